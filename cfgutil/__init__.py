@@ -1,0 +1,29 @@
+"""Checked configs, flags and run logging for JAX/Flax trainers, from one dataclass.
+
+Each name is imported on first use, so `import cfgutil` itself costs nothing.
+`__init__.pyi` lists the same names for editors and type checkers.
+"""
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "_console": ("format_metric", "is_float_printable", "log_metrics_to_console", "setup_logging"),
+    "_run": ("Run", "list_runs", "read_run"),
+}
+_SUBMODULES = ("benchmark", "summary", "sweep", "testing", "trackers")
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return __import__(f"{__name__}.{name}", fromlist=["*"])
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES])

@@ -1,0 +1,25 @@
+"""Replacing a file so that a reader, or a crash, sees the old content or the new and never a part."""
+
+import contextlib
+import os
+
+
+def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Replace the file at `path`, durably. A link keeps pointing at it, and it keeps its permissions."""
+    data = content.encode() if isinstance(content, str) else content
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            with contextlib.suppress(OSError):
+                os.chmod(draft, os.stat(target).st_mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+        if isinstance(error, OSError) and error.errno is not None:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise

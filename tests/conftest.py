@@ -1,0 +1,25 @@
+"""Settings for the whole suite, made before any library is imported. Subprocesses inherit them."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+
+# Without these, the vendors' clients reach for hosts other than loopback, even when offline.
+os.environ.update(
+    COMET_AUTO_LOG_CO2="false",
+    COMET_AUTO_LOG_ENV_DETAILS="false",
+    COMET_DISABLE_AUTO_LOGGING="1",
+    COMET_ERROR_TRACKING_ENABLE="false",
+    JAX_PLATFORMS="cpu",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    WANDB_ERROR_REPORTING="false",
+    WANDB_MODE="offline",
+    WANDB_X_DISABLE_MACHINE_INFO="true",
+    WANDB_X_DISABLE_META="true",
+    WANDB_X_DISABLE_STATS="true",
+)
+
+_RELAXED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", derandomize=True, max_examples=100, **_RELAXED)
+settings.register_profile("long", max_examples=20_000, **_RELAXED)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
