@@ -13,7 +13,7 @@ _MODULES = {
 _SUBMODULES = ("benchmark", "summary", "sweep", "testing", "trackers")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-__all__ = sorted(_HOMES)
+__all__ = [*sorted(_HOMES)]
 
 
 def __getattr__(name: str) -> object:
