@@ -1,12 +1,21 @@
 """A step's metrics once they are on the host: what the local files and the trackers are given."""
 
+import io
 from typing import Any, NamedTuple
+
+from cfgutil import _png
 
 
 class Image(NamedTuple):
     """One picture: a NumPy uint8 array of shape (height, width, 1, 3 or 4). A batch is tiled into one."""
 
     pixels: Any
+
+    def png(self) -> bytes:
+        return _png.encode(self.pixels)
+
+    def __str__(self) -> str:
+        return "image " + "x".join(map(str, self.pixels.shape))
 
 
 class Histogram(NamedTuple):
@@ -17,11 +26,24 @@ class Histogram(NamedTuple):
     sum: float
     sum_squares: float
 
+    def __str__(self) -> str:
+        return f"histogram of {sum(self.counts):,} values from {self.edges[0]:.4g} to {self.edges[-1]:.4g}"
+
 
 class Tensor(NamedTuple):
     """A whole NumPy array, of a dtype that NumPy itself has."""
 
     array: Any
+
+    def npy(self) -> bytes:
+        import numpy as np
+
+        buffer = io.BytesIO()
+        np.save(buffer, self.array, allow_pickle=False)
+        return buffer.getvalue()
+
+    def __str__(self) -> str:
+        return f"tensor {self.array.dtype} {self.array.shape}"
 
 
 Media = Image | Histogram | Tensor
@@ -34,3 +56,8 @@ class Row(NamedTuple):
     step: int
     time: float
     values: dict[str, Value]
+
+
+def media_bytes(value: object) -> int:
+    """How much memory an image or a tensor holds. Any other value is too small to count."""
+    return int(value[0].nbytes) if isinstance(value, Image | Tensor) else 0

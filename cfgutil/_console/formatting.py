@@ -1,0 +1,66 @@
+"""How one value is shown."""
+
+import math
+import numbers
+from typing import Any
+
+_LONGEST_OBJECT = 80
+
+
+def format_metric(value: object) -> str:
+    """Show a metric with as many digits as are worth reading. No value makes it raise.
+
+    import cfgutil
+
+    assert cfgutil.format_metric(12.3456) == "12.35"
+    assert cfgutil.format_metric(1234567) == "1,234,567"
+    """
+    try:
+        return _format(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def is_float_printable(x: object) -> bool:
+    """Say whether `x` takes a float format such as `.2f`. It never raises.
+
+    import cfgutil
+
+    assert cfgutil.is_float_printable(3) and not cfgutil.is_float_printable("3")
+    """
+    try:
+        format(x, ".2f")
+    except Exception:
+        return False
+    return True
+
+
+def _format(value: Any) -> str:
+    if hasattr(value, "shape") and hasattr(value, "dtype"):
+        if math.prod(value.shape) != 1:
+            return f"{value.dtype} array of shape {tuple(value.shape)}"
+        value = value.item()
+    if value is None or isinstance(value, bool | str):
+        return str(value)
+    if isinstance(value, numbers.Integral):
+        return f"{int(value):,}"
+    if hasattr(value, "__float__"):
+        return _format_float(float(value))
+    text = str(value)
+    return text if len(text) <= _LONGEST_OBJECT else text[: _LONGEST_OBJECT - 3] + "..."
+
+
+def _format_float(value: float) -> str:
+    if value == 0 or not math.isfinite(value):
+        return str(value)
+    if value < 0:
+        return "-" + _format_float(-value)
+    if value >= 1e15 or value < 1e-4:
+        digits, exponent = f"{value:.3e}".split("e")
+        return f"{digits.rstrip('0').rstrip('.')}e{exponent}"
+    if value > 1000:
+        return f"{int(value):,}"
+    if value < 0.01:
+        return f"{value:.3g}".ljust(len("0.0000"), "0")
+    decimals = 1 if value > 100 else 2 if value > 10 else 3 if value > 1 else 4
+    return f"{value:.{decimals}f}"

@@ -1,0 +1,151 @@
+"""Setting up `logging` and `absl.logging` so that every line is printed exactly once."""
+
+import logging
+import os
+import re
+import sys
+
+from cfgutil._console.handlers import FileHandler, RankedHandler, StdoutHandler
+from cfgutil._console.rank import find_rank
+
+logger = logging.getLogger("cfgutil")
+
+# Not in logging's tree of loggers, so that using it changes nobody's configuration.
+_standby = logging.Logger("cfgutil", logging.INFO)
+_standby.addHandler(StdoutHandler())
+
+_verbosity_set_here: int | None = None
+
+
+def setup_logging(
+    level: int | str | None = None, *, file: str | os.PathLike[str] | None = None, all_ranks: bool = False
+) -> None:
+    """Send every line of `logging`, `absl.logging` and `warnings` to stdout, once, in one format.
+
+    `level` is a level of `logging` or its name; it is INFO by default, and absl's `--verbosity` wins
+    over it. `file` gets the same lines. Ranks other than 0 print only warnings and errors, unless
+    `all_ranks`. Call it anywhere, before `app.run` or inside it; a second call replaces the first.
+
+        import logging
+        import cfgutil
+
+        cfgutil.setup_logging()
+        logging.info("ready")
+    """
+    number = None if level is None else _level_number(level)
+    find_rank()  # A bad rank variable fails here, and not in the middle of some later log call.
+    handlers: list[RankedHandler] = [StdoutHandler()]
+    if file is not None:
+        handlers.append(FileHandler(file))
+    _remove_printing_handlers()
+    for handler in handlers:
+        handler.all_ranks = all_ranks
+        logging.root.addHandler(handler)
+    _silence_absl_handler()
+    _set_level(number)
+    _capture_warnings()
+    logging.getLogger("urllib3").setLevel(logging.ERROR)
+
+
+def inform(message: str, *, stacklevel: int = 1) -> None:
+    """Log at INFO, in a way that shows even if nobody has set logging up."""
+    (logger if _is_set_up() else _standby).info(message, stacklevel=stacklevel + 1)
+
+
+def _is_set_up() -> bool:
+    # A handler alone proves nothing: importing orbax, or any early absl call, leaves one on the root.
+    if logger.level > logging.INFO or logging.root.level > logging.WARNING:
+        return True
+    if logger.isEnabledFor(logging.INFO):
+        return logger.hasHandlers()
+    absl = sys.modules.get("absl.logging")
+    return absl is not None and absl.get_absl_handler() in logging.root.handlers
+
+
+def _level_number(level: int | str) -> int:
+    number = logging.getLevelNamesMapping().get(level.upper()) if isinstance(level, str) else level
+    if not isinstance(number, int):
+        raise ValueError(f"unknown log level {level!r}; use debug, info, warning, error or critical")
+    return number
+
+
+def _remove_printing_handlers() -> None:
+    """Remove our earlier handlers, and all that would print a line which also reaches the root."""
+    known = list(logging.root.manager.loggerDict.values())
+    for owner in (logging.root, *known):
+        if isinstance(owner, logging.Logger) and _reaches_root(owner):
+            for handler in list(owner.handlers):
+                if isinstance(handler, RankedHandler):
+                    owner.removeHandler(handler)
+                    handler.close()
+                elif _prints(handler):
+                    owner.removeHandler(handler)
+
+
+def _reaches_root(owner: logging.Logger) -> bool:
+    return owner.parent is None or (owner.propagate and _reaches_root(owner.parent))
+
+
+def _prints(handler: logging.Handler) -> bool:
+    if isinstance(handler, logging.StreamHandler):
+        stream = handler.stream
+    elif isinstance(handler, getattr(sys.modules.get("rich.logging"), "RichHandler", ())):
+        stream = vars(handler)["console"].file
+    else:
+        return False
+    return any(stream is ours for ours in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__))
+
+
+def _silence_absl_handler() -> None:
+    """Keep absl's handler on the root, or `app.run` adds it again and `--verbosity` stops working."""
+    from absl import logging as absl
+
+    handler = absl.get_absl_handler()
+    handler.addFilter(_is_for_absl_file)
+    # It goes last, so that the other handlers have a fatal line before the process ends.
+    logging.root.removeHandler(handler)
+    logging.root.addHandler(handler)
+
+
+def _is_for_absl_file(record: logging.LogRecord) -> bool:
+    from absl import flags
+    from absl import logging as absl
+
+    if not flags.FLAGS["logtostderr"].value and os.path.isfile(str(absl.get_log_file_name())):
+        return True
+    if record.name == absl.get_absl_logger().name and record.levelno >= logging.FATAL:
+        os.abort()  # What absl's handler does after printing a fatal line.
+    return False
+
+
+def _set_level(level: int | None) -> None:
+    """Set absl's verbosity, which sets the root's level, and which `app.run` would otherwise reset."""
+    global _verbosity_set_here  # noqa: PLW0603
+    from absl import flags
+    from absl import logging as absl
+    from absl.logging import converter
+
+    flag = flags.FLAGS["verbosity"]
+    chosen_elsewhere = not flag.using_default_value and flag.value != _verbosity_set_here
+    if flag.present or (level is None and chosen_elsewhere):
+        absl.set_verbosity(absl.get_verbosity())
+        return
+    level = logging.INFO if level is None else level
+    _verbosity_set_here = converter.standard_to_absl(level)
+    absl.set_verbosity(_verbosity_set_here)
+    logging.root.setLevel(level)
+
+
+def _capture_warnings() -> None:
+    # `warnings.catch_warnings` may have undone an earlier capture, which logging still believes in.
+    logging.captureWarnings(False)
+    logging.captureWarnings(True)
+    logging.getLogger("py.warnings").addFilter(_name_true_source)
+
+
+def _name_true_source(record: logging.LogRecord) -> bool:
+    """A captured warning would name warnings.py as its caller, and its true source only in the text."""
+    if found := re.fullmatch(r"(.+?):(\d+): (.*)", record.getMessage().rstrip(), re.DOTALL):
+        record.pathname, record.lineno, record.msg, record.args = found[1], int(found[2]), found[3], ()
+        record.filename = os.path.basename(record.pathname)
+    return True

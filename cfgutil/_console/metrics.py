@@ -1,0 +1,67 @@
+"""A dict of metrics as one log record."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cfgutil._console.formatting import format_metric
+from cfgutil._console.logs import inform
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_DEEPEST = 100
+
+
+def log_metrics_to_console(
+    prefix: str, metrics: Mapping[str, Any], *, hide: Iterable[str] = ("optim/",)
+) -> None:
+    """Log `prefix`, and under it a line for each metric whose name starts with nothing in `hide`.
+
+    Nested dicts flatten with `/`. No value makes it raise.
+
+        import cfgutil
+
+        cfgutil.log_metrics_to_console("step 10", {"train": {"loss": 0.25, "tokens": 40960}})
+    """
+    hidden = as_prefixes(hide)
+    shown = {name: value for name, value in flatten(metrics).items() if not name.startswith(hidden)}
+    lines = (f"    {name}={format_metric(value)}" for name, value in _fetched(shown).items())
+    inform("\n".join([str(prefix), *map(_escaped, lines)]), stacklevel=2)
+
+
+def as_prefixes(hide: Iterable[str] | None) -> tuple[str, ...]:
+    return (hide,) if isinstance(hide, str) else tuple(hide or ())
+
+
+def is_nested(kind: type) -> bool:
+    """Whether values of this class hold further metrics. A ConfigDict does, though it is no Mapping."""
+    config_dict = getattr(sys.modules.get("ml_collections"), "ConfigDict", Mapping)
+    return kind is dict or (hasattr(kind, "items") and issubclass(kind, (Mapping, config_dict)))
+
+
+def flatten(metrics: Mapping[Any, Any], prefix: str = "", parents: tuple[int, ...] = ()) -> dict[str, Any]:
+    """Join nested names with `/`. A dict that holds itself stays there as a value."""
+    flat = {}
+    parents = (*parents, id(metrics))
+    for key, value in metrics.items():
+        if is_nested(type(value)) and id(value) not in parents and len(parents) < _DEEPEST:
+            flat.update(flatten(value, f"{prefix}{key}/", parents))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _fetched(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Bring JAX scalars to the host in one go. Of a larger array only the shape is shown."""
+    jax = sys.modules.get("jax")
+    # If one of them cannot be fetched, the others are fetched one by one as they are formatted.
+    with contextlib.suppress(Exception):
+        if jax is not None:
+            scalars = {name: x for name, x in metrics.items() if isinstance(x, jax.Array) and x.size == 1}
+            return {**metrics, **jax.device_get(scalars)}
+    return metrics
+
+
+def _escaped(line: str) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], line)

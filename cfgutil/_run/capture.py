@@ -1,0 +1,148 @@
+"""Freezing what `log` was given, on the caller's thread, and making it plain later, on another."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from cfgutil._console.metrics import flatten, is_nested
+from cfgutil._row import Media, media_bytes
+from cfgutil._run.device import Copies
+from cfgutil._run.kinds import Summary
+from cfgutil._run.values import Unloggable, check_single, first_line, to_plain, to_step
+
+STEP: Any = object()
+"""The name under which a step travels among the values while it is still on a device."""
+
+
+class Capture:
+    """Values that no longer depend on anything the caller holds. Making one waits for no device."""
+
+    def __init__(self, values: Mapping[Any, Any], device_step: Any = None) -> None:
+        if not is_nested(type(values)):
+            raise TypeError(f"log takes a mapping of names to values, got {type(values).__name__}")
+        self._values: dict[Any, Any] = flatten(values)
+        if device_step is not None:
+            self._values[STEP] = device_step
+        self.nbytes = 0
+        self._on_device: dict[Any, Any] = {}
+        self._tensors: list[Any] = []
+        for name, value in self._values.items():
+            try:
+                self._values[name] = _freezer(type(value))(self, name, value)
+            except Exception as error:
+                self._values[name] = _refusal(error)
+        self._copies = self._copy_on_device() if self._on_device else None
+
+    def is_ready(self) -> bool:
+        return not self._tensors and (self._copies is None or self._copies.is_ready())
+
+    def fetch(self) -> dict[Any, Any]:
+        """Wait for the devices. A value that cannot be logged is given as its `Unloggable`."""
+        for name in self._tensors:
+            self._values[name] = _attempt(to_plain, self._values[name])
+        try:
+            arrays = iter(self._copies.fetch() if self._copies else ())
+        except Exception as error:
+            return self._values | dict.fromkeys(self._on_device, _refusal(error))
+        for name, value in self._on_device.items():
+            if isinstance(value, Summary):
+                self._values[name] = _attempt(value.holding(next(arrays) for _ in value.arrays).value)
+            else:
+                self._values[name] = _attempt(to_plain, next(arrays))
+        return self._values
+
+    def _copy_on_device(self) -> Copies | None:
+        try:
+            copies = Copies([array for value in self._on_device.values() for array in _arrays(value)])
+        except Exception as error:
+            self._values.update(dict.fromkeys(self._on_device, _refusal(error)))
+            self._on_device.clear()
+            return None
+        self.nbytes += copies.nbytes
+        return copies
+
+    def _freeze_plain(self, name: Any, value: Any) -> Any:
+        return to_plain(value)
+
+    def _freeze_media(self, name: Any, value: Any) -> Any:
+        self.nbytes += media_bytes(value)
+        return value
+
+    def _freeze_torch(self, name: Any, value: Any) -> Any:
+        check_single(value)
+        copy = value.detach().clone()
+        self._tensors.append(name)
+        return copy
+
+    def _freeze_jax(self, name: Any, value: Any) -> None:
+        check_single(value)
+        _check_alive(value)
+        self._on_device[name] = value
+
+    def _freeze_summary(self, name: Any, value: Summary) -> Any:
+        if not is_on_device(value.arrays[0]):
+            return self._freeze_media(name, value.value())
+        for array in value.arrays:
+            _check_alive(array)
+        self._on_device[name] = value
+        return None
+
+
+def freeze_step(step: Any) -> Any:
+    """An int, or the array itself if reading it would wait for a device."""
+    try:
+        if not is_on_device(step):
+            return to_step(step)
+        check_single(step)
+        if _freezer(type(step)) is Capture._freeze_jax:
+            _check_alive(step)
+    except Unloggable as error:
+        raise ValueError(f"bad step: {error}") from None
+    return step
+
+
+def is_on_device(value: Any) -> bool:
+    return _freezer(type(value)) in (Capture._freeze_jax, Capture._freeze_torch)
+
+
+def _find_freezer(kind: type) -> Callable[[Capture, Any, Any], Any]:
+    # A library that has not been imported has no values yet.
+    jax, torch = sys.modules.get("jax"), sys.modules.get("torch")
+    if issubclass(kind, Summary):
+        return Capture._freeze_summary
+    if issubclass(kind, Media):
+        return Capture._freeze_media
+    if jax is not None and issubclass(kind, jax.Array | jax.core.Tracer):
+        return Capture._freeze_jax
+    if torch is not None and issubclass(kind, torch.Tensor):
+        return Capture._freeze_torch
+    return Capture._freeze_plain
+
+
+_freezer: Callable[[type], Any] = functools.lru_cache(maxsize=256)(_find_freezer)
+
+
+def _check_alive(array: Any) -> None:
+    if isinstance(array, sys.modules["jax"].core.Tracer):
+        raise Unloggable("it is a tracer; inside compiled code, use cfgutil.summary")
+    if array.is_deleted():
+        raise Unloggable("the array was donated or deleted before it was logged")
+    if not hasattr(array.dtype, "kind"):
+        raise Unloggable(f"expected a number, text or a summary, got {array.dtype}")
+
+
+def _arrays(value: Any) -> Iterable[Any]:
+    return value.arrays if isinstance(value, Summary) else (value,)
+
+
+def _attempt(convert: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return convert(*arguments)
+    except Exception as error:
+        return _refusal(error)
+
+
+def _refusal(error: Exception) -> Unloggable:
+    """A fresh exception, because a raised one holds on to its frames and their arrays."""
+    return Unloggable(str(error) if isinstance(error, Unloggable) else first_line(error))

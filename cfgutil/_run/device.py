@@ -1,0 +1,92 @@
+"""Copying JAX arrays on their device now, and bringing the copies to the host later.
+
+Only a copy on the device survives donation. One compiled call copies all of a row's arrays, into one
+buffer for each dtype: a call for each array is thirty times slower, and a shared dtype would round ints.
+Nothing here computes on a global array, which every process of the job would have to do together.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+Shape = tuple[int, ...]
+Corner = tuple[int, ...]
+# For each buffer: which of the call's arguments it holds, and their shapes.
+Packed = dict[tuple[tuple[int, Shape], ...], Any]
+
+
+class Copies:
+    """Copies of what this process holds of some arrays. Making them does not wait for the device."""
+
+    def __init__(self, arrays: Sequence[Any]) -> None:
+        import jax
+
+        self._count = len(arrays)
+        by_device: dict[Any, tuple[list[tuple[int, Corner]], list[Any]]] = {}
+        for number, array in enumerate(arrays):
+            for corner, shard in _local_shards(array):
+                places, shards = by_device.setdefault(shard.sharding, ([], []))
+                places.append((number, corner))
+                shards.append(shard)
+        # A mesh in force would claim the call for all its devices, and a NaN check would wait for it.
+        with jax.set_mesh(None), jax.debug_nans(False), jax.debug_infs(False):
+            self._parts = [(places, _packer()(*shards)) for places, shards in by_device.values()]
+        self._buffers = [buffer for _, packed in self._parts for buffer in packed.values()]
+        self.nbytes = sum(buffer.nbytes for buffer in self._buffers)
+
+    def is_ready(self) -> bool:
+        return all(buffer.is_ready() for buffer in self._buffers)
+
+    def fetch(self) -> list[Any]:
+        """The arrays in NumPy. Of one that spans processes, this is the part that is held here."""
+        import jax
+
+        blocks: list[dict[Corner, Any]] = [{} for _ in range(self._count)]
+        for places, packed in self._parts:
+            for layout, buffer in packed.items():
+                flat, start = jax.device_get(buffer), 0
+                for argument, shape in layout:
+                    number, corner = places[argument]
+                    end = start + math.prod(shape)
+                    blocks[number][corner] = flat[start:end].reshape(shape)
+                    start = end
+        return [_joined(parts) for parts in blocks]
+
+
+def _local_shards(array: Any) -> Any:
+    """Each distinct block that this process holds, with where it starts in the whole."""
+    if array.is_fully_replicated:
+        return (((), array.addressable_data(0)),)
+    shards = array.addressable_shards
+    return {tuple(span.start or 0 for span in shard.index): shard.data for shard in shards}.items()
+
+
+def _joined(blocks: dict[Corner, Any], axis: int = 0) -> Any:
+    if len(blocks) == 1:
+        return next(iter(blocks.values()))
+    import numpy as np
+
+    slabs = itertools.groupby(sorted(blocks), key=lambda corner: corner[axis])
+    return np.concatenate([_joined({c: blocks[c] for c in corners}, axis + 1) for _, corners in slabs], axis)
+
+
+@functools.cache
+def _packer() -> Any:
+    import jax
+    import jax.numpy as jnp
+
+    def copy_metrics(*arrays: Any) -> Packed:
+        by_dtype: dict[Any, list[int]] = {}
+        for argument, array in enumerate(arrays):
+            by_dtype.setdefault(array.dtype, []).append(argument)
+        # Without `copy`, jit would hand back a lone vector as the very array that it was given.
+        return {
+            tuple((i, arrays[i].shape) for i in group): jnp.concatenate(
+                [arrays[i].ravel() for i in group]
+            ).copy()
+            for group in by_dtype.values()
+        }
+
+    return jax.jit(copy_metrics)

@@ -1,0 +1,120 @@
+"""Opening a run's directory for writing: a first attempt, or one that continues an earlier one."""
+
+import contextlib
+import itertools
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from cfgutil._atomic import write_atomically
+from cfgutil._console.logs import inform
+from cfgutil._run import info, lock
+from cfgutil._run.metrics_file import MetricsFile
+
+CONFIG = "config.yaml"
+
+# `Path("gs://bucket")` has already lost one of its slashes.
+_URL = re.compile(r"[A-Za-z][\w+.-]+://|(gs|gcs|s3a?|az|abfss?|hdfs|hf|https?|file):/")
+_KEPT_OF_AN_ATTEMPT = ("status", "error", "started", "ended", "command", "git", "versions", "machine")
+
+
+def local_path(directory: str | os.PathLike[str]) -> Path:
+    """The directory as an absolute path, so that a later `os.chdir` does not move the run."""
+    text = os.fsdecode(directory)
+    if _URL.match(text):
+        raise ValueError(
+            f"a run's directory must be on a local or mounted file system, and {text} is a URL;"
+            " log to a local folder, and copy that"
+        )
+    if not text:
+        raise ValueError("a run's directory cannot be an empty string; pass None for a run with no files")
+    return Path(text).expanduser().absolute()
+
+
+class Directory:
+    """A locked directory whose status is running, until `end`."""
+
+    def __init__(self, path: Path, config: Any, about: dict[str, Any], *, allow_config_change: bool) -> None:
+        self.path = path
+        path.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as files:
+            files.enter_context(lock.acquire(path))
+            earlier = info.read(path) if (path / info.FILE).exists() else None
+            kept_config = self._write_config(config, may_differ=allow_config_change or earlier is None)
+            self.metrics = files.enter_context(contextlib.closing(MetricsFile(path)))
+            self._info = {
+                "format": info.FORMAT,
+                "status": "running",
+                "started": info.now(),
+                "ended": None,
+                **about,
+                **info.surroundings(),
+                "earlier_attempts": self._attempts(earlier, kept_config) if earlier else [],
+            }
+            info.write(path, self._info)
+            self._files = files.pop_all()
+        if earlier:
+            after = (
+                "" if self.metrics.last_step is None else f", which last logged step {self.metrics.last_step}"
+            )
+            inform(f"Continuing the run in {path}{after}")
+
+    def note_accelerators(self) -> None:
+        """JAX often starts after the run does, and a run that is killed never gets to `end`."""
+        machine: Any = self._info["machine"]
+        if machine["accelerators"] is None and (found := info.accelerators()):
+            machine["accelerators"] = found
+            info.write(self.path, self._info)
+
+    def end(self, error: str | None) -> None:
+        outcome = {"status": "finished"} if error is None else {"status": "failed", "error": error}
+        info.write(self.path, self._info | outcome | {"ended": info.now()})
+
+    def release(self) -> None:
+        self._files.close()
+
+    def _write_config(self, config: Any, *, may_differ: bool) -> str | None:
+        """Return the name under which a different, earlier config was kept."""
+        if config is None:
+            return None
+        from cfgutil._config import record
+
+        path, text, kept = self.path / CONFIG, record.to_yaml(config), None
+        if path.exists() and path.read_bytes() != text.encode() and _differs(path, config, may_differ):
+            names = (f"config.{number}.yaml" for number in itertools.count(1))
+            kept = next(name for name in names if not (self.path / name).exists())
+            write_atomically(self.path / kept, path.read_bytes())
+            inform(f"The config in {self.path} has changed; the earlier one is kept as {kept}")
+        write_atomically(path, text)
+        return kept
+
+    def _attempts(self, earlier: dict[str, Any], kept_config: str | None) -> list[dict[str, Any]]:
+        last = {key: earlier[key] for key in _KEPT_OF_AN_ATTEMPT if key in earlier}
+        if last["status"] == "running":
+            last["status"] = "interrupted"
+        if kept_config:
+            last["config"] = kept_config
+        # After a power cut the file may be shorter than an earlier attempt left it.
+        size = self.metrics.size_at_start
+        return [
+            attempt | {"metrics_end": min(attempt.get("metrics_end", size), size)}
+            for attempt in (*earlier["earlier_attempts"], last)
+        ]
+
+
+def _differs(path: Path, config: Any, may_differ: bool) -> bool:
+    from cfgutil._config import record
+
+    try:
+        changes = [
+            f"{key}: {old!r} -> {new!r}" for key, (old, new) in record.changes_since(path, config).items()
+        ]
+    except ValueError as error:
+        changes = [f"its {CONFIG} cannot be read: {error}"]
+    if changes and not may_differ:
+        raise ValueError(
+            "\n  ".join([f"{path.parent} holds a run with another config:", *changes])
+            + "\nChoose another directory, or pass allow_config_change=True to continue this run."
+        )
+    return bool(changes)

@@ -1,0 +1,110 @@
+"""The ways a process leaves its open runs behind: a normal exit, SIGTERM, and a fork."""
+
+import atexit
+import os
+import signal
+import sys
+import threading
+import time
+from types import FrameType
+from typing import Protocol
+
+# Schedulers commonly follow SIGTERM with SIGKILL after 30 seconds.
+_SIGTERM_SECS = 25.0
+
+
+class OpenRun(Protocol):
+    ended: threading.Event
+
+    def begin_closing(self, error: str | None) -> None: ...
+    def close_quietly(self, error: str | None) -> None: ...
+    def disown(self) -> None: ...
+
+
+# Each open run, with the uncaught exception that the interpreter already remembered when it opened.
+_open: dict[OpenRun, object] = {}
+_our_c_handler: int | None = None
+
+
+def watch(run: OpenRun) -> None:
+    _open[run] = getattr(sys, "last_value", None)
+    close_runs_first()
+    _catch_sigterm()
+    process = sys.modules.get("multiprocessing.process")
+    if process is not None and process.parent_process() is not None:
+        from multiprocessing.util import Finalize
+
+        # A forked worker leaves through `os._exit`, which runs these and no `atexit` hook.
+        Finalize(None, _close_at_exit, exitpriority=0)
+
+
+def forget(run: OpenRun) -> None:
+    _open.pop(run, None)
+    if not _open:
+        _release_sigterm()
+
+
+def any_open() -> bool:
+    return bool(_open)
+
+
+def close_runs_first() -> None:
+    """Hooks run latest first, and a vendor's own, added as it starts, would end its run before ours."""
+    atexit.register(_close_at_exit)
+
+
+def _close_at_exit() -> None:
+    uncaught = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+    for run, known in list(_open.items()):
+        run.close_quietly(None if uncaught is None or uncaught is known else type(uncaught).__name__)
+
+
+def _catch_sigterm() -> None:
+    global _our_c_handler  # noqa: PLW0603
+    if threading.current_thread() is threading.main_thread() and _c_handler() is None:
+        signal.signal(signal.SIGTERM, _on_sigterm)
+        _our_c_handler = _c_handler()
+
+
+def _release_sigterm() -> None:
+    is_ours = signal.getsignal(signal.SIGTERM) is _on_sigterm and _c_handler() == _our_c_handler
+    if is_ours and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _c_handler() -> int | None:
+    """SIGTERM's handler as the operating system knows it, or None for the default.
+
+    `signal.getsignal` cannot see one that C++ installed. `jax.distributed` installs one, so that a
+    preempted job can still save a checkpoint, and to replace it would cost the job that checkpoint.
+    """
+    import ctypes
+
+    getsig = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
+    address: int | None = getsig(signal.SIGTERM)
+    return address
+
+
+def _on_sigterm(number: int, frame: FrameType | None) -> None:
+    if signal.getsignal(number) is not _on_sigterm:
+        return  # The program's own handler is passing the signal on, and it decides what happens.
+    signal.signal(number, signal.SIG_DFL)
+    # This interrupts the main thread anywhere, maybe while it holds a lock, so it takes none.
+    runs = list(_open)
+    for run in runs:
+        run.begin_closing("SIGTERM")
+    deadline = time.monotonic() + _SIGTERM_SECS
+    while time.monotonic() < deadline and not all(run.ended.is_set() for run in runs):
+        time.sleep(0.01)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # The first process of a container is immune to the default action.
+
+
+def _disown_in_child() -> None:
+    for run in list(_open):
+        run.disown()
+        forget(run)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_in_child)

@@ -1,0 +1,125 @@
+"""How a row is spelled in metrics.jsonl, in both directions."""
+
+import json
+import math
+import operator
+import os
+import re
+from array import array
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cfgutil import _png
+from cfgutil._row import Histogram, Image, Row, Value
+from cfgutil._run.values import json_number
+
+MEDIA = "media"
+
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+_RESERVED = re.compile(r"_+(step|time)")
+_MEDIA_FILE = re.compile(rf"{MEDIA}/[\w-]+\.(png|npy)", re.ASCII)
+_NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+
+
+def key_of(name: str) -> str:
+    """A metric that is named like a row's own keys gets one more underscore."""
+    return f"_{name}" if _RESERVED.fullmatch(name) else name
+
+
+def name_of(key: str) -> str:
+    return key[1:] if _RESERVED.fullmatch(key) else key
+
+
+def encode(row: Row) -> tuple[str, dict[str, bytes]]:
+    """The row's line, and the media files that it points to, by their path in the run's directory."""
+    record: dict[str, Any] = {"_step": row.step, "_time": row.time}
+    files: dict[str, bytes] = {}
+    for name, value in row.values.items():
+        is_finite_float = type(value) is float and value - value == 0
+        record[key_of(name) if name[:1] == "_" else name] = (
+            value if is_finite_float else _spelled(value, row.step, files)
+        )
+    return _encode(record) + "\n", files
+
+
+def _spelled(value: Value, step: int, files: dict[str, bytes]) -> Any:
+    if isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return json_number(value)
+    if isinstance(value, str):
+        return {"text": value}
+    if isinstance(value, Histogram):
+        sums = {"sum": json_number(value.sum), "sum_squares": json_number(value.sum_squares)}
+        return {"histogram": value._asdict() | sums}
+    stem = f"{MEDIA}/step{step}-{os.urandom(6).hex()}"
+    if isinstance(value, Image):
+        files[f"{stem}.png"] = value.png()
+        return {"image": f"{stem}.png"}
+    files[f"{stem}.npy"] = value.npy()
+    return {"tensor": f"{stem}.npy"}
+
+
+class MediaFile(NamedTuple):
+    """An image or a tensor that has not been read yet."""
+
+    kind: str
+    path: Path
+
+    def load(self) -> Any:
+        if self.kind == "image":
+            return _png.decode(self.path.read_bytes())
+        import numpy as np
+
+        try:
+            # Mapping the file checks the size that its header claims, before any memory is taken.
+            return np.array(np.lib.format.open_memmap(self.path, mode="r"))
+        except OSError:
+            raise
+        except Exception as error:
+            raise ValueError(f"the file is damaged: {error}") from error
+
+
+def decode(spelled: Any, directory: Path) -> bool | int | float | str | Histogram | MediaFile | None:
+    """The value that `spelled` stands for, or None if it is not one that `encode` writes."""
+    match spelled:
+        case int() | float():
+            return spelled
+        case str():
+            return _NOT_FINITE.get(spelled)
+        case {"text": str(text)}:
+            return text
+        case {"histogram": {"edges": list(edges), "counts": list(counts), "sum": a, "sum_squares": b}}:
+            return _histogram(edges, counts, a, b)
+        case {"image": str(path)} if _MEDIA_FILE.fullmatch(path):
+            return MediaFile("image", directory / path)
+        case {"tensor": str(path)} if _MEDIA_FILE.fullmatch(path):
+            return MediaFile("tensor", directory / path)
+    return None
+
+
+def _histogram(edges: list[Any], counts: list[Any], total: Any, squares: Any) -> Histogram | None:
+    if len(edges) != len(counts) + 1 or not all(type(count) is int for count in counts):
+        return None
+    try:
+        return Histogram([float(edge) for edge in edges], counts, float(total), float(squares))
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def parse(line: bytes) -> Any:
+    """The JSON value of a line, or None if the line is damaged."""
+    try:
+        return json.loads(line.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def are_rows(records: list[Any]) -> bool:
+    """Whether each record is an object with a step and a time. It has no loop in Python, for speed."""
+    try:
+        array("q", map(operator.itemgetter("_step"), records))
+        array("d", map(operator.itemgetter("_time"), records))
+    except (TypeError, KeyError, OverflowError):
+        return False
+    return True

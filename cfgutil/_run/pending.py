@@ -1,0 +1,91 @@
+"""Summaries that have reached the host, and wait for `run.record`."""
+
+import atexit
+import os
+import sys
+import threading
+from typing import NamedTuple
+
+from cfgutil._console.logs import logger
+from cfgutil._row import Value, media_bytes
+from cfgutil._run.kinds import Scalar, Summary
+
+_MOST_BYTES = 256 << 20
+_BYTES_A_NAME = 4096
+_EMISSIONS_BEFORE_WARNING = 1000
+
+
+class _Held(NamedTuple):
+    value: Value
+    emissions: int = 1
+    shard: int = -1
+    total: float = 0.0
+    terms: int = 0
+    """How many scalars `total` is the sum of; 0 for the other kinds."""
+
+
+class Pending:
+    """One value for each name: the mean of a scalar, the last of any other kind."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._held: dict[str, _Held] = {}
+        self._bytes = 0
+        self._is_recorded = False
+        self._has_warned = False
+
+    def add(self, name: str, summary: Summary, shard: int = -1) -> None:
+        """Shards report in any order, so of theirs the highest counts as the last."""
+        with self._lock:
+            earlier = self._held.get(name)
+            if earlier is None and self._bytes > _MOST_BYTES:
+                self._warn(f"Summaries hold {_MOST_BYTES >> 20} MiB, so those with new names are dropped")
+                return
+            held = self._held[name] = _merged(earlier, summary, shard)
+            self._bytes += media_bytes(held.value) + (
+                -media_bytes(earlier.value) if earlier else _BYTES_A_NAME
+            )
+            if held.emissions >= _EMISSIONS_BEFORE_WARNING and not self._is_recorded:
+                self._warn(f"The summary {name!r} was emitted {held.emissions} times and is not yet recorded")
+
+    def take(self) -> dict[str, Value]:
+        """Wait for the compiled code that is under way, and hand over what has been emitted."""
+        if jax := sys.modules.get("jax"):
+            jax.effects_barrier()
+        with self._lock:
+            held, self._held, self._bytes = self._held, {}, 0
+            self._is_recorded, self._has_warned = True, False
+        return {name: entry.value for name, entry in held.items()}
+
+    def discard(self) -> None:
+        """What one run left unrecorded must not turn up in the next."""
+        with self._lock:
+            if self._held:
+                self._warn(f"Summaries such as {next(iter(self._held))!r} were emitted and never recorded")
+            self._held, self._bytes = {}, 0
+            self._is_recorded = self._has_warned = False
+
+    def _warn(self, problem: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logger.warning("%s; call run.record(step) after each step, or use summary.collect", problem)
+
+
+def _merged(earlier: _Held | None, summary: Summary, shard: int) -> _Held:
+    emissions = earlier.emissions + 1 if earlier else 1
+    if isinstance(summary, Scalar):
+        total = summary.total() + (earlier.total if earlier else 0)
+        count = summary.arrays[0].size + (earlier.terms if earlier else 0)
+        return _Held(summary.value() if count == 1 else total / count, emissions, shard, total, count)
+    if earlier and 0 <= shard < earlier.shard:
+        return earlier._replace(emissions=emissions)
+    return _Held(summary.value(), emissions, shard)
+
+
+PENDING = Pending()
+atexit.register(PENDING.discard)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=PENDING.reset)

@@ -1,0 +1,224 @@
+"""`Run`: what a trainer holds."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from types import TracebackType
+from typing import Any, Self
+
+from cfgutil._console.logs import logger
+from cfgutil._console.metrics import as_prefixes
+from cfgutil._console.rank import Rank, find_rank
+from cfgutil._run import exits
+from cfgutil._run.capture import Capture, freeze_step
+from cfgutil._run.directory import Directory, local_path
+from cfgutil._run.feed import PATIENCE_SECS, Feed
+from cfgutil._run.pending import PENDING
+from cfgutil._run.progress import Progress
+from cfgutil._run.values import STEP_LIMIT
+from cfgutil._run.writer import MOST_ROWS, Writer
+from cfgutil.trackers import _registry
+from cfgutil.trackers._base import Destination
+
+_all_immutable = frozenset({float, int, bool, str}).issuperset
+_START_SECS = 5.0
+
+
+class Run:
+    """One `log` call feeds the console, the files in `directory` and every tracker.
+
+    A directory that holds a run with the same `config` is continued. Another config is refused unless
+    `allow_config_change`. `trackers` takes names and objects; `options` holds, by name, the arguments
+    for a vendor's own start call. The console shows the latest values at most every `console_secs`
+    (None is never), without the names that start with an entry of `hide`. Only rank 0 writes.
+
+    >>> import tempfile, cfgutil
+    >>> folder = tempfile.mkdtemp()
+    >>> with cfgutil.Run(folder, config={"lr": 0.1}, console_secs=None) as run:
+    ...     for step in range(3):
+    ...         run.log({"loss": 1 / (step + 1)}, step)
+    >>> cfgutil.read_run(folder).series("loss")[1].value
+    0.5
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        *,
+        config: Any = None,
+        trackers: Iterable[Any] = (),
+        name: str | None = None,
+        project: str | None = None,
+        options: Mapping[str, Mapping[str, Any]] | None = None,
+        total_steps: int | None = None,
+        console_secs: float | None = 10.0,
+        hide: Iterable[str] = ("optim/",),
+        rank: int | None = None,
+        allow_config_change: bool = False,
+    ) -> None:
+        _check_numbers(total_steps=total_steps, console_secs=console_secs, rank=rank)
+        self.directory = None if directory is None else local_path(directory)
+        """The run's directory as an absolute `Path`, or None."""
+        flat_config, command = _public_record(config)
+        destination = Destination(self.directory, name, project, {}, secret_in_argv=command != sys.argv)
+        self._trackers = _choose_trackers(trackers, options or {}, destination)
+        self._feeds: list[Feed] = []
+        self._console: list[Feed] = []
+        self._writer: Writer | None = None
+        self._has_warned_of_fork = False
+        number, source = find_rank() if rank is None else Rank(rank, "the rank argument")
+        if number != 0:
+            logger.warning("This is rank %d (from %s), and only rank 0 writes the run", number, source)
+            return
+        about = {"name": name, "project": project, "command": command}
+        files = None
+        if self.directory is not None:
+            files = Directory(self.directory, config, about, allow_config_change=allow_config_change)
+        self._feeds = [Feed(key, tracker, dict(flat_config)) for key, tracker in self._trackers.items()]
+        if console_secs is not None:
+            self._console = [Feed(Progress.name, Progress(console_secs, total_steps, as_prefixes(hide)), {})]
+        self._writer = Writer(files, self._console + self._feeds)
+        self._wait_for_trackers(_START_SECS)
+
+    @property
+    def trackers(self) -> dict[str, Any]:
+        """The trackers by name. `run.trackers["wandb"].tracker` is the vendor's own object."""
+        self._wait_for_trackers(PATIENCE_SECS)
+        return dict(self._trackers)
+
+    def log(self, values: Mapping[str, Any], step: Any = None) -> None:
+        """Capture `values` and return, waiting for neither the device nor the disk.
+
+        `values` holds numbers, text, array scalars and summaries, nested or not. `step` may be an
+        array, and defaults to the last step plus one.
+        """
+        writer = self._writer
+        if writer is None or (not writer.accepting and self._refuses(writer)):
+            return
+        if step is not None and not (type(step) is int and 0 <= step < STEP_LIMIT):
+            step = freeze_step(step)
+            if type(step) is not int:
+                return self._enqueue(writer, None, Capture(values, device_step=step))
+        if type(values) is not dict or not _all_immutable(map(type, (frozen := values.copy()).values())):
+            return self._enqueue(writer, step, Capture(values))
+        # Plain numbers are what most calls bring, and each further call here would show in their cost.
+        if len(writer.entries) >= MOST_ROWS:
+            writer.make_room()
+        writer.entries.append((step, time.time(), frozen))
+        if writer.closing:
+            self._refuses(writer)
+
+    def record(self, step: Any) -> None:
+        """Wait for the step, and log what `cfgutil.summary` has emitted since the last call."""
+        self.log(PENDING.take(), step)
+
+    def flush(self) -> None:
+        """Wait until everything logged so far is safely on the disk. Trackers may still be behind."""
+        writer = self._writer
+        if writer is None or writer.disowned:
+            return
+        writer.flush()
+        for console in self._console:
+            console.catch_up(1.0)
+        if writer.failure:
+            raise writer.failure
+
+    def close(self) -> None:
+        """Write everything, finish the trackers and mark the run as finished. Again, it does nothing."""
+        self._close(None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        ended_well = error is None or (isinstance(error, SystemExit) and error.code in (None, 0))
+        self._close(None if ended_well else type(error).__name__)
+
+    def __repr__(self) -> str:
+        return f"Run({self.directory and str(self.directory)!r})"
+
+    def _enqueue(self, writer: Writer, step: int | None, capture: Capture) -> None:
+        writer.make_room(capture.nbytes)
+        writer.entries.append((step, time.time(), capture))
+        if writer.closing:
+            self._refuses(writer)
+
+    def _refuses(self, writer: Writer) -> bool:
+        """Raise why the writer takes no rows. In a forked child, which must go on, only say so."""
+        if writer.disowned:
+            if not self._has_warned_of_fork:
+                self._has_warned_of_fork = True
+                logger.warning("A forked process cannot log to its parent's run; its rows are ignored")
+            return True
+        if not writer.closing:
+            writer.flush()  # The disk may have room again.
+        if writer.failure:
+            raise writer.failure
+        if writer.closing:
+            raise RuntimeError("this run is closed; to continue it, create a Run on the same directory")
+        return False
+
+    def _close(self, error: str | None) -> None:
+        writer = self._writer
+        if writer is None or writer.disowned:
+            return
+        was_open = not writer.closing
+        try:
+            if error is not None:
+                writer.close_quietly(error)  # The exception that is under way matters more.
+            elif failure := writer.close(None):
+                raise failure
+        finally:
+            if was_open and not exits.any_open():
+                PENDING.discard()
+
+    def _wait_for_trackers(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for feed in self._feeds:
+            feed.started.wait(max(0, deadline - time.monotonic()))
+
+
+def _check_numbers(**numbers: Any) -> None:
+    for name, number in numbers.items():
+        if number is not None and not (hasattr(number, "__float__") and number >= 0):
+            raise ValueError(f"{name} must be None or a number from 0 up, got {number!r}")
+
+
+def _public_record(config: Any) -> tuple[dict[str, Any], list[str]]:
+    """The config with dotted keys, and the command line, both without their secrets."""
+    if config is None:
+        return {}, list(sys.argv)
+    import cfgutil
+    from cfgutil._config.secrets import mask_argv
+
+    return cfgutil.to_dict(config, flat=True), mask_argv(sys.argv, config)
+
+
+def _choose_trackers(
+    wanted: Iterable[Any], options: Mapping[str, Mapping[str, Any]], destination: Destination
+) -> dict[str, Any]:
+    chosen: dict[str, Any] = {}
+    entries: Iterable[Any] = [wanted] if isinstance(wanted, str) or hasattr(wanted, "log") else wanted
+    for entry in entries:
+        if isinstance(entry, str):
+            name = entry
+            tracker = _registry.create(name, destination._replace(options=dict(options.get(name, {}))))
+        else:
+            name, tracker = _name_of(entry, destination), entry
+        if chosen.setdefault(name, tracker) is not tracker:
+            raise ValueError(f"two trackers are called {name!r}; each needs a name of its own")
+    return chosen
+
+
+def _name_of(tracker: Any, destination: Destination) -> str:
+    if isinstance(tracker, type) or not callable(getattr(tracker, "log", None)):
+        raise ValueError(
+            f"a tracker is a name, or an object with a log(values, step) method; got {tracker!r}"
+        )
+    name = str(getattr(tracker, "name", None) or type(tracker).__name__)
+    if getattr(tracker, "requires_logging_directory", False) and destination.directory is None:
+        raise ValueError(f"the {name} tracker needs a directory; give the run one")
+    return name

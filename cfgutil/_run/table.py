@@ -1,0 +1,159 @@
+"""metrics.jsonl in memory, by column: a million rows cost eight bytes a float and no object for each."""
+
+import bisect
+import itertools
+import operator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cfgutil._console.logs import logger
+from cfgutil._run import lines
+
+_CHUNK_BYTES = 1 << 20
+
+
+class Curve(NamedTuple):
+    """One metric's points, by step. An image or a tensor is there as a `MediaFile`."""
+
+    steps: Sequence[int]
+    times: Sequence[float]
+    values: Sequence[Any]
+
+
+class _Block(NamedTuple):
+    """Some of a metric's values, and the numbers of their rows, which metrics logged together share."""
+
+    rows: Sequence[int]
+    values: Sequence[Any]
+
+
+class Table:
+    def __init__(
+        self, path: Path, size: int, attempt_ends: Sequence[int], on_progress: Callable[[int], object] | None
+    ) -> None:
+        """Read the first `size` bytes of `path`. `attempt_ends` is where each earlier attempt stopped."""
+        self._path = path
+        self._steps = array("q")
+        self._times = array("d")
+        self._blocks: dict[str, list[_Block]] = {}
+        self._first_rows_of_restarts: list[int] = []
+        self._damaged = 0
+        position = 0
+        for end in [*(min(end, size) for end in attempt_ends), size]:
+            for chunk in _chunks(path, position, end):
+                self._add(chunk)
+                position += len(chunk)
+                if on_progress:
+                    on_progress(position)
+            self._first_rows_of_restarts.append(len(self._steps))
+        self._first_rows_of_restarts.pop()
+        if self._damaged:
+            logger.warning("Skipped %d damaged lines or values in %s", self._damaged, path)
+
+    @property
+    def tags(self) -> list[str]:
+        return list(self._blocks)
+
+    def curve(self, tag: str) -> Curve:
+        blocks = self._blocks[tag]
+        rows = _joined([block.rows for block in blocks])
+        values = _joined([block.values for block in blocks])
+        if len(rows) == len(self._steps) and _is_sorted(rows):
+            curve = Curve(self._steps, self._times, values)
+        else:
+            rows, values = _sorted_by_first(rows, values)
+            curve = Curve(_picked(self._steps, rows), _picked(self._times, rows), values)
+        if self._first_rows_of_restarts:
+            kept = self._surviving(rows, curve.steps)
+            curve = Curve(*(_picked(column, kept) for column in curve))
+        return Curve(*_sorted_by_first(*curve))
+
+    def _surviving(self, rows: Sequence[int], steps: Sequence[int]) -> Sequence[int]:
+        """An attempt's first step for a metric discards earlier attempts' points from that step on."""
+        bounds = sorted(
+            {0, len(rows), *(bisect.bisect_left(rows, row) for row in self._first_rows_of_restarts)}
+        )
+        kept, cutoff = array("q"), 2**63
+        for start, end in reversed(list(itertools.pairwise(bounds))):
+            kept = (
+                array("q", itertools.compress(range(start, end), map(cutoff.__gt__, steps[start:end]))) + kept
+            )
+            cutoff = min(cutoff, steps[start])
+        return kept
+
+    def _add(self, chunk: bytes) -> None:
+        records = self._parse(chunk)
+        first = len(self._steps)
+        self._steps.extend(map(operator.itemgetter("_step"), records))
+        self._times.extend(map(operator.itemgetter("_time"), records))
+        alike: dict[tuple[str, ...], list[int]] = {}
+        for number, keys in enumerate(map(tuple, records), first):
+            alike.setdefault(keys, []).append(number)
+        for keys, numbers in alike.items():
+            rows = array("q", numbers)
+            columns = zip(*(records[number - first].values() for number in numbers), strict=True)
+            for key, column in zip(keys, columns, strict=True):
+                if key not in ("_step", "_time") and (block := self._block(rows, column)).rows:
+                    self._blocks.setdefault(lines.name_of(key), []).append(block)
+
+    def _parse(self, chunk: bytes) -> list[dict[str, Any]]:
+        # One call for the whole chunk is about twice as fast as one for each line.
+        records = lines.parse(b"[" + chunk.rstrip().replace(b"\n", b",") + b"]")
+        if records is not None and len(records) == chunk.count(b"\n") and lines.are_rows(records):
+            return list(records)
+        *whole, unended = chunk.split(b"\n")
+        parsed = [lines.parse(line) for line in whole if line.strip()]
+        rows = [record for record in parsed if lines.are_rows([record])]
+        self._damaged += len(parsed) - len(rows)
+        # A line with no end is still being written, or was torn by a kill. Neither is news.
+        return rows + [record for record in [lines.parse(unended)] if lines.are_rows([record])]
+
+    def _block(self, rows: Sequence[int], column: Sequence[Any]) -> _Block:
+        kinds = set(map(type, column))
+        if kinds == {float}:
+            return _Block(rows, array("d", column))
+        if kinds == {int} and min(column) >= -(2**63) and max(column) < 2**63:
+            return _Block(rows, array("q", column))
+        directory = self._path.parent
+        values = [x if type(x) is float else lines.decode(x, directory) for x in column]
+        if damaged := values.count(None):
+            self._damaged += damaged
+            rows = array("q", (row for row, value in zip(rows, values, strict=True) if value is not None))
+            values = [value for value in values if value is not None]
+        return _Block(rows, array("d", values) if set(map(type, values)) == {float} else values)
+
+
+def _chunks(path: Path, start: int, end: int) -> Iterator[bytes]:
+    """Whole lines, from `start` up to the line that holds the byte before `end`."""
+    if start >= end:
+        return
+    with open(path, "rb") as file:
+        file.seek(start)
+        while file.tell() < end and (chunk := file.read(min(_CHUNK_BYTES, end - file.tell()))):
+            yield chunk if chunk.endswith(b"\n") else chunk + file.readline()
+
+
+def _joined(parts: list[Sequence[Any]]) -> Sequence[Any]:
+    typecodes = {getattr(part, "typecode", None) for part in parts}
+    joined: Any = array(typecode) if len(typecodes) == 1 and (typecode := typecodes.pop()) else []
+    for part in parts:
+        joined.extend(part)
+    return joined  # type: ignore[no-any-return]
+
+
+def _is_sorted(numbers: Sequence[int]) -> bool:
+    return all(map(operator.le, numbers, itertools.islice(numbers, 1, None)))
+
+
+def _sorted_by_first(*columns: Sequence[Any]) -> tuple[Sequence[Any], ...]:
+    if _is_sorted(columns[0]):
+        return columns
+    order = sorted(range(len(columns[0])), key=columns[0].__getitem__)
+    return tuple(_picked(column, order) for column in columns)
+
+
+def _picked(column: Sequence[Any], indices: Sequence[int]) -> Sequence[Any]:
+    items = map(column.__getitem__, indices)
+    return array(column.typecode, items) if isinstance(column, array) else list(items)

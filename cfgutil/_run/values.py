@@ -1,0 +1,79 @@
+"""Which values can be logged, and what each becomes on the host."""
+
+import math
+import numbers
+from typing import Any
+
+# Python refuses to write or read an int of more than 4,300 digits.
+_MOST_BITS = 14_000
+STEP_LIMIT = 2**63
+
+
+class Unloggable(ValueError):
+    """Its message says why, in words that can follow a metric's name."""
+
+
+def to_plain(value: Any) -> bool | int | float | str:
+    """A number, a text or an array of one element as a built-in value. It waits for a device value."""
+    if hasattr(value, "shape") and hasattr(value, "dtype"):
+        value = _element(value)
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return clean_text(value)
+    if isinstance(value, numbers.Integral):
+        if int(value).bit_length() > _MOST_BITS:
+            raise Unloggable("the int has too many digits")
+        return int(value)
+    try:
+        if hasattr(value, "__float__") and not _is_complex(value):
+            return float(value)
+    except Exception as error:
+        raise Unloggable(first_line(error)) from error
+    raise Unloggable(f"expected a number, text or a summary, got {type(value).__name__}")
+
+
+def to_step(value: Any) -> int:
+    step = to_plain(value)
+    whole = type(step) is int or (type(step) is float and step.is_integer())
+    if not whole or abs(int(step)) >= STEP_LIMIT:
+        raise Unloggable(f"expected a whole number that fits 64 bits, got {step!r}")
+    return int(step)
+
+
+def check_single(array: Any) -> None:
+    if math.prod(array.shape) != 1:
+        raise Unloggable(
+            f"an array of shape {tuple(array.shape)} is no scalar;"
+            " log its mean, or use cfgutil.summary.histogram, image or tensor"
+        )
+
+
+def clean_text(text: str) -> str:
+    """Spell out lone surrogates, as undecodable file names have them: no vendor can store one."""
+    return str.encode(text, "utf-8", "backslashreplace").decode()
+
+
+def json_number(number: float) -> float | str:
+    """Strict JSON has no NaN and no infinity, so they are written as text."""
+    if math.isfinite(number):
+        return number
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+
+
+def first_line(error: BaseException) -> str:
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+
+
+def _element(array: Any) -> Any:
+    check_single(array)
+    if getattr(array.dtype, "kind", "") in ("m", "M"):
+        raise Unloggable(f"expected a number, text or a summary, got {array.dtype}")
+    try:
+        return array.item()
+    except Exception as error:
+        raise Unloggable(first_line(error)) from error
+
+
+def _is_complex(value: Any) -> bool:
+    return isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real)

@@ -1,0 +1,223 @@
+"""The thread that turns what `log` captured into rows, and hands them to the files and the trackers."""
+
+import collections
+import queue
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from cfgutil._console.logs import logger
+from cfgutil._row import Row, Value
+from cfgutil._run import exits
+from cfgutil._run.capture import STEP, Capture
+from cfgutil._run.directory import Directory
+from cfgutil._run.feed import Feed
+from cfgutil._run.values import Unloggable, clean_text, first_line, to_plain, to_step
+
+# The thread looks for rows by the clock, because to wake it would cost more than all the rest of `log`.
+_TICK_SECS = 0.2
+_BATCH_ROWS = 100
+MOST_ROWS = 10_000
+MOST_MEDIA_BYTES = 256 << 20
+
+Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
+
+
+class Writer:
+    """All writing, closing too, happens on its thread. Others only ask, which a signal handler may do."""
+
+    def __init__(self, directory: Directory | None, feeds: Sequence[Feed]) -> None:
+        self.entries: collections.deque[Entry] = collections.deque()
+        self.accepting = True
+        """False once the run is closing, while the disk fails, and in a forked child."""
+        self.closing = False
+        self.disowned = False
+        self.ended = threading.Event()
+        self.failure: Exception | None = None
+        self._directory = directory
+        self._feeds = feeds
+        self._requests: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
+        self._error: str | None = None
+        self._last_step = directory.metrics.last_step if directory else None
+        self._skipped: set[object] = set()
+        self._large: collections.deque[int] = collections.deque()
+        threading.Thread(target=self._serve, name="cfgutil-writer", daemon=True).start()
+        exits.watch(self)
+
+    def wake(self) -> None:
+        self._requests.put(None)
+
+    def make_room(self, media_bytes: int = 0) -> None:
+        """Wait while the queue is full. `media_bytes` is what the next entry brings."""
+        if self._is_full():
+            self.wake()
+            while self._is_full() and self.accepting:
+                time.sleep(0.002)
+        if _is_large(media_bytes):
+            self._large.append(media_bytes)
+
+    def flush(self) -> None:
+        done = threading.Event()
+        self._requests.put(done)
+        while not done.wait(0.1) and not self.ended.is_set():
+            pass
+
+    def begin_closing(self, error: str | None) -> None:
+        if not self.closing:
+            self._error = error
+            self.closing, self.accepting = True, False
+            self.wake()
+
+    def close(self, error: str | None) -> Exception | None:
+        """Write everything and end the run. Return what went wrong, to the first caller who asks."""
+        self.begin_closing(error)
+        self.ended.wait()
+        exits.forget(self)
+        failure, self.failure = self.failure, None
+        return failure
+
+    def close_quietly(self, error: str | None) -> None:
+        if failure := self.close(error):
+            logger.error("The run could not be written in full: %s", failure)
+
+    def disown(self) -> None:
+        """In a forked child: the rows, the files and the lock stay the parent's."""
+        self.disowned, self.accepting = True, False
+        self.entries.clear()
+        if self._directory:
+            self._directory.release()
+
+    def _is_full(self) -> bool:
+        return len(self.entries) >= MOST_ROWS or sum(self._large.copy()) >= MOST_MEDIA_BYTES
+
+    def _serve(self) -> None:
+        try:
+            while not self.closing:
+                self._tick()
+            self._drain()
+            self._store(sync=True)
+        except Exception as error:
+            self.closing, self.accepting, self.failure = True, False, error
+        try:
+            self._end()
+        finally:
+            self.ended.set()
+
+    def _tick(self) -> None:
+        try:
+            flushed = self._requests.get(timeout=_TICK_SECS)
+        except queue.Empty:
+            flushed = None
+        self._drain()
+        self._store(sync=flushed is not None)
+        if flushed is not None:
+            flushed.set()
+        for feed in self._feeds:
+            feed.report_if_hung()
+
+    def _drain(self) -> None:
+        """Take the entries that are there now: with more always coming, a flush would never end."""
+        rows: list[Row] = []
+        media_bytes = 0
+        for _ in range(len(self.entries)):
+            step, when, values = self.entries.popleft()
+            must_wait = isinstance(values, Capture) and not values.is_ready()
+            # Rows in hand must not wait for a device, nor pile up with their media.
+            if len(rows) >= _BATCH_ROWS or _is_large(media_bytes) or must_wait:
+                self._deliver(rows, media_bytes)
+                rows, media_bytes = [], 0
+            if isinstance(values, Capture):
+                media_bytes += values.nbytes
+                values = self._fetch(values)
+            row = Row(self._step(step, values), when, self._checked(values))
+            if row.values:
+                rows.append(row)
+        self._deliver(rows, media_bytes)
+
+    def _fetch(self, capture: Capture) -> dict[Any, Any]:
+        values = capture.fetch()
+        if _is_large(capture.nbytes):
+            self._large.remove(capture.nbytes)
+        return values
+
+    def _step(self, step: int | None, values: dict[Any, Any]) -> int:
+        if STEP in values:
+            try:
+                step = to_step(_unless_refused(values.pop(STEP)))
+            except Unloggable as error:
+                self._warn_once(STEP, f"Using the last step plus one in place of a bad step: {error}")
+        if step is None:
+            step = 0 if self._last_step is None else self._last_step + 1
+        self._last_step = step
+        return step
+
+    def _checked(self, values: dict[Any, Any]) -> dict[str, Value]:
+        checked = {}
+        for key, value in values.items():
+            name = key if type(key) is str and key.isascii() else clean_text(f"{key}")
+            try:
+                is_done = type(value) is float or isinstance(value, tuple)
+                checked[name] = value if is_done else to_plain(_unless_refused(value))
+            except Unloggable as error:
+                self._warn_once(name, f"Skipping the metric {name!r}: {error}")
+        return checked
+
+    def _warn_once(self, subject: object, message: str) -> None:
+        if subject not in self._skipped:
+            self._skipped.add(subject)
+            logger.warning("%s", message)
+
+    def _deliver(self, rows: list[Row], media_bytes: int) -> None:
+        if not rows:
+            return
+        if self._directory:
+            for row in rows:
+                self._directory.metrics.add(row)
+        self._store()
+        for feed in self._feeds:
+            feed.offer(rows, media_bytes)
+
+    def _store(self, *, sync: bool = False) -> None:
+        """While the disk fails `log` raises, so what waits to be written stays bounded."""
+        if self._directory is None:
+            return
+        try:
+            self._directory.metrics.write()
+            self._directory.note_accelerators()
+            if sync:
+                self._directory.metrics.sync()
+        except OSError as error:
+            self.failure = OSError(error.errno, error.strerror, error.filename or str(self._directory.path))
+            self.accepting = False
+        else:
+            if self.failure is not None:
+                self.accepting, self.failure = True, None
+                # In this order, because another thread may begin to close at any moment.
+                if self.closing:
+                    self.accepting = False
+
+    def _end(self) -> None:
+        error = self._error or (first_line(self.failure) if self.failure else None)
+        for feed in self._feeds:
+            feed.end(failed=error is not None)
+        try:
+            if self._directory:
+                self._directory.end(error)
+        except OSError as failure:
+            self.failure = self.failure or failure
+        for feed in self._feeds:
+            feed.join()
+        if self._directory:
+            self._directory.release()
+
+
+def _is_large(media_bytes: int) -> bool:
+    """Smaller entries need no account of their own: a full queue of them is within the limit."""
+    return media_bytes > MOST_MEDIA_BYTES // MOST_ROWS
+
+
+def _unless_refused(value: Any) -> Any:
+    if isinstance(value, Unloggable):
+        raise value
+    return value
