@@ -22,10 +22,10 @@ def tie_to_parent(parent: int) -> None:
     threading.Thread(target=watch, name="cfgutil-parent-watch", daemon=True).start()
 
 
-def signal_group(child: int, number: signal.Signals) -> None:
-    """Signal the group that `child` leads. There is none before it has tied itself, or once all are gone."""
+def kill_group(child: int) -> None:
+    """Kill the group that `child` leads. There is none before it has tied itself, or once all are gone."""
     with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
-        os.killpg(child, number)
+        os.killpg(child, signal.SIGKILL)
 
 
 def describe_exit(code: int) -> str:

@@ -1,15 +1,12 @@
 """Ids for generated tests: readable, unique, and the same in every process."""
 
 import collections
-import enum
-import os
 import re
-from typing import Any
 
+from cfgutil._labels import label
 from cfgutil._points import Point
-from cfgutil.testing._named import Named
 
-_LONGEST_LABEL = 40
+_LONGEST_LABEL = 60
 
 
 def ids(points: list[Point]) -> list[str]:
@@ -24,29 +21,7 @@ def method_suffixes(points: list[Point]) -> list[str]:
 
 
 def _id(point: Point) -> str:
-    return "-".join(f"{key}={_label(value)}" for key, value in point.items()) or "default"
-
-
-def _label(value: Any) -> str:
-    """Spell a value without its repr, which may hold an address or a set's order."""
-    if isinstance(value, Named | enum.Enum):
-        return str(value.name)
-    if isinstance(value, list | tuple):
-        text = ",".join(map(_label, value)) or "empty"
-    elif isinstance(value, dict):
-        text = ",".join(f"{_label(key)}:{_label(item)}" for key, item in value.items()) or "empty"
-    elif isinstance(value, os.PathLike):
-        text = os.path.basename(value)
-    elif value is None or isinstance(value, str | int | float | complex) or _is_numpy_scalar(value):
-        text = str(value)
-    else:
-        text = str(getattr(value, "__name__", type(value).__name__)).strip("<>")
-    return text[:_LONGEST_LABEL]
-
-
-def _is_numpy_scalar(value: Any) -> bool:
-    """A dtype counts too."""
-    return type(value).__module__.startswith("numpy") and getattr(value, "shape", None) == ()
+    return "-".join(f"{key}={label(value)[:_LONGEST_LABEL]}" for key, value in point.items()) or "default"
 
 
 def _made_unique(texts: list[str]) -> list[str]:

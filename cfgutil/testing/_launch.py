@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import multiprocessing
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -14,7 +13,7 @@ import time
 import unittest
 from pathlib import Path
 
-from cfgutil._processes import describe_exit, signal_group
+from cfgutil._processes import describe_exit, kill_group
 from cfgutil.testing import _env
 from cfgutil.testing._needs import Needs
 from cfgutil.testing._runners import Runner
@@ -111,8 +110,8 @@ class _Worker:
             print(f"[{self.name}] {line}")
 
     def stop(self) -> None:
-        signal_group(self.process.pid, signal.SIGKILL)  # jax.distributed catches SIGTERM.
-        self.process.kill()
+        kill_group(self.process.pid)
+        self.process.kill()  # jax.distributed catches SIGTERM.
         self.process.wait()
         self.connection.close()
 

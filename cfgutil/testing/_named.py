@@ -7,17 +7,17 @@ from cfgutil._extras import require
 from cfgutil.testing._needs import Needs
 
 
-class Named:
+class _Named:
     def __init__(self, name: str) -> None:
         if not isinstance(name, str) or not name:
             raise TypeError(f"the first argument of {type(self).__name__} is its name, got {name!r}")
-        self.name = name
+        self.name = self.__name__ = name
 
     def __repr__(self) -> str:
         return self.name
 
 
-class NamedObject(Named):
+class NamedObject(_Named):
     """A value for a point. The test's id shows `name`, and the test gets `obj`.
 
     >>> NamedObject("ragged", [[1], [2, 3]])
@@ -33,7 +33,7 @@ class NamedObject(Named):
         return self._obj
 
 
-class NamedDistribution(Named):
+class NamedDistribution(_Named):
     """A value for a point that says where its test runs. The test gets `make()`, called there.
 
     The test runs in `num_workers` processes, and in one more, of rank 0, if `has_chief`. Each of them needs

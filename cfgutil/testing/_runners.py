@@ -46,9 +46,10 @@ class Pytest:
         with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
             status = pytest.main([*self.args[:end], *self._own_options(scratch), *self.args[end:]], [plugin])
         if not plugin.ran:
-            raise LookupError(
+            report(
+                "failed",
                 f"pytest ended with status {int(status)} and did not run {'::'.join(self.address)}; "
-                "a test that has workers needs the same id in every process"
+                "a test that has workers needs the same id in every process",
             )
 
     def _own_options(self, scratch: Path) -> list[str]:

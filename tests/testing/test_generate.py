@@ -179,7 +179,7 @@ def test_a_generated_name_never_replaces_another_test():
         (jax.nn.gelu, "gelu"),
         (lambda: None, "lambda"),
         (object(), "object"),
-        ("x" * 100, "x" * 40),
+        ("x" * 100, "x" * 60),
     ],
 )
 def test_ids_are_readable_and_hold_no_address(value, label):

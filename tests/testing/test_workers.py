@@ -95,7 +95,7 @@ def verdicts(folder, selection, *options):
         folder, "-m", "pytest", "-pno:cacheprovider", *options, "-k", selection, "--", "suite_pytest.py"
     )
     return [
-        (case[0].tag, case[0].get("message"), case.findtext("system-out"))
+        (case[0].tag, f"{case[0].get('message')}\n{case[0].text or ''}", case.findtext("system-out"))
         for case in ElementTree.parse(report).iter("testcase")
     ]
 
