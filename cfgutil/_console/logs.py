@@ -131,7 +131,7 @@ def _set_level(level: int | None) -> None:
         absl.set_verbosity(absl.get_verbosity())
         return
     level = logging.INFO if level is None else level
-    _verbosity_set_here = converter.standard_to_absl(level)
+    _verbosity_set_here = converter.standard_to_absl(level)  # type: ignore[no-untyped-call]
     absl.set_verbosity(_verbosity_set_here)
     logging.root.setLevel(level)
 

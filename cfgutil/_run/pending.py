@@ -15,10 +15,18 @@ _BYTES_A_NAME = 4096
 _EMISSIONS_BEFORE_WARNING = 1000
 
 
+class Place(NamedTuple):
+    """Where an emission stands in compiled code. Only places in one block of straight code have an order."""
+
+    block: int
+    call: int
+    shard: int
+
+
 class _Held(NamedTuple):
     value: Value
     emissions: int = 1
-    shard: int = -1
+    place: Place | None = None
     total: float = 0.0
     terms: int = 0
     """How many scalars `total` is the sum of; 0 for the other kinds."""
@@ -37,14 +45,13 @@ class Pending:
         self._is_recorded = False
         self._has_warned = False
 
-    def add(self, name: str, summary: Summary, shard: int = -1) -> None:
-        """Shards report in any order, so of theirs the highest counts as the last."""
+    def add(self, name: str, summary: Summary, place: Place | None = None) -> None:
         with self._lock:
             earlier = self._held.get(name)
             if earlier is None and self._bytes > _MOST_BYTES:
                 self._warn(f"Summaries hold {_MOST_BYTES >> 20} MiB, so those with new names are dropped")
                 return
-            held = self._held[name] = _merged(earlier, summary, shard)
+            held = self._held[name] = _merged(earlier, summary, place)
             self._bytes += media_bytes(held.value) + (
                 -media_bytes(earlier.value) if earlier else _BYTES_A_NAME
             )
@@ -74,15 +81,16 @@ class Pending:
             logger.warning("%s; call run.record(step) after each step, or use summary.collect", problem)
 
 
-def _merged(earlier: _Held | None, summary: Summary, shard: int) -> _Held:
+def _merged(earlier: _Held | None, summary: Summary, place: Place | None) -> _Held:
     emissions = earlier.emissions + 1 if earlier else 1
     if isinstance(summary, Scalar):
         total = summary.total() + (earlier.total if earlier else 0)
         count = summary.arrays[0].size + (earlier.terms if earlier else 0)
-        return _Held(summary.value() if count == 1 else total / count, emissions, shard, total, count)
-    if earlier and 0 <= shard < earlier.shard:
+        return _Held(summary.value() if count == 1 else total / count, emissions, place, total, count)
+    # Callbacks arrive in any order, so the last is the one that stands last in the program.
+    if earlier and earlier.place and place and place.block == earlier.place.block and place < earlier.place:
         return earlier._replace(emissions=emissions)
-    return _Held(summary.value(), emissions, shard)
+    return _Held(summary.value(), emissions, place)
 
 
 PENDING = Pending()

@@ -81,7 +81,9 @@ def read_run(directory: str | os.PathLike[str]) -> SavedRun:
 
 
 def list_runs(root: str | os.PathLike[str]) -> list[SavedRun]:
-    """Open every run in or below `root`, ordered by path. A damaged one is left out, with a warning.
+    """Open every run in or below `root`, ordered by path.
+
+    Hidden folders are not searched. A damaged run is left out, with a warning.
 
     >>> import tempfile, cfgutil
     >>> root = tempfile.mkdtemp()
@@ -111,6 +113,7 @@ def _run_directories(root: Path) -> list[Path]:
                 subfolders.clear()
                 continue
             seen.add(os.path.realpath(folder))
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             tops.extend(link for name in sorted(subfolders) if (link := Path(folder, name)).is_symlink())
             if info.FILE in files:
                 found.append(Path(folder))

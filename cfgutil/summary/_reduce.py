@@ -1,0 +1,113 @@
+"""Checking an array, and reducing it to a summary where it is: on its device, or in NumPy on the host."""
+
+import functools
+import math
+from typing import Any
+
+from cfgutil._run import kinds
+from cfgutil._run.values import first_line
+from cfgutil.summary._tracing import is_jax_array, jax_if_loaded
+
+_BINS = 32
+
+
+def scalar(name: str, value: Any) -> kinds.Scalar:
+    x = as_array(name, value)
+    if x.size != 1:
+        raise _error(name, f"a scalar has one element, got shape {x.shape}; take its mean, or a histogram")
+    return kinds.Scalar((x.reshape(1),))
+
+
+def tensor(name: str, value: Any) -> kinds.Tensor:
+    x = as_array(name, value, allow_complex=True)
+    return kinds.Tensor((x[None],), x.ndim)
+
+
+def image(name: str, value: Any) -> kinds.Image:
+    x = as_array(name, value)
+    batch = x[None, :, :, None] if x.ndim == 2 else x[None] if x.ndim == 3 else x
+    if batch.ndim != 4 or batch.shape[-1] not in (1, 3, 4) or batch.size == 0:
+        raise _error(name, f"an image is HW, HWC or NHWC, with 1, 3 or 4 channels; got shape {x.shape}")
+    xp = x.__array_namespace__()
+    if "float" in x.dtype.name:
+        levels = xp.clip(xp.nan_to_num(batch.astype(_wide(x))), 0, 1) * 255
+        batch = xp.round(levels).astype("uint8")
+    elif x.dtype != "uint8":
+        raise _error(name, f"an image is floats in 0..1, or uint8; got {x.dtype}")
+    return kinds.Image((batch[None],), 4)
+
+
+def histogram(name: str, value: Any) -> kinds.Histogram:
+    x = as_array(name, value)
+    if is_jax_array(x):
+        return kinds.Histogram(_on_any_mesh(x)(x), 1)
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        return kinds.Histogram(_bin(x), 1)
+
+
+def _bin(array: Any) -> tuple[Any, Any]:
+    xp = array.__array_namespace__()
+    x = array.astype(_wide(array)).ravel()
+    finite = xp.isfinite(x)
+    low = xp.where(finite.any(), xp.min(x, where=finite, initial=math.inf), 0)
+    high = xp.where(finite.any(), xp.max(x, where=finite, initial=-math.inf), 0)
+    # Halves, because the difference of two large values may overflow.
+    span = high / 2 - low / 2
+    share = (xp.where(finite, x, low) / 2 - low / 2) / xp.where(span > 0, span, 1)
+    bins = xp.where(finite, xp.clip((share * _BINS).astype("int32"), 0, _BINS - 1), _BINS)
+    length = {"length" if is_jax_array(x) else "minlength": _BINS + 1}
+    kept = xp.where(finite, x, 0)
+    statistics = xp.stack([low, high, kept.sum(), (kept * kept).sum()])
+    return xp.bincount(bins, **length)[None, :_BINS], statistics[None]
+
+
+def _on_any_mesh(x: Any) -> Any:
+    """With explicit mesh axes, JAX refuses to flatten or scatter unless told where the result goes."""
+    jax = jax_if_loaded()
+    mesh = jax.typeof(x).sharding.mesh
+    if not mesh.explicit_axes:
+        return _compiled_bin()
+    mesh = mesh if isinstance(x, jax.core.Tracer) else x.sharding.mesh
+    replicated = jax.NamedSharding(mesh, jax.P())
+    return jax.sharding.auto_axes(_compiled_bin(), axes=mesh.explicit_axes, out_sharding=replicated)
+
+
+@functools.cache
+def _compiled_bin() -> Any:
+    return jax_if_loaded().jit(_bin)
+
+
+def as_array(name: str, value: Any, *, allow_complex: bool = False) -> Any:
+    """A JAX array cut off from gradients, or a NumPy array that is our own copy."""
+    if not isinstance(name, str) or not name:
+        raise ValueError(f"a summary's name comes first, and is text that is not empty; got {name!r}")
+    try:
+        x = value if is_jax_array(value) else _from_host(value)
+    except Exception as error:
+        raise _error(name, f"expected an array of numbers, got {first_line(error)}") from error
+    # bfloat16 and its kin are of the kind "V", as records are; random keys have no kind.
+    kind = getattr(x.dtype, "kind", "key")
+    is_number = kind in ("b", "i", "u", "f") or (kind == "V" and "void" not in x.dtype.name)
+    if not (is_number or (kind == "c" and allow_complex)):
+        got = type(value).__name__ if kind in ("O", "U", "S") else x.dtype
+        raise _error(name, f"expected real numbers, got {got}")
+    return jax_if_loaded().lax.stop_gradient(x) if is_jax_array(x) else x
+
+
+def _from_host(value: Any) -> Any:
+    import numpy as np
+
+    jax = jax_if_loaded()
+    if jax is not None and any(map(is_jax_array, jax.tree.leaves(value))):
+        return jax.numpy.asarray(value)
+    return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).copy()
+
+
+def _wide(x: Any) -> str:
+    return "float32" if is_jax_array(x) and x.dtype != "float64" else "float64"
+
+
+def _error(name: str, problem: str) -> ValueError:
+    return ValueError(f"summary {name!r}: {problem}")

@@ -1,0 +1,46 @@
+"""Switching summaries off."""
+
+import contextlib
+import contextvars
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from cfgutil.summary._tracing import current_level, jax_if_loaded
+
+_is_off = contextvars.ContextVar("summaries_are_off", default=False)
+
+
+@contextlib.contextmanager
+def disabled() -> Iterator[None]:
+    """Code that runs or is traced inside this block holds no summaries at all.
+
+    A jitted function is compiled once with its summaries and once without, as it is needed.
+
+    >>> import jax
+    >>> from cfgutil import summary
+    >>> with summary.disabled():
+    ...     jax.make_jaxpr(lambda x: summary.scalar("x", x))(1.0).eqns
+    []
+    """
+    token = _is_off.set(True)
+    try:
+        with _cache_key()(True) if jax_if_loaded() else contextlib.nullcontext():
+            yield
+    finally:
+        _is_off.reset(token)
+
+
+def is_off() -> bool:
+    return _is_off.get()
+
+
+@functools.cache
+def _cache_key() -> Any:
+    """Without this in JAX's cache keys, whichever way a function was first traced would stay."""
+    return jax_if_loaded().make_user_context(False)
+
+
+# Adding the key makes JAX forget what it has compiled, which costs nothing among a program's imports.
+if jax_if_loaded() and current_level() is None:
+    _cache_key()

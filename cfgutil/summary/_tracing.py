@@ -1,0 +1,44 @@
+"""What summaries need to know about JAX's tracing. Without JAX, nothing is ever traced."""
+
+import functools
+import sys
+from typing import Any
+
+from cfgutil._run import kinds
+
+
+def jax_if_loaded() -> Any:
+    return _prepared_jax() if "jax" in sys.modules else None
+
+
+@functools.cache
+def _prepared_jax() -> Any:
+    import jax
+    import jax.extend.core
+
+    for kind in (kinds.Scalar, kinds.Image, kinds.Histogram, kinds.Tensor):
+        jax.tree_util.register_pytree_node(kind, _flatten, functools.partial(_unflatten, kind))
+    return jax
+
+
+def _flatten(summary: kinds.Summary) -> tuple[tuple[Any, ...], int]:
+    return summary.arrays, summary.ndim
+
+
+def _unflatten(kind: type[kinds.Summary], ndim: int, arrays: Any) -> kinds.Summary:
+    return kind(tuple(arrays), ndim)
+
+
+def is_jax_array(value: Any) -> bool:
+    jax = jax_if_loaded()
+    return jax is not None and isinstance(value, jax.Array)
+
+
+def current_level() -> Any:
+    """A token that is equal for two calls exactly when no transform stands between them. Eagerly, None."""
+    jax = jax_if_loaded()
+    if jax is None:
+        return None
+    level = jax.extend.core.get_opaque_trace_state()
+    with jax.core.eval_context():
+        return None if level == jax.extend.core.get_opaque_trace_state() else level

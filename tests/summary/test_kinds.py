@@ -1,0 +1,213 @@
+import math
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import PIL.Image
+import pytest
+
+import cfgutil
+from cfgutil import summary
+from cfgutil._run import pending
+from tests.run.stored import strict_rows
+
+
+@pytest.fixture(params=["host", "eager", "callback", "collect"])
+def through(request, run, stored):
+    """Sends a value through one kind of summary, in each of the four ways, and reads it back."""
+
+    def send(kind, value):
+        def emit(x):
+            kind("it", x)
+
+        if request.param == "collect":
+            run.log(jax.jit(summary.collect(emit))(value)[1], 0)
+        else:
+            ways = {"host": emit, "eager": lambda x: emit(jnp.asarray(x)), "callback": jax.jit(emit)}
+            ways[request.param](value)
+            run.record(0)
+        return stored("it")[0]
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [(np.full((1, 1), 2.5, jnp.bfloat16), 2.5), (np.int32(2**24 + 1), 2**24 + 1), (np.True_, True)],
+)
+def test_a_scalar_is_any_array_of_one_element(through, value, expected):
+    got = through(summary.scalar, value)
+    assert got == expected and type(got) is type(expected)
+
+
+def test_a_histogram_counts_like_numpy(through):
+    x = np.random.default_rng(0).normal(size=(20, 50)).astype(np.float32)
+    got = through(summary.histogram, x)
+    counts, edges = np.histogram(x.astype(float), len(got.counts))
+    np.testing.assert_array_equal(got.counts, counts)
+    np.testing.assert_allclose(got.edges, edges, atol=1e-6)
+    assert (got.sum, got.sum_squares) == pytest.approx((x.sum(), (x * x).sum()), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("values", "finite"),
+    [
+        ([1, math.nan, math.inf, -math.inf, 3], [1, 3]),
+        ([math.nan, math.inf], []),
+        ([], []),
+        ([7, 7, 7], [7, 7, 7]),
+        ([1e30, 1e30], [1e30, 1e30]),
+        ([-3e38, 3e38], [-3e38, 3e38]),
+    ],
+)
+def test_a_histogram_holds_the_finite_values_whatever_they_are(through, run, values, finite):
+    got = through(summary.histogram, np.array(values, np.float32))
+    assert got.counts.sum() == len(finite)
+    assert np.isfinite(got.edges).all() and (np.diff(got.edges) > 0).all()
+    assert all(got.edges[0] <= np.float32(x) <= got.edges[-1] for x in finite)
+    assert strict_rows(run.directory)
+
+
+def test_only_a_histogram_s_bins_leave_the_device():
+    _, values = jax.eval_shape(summary.collect(lambda x: summary.histogram("h", x)), jnp.zeros((1000, 1000)))
+    assert sum(leaf.size for leaf in jax.tree.leaves(values)) < 100
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (3, 5, 1), (3, 5, 3), (1, 3, 5, 4)])
+def test_an_image_comes_back_and_is_a_png_that_others_open(through, run, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    np.testing.assert_array_equal(through(summary.image, pixels), pixels.reshape(3, 5, -1))
+    (file,) = (run.directory / "media").iterdir()
+    with PIL.Image.open(file) as opened:
+        np.testing.assert_array_equal(opened, pixels.squeeze())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+def test_float_pixels_are_scaled_and_clipped(through, dtype):
+    pixels = np.array([[0, 0.25, 1, 2, -1, math.nan, math.inf, -math.inf]], dtype)
+    assert through(summary.image, pixels).ravel().tolist() == [0, 64, 255, 255, 0, 0, 255, 0]
+
+
+def test_a_batch_of_images_is_a_grid(through):
+    batch = np.arange(1, 6, dtype=np.uint8).reshape(5, 1, 1, 1).repeat(2, axis=2)
+    assert through(summary.image, batch)[..., 0].tolist() == [[1, 1, 2, 2, 3, 3], [4, 4, 5, 5, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (np.arange(6, dtype=np.int32).reshape(2, 3), np.int32),
+        (np.array([1.5, math.nan], jnp.bfloat16), np.float32),
+        (np.array(1j, np.complex64), np.complex64),
+        (np.zeros((0, 3), bool), bool),
+    ],
+)
+def test_a_tensor_comes_back_whole(through, value, dtype):
+    np.testing.assert_array_equal(through(summary.tensor, value), value.astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "problem"),
+    [
+        (summary.scalar, np.zeros(3), r"one element, got shape \(3,\)"),
+        (summary.scalar, np.complex64(1), "real numbers, got complex64"),
+        (summary.histogram, jax.random.key(0), "real numbers, got key"),
+        (summary.image, np.zeros(3), "HW, HWC or NHWC"),
+        (summary.image, np.zeros((3, 8, 8)), "1, 3 or 4 channels"),
+        (summary.image, np.zeros((0, 8, 8, 1)), r"got shape \(0, 8, 8, 1\)"),
+        (summary.image, np.zeros((8, 8), np.int32), "uint8; got int32"),
+    ],
+)
+def test_a_wrong_shape_or_dtype_fails_at_trace_time_with_the_name(kind, value, problem):
+    with pytest.raises(ValueError, match=f"summary 'layer/x': .*{problem}"):
+        jax.eval_shape(lambda x: kind("layer/x", x), value)
+
+
+@pytest.mark.parametrize("value", ["text", None, {"a": 1}, [[1], [2, 3]], np.zeros(1, "i4,i4")])
+def test_what_is_no_array_of_numbers_fails_with_the_name(value):
+    with pytest.raises(ValueError, match="summary 'x': expected"):
+        summary.tensor("x", value)
+
+
+def test_swapped_arguments_are_an_error():
+    with pytest.raises(ValueError, match="name comes first"):
+        summary.scalar(1.0, "loss")
+
+
+def test_a_list_of_tracers_and_a_constant_can_be_emitted(run, stored):
+    @jax.jit
+    def step(x):
+        summary.tensor("pair", [x, 2 * x])
+        summary.scalar("constant", 7)
+
+    for number in range(2):
+        step(1.0)
+        run.record(number)
+    np.testing.assert_equal(stored("pair"), {0: [1, 2], 1: [1, 2]})
+    assert stored("constant") == {0: 7, 1: 7}
+
+
+def test_media_are_safe_from_later_changes_and_donation(run, stored):
+    host = np.ones(3)
+    _, values = summary.collect(
+        lambda: (summary.tensor("host", host), summary.tensor("device", jnp.ones(3)))
+    )()
+    host[:] = 0
+    run.log(values, 0)
+    jax.jit(lambda x: x * 0, donate_argnums=0)(jax.tree.leaves(values["device"])[0])
+    assert stored("host")[0].tolist() == stored("device")[0].tolist() == [1, 1, 1]
+
+
+def test_a_collected_scalar_reads_as_its_mean(caplog):
+    _, values = jax.vmap(summary.collect(lambda x: summary.scalar("x", x)))(jnp.array([1.0, 4.0]))
+    assert float(values["x"]) == np.asarray(values["x"]) == 2.5
+    assert cfgutil.format_metric(values["x"]) == "2.500"
+
+
+def test_a_name_never_steers_a_media_path(run, stored, tmp_path):
+    summary.image("../../escape", np.zeros((2, 2)))
+    summary.tensor("/etc/escape", np.zeros(2))
+    run.record(0)
+    assert stored("../../escape")[0].shape == (2, 2, 1)
+    assert sorted(file.suffix for file in (tmp_path / "media").iterdir()) == [".npy", ".png"]
+    assert not list(tmp_path.rglob("*escape*"))
+
+
+def test_unrecorded_summaries_give_one_warning_and_stay_out_of_the_next_run(tmp_path, caplog):
+    with cfgutil.Run(console_secs=None):
+        for _ in range(2500):
+            summary.scalar("forgotten", 1.0)
+    (warning,) = caplog.messages
+    assert "'forgotten'" in warning and "run.record(step)" in warning
+    with cfgutil.Run(tmp_path, console_secs=None) as run:
+        run.record(0)
+    assert cfgutil.read_run(tmp_path).tags == []
+
+
+def test_ever_new_names_hold_bounded_memory(run, caplog, monkeypatch):
+    monkeypatch.setattr(pending, "_MOST_BYTES", 1 << 20)
+    for number in range(100):
+        summary.tensor(f"t{number}", np.zeros(1 << 18, np.uint8))
+    run.record(0)
+    run.flush()
+    assert cfgutil.read_run(run.directory).tags == ["t0", "t1", "t2", "t3"]
+    assert len(caplog.messages) == 1
+
+
+def test_host_media_need_no_jax_and_the_exit_tells_of_what_was_never_recorded(tmp_path):
+    program = f"""
+import sys, numpy as np, cfgutil
+with cfgutil.Run({str(tmp_path)!r}) as run:
+    cfgutil.summary.image("image", np.ones((2, 2)))
+    cfgutil.summary.histogram("histogram", np.arange(5))
+    with cfgutil.summary.disabled():
+        cfgutil.summary.scalar("off", 1)
+    run.record(3)
+cfgutil.summary.scalar("late", 1)
+assert "jax" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert cfgutil.read_run(tmp_path).tags == ["image", "histogram"]
+    assert done.stderr.count("never recorded") == 1
