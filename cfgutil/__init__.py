@@ -7,13 +7,26 @@ Each name is imported on first use, so `import cfgutil` itself costs nothing.
 __version__ = "0.1.0"
 
 _MODULES = {
+    "_schema.compile": ("register_type",),
+    "_schema.markers": ("Renamed", "Secret"),
+    "_schema.problems": ("ConfigError",),
+    "_config.build": ("dataclass_from_config", "load", "override"),
+    "_config.compare": ("diff", "fingerprint"),
+    "_config.configdicts": ("config_from_dataclass", "function_args_to_config"),
+    "_config.conveniences": ("compute_hash", "get_maybe_optional_type", "pop_metadata"),
+    "_config.editors": ("json_schema",),
+    "_config.flags.define": ("DEFINE_dataclass", "flags_parser"),
+    "_config.flags.parse": ("parse_args",),
+    "_config.flags.spell": ("to_args",),
+    "_config.record": ("explain", "save", "to_dict"),
+    "_config.update": ("dataclass_with_none", "update_dataclass"),
     "_console": ("format_metric", "is_float_printable", "log_metrics_to_console", "setup_logging"),
     "_run": ("Run", "list_runs", "read_run"),
 }
 _SUBMODULES = ("benchmark", "summary", "sweep", "testing", "trackers")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-__all__ = [*sorted(_HOMES)]
+__all__ = [*_HOMES]  # noqa: PLE0604
 
 
 def __getattr__(name: str) -> object:

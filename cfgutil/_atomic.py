@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+from collections.abc import Iterable
 
 
-def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], content: str | bytes | Iterable[bytes]) -> None:
     """Replace the file at `path`, durably. A link keeps pointing at it, and it keeps its permissions."""
     data = content.encode() if isinstance(content, str) else content
     target = os.path.realpath(path)
@@ -13,7 +14,7 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
         with open(draft, "xb") as file:
             with contextlib.suppress(OSError):
                 os.chmod(draft, os.stat(target).st_mode)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)

@@ -1,0 +1,57 @@
+"""What a field holds before any layer gives it anything."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cfgutil._schema.fields import Field, Schema
+from cfgutil._schema.foreign import means_no_default
+from cfgutil._schema.given import ABSENT, DEFAULT, Draft, Given, Kept
+from cfgutil._schema.node import Node
+from cfgutil._schema.sections import Section
+from cfgutil._schema.values import is_instance
+
+Trail = tuple[Any, Schema, Field] | None
+"""The fields that lead to a value: (the parent's trail, its class, the field). A list or dict starts afresh."""
+
+
+def start_of(field: Field, base: Given | None) -> Given:
+    """The field's value in the instance `base`, or else its default. The value is ABSENT if it has none."""
+    if base is not None and (value := getattr(base.value, field.name, ABSENT)) is not ABSENT:
+        return Kept(value, base.origin)
+    if schema := field.implied_schema():
+        draft = Draft(schema)
+        draft.is_default = schema is field.default_schema
+        return Given(draft, "")
+    return as_default(field.node, field.default())
+
+
+def as_default(node: Node, value: Any) -> Given:
+    """`value` as a start. In an instance, a marker such as `tyro.MISSING` leaves its field still to be given."""
+    if value is ABSENT or means_no_default(value):
+        return Kept(None, DEFAULT) if node.is_optional else Given(ABSENT, "")
+    kept = Kept(value, DEFAULT)
+    if node.as_section is None or not is_instance(value):
+        return kept
+    draft = Draft(node.as_section.schema_of(type(value)), kept)
+    for name, field in draft.schema.kept_fields():
+        item = getattr(value, name, None)
+        if means_no_default(item) or is_instance(item):
+            start = as_default(field.node, item)
+            if start.value is not item:
+                draft[name] = start
+    return Given(draft, "") if draft else kept
+
+
+def default_at(trail: Trail) -> Any:
+    """What a config has there if nobody sets it. A default further up, if it is an instance, has its say."""
+    if trail is None:
+        return ABSENT
+    above, schema, field = trail
+    parent = default_at(above)
+    return getattr(parent, field.name, ABSENT) if type(parent) is schema.cls else field.default_view()
+
+
+def overrules_default(section: Section, cls: type, trail: Trail) -> bool:
+    """Whether a section needs a tag to be of `cls`, though that is its annotation: its default is a subclass."""
+    return section.may_vary() and is_instance(default := default_at(trail)) and type(default) is not cls

@@ -1,0 +1,62 @@
+"""Python files with `get_config()`, as ml_collections has them."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import os
+import re
+import sys
+import traceback
+from typing import Any
+
+from cfgutil._config.files.limits import Unreadable
+from cfgutil._config.files.storage import is_url, why_missing
+from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.values import is_instance
+
+
+def split_python(name: str) -> tuple[str, list[str]] | None:
+    """The path and the argument, if any, in `file.py` or `file.py:arg`."""
+    found = re.fullmatch(r"(.*?\.py)(?::(.*))?", name, re.IGNORECASE | re.DOTALL)
+    return (found[1], [] if found[2] is None else [found[2]]) if found else None
+
+
+def read_python(path: str, arguments: list[str]) -> Any:
+    """Run the file and return its config. Raises `Unreadable`."""
+    if is_url(path):
+        raise Unreadable("a Python file is run, so it must be local; only data files may be URLs")
+    path = os.path.expanduser(path)
+    if not os.path.isfile(path):
+        raise Unreadable(why_missing(path))
+    try:
+        get_config = getattr(_imported(path), "get_config", None)
+        config = get_config(*arguments) if callable(get_config) else None
+    except Exception as error:
+        raise Unreadable(
+            f"{type(error).__name__}: {getattr(error, 'msg', error)}", _line(error, path)
+        ) from None
+    if not callable(get_config):
+        raise Unreadable("the file defines no get_config()")
+    if not (is_mapping(config) or is_instance(config)):
+        kind = type(config).__name__
+        raise Unreadable(f"get_config() returned a {kind}; return a ConfigDict, a dict or a dataclass")
+    return config
+
+
+def _imported(path: str) -> Any:
+    name = "cfgutil_config_" + re.sub(r"\W", "_", os.path.splitext(os.path.basename(path))[0])
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=path))
+    module.__file__ = path
+    sys.modules[name] = module  # `dataclass` looks a class's module up there.
+    # Cached bytecode would hide an edit that keeps the file's size and falls within the same second.
+    exec(loader.source_to_code(loader.get_data(path), path), vars(module))
+    return module
+
+
+def _line(error: Exception, path: str) -> int:
+    if isinstance(error, SyntaxError) and error.filename == path:
+        return error.lineno or 0
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+    return (lines[-1] or 0) if lines else 0

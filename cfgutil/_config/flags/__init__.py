@@ -1,0 +1,1 @@
+"""A config on the command line, with absl and without it."""

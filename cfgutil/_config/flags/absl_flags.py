@@ -1,0 +1,180 @@
+"""A config as absl flags. absl has no flags by prefix, so each field has its own.
+
+Each flag keeps what it was given, and the config is derived from them all. So `flagsaver`, which saves and
+restores every flag's attributes, needs no help.
+"""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+from absl import flags
+
+from cfgutil._config.flags.command_line import CommandLine, Setting
+from cfgutil._config.outline import Place
+from cfgutil._schema import paths
+from cfgutil._schema.foreign import is_array
+from cfgutil._schema.given import Given
+from cfgutil._schema.problems import ConfigError
+from cfgutil._schema.values import is_instance
+
+Entry = tuple[int, Any]
+"""When a flag was given a value, and that value, as in a `Setting`."""
+
+_CLOCK = itertools.count()
+
+
+class Outcome:
+    """What some settings came to: a config and its builder, or an error."""
+
+    def __init__(self, line: CommandLine, settings: list[Setting]) -> None:
+        self.config = self.builder = self.error = None
+        try:
+            self.config, self.builder = line.build(settings)
+        except ConfigError as error:
+            self.error = error
+
+
+class Family:
+    """All the flags of one config."""
+
+    def __init__(self, line: CommandLine) -> None:
+        self.line = line
+        self.flags: list[SettingFlag] = []
+        self._outcomes: dict[tuple[int, ...], Outcome] = {}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Family:
+        return self
+
+    def outcome(self) -> Outcome:
+        """Built once for each state of the flags, so the config is the same object every time it is read."""
+        entries = sorted((when, flag.name, value) for flag in self.flags for when, value in flag.entries())
+        # An instance that Python code has assigned to the whole config outweighs all that came before it.
+        resets = [
+            n for n, (_, name, value) in enumerate(entries) if name == self.line.name and _is_whole(value)
+        ]
+        entries = entries[max(resets, default=0) :]
+        state = tuple(when for when, _, _ in entries)
+        if state not in self._outcomes:
+            self._outcomes[state] = Outcome(self.line, [(name, value) for _, name, value in entries])
+        return self._outcomes[state]
+
+    def end_parse(self, keep: bool) -> None:
+        for flag in self.flags:
+            flag.settled, flag.pending = flag.entries() if keep else flag.settled, ()
+
+
+class SettingFlag(flags.Flag[Any]):
+    """A flag whose text is only noted. It is read with all the others, when the parse is over."""
+
+    settled: tuple[Entry, ...] = ()
+    pending: tuple[Entry, ...] = ()
+    family: Any = None
+
+    def __init__(self, family: Family, name: str, parser: Any, help: str, boolean: bool = False) -> None:
+        super().__init__(parser, None, name, None, help, boolean=boolean)
+        self.family = family
+        family.flags.append(self)
+
+    def entries(self) -> tuple[Entry, ...]:
+        """A value that is given again takes the place of the earlier one, so a second parse adds nothing."""
+        if not self.pending:
+            return self.settled
+        again = [value for _, value in self.pending]
+        return (*(entry for entry in self.settled if entry[1] not in again), *self.pending)
+
+    def parse(self, argument: Any) -> None:
+        self.pending += ((next(_CLOCK), argument if isinstance(argument, str) else Given(argument, "")),)
+        self.present += 1
+
+    def unparse(self) -> None:
+        self.settled = self.pending = ()
+        self.using_default_value, self.present = True, 0
+
+    def serialize(self) -> str:
+        return ""
+
+    @property
+    def value(self) -> Any:
+        """None while the flags give no valid config. absl reads every flag's value, and must not be stopped."""
+        return self._part_of(self.family.outcome().config)
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        if self.family is not None:  # absl's own `__init__` sets None.
+            self.settled += ((next(_CLOCK), Given(value, "")),)
+
+    def _part_of(self, config: Any) -> Any:
+        raise NotImplementedError
+
+
+class ConfigFlag(SettingFlag):
+    """`--config=FILE`. Its value is the whole config."""
+
+    def serialize(self) -> str:
+        from cfgutil._config.flags.spell import flags_between
+        from cfgutil._config.views import Faithful
+
+        line, config = self.family.line, self.value
+        default = line.default if is_instance(line.default) else line.root.roots[0].defaults()
+        return "\n".join(flags_between(default, config, self.name, Faithful())) if config else ""
+
+    def _part_of(self, config: Any) -> Any:
+        return config
+
+
+class FieldFlag(SettingFlag):
+    """`--config.optim.lr`. Reading docs and defaults takes time, so its help is made only when absl asks."""
+
+    def __init__(self, family: Family, name: str, boolean: bool, place: Place | None = None) -> None:
+        self._place = place
+        super().__init__(family, name, _Syntax(place), "", boolean)
+
+    @property
+    def help(self) -> str:
+        from cfgutil._config.flags.help import about
+
+        return about(self._place) if self._place else ""
+
+    @help.setter
+    def help(self, text: str) -> None:
+        pass
+
+    @property
+    def default_as_str(self) -> str | None:
+        from cfgutil._config.flags.help import default_of
+
+        return default_of(self._place) if self._place else None
+
+    @default_as_str.setter
+    def default_as_str(self, text: str | None) -> None:
+        pass
+
+    def _part_of(self, config: Any) -> Any:
+        """Only fields have values here. A secret would end up in `flag_values_dict`, and `!=` fails on arrays."""
+        if self._place is None or self._place.secret:
+            return None
+        for key in paths.split(self._place.path):
+            config = getattr(config, key, None) if is_instance(config) else None
+        return None if is_array(config) else config
+
+
+class _Syntax(flags.ArgumentParser[Any]):
+    """Stands in for the parser, which absl asks for the type that help shows."""
+
+    def __init__(self, place: Place | None) -> None:
+        self._place = place
+
+    @property
+    def syntactic_help(self) -> str:
+        from cfgutil._config.flags.help import type_of
+
+        return type_of(self._place) if self._place else ""
+
+    def flag_type(self) -> str:
+        return self.syntactic_help
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Given) and is_instance(value.value)

@@ -1,0 +1,74 @@
+"""What `--help` says about each flag."""
+
+from __future__ import annotations
+
+import textwrap
+
+from cfgutil._config.defaults import default_at
+from cfgutil._config.flags.command_line import FILES_HELP, PRINT_HELP, CommandLine, is_bool
+from cfgutil._config.outline import Place
+from cfgutil._config.views import View
+from cfgutil._schema import inline
+from cfgutil._schema.compile import ANY
+from cfgutil._schema.docs import doc_of, summary_of
+from cfgutil._schema.given import ABSENT
+from cfgutil._schema.problems import MASK
+from cfgutil._schema.sections import Fields
+
+
+def about(place: Place) -> str:
+    """The field's doc, or for a section that of its class, and the variants that it belongs to."""
+    section = place.field.node.as_section
+    doc = doc_of(place.schema, place.field) or (
+        summary_of(section.sole.cls) if section and section.sole else ""
+    )
+    owners = " and ".join(schema.cls.__name__ for schema in place.owners)
+    return f"{doc} Only for {owners}.".strip() if owners else doc
+
+
+def type_of(place: Place) -> str:
+    node = place.field.node
+    name = node.name
+    if section := node.as_section:
+        name = name.replace(
+            section.name, " or ".join(map(section.tag_of, section.variants()[:12])) or section.name
+        )
+    limits = [bound.wanted for bound in node.bounds]
+    return "; ".join([name, *limits, *(["required"] if default_at(place.trail) is ABSENT else [])])
+
+
+def default_of(place: Place) -> str | None:
+    """The default as a flag would give it, or None if there is none."""
+    default = default_at(place.trail)
+    if default is ABSENT or place.secret:
+        return None if default is ABSENT else MASK
+    data = ANY.dump_as(place.field.node, default)
+    if isinstance(data, Fields):
+        return data.section.tag_of(data.schema)
+    if data is None or isinstance(data, float):
+        return repr(data)
+    text = inline.write(View().plain(data))
+    return text if len(text) <= 200 else f"{text[:197]}..."
+
+
+def help_text(line: CommandLine, program: str) -> str:
+    """All of it, in absl's layout."""
+    entries = [_entry(f"--{line.name}", FILES_HELP)]
+    for path, place in line.places.items():
+        flag = f"--{'[no]' * is_bool(place.field.node)}{line.name}.{path}"
+        default = default_of(place)
+        entries.append(
+            _entry(flag, about(place), *([f"default: {default}"] if default else []), type_of(place))
+        )
+    entries.append(_entry(f"--{line.print_name}", PRINT_HELP))
+    summary = summary_of(line.root.roots[0].cls)
+    return "\n".join(
+        [f"usage: {program} [flags]\n", *([textwrap.fill(summary, 80), ""] if summary else []), *entries]
+    )
+
+
+def _entry(flag: str, doc: str, *notes: str) -> str:
+    def wrapped(text: str, first: str) -> str:
+        return textwrap.fill(text, 80, initial_indent=first, subsequent_indent="    ", break_long_words=False)
+
+    return "\n".join([wrapped(f"{flag}: {doc}", "  "), *(wrapped(f"({note})", "    ") for note in notes)])

@@ -1,0 +1,266 @@
+"""Laying one layer over those before it. Nothing is checked or built here, and no input is changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from cfgutil._config import patches, variants
+from cfgutil._config.defaults import start_of
+from cfgutil._config.report import Report, problem_at
+from cfgutil._config.unset import without_unset
+from cfgutil._schema import paths
+from cfgutil._schema.fields import Field, Schema
+from cfgutil._schema.foreign import entries_of, is_configdict, is_mapping
+from cfgutil._schema.given import ABSENT, TAG, Added, Blank, Draft, Given, Kept, Patch, Text, as_given
+from cfgutil._schema.node import Mismatch, Node
+from cfgutil._schema.paths import At
+from cfgutil._schema.sections import Section
+from cfgutil._schema.unions import is_for_section
+from cfgutil._schema.values import is_instance
+
+Resolve = Callable[[Node, Given, At], Given]
+
+
+class Deferred(Given):
+    """A merge that needs the value of a reference, and so has to wait for the last layer."""
+
+    __slots__ = ("field", "old")
+
+    def __init__(self, old: Given | None, new: Given, field: Field | None) -> None:
+        super().__init__(new, new.origin)
+        self.old, self.field = old, field
+
+
+class _MustWait(Exception):
+    pass
+
+
+def has_reference(given: Given) -> bool:
+    return type(given) is Deferred or (type(given) is Text and not given.final and "${" in given.value)
+
+
+class Merger:
+    """Merges one layer. Until all layers are in, there is no `resolve`, and what needs one is `Deferred`."""
+
+    def __init__(self, report: Report, resolve: Resolve | None = None) -> None:
+        self._report = report
+        self._resolve = resolve
+        self._own: dict[int, Any] = {}  # What this layer has copied already, and may now change in place.
+
+    def merge(
+        self, node: Node, old: Given | None, new: Given, at: At, field: Field | None = None, base: Any = None
+    ) -> Given:
+        """`new` over `old`. With no `old`, it goes over the field's default, or its value in the instance `base`."""
+        if node.as_section is None and type(new.value) not in (Patch, Added):
+            return new
+        try:
+            given = self._structured(node, new, at) if type(new) is Text else new
+            if not _is_partial(node, given):
+                return given
+            old = old or (field and start_of(field, base))
+            return self._combine(node, old and self._structured(node, old, at), given, at, field)
+        except _MustWait:
+            return Deferred(old or (field and start_of(field, base)), new, field)
+
+    def open(self, node: Node, given: Given, at: At) -> Any:
+        """The draft, dict or list in `given`, with each part a `Given`. None if it is a single value."""
+        return self._open(node, self._structured(node, given, at), at)
+
+    def settle(self, section: Section, draft: Draft, at: At) -> Draft:
+        """Choose a class by the keys given, if there is no class yet and just one fits."""
+        if (
+            not (draft.schema or draft.refusal)
+            and len(fits := variants.fitting(section, variants.logged_keys(draft))) == 1
+        ):
+            chosen = self._restart(draft, Draft(fits[0]), at)
+            chosen.chosen_by, chosen.log = draft.log[-1].origin if draft.log else draft.chosen_by, ()
+            return chosen
+        return draft
+
+    def _combine(self, node: Node, old: Given | None, new: Given, at: At, field: Field | None) -> Given:
+        opened = old and self._open(node, old, at)
+        if type(new.value) is Added:
+            return self._keep(patches.added(node, old, opened, new, at, self._report), new)
+        if _goes_to_section(node, opened, new.value):
+            draft = opened if type(opened) is Draft else self._fresh(node.as_section, field)
+            if draft.schema is None and not node.as_section.variants():
+                return new
+            return Given(self._into_section(node.as_section, draft, new, at, field), new.origin)
+        if type(new.value) is not Patch or not (node.as_entries or node.as_items):
+            return new
+        return self._keep(patches.patched(node, old, opened, new, at, self._report, self.merge), new)
+
+    def _keep(self, container: Any, new: Given) -> Given:
+        self._own[id(container)] = container
+        return Given(container, new.origin)
+
+    def _structured(self, node: Node, given: Given, at: At) -> Given:
+        """`given`, as a list or mapping if it is text that spells one or refers to one."""
+        if has_reference(given) and not (type(given) is Text and given.value.lstrip()[0] in "[({"):
+            given = self._resolved(node, given, at)
+        if type(given) is Given and isinstance(given.value, str):
+            given = Text(given.value, given.origin, quoted=True, final=True)
+        if type(given) is not Text:
+            return given
+        try:
+            return node.unfold(given) or given
+        except Mismatch:  # The reader will meet it too, and report it.
+            return given
+
+    def _resolved(self, node: Node, given: Given, at: At) -> Given:
+        if self._resolve is None:
+            raise _MustWait
+        return self._resolve(node, given, at)
+
+    def _open(self, node: Node, old: Given, at: At) -> Any:
+        value = old.value
+        if id(value) in self._own:
+            return value
+        if type(value) is Draft:
+            opened = self._copy(self.settle(node.as_section, value, at))
+        elif node.as_section and is_instance(value):
+            opened = draft_of(node.as_section, old)
+        elif is_for_section(node, value):
+            merged = Merger(self._report, self._resolve).merge(node, None, old, at)
+            return self.open(node, merged, at) if type(merged.value) is not type(value) else None
+        else:
+            opened = patches.opened(node, old)
+        self._own[id(opened)] = opened
+        return opened
+
+    def _copy(self, draft: Draft) -> Draft:
+        twin = Draft(draft.schema, draft.base)
+        twin.update(draft)
+        twin.chosen_by, twin.refusal = draft.chosen_by, draft.refusal
+        twin.log = () if draft.schema else draft.log
+        return twin
+
+    def _fresh(self, section: Section, field: Field | None, schema: Schema | None = None) -> Draft:
+        """A section that nothing has been given to: the field's default, if that is of the class wanted."""
+        default = field and start_of(field, None)
+        draft = self._open(section, default, None) if default and _is_section(default.value) else None
+        if draft is None or schema not in (None, draft.schema):
+            draft = Draft(schema or section.sole)
+        self._own[id(draft)] = draft
+        return draft
+
+    def _into_section(self, section: Section, draft: Draft, new: Given, at: At, field: Field | None) -> Draft:
+        entries = entries_of(new.value)
+        if TAG in entries or section.may_vary():
+            draft, entries = self._choose(section, draft, new, at, field)
+        if draft.schema is not None:
+            self._give(draft, entries, new, at)
+        return draft
+
+    def _choose(
+        self, section: Section, draft: Draft, new: Given, at: At, field: Field | None
+    ) -> tuple[Draft, Mapping[Any, Any]]:
+        """Follow the tag in `new`, if it has one, and take that out of its entries."""
+        entries = entries_of(new.value)
+
+        def resolve(tag: Given) -> Given:
+            return self._resolved(section, tag, at) if has_reference(tag) else tag
+
+        try:
+            key, schema = variants.read_tag(section, draft.schema, entries, resolve) or (TAG, None)
+        except variants.UnknownClass as error:
+            draft.refusal = problem_at(
+                ((at, error.key), as_given(entries[error.key], new.origin)), error.message
+            )
+            return draft, {}
+        if schema is not None:
+            draft.refusal = None
+            if schema is not draft.schema:
+                draft = self._restart(draft, self._fresh(section, field, schema), at)
+            draft.chosen_by = as_given(entries[key], new.origin).origin
+        rest = {name: value for name, value in entries.items() if name not in (key, TAG)}
+        draft.log += (Given(rest, new.origin) if schema else new,)
+        return draft, entries if schema and schema.knows(key) else rest
+
+    def _restart(self, old: Draft, draft: Draft, at: At) -> Draft:
+        """Give to another class what is in the log. That is how, within one layer, the class comes first."""
+        for given in old.log:
+            self._give(draft, entries_of(given.value), given, at)
+        draft.log = old.log
+        return draft
+
+    def _give(self, draft: Draft, entries: Mapping[Any, Any], new: Given, at: At) -> None:
+        schema, origin = draft.schema, new.origin
+        if type(new.value) is not Patch and is_configdict(new.value):
+            entries = without_unset(schema, entries, at, self._report)
+        for key, value in entries.items():
+            given = value if isinstance(value, Given) else Given(value, origin)
+            if key in schema.fields:
+                self._give_field(draft, schema.fields[key], given, at)
+            elif key != TAG:
+                self._give_other(draft, key, given, at, entries)
+
+    def _give_field(self, draft: Draft, field: Field, given: Given, at: At) -> None:
+        node, name = field.node, field.name
+        if given.value is ABSENT or (type(given) is Blank and node.as_section and not node.nullable):
+            return
+        draft[name] = self.merge(node, draft.get(name), given, (at, name), field, draft.base)
+
+    def _give_other(self, draft: Draft, key: Any, given: Given, at: At, entries: Mapping[Any, Any]) -> None:
+        """A key that is no field: a path, an old name, a computed field, or a mistake that the reader reports."""
+        schema = draft.schema
+        if isinstance(key, str) and ("." in key or "[" in key):
+            try:
+                head, *rest = paths.split(key)
+            except ValueError as error:
+                return self._report.fail(((at, key), given), str(error))
+            key, given = head, patches.nested(rest, given)
+        if key in schema.fields:
+            self._give_field(draft, schema.fields[key], given, at)
+        elif name := schema.renamed.get(key):
+            if name in entries:
+                self._report.fail(
+                    ((at, key), given), f"is the old name of {name}, which is given too; keep one"
+                )
+            self._report.warn(((at, key), given), f"is now called {name}")
+            self._give_field(draft, schema.fields[name], given, at)
+        elif key not in schema.ignored:
+            draft[key] = patches.beside(draft.get(key), given)
+        elif given.origin.startswith("--"):
+            self._report.fail(
+                ((at, key), given), f"is computed by {schema.cls.__name__}, so it cannot be set"
+            )
+
+
+def draft_of(section: Section, given: Given) -> Draft:
+    """An instance as a draft. One that was given is checked, unless its class may have converted its values."""
+    schema = section.schema_of(type(given.value))
+    if type(given) is Kept or schema.has_post_init or schema.from_dict:
+        return Draft(schema, given)
+    draft = Draft(schema)
+    draft.chosen_by = given.origin
+    for name, _ in schema.kept_fields():
+        draft[name] = Given(getattr(given.value, name, ABSENT), given.origin)
+    return draft
+
+
+def _is_partial(node: Node, given: Given) -> bool:
+    """Whether `given` changes a part of what is there, and does not replace it."""
+    value = given.value
+    if type(value) in (Patch, Added):
+        return True
+    if node.as_section is None or type(value) is Draft or type(given) is Kept:
+        return False
+    return is_mapping(value) and not is_instance(value)
+
+
+def _is_section(value: Any) -> bool:
+    return type(value) is Draft or is_instance(value)
+
+
+def _goes_to_section(node: Node, opened: Any, mapping: Any) -> bool:
+    if node.as_entries is None:
+        return node.as_section is not None and not (isinstance(opened, list) and type(mapping) is Patch)
+    if type(opened) is Draft and opened.schema:
+        return (
+            type(mapping) is Patch
+            or all(key == TAG or opened.schema.knows(key) for key in mapping)
+            or (is_for_section(node, mapping))
+        )
+    return is_for_section(node, mapping)

@@ -1,0 +1,118 @@
+"""Updating a config in place, where None means "not given"."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from cfgutil._config.build import build, checked_instance
+from cfgutil._config.layers import layer_of
+from cfgutil._config.report import Report
+from cfgutil._schema.compile import root_of
+from cfgutil._schema.fields import Schema
+from cfgutil._schema.foreign import entries_of, is_mapping
+from cfgutil._schema.given import ABSENT, DEFAULT, MAX_DEPTH, TAG, Kept, Patch
+from cfgutil._schema.sections import Section
+from cfgutil._schema.values import assemble, is_instance, same, state_of
+
+T = TypeVar("T")
+
+
+def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
+    """Merge a mapping, a ConfigDict or the result of `dataclass_with_none` into `obj`, skipping each None.
+
+    On any error `obj` is untouched.
+
+    >>> import cfgutil, dataclasses
+    >>> Train = dataclasses.make_dataclass("Train", [("steps", int, 100), ("lr", float, 0.1)])
+    >>> saved = Train(steps=5)
+    >>> cfgutil.update_dataclass(saved, {"steps": None, "lr": 0.5})
+    >>> saved
+    Train(steps=5, lr=0.5)
+    """
+    root = root_of(checked_instance(obj, "update_dataclass"))
+    report = Report(root.name, strict)
+    if _is_frozen(obj):
+        report.fail(
+            None, "it is frozen, so it cannot be updated in place; use cfgutil.override for a changed copy"
+        )
+        report.give_up()
+    layer = layer_of(updates, "")
+    patch = _from_instance(root, updates, tag=False) if is_instance(updates) else _given(updates, MAX_DEPTH)
+    layer[0].value = patch or Patch()
+    updated = build(root, Kept(obj, DEFAULT), [layer], report)
+    if type(updated) is not type(obj):
+        report.fail((None, TAG), "an object cannot change its class in place; use cfgutil.override")
+        report.give_up()
+    for holder, name, value in list(_assignments(obj, updated)):
+        if value is ABSENT:
+            object.__delattr__(holder, name)
+        else:
+            object.__setattr__(holder, name, value)
+
+
+def dataclass_with_none(cls: type[T]) -> T:
+    """An instance whose leaves are all None, to be filled in and given to `update_dataclass`.
+
+    `__post_init__` does not run, here or when the instance is itself updated.
+
+    >>> import cfgutil, dataclasses
+    >>> Train = dataclasses.make_dataclass("Train", [("steps", int, 100), ("lr", float, 0.1)])
+    >>> cfgutil.dataclass_with_none(Train)
+    Train(steps=None, lr=None)
+    """
+    root = root_of(cls)
+    return _blank(root.sole or root.variants()[0], ())  # type: ignore[no-any-return]
+
+
+def _blank(schema: Schema, within: tuple[Schema, ...]) -> Any:
+    state: dict[str, Any] = dict.fromkeys(schema.ignored)
+    for name, field in schema.kept_fields():
+        section = field.node if isinstance(field.node, Section) else None
+        is_nested = section and section.sole and section.sole not in (*within, schema)
+        state[name] = _blank(section.sole, (*within, schema)) if is_nested else None  # type: ignore[union-attr, arg-type]
+    return assemble(schema.cls, state)
+
+
+def _given(value: Any, room: int) -> Any:
+    """`value` with each mapping as a patch of what is not None. One that gives nothing is None itself."""
+    if not is_mapping(value) or is_instance(value) or not room:
+        return value
+    entries = ((key, _given(item, room - 1)) for key, item in entries_of(value).items())
+    return Patch({key: item for key, item in entries if item is not None}) or None
+
+
+def _from_instance(section: Section, instance: Any, tag: bool = True) -> Patch | None:
+    schema = section.schema_of(type(instance))
+    patch = Patch({TAG: schema.cls} if tag and schema is not section.sole else {})
+    for name, field in schema.kept_fields():
+        value, inner = getattr(instance, name, None), field.node.as_section
+        given = _from_instance(inner, value) if inner and is_instance(value) else _given(value, MAX_DEPTH)
+        if given is not None:
+            patch[name] = given
+    return patch or None
+
+
+def _assignments(old: Any, new: Any) -> Iterator[tuple[Any, str, Any]]:
+    """What to set so that `old` equals `new`. Sections stay the objects that they are, unless frozen."""
+    before = state_of(old)
+    changes = []
+    for name, value in state_of(new).items():
+        current = before.get(name, ABSENT)
+        if is_instance(value) and type(current) is type(value) and not _is_frozen(value):
+            changes += (
+                _assignments(current, value) if name in old.__dataclass_fields__ else [(old, name, value)]
+            )
+        elif type(current) is not type(value) or not same(current, value):
+            changes.append((old, name, value))
+    yield from changes
+    if changes:
+        stale = (
+            name for name in before if isinstance(getattr(type(old), name, None), functools.cached_property)
+        )
+        yield from ((old, name, ABSENT) for name in stale if name not in state_of(new))
+
+
+def _is_frozen(instance: Any) -> bool:
+    return bool(instance.__dataclass_params__.frozen)

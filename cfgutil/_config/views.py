@@ -1,0 +1,164 @@
+"""A config as plain data. Saved files, flags, diffs and fingerprints are all made from these views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cfgutil._config.defaults import Trail, default_at, overrules_default
+from cfgutil._schema import paths
+from cfgutil._schema.compile import ANY, root_of
+from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.given import ABSENT, TAG
+from cfgutil._schema.node import Hidden, Unnamed
+from cfgutil._schema.problems import ConfigError, Problem
+from cfgutil._schema.sections import Fields
+from cfgutil._schema.values import is_instance, same
+
+Keys = tuple[Any, ...]
+
+_SINGLE = frozenset({type(None), bool, int, float, str})
+
+
+def dumped(cfg: Any) -> Any:
+    """What the nodes make of a dataclass instance, a ConfigDict or a mapping."""
+    if is_instance(cfg):
+        return root_of(cfg).dump(cfg)
+    if not is_mapping(cfg):
+        what = f"the class {cfg.__name__}" if isinstance(cfg, type) else f"a {type(cfg).__name__}"
+        raise TypeError(f"expected a dataclass instance, a ConfigDict or a mapping, got {what}")
+    data = ANY.as_entries.dump(cfg)
+    if isinstance(data, Unnamed):
+        raise TypeError("the keys of a config must be text or numbers")
+    return data
+
+
+class View:
+    """Turns a dump into plain data, with no secrets. A value with no spelling is shown by its type's name."""
+
+    def plain(self, data: Any, keys: Keys = (), trail: Trail = None) -> Any:
+        if isinstance(data, Fields):
+            return self._section(data, keys, trail)
+        if isinstance(data, dict):
+            return self.mapping(data, keys)
+        if isinstance(data, list):
+            return [
+                item if type(item) in _SINGLE else self.plain(item, (*keys, n)) for n, item in enumerate(data)
+            ]
+        return self.single(data, keys)
+
+    def mapping(self, data: dict[Any, Any], keys: Keys) -> dict[Any, Any]:
+        items = ((key, self.entry(item, (*keys, key), None)) for key, item in data.items())
+        return {key: item for key, item in items if item is not ABSENT}
+
+    def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
+        """What stands for a field or for an entry of a dict, or ABSENT to leave it out."""
+        return ABSENT if isinstance(data, Hidden) else self.plain(data, keys, trail)
+
+    def single(self, data: Any, keys: Keys) -> Any:
+        if isinstance(data, Unnamed):
+            return type(data.value).__name__
+        return str(data) if isinstance(data, str) else data
+
+    def tag(self, fields: Fields, trail: Trail) -> str | None:
+        section = fields.section
+        is_needed = TAG in fields or overrules_default(section, fields.schema.cls, trail)
+        return section.tag_of(fields.schema) if is_needed else None
+
+    def _section(self, fields: Fields, keys: Keys, trail: Trail) -> dict[str, Any]:
+        tag, schema = self.tag(fields, trail), fields.schema
+        result = {TAG: tag} if tag else {}
+        for name, data in fields.items():
+            if name != TAG:
+                value = self.entry(data, (*keys, name), (trail, schema, schema.fields[name]))
+                if value is not ABSENT:
+                    result[name] = value
+        return result
+
+
+class Faithful(View):
+    """A view that loads back. A value with no spelling is left out if it is the default.
+
+    Otherwise it is listed in `unnamed`, and the nearest field or entry around it is an `Unnamed`.
+    """
+
+    def __init__(self) -> None:
+        self.unnamed: list[tuple[Keys, Any]] = []
+        self._marked = 0
+
+    def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
+        if type(data) in _SINGLE:
+            return data
+        before = len(self.unnamed)
+        value = super().entry(data, keys, trail)
+        if len(self.unnamed) > before and is_default(data, trail):
+            del self.unnamed[before:]
+            value = ABSENT
+        elif len(self.unnamed) > max(self._marked, before) or (
+            isinstance(data, list) and _has_unnamed(value)
+        ):
+            value = Unnamed(self.unnamed[-1][1])
+        self._marked = len(self.unnamed)
+        return value
+
+    def single(self, data: Any, keys: Keys) -> Any:
+        if isinstance(data, Unnamed):
+            self.unnamed.append((keys, data.value))
+        return data
+
+    def problems(self, otherwise: str) -> list[Problem]:
+        return [
+            Problem(paths.join(keys), f"a {type(value).__name__} has no name or spelling; {otherwise}")
+            for keys, value in self.unnamed
+        ]
+
+    def refuse_unnamed(self, cfg: Any) -> None:
+        if self.unnamed:
+            advice = "use a function or class that can be imported, or teach its type with register_type"
+            raise ConfigError(type(cfg).__name__, self.problems(advice))
+
+
+def _has_unnamed(items: Any) -> bool:
+    return isinstance(items, Unnamed) or (isinstance(items, list) and any(map(_has_unnamed, items)))
+
+
+def is_default(data: Any, trail: Trail) -> bool:
+    """Whether the dump of a field is that of its default."""
+    return trail is not None and same(data, ANY.dump_as(trail[2].node, default_at(trail)))
+
+
+def leaves(data: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Each leaf of plain data, by its keys. A list is one leaf, unless it holds sections or dicts."""
+    if isinstance(data, dict) and (data or not keys):
+        for key, item in data.items():
+            yield from leaves(item, (*keys, key))
+    elif _holds_mappings(data):
+        for index, item in enumerate(data):
+            yield from leaves(item, (*keys, index))
+    else:
+        yield keys, data
+
+
+def flattened(data: dict[Any, Any]) -> dict[str, Any]:
+    return {path_of(keys): value for keys, value in leaves(data)}
+
+
+def path_of(keys: Keys) -> str:
+    """The keys at the top of a mapping may be paths already, so they stay as they are."""
+    path = str(keys[0])
+    for key in keys[1:]:
+        path = paths.child(path, key)
+    return path
+
+
+def mapped(data: Any, change: Callable[[str], str]) -> Any:
+    """Plain data with each str value changed."""
+    if isinstance(data, dict):
+        return {key: mapped(item, change) for key, item in data.items()}
+    if isinstance(data, list):
+        return [mapped(item, change) for item in data]
+    return change(data) if isinstance(data, str) else data
+
+
+def _holds_mappings(data: Any) -> bool:
+    return isinstance(data, list) and any(isinstance(item, dict) or _holds_mappings(item) for item in data)

@@ -1,0 +1,89 @@
+"""The docs of a dataclass's fields, read from its source when somebody asks for them."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import io
+import itertools
+import re
+import tokenize
+
+from cfgutil._schema.fields import Field, Schema
+
+_DIRECTIVE = r"#\s*(type:|noqa|pylint:|pyright:|pytype:|fmt:|ruff:).*"
+_ENTRY = r"(?::(?:param|ivar|var) )?(\w+)(?: ?\(.*?\))?( ?):(?:\s+(.*))?"
+
+
+def doc_of(schema: Schema, field: Field) -> str:
+    """The field's `metadata["help"]`, else what the nearest class that documents it says, on one line."""
+    docs = (
+        _docs_in(cls).get(field.name) for cls in schema.cls.__mro__ if "__dataclass_fields__" in vars(cls)
+    )
+    return " ".join(str(field.metadata.get("help") or next(filter(None, docs), "")).split())
+
+
+def summary_of(cls: type) -> str:
+    """The first paragraph of the class's docstring, unless `dataclass` made that up."""
+    doc = inspect.cleandoc(cls.__doc__ or "")
+    return "" if doc.startswith(f"{cls.__name__}(") else " ".join(doc.split("\n\n")[0].split())
+
+
+@functools.cache
+def _docs_in(cls: type) -> dict[str, str]:
+    docs = _docstring_entries(inspect.cleandoc(cls.__doc__ or ""))
+    try:
+        # The `if` makes room for the indentation of a nested class.
+        source = inspect.getsource(cls)
+        source = f"if True:\n{source}" if source[0].isspace() else source
+        body = next(node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ClassDef)).body
+    except (OSError, TypeError, SyntaxError, StopIteration):
+        return docs
+    comments = _comments(source)
+    for statement, following in itertools.zip_longest(body, body[1:]):
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            if doc := _string(following) or _comment(statement, comments):
+                docs[statement.target.id] = doc
+    return docs
+
+
+def _string(statement: ast.stmt | None) -> str:
+    value = statement.value if isinstance(statement, ast.Expr) else None
+    return value.value if isinstance(value, ast.Constant) and isinstance(value.value, str) else ""
+
+
+def _comments(source: str) -> dict[int, tuple[str, bool]]:
+    """Each comment's text by its line, and whether it has that line to itself."""
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    return {
+        token.start[0]: (re.sub(_DIRECTIVE, "", token.string).lstrip("#: "), token.line.lstrip()[0] == "#")
+        for token in tokens
+        if token.type == tokenize.COMMENT
+    }
+
+
+def _comment(statement: ast.stmt, comments: dict[int, tuple[str, bool]]) -> str:
+    for line in (statement.lineno, statement.end_lineno or 0):
+        if beside := comments.get(line, ("", False))[0]:
+            return beside
+    above: list[str] = []
+    while (comment := comments.get(statement.lineno - len(above) - 1)) and comment[1]:
+        above.insert(0, comment[0])
+    return " ".join(above)
+
+
+def _docstring_entries(docstring: str) -> dict[str, str]:
+    """Entries in the style of Google (`name: doc`), Sphinx (`:param name: doc`) or NumPy (`name : type`)."""
+    entries: dict[str, str] = {}
+    lines = docstring.splitlines()
+    for number, line in enumerate(lines):
+        if entry := re.fullmatch(_ENTRY, line.strip()):
+            depth = _indent(line)
+            rest = itertools.takewhile(lambda more, depth=depth: _indent(more) > depth, lines[number + 1 :])  # type: ignore[misc]
+            entries.setdefault(entry[1], " ".join(["" if entry[2] else entry[3] or "", *rest]))
+    return entries
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

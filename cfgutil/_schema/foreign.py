@@ -1,0 +1,72 @@
+"""Recognising other libraries' objects without importing them: none exists unless its library is loaded."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+
+def loaded(module: str, name: str) -> Any:
+    """`module.name` if that is imported, else `()`, which `isinstance` and `issubclass` match nothing to."""
+    return getattr(sys.modules.get(module), name, ())
+
+
+def is_configdict(value: object) -> bool:
+    return isinstance(value, loaded("ml_collections", "ConfigDict"))
+
+
+def is_mapping(value: object) -> bool:
+    return isinstance(value, (dict, Mapping)) or is_configdict(value)
+
+
+def entries_of(mapping: Any) -> Mapping[Any, Any]:
+    """A mapping itself, or one level of a ConfigDict with its `FieldReference`s computed."""
+    if isinstance(mapping, dict) or not is_configdict(mapping):
+        return mapping  # type: ignore[no-any-return]
+    library = sys.modules["ml_collections"]
+    if isinstance(mapping, library.FrozenConfigDict):
+        mapping = mapping.as_configdict()  # It has the lists that freezing turned into tuples.
+    entries = dict(mapping.items(preserve_field_references=True))
+    reference = library.FieldReference
+    for key, value in entries.items():
+        if type(value) is reference:
+            entries[key] = computed(value)
+    return entries
+
+
+def computed(reference: Any) -> Any:
+    """The value of a `FieldReference`. That of a required placeholder, like any other's, is None."""
+    try:
+        return reference.get()
+    except sys.modules["ml_collections"].config_dict.RequiredValueError:
+        return None
+
+
+def is_array(value: object) -> bool:
+    return hasattr(type(value), "__array__")
+
+
+def as_python(value: Any) -> Any:
+    """The Python number in a NumPy, JAX or torch scalar. Anything else is returned as it is."""
+    return value.item() if is_array(value) and getattr(value, "ndim", None) == 0 else value
+
+
+def is_dtype(value: object) -> bool:
+    """Whether this is `np.dtype("float32")`, `np.float32`, `jnp.float32` or `torch.float32`."""
+    dtype = loaded("numpy", "dtype")
+    if isinstance(value, type):
+        return issubclass(value, loaded("numpy", "generic")) or isinstance(vars(value).get("dtype"), dtype)
+    return isinstance(value, (dtype, loaded("torch", "dtype")))
+
+
+def is_linen_module(cls: type) -> bool:
+    return issubclass(cls, loaded("flax.linen", "Module"))
+
+
+def means_no_default(value: object) -> bool:
+    """Whether this is OmegaConf's or tyro's way to say that a field is required."""
+    if type(value) is str:
+        return value == "???"
+    tyro = sys.modules.get("tyro")
+    return tyro is not None and (value is tyro.MISSING or value is getattr(tyro, "MISSING_NONPROP", tyro))

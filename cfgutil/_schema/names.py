@@ -1,0 +1,68 @@
+"""Functions and classes by their public names. Nothing here imports a module or runs its hooks."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from cfgutil._schema.given import ABSENT
+
+FRAMEWORKS = frozenset({"jax", "flax", "optax"})
+
+
+def package_of(value: Any) -> str:
+    return _module_of(value).partition(".")[0]
+
+
+def look_up(name: str) -> Any:
+    """What a dotted name stands for among the modules already imported, else ABSENT."""
+    parts = name.split(".")
+    for cut in range(len(parts) - 1, 0, -1):
+        found = _within(sys.modules.get(".".join(parts[:cut])), parts[cut:])
+        if found is not ABSENT:
+            return found
+    return ABSENT
+
+
+def public_name(value: Any) -> str | None:
+    """The shortest public name of `value`, or None if it has none, as with a lambda or a closure."""
+    own = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
+    if not isinstance(own, str) or "<" in own:
+        return None
+    for module in _homes(_module_of(value)):
+        found = _within(sys.modules.get(module), own.split("."))
+        if found is value or (hasattr(value, "__func__") and found == value):
+            return f"{module}.{own}"
+    return None
+
+
+def _homes(module: str) -> Iterator[str]:
+    """Where to look, best first. The module's parents lead, as they do not depend on what else is imported."""
+    parts = module.split(".")
+    yield from filter(_is_public, (".".join(parts[:cut]) for cut in range(1, len(parts) + 1)))
+    yield parts[0].lstrip("_")  # Such as `operator`, for `_operator`.
+    relatives = (name for name in list(sys.modules) if name.startswith(f"{parts[0]}.") and _is_public(name))
+    yield from sorted(relatives, key=lambda name: ("experimental" in name, name.count("."), len(name), name))
+    if parts[0] not in FRAMEWORKS:
+        yield module
+
+
+def _module_of(value: Any) -> str:
+    module = getattr(value, "__module__", None)
+    if not isinstance(module, str):
+        module = type(value).__module__
+    return "__main__" if module == "__mp_main__" else module  # A spawned process renames the script.
+
+
+def _is_public(module: str) -> bool:
+    return module == "__main__" or not any(part.startswith("_") for part in module.split("."))
+
+
+def _within(holder: Any, parts: list[str]) -> Any:
+    for part in parts:
+        if isinstance(holder, type):
+            holder = getattr(holder, part, ABSENT)
+        else:
+            holder = getattr(holder, "__dict__", {}).get(part, ABSENT)
+    return holder

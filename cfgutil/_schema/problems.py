@@ -1,0 +1,124 @@
+"""Mistakes in a config, as data and as a message."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+MASK = "***"
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_MOST_LISTED = 100
+_WIDEST_COLUMN = 56
+
+
+class Problem:
+    """One mistake: its dotted `path`, a `message`, and the `source` of the value ("" if there is none)."""
+
+    __slots__ = ("message", "path", "source")
+
+    def __init__(self, path: str, message: str, source: str = "") -> None:
+        self.path = path
+        self.message = message
+        self.source = source
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Problem) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        return f"Problem({self.path!r}, {self.message!r}, {self.source!r})"
+
+    def __str__(self) -> str:
+        return _line(self, 0, 0, gap=": ")
+
+
+class ConfigError(ValueError):
+    """Everything that is wrong with a config. `problems` has each one's `path`, `message` and `source`.
+
+    >>> import cfgutil, dataclasses
+    >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
+    >>> try:
+    ...     cfgutil.load(Train, {"lr": "fast"})
+    ... except cfgutil.ConfigError as error:
+    ...     print(error.problems[0].path, "|", error.problems[0].message)
+    lr | expected a float, got 'fast'
+    """
+
+    def __init__(self, title: str, problems: Iterable[Problem] = ()) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        self._title = title
+        super().__init__(_table(title, self.problems) if self.problems else title)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._title, self.problems)
+
+
+def _table(title: str, problems: list[Problem]) -> str:
+    listed = problems[:_MOST_LISTED]
+    paths = _width(problem.path for problem in listed)
+    messages = _width(problem.message for problem in listed)
+    lines = [f"{len(problems)} problem{'s' * (len(problems) > 1)} in {printable(title)}:"]
+    lines += ["  " + _line(problem, paths, messages, gap="   ") for problem in listed]
+    if len(problems) > len(listed):
+        lines.append(f"  and {len(problems) - len(listed):,} more")
+    return "\n".join(lines)
+
+
+def _width(cells: Iterable[str]) -> int:
+    return max((len(cell) for cell in cells if len(cell) <= _WIDEST_COLUMN), default=0)
+
+
+def _line(problem: Problem, paths: int, messages: int, gap: str) -> str:
+    path = problem.path.ljust(paths) + gap if problem.path or paths else ""
+    source = f"{'   ' if messages else ' '}({problem.source})" if problem.source else ""
+    return printable(path + problem.message.ljust(messages) + source).rstrip()
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a key or a file's name cannot steer the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it, never very long."""
+    import reprlib
+
+    brief = reprlib.Repr()
+    brief.maxstring = brief.maxother = 60
+    brief.maxlevel = 3
+    try:
+        return brief.repr(value)
+    except ValueError:  # Python refuses to print an int of thousands of digits.
+        return "a very long number"
+
+
+def closest(word: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `word` is most likely a slip for, if any is near."""
+    import difflib
+
+    by_lower = {candidate.lower(): candidate for candidate in candidates}
+    word = word[:200].lower().replace("-", "_")
+    near = difflib.get_close_matches(word, by_lower, n=1, cutoff=0.65)
+    # Two swapped letters are half of a short name such as `lr`, which is too much for difflib.
+    near = near or [name for name in by_lower if sorted(name) == sorted(word)]
+    return by_lower[near[0]] if near else None
+
+
+def did_you_mean(word: object, candidates: Iterable[str]) -> str:
+    """A hint to end a message with, or nothing."""
+    near = closest(word, candidates) if isinstance(word, str) else None
+    return f"; did you mean {near}?" if near else ""
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's code that called cfgutil."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -1,0 +1,174 @@
+"""The node for a field that holds a dataclass, and how it tells one variant from another."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from cfgutil._schema.containers import Dump, unfold_brackets
+from cfgutil._schema.fields import Schema
+from cfgutil._schema.given import ABSENT, TAG, Given, Patch, Text
+from cfgutil._schema.node import Hidden, Json, Node, Reading
+from cfgutil._schema.paths import At
+from cfgutil._schema.scalars import Choice
+
+
+class Fields(dict[str, Any]):
+    """In a dump, a dataclass. It has its class under TAG where the annotation alone would not give that."""
+
+    __slots__ = ("schema", "section")
+
+    def __init__(self, section: Section, schema: Schema) -> None:
+        self.section = section
+        self.schema = schema
+
+
+class Section(Node):
+    """An instance of one of the `roots`, or of a subclass.
+
+    Any class that is no known leaf is a root. Its instances pass through, and its dataclass subclasses,
+    whenever they are defined, are its variants.
+    """
+
+    def __init__(self, roots: Sequence[Schema], schema_for: Callable[[type], Schema], dump: Dump) -> None:
+        self.roots, self._schema_for, self._dump = roots, schema_for, dump
+        self._declared = {root.cls: root for root in roots}
+        self.as_section = self
+        self.name = " or ".join(root.cls.__name__ for root in roots)
+        self.sole = roots[0] if len(roots) == 1 and _is_concrete(roots[0].cls) else None
+        """The class to build when nothing names another."""
+
+    @property
+    def expected(self) -> str:  # type: ignore[override]
+        variants = self.variants()
+        if len(variants) > 1 or (variants and not self.sole):
+            return f"one of {', '.join(map(self.tag_of, variants))}"
+        return f"the fields of {self.name}" if variants else f"an instance of {self.name}"
+
+    def read(self, value: Any, at: At, reader: Reading) -> Any:
+        return reader.section(self, value, at)
+
+    def holds(self, value: Any) -> bool:
+        try:
+            return isinstance(value, tuple(self._declared))
+        except TypeError:  # A Protocol that cannot be checked takes any object that is not plain data.
+            return value is not None and not isinstance(value, (str, int, float, list, dict))
+
+    def dump(self, value: Any, tagged: bool = False) -> Fields:
+        fields = Fields(self, self.schema_of(type(value)))
+        if tagged or fields.schema is not self.sole:
+            fields[TAG] = type(value)
+        for name, field in fields.schema.kept_fields():
+            item = getattr(value, name, ABSENT)
+            fields[name] = Hidden(item) if field.node.secret else self._dump(field.node, item)
+        return fields
+
+    def json_schema(self, definitions: Any) -> Json:
+        variants = self.variants()
+        choices = [definitions.reference(schema, self) for schema in variants]
+        if variants != [self.sole] and variants:
+            choices.append({"type": "string", "examples": list(map(self.tag_of, variants))})
+        return {"anyOf": choices} if len(choices) > 1 else choices[0] if choices else {}
+
+    def unfold(self, text: Text) -> Given | None:
+        if text.value.lstrip().startswith("{"):
+            return unfold_brackets(text)
+        return Given(Patch({TAG: text}), text.origin) if self.find(text.value) else None
+
+    def schema_of(self, cls: type) -> Schema:
+        return self._declared.get(cls) or self._schema_for(cls)
+
+    def may_vary(self) -> bool:
+        """A quick test, which the section of one class with no subclasses fails."""
+        return self.sole is None or bool(type.__subclasses__(self.sole.cls))
+
+    def variants(self) -> list[Schema]:
+        """The classes that this section may be, now."""
+        # `slots=True` and a notebook cell that runs again each leave an older class of the same name behind.
+        latest = {_full_name(cls): cls for root in self._declared for cls in _subclasses(root)}
+        for root in self._declared:
+            latest.pop(_full_name(root), None)
+        return [self.schema_of(cls) for cls in (*self._declared, *latest.values()) if _is_concrete(cls)]
+
+    def tag_of(self, schema: Schema) -> str:
+        """The class's name, with its module if another variant has that name too."""
+        name = short_name(schema.cls)
+        rivals = [other for other in self.variants() if short_name(other.cls) == name and other is not schema]
+        return _full_name(schema.cls) if rivals else name
+
+    def find(self, tag: Any, current: Schema | None = None) -> Schema | None:
+        """The variant that a class or a name stands for."""
+        if isinstance(tag, str):
+            tag = self._registered_choice(tag) or tag
+        if isinstance(tag, type):
+            return self.schema_of(tag) if _is_concrete(tag) else None
+        if not isinstance(tag, str):
+            return None
+        variants = list(dict.fromkeys(filter(None, (*self.variants(), current))))
+        for spell in (short_name, _full_name, _own_name, _folded_name):
+            wanted = _fold(tag) if spell is _folded_name else tag.strip()
+            found = [schema for schema in variants if spell(schema.cls) == wanted]
+            if len(found) == 1:
+                return found[0]
+        return None
+
+    def tag_fields(self) -> dict[str, list[tuple[Choice, Schema]]]:
+        """The `Literal` fields that tell the variants apart, each with what it takes in each variant."""
+        variants = self.variants()
+        if len(variants) < 2:
+            return {}
+        shared = set.intersection(*(set(schema.fields) for schema in variants))
+        return {name: choices for name in shared if (choices := self._choices(name, variants))}
+
+    def _choices(self, name: str, variants: list[Schema]) -> list[tuple[Choice, Schema]]:
+        nodes = [(schema.fields[name].node, schema) for schema in variants]
+        if any(schema is not self.sole and type(node) is not Choice for node, schema in nodes):
+            return []
+        choices = [(node, schema) for node, schema in nodes if type(node) is Choice]
+        uses = Counter(spelling for node, _ in choices for spelling in node.spellings)
+        return choices if max(uses.values()) == 1 else []
+
+    def _registered_choice(self, name: str) -> type | None:
+        """Ask a draccus registry, whose names are not those of the classes."""
+        for root in self._declared:
+            if callable(lookup := getattr(root, "get_choice_class", None)):
+                try:
+                    return lookup(name)  # type: ignore[no-any-return]
+                except Exception:
+                    continue
+        return None
+
+
+def short_name(cls: type) -> str:
+    """Such as `Sgd` or `Sgd.Config`."""
+    return cls.__qualname__.rpartition("<locals>.")[2]
+
+
+def _own_name(cls: type) -> str:
+    return cls.__name__
+
+
+def _full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _folded_name(cls: type) -> str:
+    return _fold(short_name(cls))
+
+
+def _fold(name: str) -> str:
+    return name.strip().lower().replace("_", "").replace("-", "")
+
+
+def _subclasses(cls: type) -> Iterator[type]:
+    for subclass in type.__subclasses__(cls):
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _is_concrete(cls: type) -> bool:
+    is_protocol = vars(cls).get("_is_protocol", False)
+    return dataclasses.is_dataclass(cls) and not inspect.isabstract(cls) and not is_protocol
