@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ml_collections import ConfigDict
 
-from cfgutil._points import paired
-from cfgutil.testing import combine, concat, times
+from cfgutil.sweep import combine, concat, paired, times
 
 
 def test_combine_varies_the_last_axis_fastest():

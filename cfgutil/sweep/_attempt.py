@@ -1,0 +1,71 @@
+"""One attempt at one trial. It is the same in this process, in a worker and on a cluster."""
+
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cfgutil._run import lock
+from cfgutil._run.run import Run
+from cfgutil.sweep import _outcome
+from cfgutil.sweep._outcome import Outcome
+
+#: Holds, for each trial, its lock and the folders of its earlier attempts.
+_ATTEMPTS = ".attempts"
+
+
+class Attempt:
+    """Neither a dataclass nor a tuple, which Dask would take apart in search of its own objects."""
+
+    def __init__(self, fn: Callable[[Any, Run], Any], config: Any, folder: Path, trackers: list[Any]) -> None:
+        self.fn, self.config, self.folder, self.trackers = fn, config, folder, trackers
+        # Without `pure=False`, Dask would answer an equal submission with the last one's failure.
+        self.nonce = os.urandom(8)
+
+    def run_trial(self) -> Outcome:
+        """Run the trial unless it has finished. Only Ctrl-C is raised."""
+        history = self.folder.parent / _ATTEMPTS / self.folder.name
+        try:
+            history.mkdir(parents=True, exist_ok=True)
+            with lock.acquire(history):
+                # Dask runs a task again when the worker that held its result is lost.
+                if outcome := _outcome.read_finished(self.folder):
+                    return outcome
+                self._set_aside(history)
+                outcome = self._call()
+                _outcome.write(self.folder, outcome)
+                return outcome
+        except Exception as error:
+            return _outcome.failed(error)
+
+    def _set_aside(self, history: Path) -> None:
+        """Move an earlier attempt away, checkpoints and all, so that none of it is lost or reused."""
+        if self.folder.exists():
+            lock.acquire(self.folder).close()  # A run that was started by hand may be writing there.
+            places = (history / str(number) for number in itertools.count(1))
+            self.folder.rename(next(place for place in places if not place.exists()))
+
+    def _call(self) -> Outcome:
+        try:
+            with self._open_run() as run:
+                try:
+                    value = self.fn(self.config, run)
+                except SystemExit as stop:
+                    raise RuntimeError(f"the trial exited, with {stop!r}, instead of returning") from stop
+                return _outcome.finished(value)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return _outcome.failed(error)
+
+    def _open_run(self) -> Run:
+        return Run(
+            self.folder,
+            config=self.config,
+            trackers=self.trackers,
+            name=self.folder.name,
+            project=self.folder.parent.name,
+            console_secs=None,  # The sweep's progress takes its place.
+            rank=0,  # A worker inherits the rank variables of whatever launched it.
+        )

@@ -1,0 +1,158 @@
+"""The three places where trials run. Each yields `(attempt, outcome)` as they end; closing it stops it."""
+
+import collections
+import contextlib
+import multiprocessing.connection
+import os
+import pickle
+import queue
+import time
+from collections.abc import Generator
+from concurrent.futures import CancelledError, Executor, Future
+from multiprocessing.connection import Connection
+
+from cfgutil._processes import describe_exit, kill_group, tie_to_parent
+from cfgutil.sweep import _outcome
+from cfgutil.sweep._attempt import Attempt
+from cfgutil.sweep._outcome import Outcome
+
+Endings = Generator[tuple[Attempt, Outcome], None, None]
+
+# How long an interrupted trial has to write its last rows.
+_STOP_SECS = 5.0
+_IMPORTABLE = "define the function and the config's classes at the top level of a file"
+
+
+def in_this_process(attempts: list[Attempt]) -> Endings:
+    for attempt in attempts:
+        yield attempt, attempt.run_trial()
+
+
+def on_executor(attempts: list[Attempt], executor: Executor) -> Endings:
+    # `as_completed` would wait for ever on the futures that `shutdown(cancel_futures=True)` drops.
+    ended: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    pending: dict[Future[Outcome], Attempt] = {}
+    try:
+        for attempt in attempts:
+            future = _submit(executor, attempt)
+            pending[future] = attempt
+            future.add_done_callback(ended.put)
+        while pending:
+            future = ended.get()
+            attempt = pending.pop(future)
+            error = (
+                CancelledError("the executor dropped the trial") if future.cancelled() else future.exception()
+            )
+            yield attempt, future.result() if error is None else _lost(attempt, _outcome.failed(error))
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _submit(executor: Executor, attempt: Attempt) -> Future[Outcome]:
+    try:
+        return executor.submit(attempt.run_trial)
+    except Exception as error:  # It is broken or shut down.
+        refused: Future[Outcome] = Future()
+        refused.set_exception(error)
+        return refused
+
+
+def _lost(attempt: Attempt, failure: Outcome) -> Outcome:
+    """A trial whose answer never came may still have got as far as storing it."""
+    return _outcome.read_finished(attempt.folder) or failure
+
+
+def in_processes(attempts: list[Attempt], count: int) -> Endings:
+    """What cannot be sent to a worker is refused by this call, before any trial starts."""
+    return _take_turns(collections.deque((attempt, _pickled(attempt)) for attempt in attempts), count)
+
+
+def _take_turns(waiting: collections.deque[tuple[Attempt, bytes]], count: int) -> Endings:
+    running: list[_Worker] = []
+    try:
+        while waiting or running:
+            while waiting and len(running) < count:
+                attempt, payload = waiting.popleft()
+                running.append(_Worker(attempt))
+                running[-1].start(payload)
+            # A sentinel stays silent while a forked child of the trial lives, so the wait has a limit.
+            multiprocessing.connection.wait([worker.process.sentinel for worker in running], timeout=0.1)
+            for worker in list(running):
+                if outcome := worker.poll():
+                    worker.kill()
+                    running.remove(worker)
+                    yield worker.attempt, outcome
+    finally:
+        _stop(running)
+
+
+def _pickled(attempt: Attempt) -> bytes:
+    try:
+        return pickle.dumps(attempt)
+    except Exception as error:
+        raise TypeError(f"the trial cannot be sent to a worker ({error}); {_IMPORTABLE}") from None
+
+
+class _Worker:
+    """A process for one trial. It is spawned, since JAX does not survive a fork."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.outcome: Outcome | None = None
+        self.connection, self.theirs = multiprocessing.Pipe()
+        # It is no daemon, as a daemon may not start data loaders.
+        self.process = multiprocessing.get_context("spawn").Process(
+            target=_work, args=(os.getpid(), self.theirs), name=attempt.folder.name, daemon=False
+        )
+
+    def start(self, payload: bytes) -> None:
+        with self.theirs:
+            self.process.start()
+        # As an argument, a large payload would block for ever on a process that died while starting.
+        with contextlib.suppress(OSError):
+            self.connection.send_bytes(payload)
+
+    def poll(self) -> Outcome | None:
+        """Return the outcome once the process has ended."""
+        code = self.process.exitcode  # Asked first, so that its last words are read too.
+        with contextlib.suppress(EOFError, OSError):
+            if self.connection.poll():
+                self.outcome = self.connection.recv()
+        if code is None:
+            return None
+        return self.outcome or _lost(
+            self.attempt, Outcome(error=f"the trial's process {describe_exit(code)}")
+        )
+
+    def kill(self) -> None:
+        """End the process, and whatever it has left running."""
+        if self.process.pid:
+            kill_group(self.process.pid)
+            self.process.kill()
+            self.process.join()
+        self.connection.close()
+
+
+def _stop(workers: list[_Worker]) -> None:
+    try:
+        alive = [worker.process for worker in workers if worker.process.is_alive()]
+        for process in alive:
+            process.terminate()
+        deadline = time.monotonic() + _STOP_SECS
+        for process in alive:
+            process.join(max(0, deadline - time.monotonic()))
+    finally:  # A second Ctrl-C only cuts the wait short.
+        for worker in workers:
+            worker.kill()
+
+
+def _work(parent: int, connection: Connection) -> None:
+    tie_to_parent(parent)
+    try:
+        attempt: Attempt = pickle.loads(connection.recv_bytes())
+    except Exception as error:
+        outcome = Outcome(error=f"a worker cannot load the trial ({error}); {_IMPORTABLE}")
+    else:
+        outcome = attempt.run_trial()
+    connection.send(outcome)

@@ -1,0 +1,62 @@
+"""How a trial ended, and the file in its folder that says so."""
+
+import contextlib
+import json
+import traceback
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cfgutil._atomic import write_atomically
+from cfgutil.sweep import _values
+
+FILE = "trial.json"
+FORMAT = 1
+
+
+class Outcome(NamedTuple):
+    """A finished trial has no error."""
+
+    value: Any = None
+    error: str | None = None
+
+
+def finished(value: Any) -> Outcome:
+    """Hold the value as it will be read back, so that a resumed sweep gives just what the first call gave."""
+    try:
+        return Outcome(_values.decode(_values.encode(value)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise TypeError(
+            f"what the trial returned cannot be stored: {error}. Return numbers, text or arrays, alone or in"
+            " lists, tuples, dicts or dataclasses, and save anything else in run.directory"
+        ) from None
+
+
+def failed(error: BaseException) -> Outcome:
+    return Outcome(error="".join(traceback.format_exception(error)).rstrip())
+
+
+def write(folder: Path, outcome: Outcome) -> None:
+    if outcome.error is None:
+        record = {"status": "finished", "value": _values.encode(outcome.value)}
+    else:
+        record = {"status": "failed", "error": outcome.error}
+    folder.mkdir(exist_ok=True)
+    write_atomically(folder / FILE, json.dumps({"format": FORMAT, **record}, indent=2) + "\n")
+
+
+def read_finished(folder: Path) -> Outcome | None:
+    """Return None for a trial that has yet to finish. A damaged file counts as that."""
+    try:
+        record = json.loads((folder / FILE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    match record:
+        case {"format": int(newer)} if newer > FORMAT:
+            raise ValueError(
+                f"{folder / FILE} is in format {newer}, and this cfgutil knows formats up to {FORMAT};"
+                " upgrade cfgutil"
+            )
+        case {"status": "finished", "value": value}:
+            with contextlib.suppress(TypeError, ValueError):
+                return Outcome(_values.decode(value))
+    return None

@@ -1,0 +1,103 @@
+"""Running a sweep: what is left to do, where it runs, and the results."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any, Generic, Literal
+
+from cfgutil._points import Points
+from cfgutil._run.directory import local_path
+from cfgutil._run.run import Run
+from cfgutil.sweep import _engines, _outcome
+from cfgutil.sweep._attempt import Attempt
+from cfgutil.sweep._outcome import Outcome
+from cfgutil.sweep._progress import show_progress
+from cfgutil.sweep._trials import Config, Trial, trials
+from cfgutil.trackers import _registry
+from cfgutil.trackers._base import Destination
+
+
+@dataclasses.dataclass(frozen=True)
+class Result(Generic[Config]):
+    """How a trial ended. `value` is what it returned, as stored; `error` is its traceback, or how it died."""
+
+    trial: Trial[Config]
+    status: Literal["finished", "failed"]
+    value: Any
+    error: str | None
+
+
+def run(
+    fn: Callable[[Config, Run], Any],
+    base: type[Config] | Config,
+    points: Points,
+    directory: str | os.PathLike[str],
+    *,
+    sources: Iterable[Any] = (),
+    workers: int | None = None,
+    executor: Executor | None = None,
+    trackers: Iterable[Any] = (),
+) -> list[Result[Config]]:
+    """Call `fn(config, run)` for each of `trials(base, points)` that has not yet finished in `directory`.
+
+    Trials run one by one in this process, or each in a process of its own, `workers` at a time, or on
+    `executor`. One that fails does not stop the others. The results are in the order of the points.
+
+    >>> import dataclasses, tempfile
+    >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
+    >>> results = run(lambda config, run: 2 * config.lr, Train, [{"lr": 1}, {"lr": 2}], tempfile.mkdtemp())
+    >>> [result.value for result in results]
+    [2.0, 4.0]
+    """
+    _check_arguments(fn, workers, executor)
+    root = local_path(directory)
+    chosen = _checked_trackers(trackers, root)
+    planned: list[Trial[Config]] = trials(base, points, sources=sources)
+    outcomes = {
+        trial.name: found for trial in planned if (found := _outcome.read_finished(root / trial.name))
+    }
+    attempts = [Attempt(fn, t.config, root / t.name, chosen) for t in planned if t.name not in outcomes]
+    endings = _start(attempts, workers, executor)
+    root.mkdir(parents=True, exist_ok=True)
+    with show_progress(root, total=len(planned), done=len(outcomes)) as note, contextlib.closing(endings):
+        for attempt, outcome in endings:
+            outcomes[attempt.folder.name] = outcome
+            note(attempt.folder.name, outcome)
+    return [_result(trial, outcomes[trial.name]) for trial in planned]
+
+
+def _check_arguments(fn: Any, workers: Any, executor: Any) -> None:
+    if not callable(fn):
+        raise TypeError(f"the first argument is the function to call for each trial, got {type(fn).__name__}")
+    if workers is not None and executor is not None:
+        raise ValueError("pass workers or executor, not both")
+    if workers is not None and (
+        isinstance(workers, bool) or not hasattr(workers, "__index__") or workers < 1
+    ):
+        raise ValueError(f"workers must be None or an int from 1 up, got {workers!r}")
+    if hasattr(executor, "get_executor"):
+        raise TypeError("executor is a Dask client; pass client.get_executor(pure=False)")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}")
+
+
+def _checked_trackers(trackers: Any, root: Path) -> list[Any]:
+    """Refuse a wrong name or a missing package now, and not once in each trial."""
+    chosen = [trackers] if isinstance(trackers, str) or hasattr(trackers, "log") else list(trackers)
+    for tracker in chosen:
+        if isinstance(tracker, str):
+            _registry.create(tracker, Destination(root, None, None, {}))
+    return chosen
+
+
+def _start(attempts: list[Attempt], workers: int | None, executor: Executor | None) -> _engines.Endings:
+    if executor is not None:
+        return _engines.on_executor(attempts, executor)
+    return _engines.in_processes(attempts, workers) if workers else _engines.in_this_process(attempts)
+
+
+def _result(trial: Trial[Config], outcome: Outcome) -> Result[Config]:
+    return Result(trial, "finished" if outcome.error is None else "failed", outcome.value, outcome.error)

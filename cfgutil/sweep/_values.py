@@ -1,0 +1,63 @@
+"""What a trial returns, to strict JSON and back. Reading it runs no code and needs none of the user's.
+
+What JSON lacks is an object with one key: `{"$float": "nan"}`, `{"$tuple": [...]}`, and
+`{"$dict": [[key, value], ...]}` for a dict whose keys are not all plain text.
+"""
+
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+
+def encode(value: Any, where: str = "value") -> Any:
+    """Return `value` as JSON holds it. `where` is how an error would point to it."""
+    value = _simplified(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"$float": str(value)}
+    if isinstance(value, list | tuple):
+        items = [encode(item, f"{where}[{index}]") for index, item in enumerate(value)]
+        return items if isinstance(value, list) else {"$tuple": items}
+    if isinstance(value, Mapping):
+        return _encode_dict(value, where)
+    raise TypeError(f"{where} is of type {type(value).__name__}")
+
+
+def decode(stored: Any) -> Any:
+    """Undo `encode`."""
+    return json.loads(json.dumps(stored), object_hook=_decode_object)
+
+
+def _decode_object(stored: dict[str, Any]) -> Any:
+    match stored:
+        case {"$float": text}:
+            return float(text)
+        case {"$tuple": items}:
+            return tuple(items)
+        case {"$dict": pairs}:
+            return dict(pairs)
+    return stored
+
+
+def _simplified(value: Any) -> Any:
+    if isinstance(value, type):
+        return value
+    if hasattr(value, "tolist"):  # An array or a scalar of NumPy, JAX or torch.
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value
+
+
+def _encode_dict(mapping: Mapping[Any, Any], where: str) -> Any:
+    values = [encode(item, f"{where}[{key!r}]") for key, item in mapping.items()]
+    if all(isinstance(key, str) and not key.startswith("$") for key in mapping):
+        return dict(zip(mapping, values, strict=True))
+    keys = [encode(key, f"a key of {where}") for key in mapping]
+    return {"$dict": [list(pair) for pair in zip(keys, values, strict=True)]}

@@ -1,0 +1,242 @@
+"""Sweeps in this process."""
+
+import dataclasses
+import json
+import math
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cfgutil
+from cfgutil import sweep
+from tests.sweep.trainers import Optim, Train, acts, seeds_started, train
+
+FORMATS = Path(__file__).parent.parent / "formats"
+
+
+def never(config, run):
+    raise AssertionError("this trial had finished")
+
+
+def test_each_trial_has_a_run_of_its_own_and_a_result_in_order(tmp_path):
+    results = sweep.run(train, Train, sweep.combine(seed=[2, 1]), tmp_path, sources=[{"optim.wd": 0.5}])
+    assert [(r.status, r.value, r.error) for r in results] == [("finished", 20, None), ("finished", 10, None)]
+    for result in results:
+        folder = tmp_path / result.trial.name
+        assert cfgutil.load(Train, folder / "config.yaml") == result.trial.config
+        assert result.trial.config.optim.wd == 0.5
+        assert cfgutil.read_run(folder).info["status"] == "finished"
+        assert cfgutil.read_run(folder).tags == ["attempt1"]
+
+
+def test_a_bad_point_among_good_ones_starts_nothing(tmp_path):
+    with pytest.raises(cfgutil.ConfigError, match="sed"):
+        sweep.run(train, Train, [{"seed": 1}, {"sed": 2}, {"seed": 3}], tmp_path / "sweep")
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("act", "parts"),
+    [
+        ("raise", ["Traceback", "in _raise", "ArithmeticError: diverged"]),
+        ("exit", ["the trial exited, with SystemExit(0)"]),
+        ("unstorable", ["cannot be stored: value['lock'][0] is of type lock"]),
+    ],
+)
+def test_a_trial_fails_alone_and_says_why(tmp_path, act, parts):
+    first, failed, last = sweep.run(train, Train, acts("return", act, "return"), tmp_path)
+    assert (first.status, failed.status, failed.value, last.value) == ("finished", "failed", None, 20)
+    assert all(part in failed.error for part in parts), failed.error
+    folder = tmp_path / failed.trial.name
+    assert json.loads((folder / "trial.json").read_text())["error"] == failed.error
+    assert cfgutil.read_run(folder).info["status"] == "failed"
+
+
+def test_only_the_failed_fourth_of_six_runs_again_with_the_keys_in_another_order(tmp_path):
+    points = acts("return", "return", "return", "raise once", "return", "return")
+    sweep.run(train, Train, points, tmp_path)
+    again = sweep.run(train, Train, [dict(reversed(point.items())) for point in points], tmp_path)
+    assert seeds_started(tmp_path) == [0, 1, 2, 3, 3, 4, 5]
+    assert [result.value for result in again] == [0, 10, 20, 30, 40, 50]
+
+
+def test_an_attempt_starts_clean_and_earlier_ones_are_kept_apart(tmp_path):
+    for _ in range(3):
+        [result] = sweep.run(train, Train, acts("raise"), tmp_path)
+    name = result.trial.name
+    folders = [tmp_path / ".attempts" / name / "1", tmp_path / ".attempts" / name / "2", tmp_path / name]
+    for attempt, folder in enumerate(folders, 1):
+        assert cfgutil.read_run(folder).tags == [f"attempt{attempt}"]
+        assert [path.name for path in folder.glob("checkpoint*")] == [f"checkpoint{attempt}"]
+    assert [run.directory.name for run in cfgutil.list_runs(tmp_path)] == [name]
+
+
+def test_another_base_is_not_answered_with_old_results(tmp_path):
+    values = [
+        sweep.run(lambda config, run: config.optim.lr, Train(optim=Optim(lr)), [{"seed": 1}], tmp_path)[
+            0
+        ].value
+        for lr in (0.1, 0.2)
+    ]
+    assert values == [0.1, 0.2]
+
+
+def test_ctrl_c_stops_the_sweep_and_keeps_what_finished(tmp_path):
+    def interrupted(config, run):
+        if config.seed == 1:
+            raise KeyboardInterrupt
+        return train(config, run)
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep.run(interrupted, Train, sweep.combine(seed=range(3)), tmp_path)
+    assert seeds_started(tmp_path) == [0]
+    sweep.run(train, Train, sweep.combine(seed=range(3)), tmp_path)
+    assert seeds_started(tmp_path) == [0, 1, 2]
+
+
+def test_a_trial_writes_whatever_rank_it_inherited(tmp_path, monkeypatch):
+    for name, value in {"CFGUTIL_RANK": "2", "RANK": "3", "WORLD_SIZE": "4"}.items():
+        monkeypatch.setenv(name, value)
+    [result] = sweep.run(train, Train, [{}], tmp_path)
+    assert cfgutil.read_run(tmp_path / result.trial.name).tags == ["attempt1"]
+
+
+def test_a_trial_that_changes_directory_does_not_move_the_sweep(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "elsewhere").mkdir()
+    sweep.run(lambda config, run: os.chdir(tmp_path / "elsewhere"), Train, acts("a", "b"), "sweep")
+    assert len(cfgutil.list_runs(tmp_path / "sweep")) == 2
+
+
+def test_a_trial_that_another_sweep_is_running_is_left_alone(tmp_path):
+    def start_a_rival(config, run):
+        run.log({"mine": 1})
+        return sweep.run(train, Train, [{}], tmp_path)[0].error
+
+    [result] = sweep.run(start_a_rival, Train, [{}], tmp_path)
+    assert "another run is still writing" in result.value
+    assert cfgutil.read_run(tmp_path / result.trial.name).tags == ["mine"]
+
+
+def test_a_live_run_in_a_trials_folder_is_left_alone(tmp_path):
+    [trial] = sweep.trials(Train, [{}])
+    with cfgutil.Run(tmp_path / trial.name):
+        assert "another run is still writing" in sweep.run(train, Train, [{}], tmp_path)[0].error
+    assert not seeds_started(tmp_path)
+
+
+@pytest.mark.parametrize("trackers", ["csv", ["csv"], iter(["csv"])])
+def test_every_trial_gets_the_trackers(tmp_path, trackers):
+    sweep.run(train, Train, sweep.combine(seed=[0, 1]), tmp_path, trackers=trackers)
+    assert len(list(tmp_path.glob("*/metrics.csv"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kind", "message"),
+    [
+        ({"fn": Train()}, TypeError, "function to call"),
+        ({"workers": 0}, ValueError, "from 1 up, got 0"),
+        ({"workers": True}, ValueError, "from 1 up, got True"),
+        ({"workers": 2, "executor": ThreadPoolExecutor()}, ValueError, "not both"),
+        ({"executor": "dask"}, TypeError, "must be a concurrent.futures.Executor"),
+        ({"trackers": ["tensorbord"]}, ValueError, "did you mean 'tensorboard'"),
+        ({"directory": "gs://bucket/sweep"}, ValueError, "URL"),
+        ({"fn": lambda config, run: 0, "workers": 1}, TypeError, "at the top level of a file"),
+    ],
+)
+def test_wrong_arguments_start_nothing(tmp_path, monkeypatch, arguments, kind, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(kind, match=message):
+        sweep.run(**{"fn": train, "base": Train, "points": [{}], "directory": "sweep"} | arguments)
+    assert not os.listdir(tmp_path)
+
+
+def test_no_points_give_no_results(tmp_path):
+    assert sweep.run(train, Train, [], tmp_path) == []
+
+
+def stored(value, directory):
+    """Return the value as the first call gives it, and as a resumed sweep does."""
+    return [sweep.run(fn, Train, [{}], directory)[0].value for fn in (lambda config, run: value, never)]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (None, None),
+        (jnp.bfloat16(0.5), 0.5),
+        ({"curve": np.arange(2), np.int64(3): np.True_}, {"curve": [0, 1], 3: True}),
+        ((math.inf, math.nan), (math.inf, math.nan)),
+        (Optim(), {"lr": 0.1, "wd": 0.0}),
+        (Path("best.ckpt"), "best.ckpt"),
+        ({"$float": "text", (1, 2): "\udcff"}, {"$float": "text", (1, 2): "\udcff"}),
+    ],
+)
+def test_a_value_is_the_same_when_fresh_and_when_stored(tmp_path, value, expected):
+    assert [repr(each) for each in stored(value, tmp_path)] == [repr(expected)] * 2
+    json.loads(next(tmp_path.glob("*/trial.json")).read_text(), parse_constant=pytest.fail)
+
+
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text("$floatuple")
+keys = scalars | st.sampled_from(["$float", "$tuple", "$dict"])
+
+
+@settings(max_examples=settings.default.max_examples // 3)
+@given(
+    st.recursive(scalars, lambda v: st.lists(v) | st.tuples(v, v) | st.dictionaries(keys, v), max_leaves=8)
+)
+def test_plain_data_is_stored_exactly(tmp_path_factory, value):
+    assert [repr(each) for each in stored(value, tmp_path_factory.mktemp("sweep"))] == [repr(value)] * 2
+
+
+def holding_itself():
+    value = []
+    value.append(value)
+    return value
+
+
+@pytest.mark.parametrize(
+    "value", [holding_itself(), np.ndarray, np.array([1j]), {Optim(): 1}, 10**5000], ids=type
+)
+def test_what_cannot_be_stored_fails_the_trial(tmp_path, value):
+    [result] = sweep.run(lambda config, run: value, Train, [{}], tmp_path)
+    assert "what the trial returned cannot be stored" in result.error
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", '{"format": 1}', '{"status": "finished", "value": {"$tuple": 1}}']
+)
+def test_a_damaged_record_is_an_unfinished_trial(tmp_path, text):
+    [result] = sweep.run(train, Train, [{}], tmp_path)
+    (tmp_path / result.trial.name / "trial.json").write_text(text)
+    assert sweep.run(train, Train, [{}], tmp_path) == [result]
+    assert seeds_started(tmp_path) == [0, 0]
+
+
+def test_a_newer_format_is_refused_before_anything_runs(tmp_path):
+    [result] = sweep.run(train, Train, [{"seed": 1}], tmp_path)
+    (tmp_path / result.trial.name / "trial.json").write_text('{"format": 2, "value": {"$float": []}}')
+    with pytest.raises(ValueError, match=r"trial\.json is in format 2.*upgrade cfgutil"):
+        sweep.run(train, Train, sweep.combine(seed=[0, 1]), tmp_path)
+    assert seeds_started(tmp_path) == [1]
+
+
+def test_a_sweep_of_format_1_resumes(tmp_path):
+    @dataclasses.dataclass
+    class Sample:
+        lr: float = 0.1
+        width: int = 64
+
+    directory = shutil.copytree(FORMATS / "sweep-1", tmp_path / "sweep")
+    done, again = sweep.run(lambda config, run: "again", Sample, sweep.combine(lr=[0.01, 1.0]), directory)
+    assert done.value == {"loss": 0.25, "worst": math.inf, "shape": (8, 64), "by_epoch": {1: 0.5}}
+    assert again.value == "again"
+    assert cfgutil.read_run(directory / done.trial.name).series("loss")[-1].value == 0.25
+    assert cfgutil.read_run(directory / ".attempts" / again.trial.name / "1").info["status"] == "failed"

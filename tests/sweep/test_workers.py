@@ -1,0 +1,86 @@
+"""Sweeps with `workers=N`."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cfgutil
+from cfgutil import sweep
+from tests.processes import assert_all_end, wait_until
+from tests.sweep import trainers
+from tests.sweep.trainers import Train, acts, children, seeds_started, starts, train
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_each_fault_fails_its_own_trial_and_the_others_finish(tmp_path, monkeypatch):
+    monkeypatch.setenv("CFGUTIL_RANK", "1")
+    points = acts("kill", "_exit", "exit", "raise", "unstorable", "abandon", "return")
+    results = sweep.run(train, Train, points, tmp_path, workers=2)
+    reasons = ["killed by SIGKILL", "exited with status 3", "SystemExit(0)", "in _raise", "cannot be stored"]
+    for result, reason in zip(results[:5], reasons, strict=True):
+        assert result.status == "failed"
+        assert reason in result.error
+    assert [result.value for result in results[5:]] == [50, 60]
+    pids = {pid for _, pid in starts(tmp_path)}
+    assert len(pids - {os.getpid()}) == 7
+    assert_all_end([*pids, *children(tmp_path)])
+    assert cfgutil.read_run(tmp_path / results[0].trial.name).info["status"] == "interrupted"
+
+
+def test_just_that_many_trials_run_at_a_time(tmp_path):
+    results = sweep.run(trainers.count_company, Train, sweep.combine(seed=range(4)), tmp_path, workers=2)
+    assert max(result.value for result in results) == 2
+
+
+def test_a_trial_may_start_processes_of_its_own(tmp_path):
+    assert sweep.run(trainers.use_a_pool, Train, [{}], tmp_path, workers=1)[0].value == 4
+
+
+def start(code, *args):
+    command = [sys.executable, "-c", f"from tests.sweep.trainers import *\n{code}", *args]
+    return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+def test_a_function_from_a_prompt_is_told_to_move_to_a_file(tmp_path):
+    process = start("def fn(config, run): ...\nsweep.run(fn, Train, [{}], sys.argv[1], workers=1)", tmp_path)
+    assert "at the top level of a file" in process.communicate(timeout=120)[1]
+
+
+def test_a_script_with_no_main_guard_fails_and_does_not_multiply(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        f"import sys; sys.path.insert(0, {str(ROOT)!r})\n"
+        "from tests.sweep.trainers import *\n"
+        "print(sweep.run(train, Train(act='x' * 10**6), [{}], 'sweep', workers=1)[0].error)\n"
+    )
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout == "the trial's process exited with status 1\n"
+    assert "if __name__ == '__main__':" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("workers", "number"), [(2, signal.SIGINT), (2, signal.SIGKILL), (None, signal.SIGKILL)], ids=str
+)
+def test_a_stopped_sweep_leaves_nothing_running_and_resumes_unmixed(tmp_path, workers, number):
+    points = acts("return", *["sleep once"] * (workers or 1), "return")
+    process = start(f"sweep.run(train, Train, {points}, sys.argv[1], workers={workers})", tmp_path)
+    begun = list(range(len(points) - 1))
+    wait_until(lambda: seeds_started(tmp_path) == begun)
+    os.killpg(process.pid, number)
+    process.communicate(timeout=120)
+    assert process.returncode == -number
+    assert_all_end([pid for _, pid in starts(tmp_path)] + children(tmp_path))
+
+    results = sweep.run(train, Train, points, tmp_path)
+    assert [result.status for result in results] == ["finished"] * len(points)
+    assert seeds_started(tmp_path) == sorted([*range(len(points)), *begun[1:]])
+    name = results[1].trial.name
+    assert cfgutil.read_run(tmp_path / name).tags == ["attempt2"]
+    assert not (tmp_path / name / "checkpoint1").exists()
+    if number == signal.SIGINT:
+        assert "unflushed" in cfgutil.read_run(tmp_path / ".attempts" / name / "1").tags
