@@ -1,0 +1,124 @@
+"""Comet."""
+
+import copy
+import inspect
+import io
+import itertools
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from cfgutil._extras import require
+from cfgutil._row import Histogram, Image, Row, Tensor, Value
+from cfgutil.trackers._base import Backend, Destination
+from cfgutil.trackers._fit import as_float, as_simple, legal_name
+
+_logger = logging.getLogger(__name__)
+
+_LONGEST_NAME = 100
+_LONGEST_VALUE = 1000
+
+# Guards Comet's one "running experiment" for the process.
+_starting = threading.Lock()
+
+
+class CometTracker(Backend):
+    """Logs to an experiment of its own, or with no API key to a zip under `comet/`. `tracker` is it."""
+
+    name = "comet"
+
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        # Both are read at import. Auto-logging would copy in what the other trackers write.
+        os.environ.setdefault("COMET_ERROR_TRACKING_ENABLE", "false")
+        os.environ.setdefault("COMET_DISABLE_AUTO_LOGGING", "1")
+        self._comet = require("comet_ml", extra="comet")
+        self._texts: dict[str, str] = {}
+
+    def start(self) -> None:
+        arguments = self._start_arguments()
+        with _starting:
+            # Comet would hand back the running experiment, or end it. Ours is never that one.
+            running = self._comet.get_running_experiment()
+            self._comet.config.set_global_experiment(None)
+            try:
+                self.tracker = self._comet.start(**arguments)
+            finally:
+                self._comet.config.set_global_experiment(running)
+        if not (self.tracker.alive or self.tracker.disabled):  # It would drop every row without a word.
+            raise ConnectionError("Comet could not create the experiment; its own log says why")
+        self._keep_id(self.tracker.get_key())
+
+    def _start_arguments(self) -> dict[str, Any]:
+        """Options that `comet_ml.start` does not take, such as `tags`, go into its `experiment_config`."""
+        taken = inspect.signature(self._comet.start).parameters
+        options = self._destination.options
+        arguments = {
+            "project": self._destination.project,
+            "experiment_key": self._comet.get_config("comet.experiment_key") or self._earlier_id(),
+            **{key: value for key, value in options.items() if key in taken},
+        }
+        arguments["online"] = self._is_online()
+        arguments["experiment_config"] = self._experiment_config(
+            {key: value for key, value in options.items() if key not in taken}, arguments["online"]
+        )
+        return arguments
+
+    def _is_online(self) -> bool:
+        options, settings = self._destination.options, self._comet.get_config()
+        chosen = settings.get_bool(options.get("online"), "comet.start.online", default=None)
+        if chosen is not None:
+            return bool(chosen)
+        if self._comet.get_api_key(options.get("api_key"), settings):
+            return True
+        _logger.warning("Comet has no API key, so it logs offline; `comet upload` sends the result later")
+        return False
+
+    def _experiment_config(self, given: dict[str, Any], online: bool) -> Any:
+        # Comet's capture of the console swaps file descriptors, which two runs at once would tangle.
+        quiet = {"auto_output_logging": False, "display_summary_level": 0, "auto_log_co2": online}
+        config = copy.copy(self._destination.options.get("experiment_config"))
+        config = config or self._comet.ExperimentConfig(**quiet | given)
+        # The "code" would be this file, and the parsed arguments a second copy of the config.
+        defaults: dict[str, Any] = {"name": self._run_name, "log_code": False, "parse_args": False}
+        if not online or self._destination.secret_in_argv:
+            # The details hold the command line, and come in part from a cloud metadata service.
+            defaults["log_env_details"] = False
+        for key, value in defaults.items():
+            if getattr(config, key) is None:
+                setattr(config, key, value)
+        unset = config.offline_directory is None or config.has_default_offline_directory()
+        if unset and self._directory is not None:
+            config.offline_directory = str(self._folder())
+        return config
+
+    def store_init_configuration(self, values: dict[str, Any]) -> None:
+        for key, value in values.items():
+            self.tracker.log_parameter(legal_name(key, limit=_LONGEST_NAME), as_simple(value))
+
+    def write(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            for name, value in row.values.items():
+                self._log(legal_name(name, limit=_LONGEST_NAME), value, row.step)
+
+    def _log(self, name: str, value: Value, step: int) -> None:
+        match value:
+            case int() | float():
+                self.tracker.log_metric(name, as_float(value), step=step)
+            case str() if value != self._texts.get(name):  # Each text is an upload of its own.
+                self._texts[name] = value
+                self.tracker.log_text(value, step=step, metadata={"name": name})
+                self.tracker.log_other(name, value[:_LONGEST_VALUE])
+            case Image():
+                self.tracker.log_image(io.BytesIO(value.png()), name=name, step=step)
+            case Histogram(edges, counts) if any(counts):
+                histogram = self._comet.Histogram()
+                histogram.add([low / 2 + high / 2 for low, high in itertools.pairwise(edges)], counts)
+                self.tracker.log_histogram_3d(histogram, name=name, step=step)
+            case Tensor():
+                self.tracker.log_asset(io.BytesIO(value.npy()), file_name=f"{name}.npy", step=step)
+
+    def finish(self) -> None:
+        self.tracker.end()

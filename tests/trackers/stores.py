@@ -1,0 +1,158 @@
+"""Reading back what each tracker stored in a run's directory, with its vendor's own reader."""
+
+import csv
+import functools
+import json
+import subprocess
+import sys
+import zipfile
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Stored:
+    config: dict = field(default_factory=dict)
+    numbers: dict = field(default_factory=lambda: defaultdict(list))
+    """Each metric's (step, value) pairs, in the order logged."""
+    texts: dict = field(default_factory=lambda: defaultdict(list))
+    run_ids: set = field(default_factory=set)
+
+    def add(self, name, step, value):
+        if isinstance(value, str) and value not in ("NaN", "Infinity", "-Infinity"):
+            self.texts[name].append((step, value))
+        else:
+            self.numbers[name].append((step, float(value)))
+
+
+def tensorboard_events(directory):
+    from tensorboard.backend.event_processing import event_accumulator
+
+    everything = event_accumulator.STORE_EVERYTHING_SIZE_GUIDANCE
+    return event_accumulator.EventAccumulator(str(directory / "tensorboard"), everything).Reload()
+
+
+def read_tensorboard(directory):
+    from tensorboard.plugins.hparams import metadata
+
+    stored, events = Stored(run_ids={"tensorboard"}), tensorboard_events(directory)
+    for tag in events.Tags()["scalars"]:
+        stored.numbers[tag] = [(event.step, event.value) for event in events.Scalars(tag)]
+    for tag in events.Tags()["tensors"]:
+        plugin = events.SummaryMetadata(tag).plugin_data
+        if plugin.plugin_name == "text":
+            stored.texts[tag] = [(e.step, e.tensor_proto.string_val[0].decode()) for e in events.Tensors(tag)]
+        elif plugin.plugin_name == "hparams":
+            hparams = metadata.parse_session_start_info_plugin_data(plugin.content).hparams
+            stored.config = {key: getattr(value, value.WhichOneof("kind")) for key, value in hparams.items()}
+    return stored
+
+
+def wandb_records(directory, kind):
+    files = sorted((directory / "wandb").glob("offline-run-*/*.wandb"), key=lambda f: f.stat().st_mtime_ns)
+    return [record[kind] for file in files for record in _inspect(file) if record["type"] == kind]
+
+
+@functools.cache
+def _inspect(file):
+    command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", file]
+    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def read_wandb(directory):
+    stored = Stored(run_ids={record["run_id"] for record in wandb_records(directory, "run")})
+    for record in wandb_records(directory, "config"):
+        stored.config |= {
+            key: v for key, v in record.get("update", {}).items() if not key.startswith("_wandb")
+        }
+    axis = next(m["step_metric"] for m in wandb_records(directory, "metric") if m.get("glob_name") == "*")
+    for record in wandb_records(directory, "history"):
+        for name, value in record["item"].items():
+            if name not in (axis, "_step", "_runtime", "_timestamp") and isinstance(value, str | int | float):
+                stored.add(name, record["item"][axis], value)
+    return stored
+
+
+def comet_archives(directory):
+    """Each attempt's experiment.json, and its messages, with an upload's bytes under "content"."""
+    for path in sorted((directory / "comet").glob("*.zip"), key=lambda f: f.stat().st_mtime_ns):
+        with zipfile.ZipFile(path) as archive:
+            messages = [json.loads(line) for line in archive.read("messages.json").splitlines()]
+            messages = [{"type": message["type"], **message["payload"]} for message in messages]
+            for message in messages:
+                if message["type"] == "file_upload":
+                    message["content"] = archive.read(message["file_path"])
+            yield json.loads(archive.read("experiment.json")), messages
+
+
+def read_comet(directory):
+    stored = Stored()
+    for experiment, messages in comet_archives(directory):
+        stored.run_ids.add(experiment["offline_id"])
+        for message in messages:
+            if message["type"] == "parameter_msg" and message["param"]["source"] == "manual":
+                stored.config[message["param"]["paramName"]] = message["param"]["paramValue"]
+            elif (metric := message.get("metric")) and metric["metricName"] != "process duration":
+                stored.add(metric["metricName"], metric["step"], metric["metricValue"])
+            elif message.get("upload_type") == "text-sample":
+                point = (message["additional_params"]["step"], message["content"].decode())
+                stored.texts[message["metadata"]["name"]].append(point)
+    return stored
+
+
+def mlflow_client(directory):
+    import mlflow
+    import sqlalchemy
+
+    return mlflow.MlflowClient(str(sqlalchemy.URL.create("sqlite", database=f"{directory}/mlflow/mlflow.db")))
+
+
+def mlflow_runs(client):
+    return client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+
+
+def read_mlflow(directory):
+    stored, client = Stored(), mlflow_client(directory)
+    for run in mlflow_runs(client):
+        stored.run_ids.add(run.info.run_id)
+        stored.config |= run.data.params
+        for name in run.data.metrics:
+            history = sorted(client.get_metric_history(run.info.run_id, name), key=lambda m: m.timestamp)
+            stored.numbers[name] = [(metric.step, metric.value) for metric in history]
+    for folder in directory.glob("mlflow/artifacts/*/artifacts/text"):
+        for file in sorted(folder.rglob("*.txt"), key=lambda f: int(f.stem)):
+            name = str(file.parent.relative_to(folder))
+            stored.texts[name].append((int(file.stem), file.read_bytes().decode()))
+    return stored
+
+
+def csv_table(directory):
+    with open(directory / "metrics.csv", newline="", encoding="utf-8") as file:
+        return list(csv.reader(file, strict=True))
+
+
+def read_csv(directory):
+    stored, (header, *rows) = Stored(run_ids={"csv"}), csv_table(directory)
+    for step, _, *cells in rows:
+        for name, cell in zip(header[2:], cells, strict=True):
+            try:
+                stored.add(name, int(step), float({"True": 1, "False": 0}.get(cell, cell)))
+            except ValueError:
+                if cell:
+                    stored.add(name, int(step), cell)
+    return stored
+
+
+READERS = {
+    "tensorboard": read_tensorboard,
+    "wandb": read_wandb,
+    "comet": read_comet,
+    "mlflow": read_mlflow,
+    "csv": read_csv,
+}
+
+
+def read(name: str, directory: Path) -> Stored:
+    return READERS[name](directory)

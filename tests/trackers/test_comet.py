@@ -1,0 +1,138 @@
+import gzip
+import http.server
+import io
+import json
+import os
+import threading
+
+import comet_ml
+import numpy as np
+import PIL.Image
+import pytest
+
+from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, run_script, troubles
+from tests.trackers.stores import comet_archives, read
+
+# Refuses, before anything is sent, what is not for loopback.
+LOOPBACK_ONLY = """
+import sys
+
+def guard(event, arguments):
+    host = {"socket.connect": lambda: arguments[1][0], "socket.getaddrinfo": lambda: arguments[0]}.get(event)
+    if host and host() != "127.0.0.1":
+        print("REACHED FOR", host())
+        raise OSError("loopback only")
+
+sys.addaudithook(guard)
+"""
+
+
+def test_media_are_comets_own_kinds_and_repeated_text_is_sent_once(tmp_path, caplog):
+    with open_run(tmp_path, "comet", {"online": False}) as run:
+        log_media(run)
+        for step, phase in enumerate(["warm", "warm", "decay"]):
+            run.log({"phase": phase}, step)
+    [(_, messages)] = comet_archives(tmp_path)
+    uploads = {
+        about.get("figName") or about["fileName"]: (about["step"], message["content"])
+        for message in messages
+        if (about := message.get("additional_params")) and "step" in about
+    }
+    assert {uploads[name][0] for name in ("eval/digits", "act", "attention.npy")} == {3}
+    assert np.array_equal(PIL.Image.open(io.BytesIO(uploads["eval/digits"][1])), PIXELS)
+    assert np.array_equal(np.load(io.BytesIO(uploads["attention.npy"][1])), MATRIX)
+    histogram = comet_ml.Histogram.from_json(json.loads(uploads["act"][1]), verbose=False)
+    bins = [(histogram.values[index], count) for index, count in histogram.counts_compressed()]
+    assert bins == [(pytest.approx(value, rel=0.2), count) for value, count in [(1, 2), (2, 1), (4, 1)]]
+    assert read("comet", tmp_path).texts == {"phase": [(0, "warm"), (2, "decay")]}
+    assert not troubles(caplog)
+
+
+def test_options_reach_start_and_its_experiment_config(tmp_path):
+    config = comet_ml.ExperimentConfig(tags=["b"], name="theirs", auto_output_logging=False)
+    with open_run(
+        tmp_path, "comet", {"workspace": "lab", "tags": ["a"]}, name="ours", project="digits"
+    ) as run:
+        assert isinstance(run.trackers["comet"].tracker, comet_ml.OfflineExperiment)
+    open_run(tmp_path, "comet", {"experiment_config": config}).close()
+    (first, first_messages), (second, second_messages) = comet_archives(tmp_path)
+    assert (first["workspace"], first["project_name"], first["tags"], second["tags"]) == (
+        "lab",
+        "digits",
+        ["a"],
+        ["b"],
+    )
+    names = [message["value"] for message in first_messages + second_messages if message.get("key") == "Name"]
+    assert names == ["ours", "theirs"]
+    assert config.offline_directory != str(tmp_path / "comet")
+
+
+def test_with_no_settings_at_all_it_logs_offline_and_reaches_no_host(tmp_path):
+    script = """
+import cfgutil
+with cfgutil.Run("run", trackers=["comet", "mlflow"]) as run:
+    run.log({"loss": 0.5}, 0)
+import sentry_sdk
+assert not sentry_sdk.get_client().is_active()
+"""
+    bare = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
+    printed = run_script(LOOPBACK_ONLY + script, tmp_path, environment=bare | {"HOME": str(tmp_path)})
+    assert "Comet has no API key, so it logs offline" in printed
+    assert "REACHED FOR" not in printed
+    for name in ("comet", "mlflow"):
+        assert read(name, tmp_path / "run").numbers == {"loss": [(0, 0.5)]}
+
+
+class Service(http.server.BaseHTTPRequestHandler):
+    """Stands in for comet.com, which cannot run on loopback. It agrees to everything, and keeps it."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.received.append((self.path, gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body))
+        answer = json.dumps(
+            {"runId": "1", "version": "99.0.0", "is_alive_beat_duration_millis": 10_000}
+        ).encode()
+        self.send_response(400 if b"refused" in body else 200)
+        self.send_header("Content-Length", str(len(answer)))
+        self.end_headers()
+        self.wfile.write(answer)
+
+    do_GET = do_POST
+
+    def log_message(self, *arguments):
+        pass
+
+
+def test_with_an_api_key_it_logs_online_and_sends_no_secret(tmp_path):
+    script = """
+import dataclasses, typing, cfgutil
+
+@dataclasses.dataclass
+class Train:
+    lr: float = 0.25
+    token: typing.Annotated[str, cfgutil.Secret] = ""
+
+with cfgutil.Run("run", config=cfgutil.parse_args(Train), trackers=["comet"]) as run:
+    run.log({"loss": 0.625, "phase": "warm"}, 7)
+cfgutil.Run(project="refused", trackers=["comet"]).close()
+"""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
+        server.received = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        online = {
+            "COMET_API_KEY": "key-of-a-test",
+            "COMET_URL_OVERRIDE": f"http://127.0.0.1:{server.server_port}/clientlib/",
+        }
+        try:
+            printed = run_script(
+                LOOPBACK_ONLY + script, tmp_path, "--config.token=hunter2", environment=os.environ | online
+            )
+        finally:
+            server.shutdown()
+    sent = b"\n".join(body for _, body in server.received).decode(errors="replace").replace(" ", "")
+    assert '"metricName":"loss","metricValue":0.625' in sent
+    assert '"parameterName":"lr","parameterValue":0.25' in sent
+    assert "warm" in sent and "hunter2" not in sent
+    assert (tmp_path / "run/comet/run_id").read_text().strip() in sent
+    assert printed.count("Tracker 'comet' failed") == 1
+    assert "REACHED FOR" not in printed

@@ -1,0 +1,151 @@
+import json
+import os
+import shutil
+
+import mlflow
+import numpy as np
+import PIL.Image
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cfgutil.trackers import _mlflow
+from cfgutil.trackers._fit import legal_name
+from tests.processes import wait_until
+from tests.trackers.setups import MATRIX, PIXELS, free_port, log_media, open_run, serving, troubles
+from tests.trackers.stores import mlflow_client, mlflow_runs, read
+
+
+def test_media_become_images_curves_and_artifacts(tmp_path, caplog):
+    with open_run(tmp_path, "mlflow") as run:
+        log_media(run)
+    [artifacts] = tmp_path.glob("mlflow/artifacts/*/artifacts")
+    [image] = artifacts.glob("images/eval*digits*step*3*.png")
+    assert np.array_equal(PIL.Image.open(image), PIXELS)
+    assert len(list(artifacts.glob("images/*.png"))) == 2
+    assert np.array_equal(np.load(artifacts / "tensors/attention/3.npy"), MATRIX)
+    assert sum(json.loads((artifacts / "histograms/act/3.json").read_text())["counts"]) == 4
+    expected = {"loss": 0.5, "act.min": 1, "act.max": 4, "act.mean": 2, "act.std": pytest.approx(1.5**0.5)}
+    assert read("mlflow", tmp_path).numbers == {name: [(3, value)] for name, value in expected.items()}
+    assert not troubles(caplog)
+
+
+def test_options_name_and_project_reach_the_run_and_text_is_a_tag(tmp_path):
+    options = {"tags": {"seed": 3}, "description": "noted"}
+    with open_run(tmp_path, "mlflow", options, name="first", project="digits") as run:
+        run.log({"phase": "warm", "mlflow.runName": "other"}, 0)
+        run.log({"phase": "warm"}, 1)
+        run.log({"phase": "decay"}, 2)
+    client = run.trackers["mlflow"].tracker
+    stored = client.get_run(run.trackers["mlflow"].run_id)
+    assert client.get_experiment(stored.info.experiment_id).name == "digits"
+    assert (stored.info.run_name, stored.info.status) == ("first", "FINISHED")
+    assert stored.data.tags.items() >= {"seed": "3", "mlflow.note.content": "noted", "phase": "decay"}.items()
+    assert read("mlflow", tmp_path).texts["phase"] == [(0, "warm"), (2, "decay")]
+    assert mlflow.active_run() is None
+
+
+def test_a_failed_run_is_marked_and_a_changed_parameter_gets_a_second_name(tmp_path, caplog):
+    def status():
+        return [run.info.status for run in mlflow_runs(mlflow_client(tmp_path))]
+
+    with pytest.raises(ZeroDivisionError), open_run(tmp_path, "mlflow", config={"lr": 1, "long": "x" * 7000}):
+        raise ZeroDivisionError
+    assert status() == ["FAILED"]
+    for _ in range(2):
+        with open_run(
+            tmp_path, "mlflow", config={"lr": 2, "long": "x" * 7000}, allow_config_change=True
+        ) as run:
+            assert run.trackers and status() == ["RUNNING"]
+    assert read("mlflow", tmp_path).config == {"lr": "1", "lr v2": "2", "long": "x" * 6000}
+    assert not troubles(caplog)
+
+
+def test_a_run_that_the_store_no_longer_has_starts_anew(tmp_path):
+    with open_run(tmp_path, "mlflow") as run:
+        tracker = run.trackers["mlflow"]
+    tracker.tracker.delete_run(tracker.run_id)
+    for step in range(2):
+        with open_run(tmp_path, "mlflow") as run:
+            run.log({"loss": 1.0}, step)
+        assert read("mlflow", tmp_path).numbers == {"loss": [(step, 1.0)]}
+        (tmp_path / "mlflow/mlflow.db").unlink()
+
+
+def test_runs_in_a_store_that_the_user_names_follow_mlflows_variables(tmp_path, monkeypatch):
+    open_run(tmp_path, "mlflow").close()
+    client = mlflow_client(tmp_path)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", client.create_experiment("chosen"))
+    with open_run(None, "mlflow", {"tracking_uri": client.tracking_uri}) as run:
+        run_id = run.trackers["mlflow"].run_id
+    with open_run(None, "mlflow", {"tracking_uri": client.tracking_uri, "run_id": run_id}) as run:
+        run.log({"loss": 0.5})
+    stored = client.get_run(run_id)
+    assert (client.get_experiment(stored.info.experiment_id).name, stored.data.metrics) == (
+        "chosen",
+        {"loss": 0.5},
+    )
+
+
+def test_a_closed_run_holds_no_file_open(tmp_path):
+    open_run(tmp_path, "mlflow").close()
+    assert not [file.path for file in psutil.Process().open_files() if str(tmp_path) in file.path]
+
+
+@given(st.lists(st.text("./a_ @é\n") | st.text() | st.text("ab", min_size=248), unique=True))
+def test_any_names_become_legal_and_distinct(names):
+    from mlflow.utils.validation import _validate_metric
+
+    def fit(name):
+        return legal_name(name, refused=_mlflow._KEY_REFUSES)
+
+    names = {*names, *map(fit, names)}
+    assert len(set(map(fit, names))) == len(names)
+    for name in names:
+        _validate_metric(fit(name), 0.0, 0, 0)
+
+
+def test_a_real_server_gets_every_row_across_an_outage(tmp_path, monkeypatch, caplog):
+    open_run(tmp_path / "seed", "mlflow").close()
+    shutil.copy(tmp_path / "seed/mlflow/mlflow.db", tmp_path / "server.db")
+    port = str(free_port())
+    url = f"http://127.0.0.1:{port}"
+    command = ["mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
+    command += ["--backend-store-uri", f"sqlite:///{tmp_path}/server.db"]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+
+    def server():
+        return serving(command, f"{url}/health", cwd=tmp_path, env=os.environ | quiet)
+
+    # With no retries of its own, the client meets this outage as it would one of many minutes.
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    config = {f"setting{i}": i for i in range(250)}
+    wide = {f"layer{i}/norm": float(i) for i in range(1200)}
+    client = mlflow.MlflowClient(url)
+    with server():
+        run = open_run(None, "mlflow", config=config, project="remote")
+        run_id = run.trackers["mlflow"].run_id
+        run.log({"loss": 0.0, **wide}, 0)
+        wait_until(lambda: len(client.get_run(run_id).data.metrics) == 1201)
+    for step in range(1, 200):
+        run.log({"loss": float(step), "phase": f"part {step // 100}", "nan": float("nan")}, step)
+    run.flush()
+    with server():
+        wait_until(lambda: client.get_run(run_id).data.tags.get("phase") == "part 1")
+        log_media(run, 200)
+        run.close()
+        stored = client.get_run(run_id)
+        history = sorted((metric.step, metric.value) for metric in client.get_metric_history(run_id, "loss"))
+        assert history == [*((step, step) for step in range(200)), (200, 0.5)]
+        assert np.isnan(stored.data.metrics["nan"])
+        assert (len(stored.data.params), stored.info.status) == (250, "FINISHED")
+        assert {file.path for file in client.list_artifacts(run_id)} == {
+            "histograms",
+            "images",
+            "tensors",
+            "text",
+        }
+    assert not [message for message in troubles(caplog) if "made no progress" not in message]
