@@ -1,0 +1,84 @@
+"""Finding the class that `package.module:Class` or `path/to/file.py:Class` names."""
+
+import contextlib
+import dataclasses
+import importlib
+import importlib.util
+import inspect
+import pkgutil
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cfgutil._cli.mistakes import check_exists
+from cfgutil._run.values import first_line
+from cfgutil._schema.problems import did_you_mean
+
+
+def find_class(spelled: str) -> type:
+    where, _, name = spelled.rpartition(":")
+    if not where or not name:
+        raise ValueError(f"name a class as package.module:Class or path/to/file.py:Class; got {spelled}")
+    found: Any = _import(where)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            classes = [key for key, _ in inspect.getmembers_static(found, _is_config_class)]
+            hint = did_you_mean(part, classes) or (f"; it has {', '.join(classes)}" if classes else "")
+            raise ValueError(f"{where} has no class {name}{hint}")
+        found = getattr(found, part)
+    if not _is_config_class(found):
+        raise ValueError(f"{spelled} is not a dataclass")
+    return found  # type: ignore[no-any-return]
+
+
+def _is_config_class(value: object) -> bool:
+    return isinstance(value, type) and dataclasses.is_dataclass(value)
+
+
+def _import(where: str) -> ModuleType:
+    is_file = where.endswith(".py") or "/" in where
+    if is_file:
+        check_exists(where, "file")
+    # `python -m cfgutil` looks in the working directory, and the console script should do no less.
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        # What the module prints would spoil `cfgutil schema > schema.json`.
+        with contextlib.redirect_stdout(sys.stderr):
+            return _import_file(Path(where).resolve()) if is_file else importlib.import_module(where)
+    except (Exception, SystemExit) as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if not is_file and missing and f"{where}.".startswith(f"{missing}."):
+            hint = did_you_mean(missing, _modules_beside(missing))
+            raise ValueError(f"there is no module {missing}{hint}") from None
+        raise ValueError(f"importing {where} failed with {first_line(error)}") from None
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Under the name that its neighbours know it by, so that their classes and ours are the same."""
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    sys.path.insert(0, str(root))
+    name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    if _origin(name) == str(path):
+        return importlib.import_module(name)
+    # The name is taken, as `types` is, or is none that Python can import, such as `train.v2`.
+    spec = importlib.util.spec_from_file_location("_cfgutil_user_module", path)
+    if spec is None or spec.loader is None:
+        raise ImportError("it is not a Python file")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _origin(name: str) -> str | None:
+    try:
+        spec = importlib.util.find_spec(name)
+    except ModuleNotFoundError:
+        return None
+    return spec.origin if spec else None
+
+
+def _modules_beside(name: str) -> list[str]:
+    package = name.rpartition(".")[0]
+    folders = getattr(sys.modules.get(package), "__path__", []) if package else None
+    return [module.name for module in pkgutil.iter_modules(folders, f"{package}." if package else "")]

@@ -1,0 +1,32 @@
+"""`cfgutil check` and `cfgutil schema`."""
+
+import cfgutil
+from cfgutil._cli.classes import find_class
+from cfgutil._cli.mistakes import check_config_exists, complain, describe
+from cfgutil._cli.output import print_json
+from cfgutil._schema.problems import printable
+
+
+def check(class_name: str, files: list[str]) -> int:
+    cls = find_class(class_name)
+    verdicts = [_is_valid(cls, file) for file in files]
+    return 0 if all(verdicts) else 1
+
+
+def _is_valid(cls: type, file: str) -> bool:
+    try:
+        check_config_exists(file)
+        cfgutil.load(cls, file)
+    except cfgutil.ConfigError as error:
+        print(f"{printable(file)}: {error}")
+        return False
+    except (OSError, ModuleNotFoundError) as error:
+        complain(describe(error))
+        return False
+    print(f"{printable(file)}: ok")
+    return True
+
+
+def schema(class_name: str) -> int:
+    print_json(cfgutil.json_schema(find_class(class_name)))
+    return 0

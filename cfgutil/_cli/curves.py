@@ -1,0 +1,67 @@
+"""What is worth saying about one metric: its last, lowest and highest value, and its shape."""
+
+import itertools
+import math
+import sys
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import cfgutil
+from cfgutil._run.lines import MediaFile
+from cfgutil._run.table import Curve
+from cfgutil.trackers._fit import as_float
+
+_BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-~=+*#"
+_NOT_FINITE = "!"
+_LONGEST_TEXT = 60
+
+
+def last_value(curve: Curve) -> bool | int | float | str:
+    """An image, a histogram or a tensor is given as the name of its kind."""
+    value = curve.values[-1]
+    if isinstance(value, int | float | str):
+        return value
+    return f"<{value.kind if isinstance(value, MediaFile) else 'histogram'}>"
+
+
+def spell_metric(value: Any) -> str:
+    text = cfgutil.format_metric(value)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 3]}..."
+
+
+def numeric(curve: Curve) -> Curve:
+    """The points whose values are numbers."""
+    if isinstance(curve.values, array):
+        return curve
+    is_number = [isinstance(value, int | float) for value in curve.values]
+    return Curve._make(list(itertools.compress(column, is_number)) for column in curve)
+
+
+def floats(numbers: Sequence[float]) -> Sequence[float]:
+    return numbers if isinstance(numbers, array) else array("d", map(as_float, numbers))
+
+
+def extremes(numbers: Sequence[float]) -> tuple[float, float] | tuple[None, None]:
+    """The lowest and the highest, leaving NaN out."""
+    if math.isnan(sum(floats(numbers))):
+        numbers = [number for number in numbers if number == number]
+    return (min(numbers), max(numbers)) if numbers else (None, None)
+
+
+def sparkline(numbers: Sequence[float], width: int) -> str:
+    """A bar for the mean of each of up to `width` equal stretches, and `!` for one that is not finite."""
+    numbers = floats(numbers)
+    count = min(width, len(numbers))
+    bounds = [len(numbers) * i // count for i in range(count + 1)] if count else []
+    means = [sum(numbers[start:end]) / (end - start) for start, end in itertools.pairwise(bounds)]
+    finite = list(filter(math.isfinite, means))
+    # Halves, because the distance between two floats may be too large for one.
+    low, high = min(finite, default=0) / 2, max(finite, default=0) / 2
+    bars = _BARS if (sys.stdout.encoding or "utf").lower().startswith("utf") else _ASCII_BARS
+    is_flat = math.isclose(low, high, rel_tol=1e-9)
+
+    def bar(mean: float) -> str:
+        return bars[round((0.4 if is_flat else (mean / 2 - low) / (high - low)) * (len(bars) - 1))]
+
+    return "".join(bar(mean) if math.isfinite(mean) else _NOT_FINITE for mean in means)

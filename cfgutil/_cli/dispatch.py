@@ -1,0 +1,49 @@
+"""Running one command so that whatever goes wrong is a line on stderr and an exit status."""
+
+import contextlib
+import importlib
+import io
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from cfgutil._cli.mistakes import complain, describe
+
+_MODULES = {"check": "configs", "schema": "configs"}
+_MISTAKE = 2
+
+
+def dispatch(command: str, arguments: dict[str, Any]) -> int:
+    """Each command is the function of its name, in the module of its name unless `_MODULES` has another."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with _warnings_as_lines():
+            module = importlib.import_module(f"cfgutil._cli.{_MODULES.get(command, command)}")
+            status: int = getattr(module, command)(**arguments)
+            sys.stdout.flush()
+            return status
+    except BrokenPipeError:
+        raise
+    except (ValueError, OSError, ModuleNotFoundError) as error:
+        complain(describe(error))
+        return _MISTAKE
+
+
+class _Complaints(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(f"warning: {record.getMessage()}")
+
+
+@contextlib.contextmanager
+def _warnings_as_lines() -> Iterator[None]:
+    logger, handler = logging.getLogger("cfgutil"), _Complaints(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+            yield
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,108 @@
+"""Tables that fit the terminal, and JSON. Every cell is shown as text, never as markup or terminal codes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cfgutil._run.values import json_number
+from cfgutil._schema.problems import printable
+
+ABSENT = "-"
+
+_GAP = 2
+_WIDEST_CELL = 32
+_NEEDS_QUOTES = re.compile(r"""\A[\s"[{]|\s\Z|\A(null|true|false|nan|-?inf|[-+.\de]*)\Z""")
+_STATUS_STYLES = {"finished": "green", "running": "cyan", "failed": "red", "interrupted": "yellow"}
+
+
+class Column(NamedTuple):
+    title: str
+    cells: Sequence[str]
+    numeric: bool = False
+    styles: Sequence[str] = ()
+    least: int = 8
+    """It gets narrower than this only when no other column can."""
+
+    @property
+    def width(self) -> int:
+        return max(cell_len(_shown(text)) for text in (self.title, *self.cells))
+
+
+def print_table(columns: Sequence[Column], *, header: bool = True) -> None:
+    """Print one table. Text that does not fit goes on in the next line, so nothing is cut off."""
+    console = Console(highlight=False)
+    table = Table(box=None, padding=(0, _GAP, 0, 0), pad_edge=False, show_header=header)
+    for column, width in zip(columns, _widths(columns, console.width), strict=True):
+        justify: Any = "right" if column.numeric else "left"
+        table.add_column(Text(_shown(column.title)), justify=justify, overflow="fold", width=width)
+    for row in zip(*map(_texts, columns), strict=True):
+        table.add_row(*row)
+    # rich pads each line with spaces, and exits with status 1 if its own flush finds the pipe closed.
+    sys.stdout.flush()
+    with console.capture() as capture:
+        console.print(table)
+    sys.stdout.writelines(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+
+
+def print_wide_table(key: Column, columns: Sequence[Column]) -> None:
+    """Print the columns that fit beside `key`, then the rest in further tables below."""
+    total = Console().width
+    room = total - min(key.width, total // 2)
+    groups: list[list[Column]] = [[]]
+    for column in columns:
+        needed = sum(min(member.width, _WIDEST_CELL) + _GAP for member in (*groups[-1], column))
+        if groups[-1] and needed > room:
+            groups.append([])
+        groups[-1].append(column)
+    for number, group in enumerate(groups):
+        sys.stdout.write("\n" if number else "")
+        print_table([key, *group])
+
+
+def _widths(columns: Sequence[Column], total: int) -> list[int]:
+    """Narrow the widest columns until all fit."""
+    widths = [max(1, min(column.width, total)) for column in columns]
+    for _ in range(sum(widths) + _GAP * (len(widths) - 1) - total):
+        widest = max(range(len(widths)), key=lambda i: (widths[i] > columns[i].least, widths[i]))
+        widths[widest] = max(1, widths[widest] - 1)
+    return widths
+
+
+def _texts(column: Column) -> Iterator[Text]:
+    for number, cell in enumerate(column.cells):
+        yield Text(_shown(cell), column.styles[number] if column.styles else "")
+
+
+def _shown(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def status_style(status: str) -> str:
+    return _STATUS_STYLES.get(status, "")
+
+
+def spell_setting(value: Any) -> str:
+    """A config's value in full, with quotes where text could pass for something else."""
+    if isinstance(value, str) and not _NEEDS_QUOTES.search(value):
+        return value
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(_strict(data), indent=2, allow_nan=False, default=str))
+
+
+def _strict(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _strict(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_strict(item) for item in data]
+    return json_number(data) if isinstance(data, float) else data

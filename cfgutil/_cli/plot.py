@@ -1,0 +1,74 @@
+"""`cfgutil plot`."""
+
+import collections
+import io
+import os
+from collections.abc import Sequence
+
+from cfgutil._atomic import write_atomically
+from cfgutil._cli.curves import numeric
+from cfgutil._cli.mistakes import check_exists
+from cfgutil._cli.output import spell_setting
+from cfgutil._cli.reading import check_metrics, differing_settings, digest, find_runs, short_names
+from cfgutil._console.logs import logger
+from cfgutil._extras import require
+from cfgutil._run.reader import SavedRun
+from cfgutil._run.table import Curve, Table
+
+_FORMATS = ("png", "svg")
+_LONGEST_LABEL = 90
+
+
+def plot(roots: list[str], metrics: list[str], output: str, log: bool, smooth: float) -> int:
+    file_format = os.path.splitext(output)[1][1:].lower()
+    if file_format not in _FORMATS:
+        raise ValueError(f"the output's name must end in .png or .svg; got {output}")
+    if not 0 <= smooth < 1:
+        raise ValueError(f"--smooth takes a weight from 0 up to, but not including, 1; got {smooth:g}")
+    check_exists(os.path.dirname(output) or os.curdir, "directory")
+    require("matplotlib", extra="plot")
+    from cfgutil._cli.figure import draw
+
+    curves = _read(find_runs(roots), metrics)
+    lines = list(zip(_labels(list(curves)), curves.values(), strict=True))
+    buffer = io.BytesIO()
+    draw(lines, list(dict.fromkeys(metrics)), log=log, smooth=smooth).savefig(buffer, format=file_format)
+    write_atomically(output, buffer.getvalue())
+    return 0
+
+
+def _read(runs: Sequence[SavedRun], metrics: list[str]) -> dict[SavedRun, dict[str, Curve]]:
+    """The curves of those runs that have any."""
+    known: dict[str, None] = {}
+
+    def wanted(table: Table) -> dict[str, Curve]:
+        known.update(dict.fromkeys(table.tags))
+        curves = {tag: numeric(table.curve(tag)) for tag in metrics if tag in table.tags}
+        return {tag: curve for tag, curve in curves.items() if curve.steps}
+
+    found = digest(runs, wanted)
+    check_metrics(metrics, known)
+    for metric in metrics:
+        without = [str(run.directory) for run, curves in found.items() if metric not in curves]
+        if len(without) == len(found):
+            raise ValueError(f"the metric {metric} holds no numbers, so it has no curve")
+        for directory in without:
+            logger.warning("%s has no curve of %s", directory, metric)
+    return {run: curves for run, curves in found.items() if curves}
+
+
+def _labels(runs: Sequence[SavedRun]) -> list[str]:
+    """The settings that differ, and the run's name where those do not tell it apart or are too many."""
+    labels = [
+        ", ".join(f"{key}={spell_setting(value)}" for key, value in settings.items())
+        for settings in differing_settings(runs)
+    ]
+    counts = collections.Counter(labels)
+    return [
+        name
+        if not label or len(label) > _LONGEST_LABEL
+        else label
+        if counts[label] == 1
+        else f"{label} ({name})"
+        for label, name in zip(labels, short_names(runs), strict=True)
+    ]

@@ -1,0 +1,88 @@
+"""`cfgutil runs`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from cfgutil._cli.curves import last_value, spell_metric
+from cfgutil._cli.output import ABSENT, Column, print_json, print_wide_table, spell_setting, status_style
+from cfgutil._cli.reading import check_metrics, differing_settings, digest, find_runs, short_names
+from cfgutil._run.table import Table
+
+Entry = dict[str, Any]
+
+
+def runs(root: str, sort: str | None, reverse: bool, metrics: list[str] | None, as_json: bool) -> int:
+    entries = _entries(root)
+    known = _keys(entry["metrics"] for entry in entries)
+    sorted_by = [] if sort is None else [sort]
+    check_metrics([*sorted_by, *(metrics or ())], known)
+    entries = _ordered(entries, sort, reverse)
+    if metrics:
+        for entry in entries:
+            entry["metrics"] = {k: v for k, v in entry["metrics"].items() if k in (sort, *metrics)}
+    if as_json:
+        print_json(entries)
+    else:
+        scalars = [tag for tag in known if not all(_is_media(entry["metrics"].get(tag)) for entry in entries)]
+        _print(entries, list(dict.fromkeys([*sorted_by, *(metrics or scalars)])))
+    return 0
+
+
+def _entries(root: str) -> list[Entry]:
+    latest = digest(find_runs([root]), _latest)
+    found = list(latest)
+    return [
+        {
+            "name": name,
+            "directory": run.directory,
+            "status": run.info["status"],
+            "config": settings,
+            **latest[run],
+        }
+        for run, name, settings in zip(found, short_names(found), differing_settings(found), strict=True)
+    ]
+
+
+def _latest(table: Table) -> Entry:
+    steps, metrics = [], {}
+    for tag in table.tags:
+        curve = table.curve(tag)
+        steps.append(curve.steps[-1])
+        metrics[tag] = last_value(curve)
+    return {"step": max(steps, default=None), "metrics": metrics}
+
+
+def _is_media(value: Any) -> bool:
+    return value in (None, "<image>", "<histogram>", "<tensor>")
+
+
+def _ordered(entries: list[Entry], metric: str | None, reverse: bool) -> list[Entry]:
+    """Runs that have no number for `metric`, or NaN, come last in either direction."""
+    if metric is None:
+        return entries[::-1] if reverse else entries
+    ranked: list[Entry] = []
+    unranked: list[Entry] = []
+    for entry in entries:
+        value = entry["metrics"].get(metric)
+        (ranked if isinstance(value, int | float) and value == value else unranked).append(entry)
+    return sorted(ranked, key=lambda entry: entry["metrics"][metric], reverse=reverse) + unranked
+
+
+def _print(entries: list[Entry], metrics: list[str]) -> None:
+    def column(part: str, key: str, spell: Callable[[Any], str]) -> Column:
+        cells = [spell(entry[part][key]) if key in entry[part] else ABSENT for entry in entries]
+        return Column(key, cells, all(isinstance(entry[part].get(key, 0), int | float) for entry in entries))
+
+    statuses = [entry["status"] for entry in entries]
+    steps = [ABSENT if entry["step"] is None else f"{entry['step']:,}" for entry in entries]
+    columns = [
+        Column("status", statuses, styles=list(map(status_style, statuses))),
+        *(column("config", key, spell_setting) for key in _keys(entry["config"] for entry in entries)),
+        *(column("metrics", key, spell_metric) for key in metrics),
+        Column("step", steps, numeric=True),
+    ]
+    print_wide_table(Column("run", [entry["name"] for entry in entries]), columns)
+
+
+def _keys(mappings: Iterable[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(key for mapping in mappings for key in mapping))

@@ -1,0 +1,75 @@
+"""`cfgutil show`."""
+
+import shlex
+from typing import Any
+
+import cfgutil
+from cfgutil._cli import curves
+from cfgutil._cli.output import Column, print_json, print_table, spell_setting, status_style
+from cfgutil._cli.reading import digest, open_run
+from cfgutil._run.reader import SavedRun
+from cfgutil._run.table import Curve
+
+_SPARKLINE_WIDTH = 20
+_WIDEST_NUMBER = 15
+
+
+def show(directory: str, as_json: bool) -> int:
+    run = open_run(directory)
+    described = digest([run], lambda table: {tag: _describe(table.curve(tag)) for tag in table.tags})[run]
+    metrics = {tag: facts for tag, (facts, _) in described.items()}
+    if as_json:
+        about = {"directory": run.directory, "status": run.info["status"], "info": run.info}
+        print_json({**about, "config": run.config, "metrics": metrics})
+        return 0
+    _print_overview(directory, run, max((facts["step"] for facts in metrics.values()), default=None))
+    if settings := cfgutil.to_dict(run.config, flat=True):
+        print()
+        print_table(
+            [Column("setting", list(settings)), Column("value", list(map(spell_setting, settings.values())))]
+        )
+    if metrics:
+        print()
+        _print_metrics(metrics, [sparkline for _, sparkline in described.values()])
+    return 0
+
+
+def _describe(curve: Curve) -> tuple[dict[str, Any], str]:
+    numbers = curves.numeric(curve).values
+    low, high = curves.extremes(numbers)
+    facts = {"last": curves.last_value(curve), "min": low, "max": high, "step": curve.steps[-1]}
+    return facts | {"count": len(curve.steps)}, curves.sparkline(numbers, _SPARKLINE_WIDTH)
+
+
+def _print_overview(directory: str, run: SavedRun, step: int | None) -> None:
+    info = run.info
+    command = info.get("command")
+    facts = {
+        "run": directory,
+        "status": info["status"] + (f" ({info['error']})" if info.get("error") else ""),
+        "step": None if step is None else f"{step:,}",
+        "restarts": len(info["earlier_attempts"]) or None,
+        "started": _to_the_second(info.get("started")),
+        "ended": _to_the_second(info.get("ended")),
+        "command": shlex.join(map(str, command)) if isinstance(command, list) else None,
+    }
+    known = {label: str(fact) for label, fact in facts.items() if fact is not None}
+    styles = [status_style(info["status"]) if label == "status" else "" for label in known]
+    print_table([Column("", list(known)), Column("", list(known.values()), styles=styles)], header=False)
+
+
+def _to_the_second(date: object) -> str | None:
+    return f"{date[:19].replace('T', ' ')} UTC" if isinstance(date, str) else None
+
+
+def _print_metrics(metrics: dict[str, dict[str, Any]], sparklines: list[str]) -> None:
+    def column(title: str, key: str) -> Column:
+        values = [facts[key] for facts in metrics.values()]
+        cells = ["" if value is None else curves.spell_metric(value) for value in values]
+        numbers = [cell for cell, value in zip(cells, values, strict=True) if not isinstance(value, str)]
+        return Column(title, cells, numeric=True, least=min(max(map(len, [title, *numbers])), _WIDEST_NUMBER))
+
+    values = [column("last", "last"), column("lowest", "min"), column("highest", "max")]
+    print_table(
+        [Column("metric", list(metrics)), *values, Column("curve", sparklines, least=_SPARKLINE_WIDTH)]
+    )

@@ -1,0 +1,62 @@
+import pytest
+
+from tests.cli.conftest import write_run
+
+
+def test_two_files_differ_in_changed_added_and_removed_values(command, tmp_path):
+    (tmp_path / "base.yaml").write_text("optim: {lr: 3e-4, wd: 0}\nseed: 1\ngone: null\n")
+    (tmp_path / "a.yaml").write_text("_base_: base.yaml\nrev: '10'\n")
+    (tmp_path / "b.toml").write_text("seed = 1.0\nrev = 10\nlimit = inf\n[optim]\nlr = 1e-3\nwd = 0\n")
+    outcome = command("diff", "a.yaml", "b.toml")
+    assert outcome.status == 1
+    assert outcome.rows[0] == ["setting", "a.yaml", "b.toml"]
+    assert sorted(outcome.rows[1:]) == [
+        ["gone", "null", "-"],
+        ["limit", "-", "inf"],
+        ["optim.lr", "0.0003", "0.001"],
+        ["rev", '"10"', "10"],
+    ]
+    as_json = command("diff", "a.yaml", "b.toml", "--json")
+    assert as_json.status == 1
+    assert as_json.json() == {
+        "optim.lr": {"old": 0.0003, "new": 0.001},
+        "gone": {"old": None},
+        "rev": {"old": "10", "new": 10},
+        "limit": {"new": "Infinity"},
+    }
+
+
+def test_runs_compare_with_runs_and_with_files(command, sweep):
+    assert command("diff", "runs/a", "runs/b", "--json").json() == {"optim.lr": {"old": 0.1, "new": 0.01}}
+    assert command("diff", "runs/a", "runs/a/config.yaml") == (0, "", "")
+    assert command("diff", "runs/a", "runs/a", "--json") == (0, "{}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("run/a", "there is no file or run run/a; did you mean runs/a?"),
+        ("runs", "runs is a folder of runs; `cfgutil runs` lists them"),
+        ("torn.yaml", "torn.yaml:"),
+    ],
+)
+def test_trouble_exits_2_so_that_it_is_not_taken_for_a_difference(name, message, command, sweep, tmp_path):
+    (tmp_path / "torn.yaml").write_text("a: [1,\n")
+    status, out, err = command("diff", "runs/a", name)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_long_values_are_folded_and_not_cut(command, tmp_path):
+    for name in "ab":
+        write_run(tmp_path / name, {"path": "x" * 200 + name.upper()})
+    out = command("diff", "a", "b").out
+    assert max(map(len, out.splitlines())) <= 80
+    assert (out.count("x"), out.count("A"), out.count("B")) == (400, 1, 1)
+
+
+def test_python_files_are_run_with_their_argument(command, tmp_path):
+    (tmp_path / "c.py").write_text("def get_config(width='1'):\n    return {'width': int(width)}")
+    assert command("diff", "c.py", "c.py:2", "--json").json() == {"width": {"old": 1, "new": 2}}
+    status, _, err = command("diff", "c.py", "c.py:wide")
+    assert status == 2 and err.startswith("cfgutil: c.py:wide: ValueError: invalid literal")

@@ -1,0 +1,105 @@
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+import cfgutil
+from cfgutil import summary
+from tests.cli.conftest import write_run
+
+
+def test_status_config_and_metrics(command, tmp_path):
+    write_run(
+        tmp_path / "a",
+        {"optim": {"lr": 3e-4}, "note": ""},
+        loss=[8.0, 7, 6.0, 5.0, 4.0, 3.0, 1.0, 2.0],
+        n=[5, 5],
+    )
+    outcome = command("show", "a")
+    assert (outcome.status, outcome.err) == (0, "")
+    for row in (["status", "finished"], ["step", "7"], ["optim.lr", "0.0003"], ["note", '""']):
+        assert row in outcome.rows
+    assert outcome.rows[-3:] == [
+        ["metric", "last", "lowest", "highest", "curve"],
+        ["loss", "2.000", "1.0000", "8.000", "█▇▆▅▄▃▁▂"],
+        ["n", "5", "5", "5", "▄▄"],
+    ]
+
+
+def test_json_is_strict_and_at_full_precision(command, tmp_path):
+    write_run(tmp_path / "a", {"lr": 0.1}, loss=[1 / 3, math.inf, math.nan], phase=["warm"], lost=[math.nan])
+    shown = command("show", "a", "--json").json()
+    assert (shown["status"], shown["config"], shown["info"]["format"]) == ("finished", {"lr": 0.1}, 1)
+    assert shown["metrics"] == {
+        "loss": {"last": "NaN", "min": 1 / 3, "max": "Infinity", "step": 2, "count": 3},
+        "phase": {"last": "warm", "min": None, "max": None, "step": 0, "count": 1},
+        "lost": {"last": "NaN", "min": None, "max": None, "step": 0, "count": 1},
+    }
+
+
+def test_odd_values_have_a_row_each(command, tmp_path):
+    media = summary.collect(
+        lambda: (summary.image("i", np.ones((2, 2))), summary.histogram("h", np.ones(3)))
+    )()[1]
+    curves = {
+        "nan": [math.nan, 1.0, 2.0],
+        "far": [-1.7e308, 1.7e308],
+        "mixed": [1.0, "n/a", True],
+        "huge": [10**400, 1],
+    }
+    write_run(tmp_path / "a", **curves, **{name: [value] for name, value in media.items()})
+    outcome = command("show", "a")
+    rows = {row[0]: row[1:] for row in outcome.rows if row}
+    assert rows["nan"] == ["2.000", "1.0000", "2.000", "!▁█"]
+    assert rows["far"][-1] == "▁█"
+    assert rows["mixed"][0] == "True"
+    assert (rows["i"], rows["h"]) == (["<image>"], ["<histogram>"])
+    assert max(map(len, outcome.out.splitlines())) <= 80
+
+
+def test_a_long_curve_has_twenty_bars_and_long_text_leaves_the_numbers_whole(command, tmp_path):
+    curves = {"layers/" * 12 + "loss": [1234567.0 + step for step in range(1000)], "sample": ["word " * 500]}
+    write_run(tmp_path / "a", **curves)
+    outcome = command("show", "a")
+    assert ["1,235,566", "1,234,567", "1,235,566", "▁▁▂▂▂▃▃▄▄▄▅▅▅▆▆▇▇▇██"] in [
+        row[1:] for row in outcome.rows
+    ]
+    assert max(map(len, outcome.out.splitlines())) <= 80
+
+
+def test_live_interrupted_restarted_and_failed_runs(command, tmp_path):
+    with cfgutil.Run(tmp_path / "live", console_secs=None) as run:
+        for step in range(5):
+            run.log({"loss": 10.0 + step}, step)
+        run.flush()
+        assert ["status", "running"] in command("show", "live").rows
+        shutil.copytree(tmp_path / "live", tmp_path / "killed")
+    with open(tmp_path / "killed/metrics.jsonl", "a") as file:
+        file.write('{"_step": 5, "_ti')
+    assert ["status", "interrupted"] in command("show", "killed").rows
+    with pytest.raises(KeyError), cfgutil.Run(tmp_path / "killed", console_secs=None) as run:
+        run.log({"loss": 1.0}, 2)
+        raise KeyError
+    rows = command("show", "killed").rows
+    assert ["status", "failed", "(KeyError)"] in rows and ["restarts", "1"] in rows
+    assert rows[-1][:4] == ["loss", "1.0000", "1.0000", "11.00"]
+
+
+def test_a_run_with_nothing_in_it(command, tmp_path):
+    write_run(tmp_path / "a")
+    outcome = command("show", "a")
+    assert outcome.status == 0 and "metric" not in [row[0] for row in outcome.rows]
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("runs/aa", "there is no run runs/aa; did you mean runs/a?"),
+        ("nothing/alike", "there is no run nothing/alike"),
+        ("runs/a/config.yaml/x", "there is no run runs/a/config.yaml/x"),
+        ("runs/a/config.yaml", "runs/a/config.yaml is not a run: it has no run_info.json"),
+    ],
+)
+def test_what_is_no_run_gives_one_line(path, message, command, sweep):
+    assert command("show", path) == (2, "", f"cfgutil: {message}\n")
