@@ -10,10 +10,9 @@ _LONGEST_OBJECT = 80
 def format_metric(value: object) -> str:
     """Show a metric with as many digits as are worth reading. No value makes it raise.
 
-    import cfgutil
-
-    assert cfgutil.format_metric(12.3456) == "12.35"
-    assert cfgutil.format_metric(1234567) == "1,234,567"
+    >>> import cfgutil
+    >>> [cfgutil.format_metric(value) for value in (12.3456, 0.00014, 1234567)]
+    ['12.35', '0.00014', '1,234,567']
     """
     try:
         return _format(value)
@@ -24,9 +23,9 @@ def format_metric(value: object) -> str:
 def is_float_printable(x: object) -> bool:
     """Say whether `x` takes a float format such as `.2f`. It never raises.
 
-    import cfgutil
-
-    assert cfgutil.is_float_printable(3) and not cfgutil.is_float_printable("3")
+    >>> import cfgutil
+    >>> cfgutil.is_float_printable(3), cfgutil.is_float_printable("3")
+    (True, False)
     """
     try:
         format(x, ".2f")

@@ -41,7 +41,7 @@ class Directory:
         with contextlib.ExitStack() as files:
             files.enter_context(lock.acquire(path))
             earlier = info.read(path) if (path / info.FILE).exists() else None
-            kept_config = self._write_config(config, may_differ=allow_config_change or earlier is None)
+            kept_config = self._write_config(config, earlier is not None, allow_config_change)
             self.metrics = files.enter_context(contextlib.closing(MetricsFile(path)))
             self._info = {
                 "format": info.FORMAT,
@@ -74,18 +74,20 @@ class Directory:
     def release(self) -> None:
         self._files.close()
 
-    def _write_config(self, config: Any, *, may_differ: bool) -> str | None:
+    def _write_config(self, config: Any, is_restart: bool, may_differ: bool) -> str | None:
         """Return the name under which a different, earlier config was kept."""
         if config is None:
             return None
         from cfgutil._config import record
 
         path, text, kept = self.path / CONFIG, record.to_yaml(config), None
-        if path.exists() and path.read_bytes() != text.encode() and _differs(path, config, may_differ):
+        is_other_text = path.exists() and path.read_bytes() != text.encode()
+        # With no run there, the file is the user's own, and may hold comments.
+        if is_other_text and (not is_restart or _differs(path, config, may_differ)):
             names = (f"config.{number}.yaml" for number in itertools.count(1))
             kept = next(name for name in names if not (self.path / name).exists())
             write_atomically(self.path / kept, path.read_bytes())
-            inform(f"The config in {self.path} has changed; the earlier one is kept as {kept}")
+            inform(f"The earlier {CONFIG} in {self.path} is kept as {kept}")
         write_atomically(path, text)
         return kept
 

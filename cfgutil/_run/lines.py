@@ -1,5 +1,6 @@
 """How a row is spelled in metrics.jsonl, in both directions."""
 
+import functools
 import json
 import math
 import operator
@@ -21,9 +22,10 @@ _MEDIA_FILE = re.compile(rf"{MEDIA}/[\w-]+\.(png|npy)", re.ASCII)
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 
-def key_of(name: str) -> str:
+@functools.lru_cache(maxsize=64)
+def _keys(names: tuple[str, ...]) -> list[str]:
     """A metric that is named like a row's own keys gets one more underscore."""
-    return f"_{name}" if _RESERVED.fullmatch(name) else name
+    return ["_step", "_time", *(f"_{name}" if _RESERVED.fullmatch(name) else name for name in names)]
 
 
 def name_of(key: str) -> str:
@@ -32,13 +34,12 @@ def name_of(key: str) -> str:
 
 def encode(row: Row) -> tuple[str, dict[str, bytes]]:
     """The row's line, and the media files that it points to, by their path in the run's directory."""
-    record: dict[str, Any] = {"_step": row.step, "_time": row.time}
     files: dict[str, bytes] = {}
-    for name, value in row.values.items():
-        is_finite_float = type(value) is float and value - value == 0
-        record[key_of(name) if name[:1] == "_" else name] = (
-            value if is_finite_float else _spelled(value, row.step, files)
-        )
+    # `x - x == 0` is the quickest test for a finite float.
+    values = [
+        x if type(x) is float and x - x == 0 else _spelled(x, row.step, files) for x in row.values.values()
+    ]
+    record = dict(zip(_keys(tuple(row.values)), [row.step, row.time, *values], strict=True))
     return _encode(record) + "\n", files
 
 

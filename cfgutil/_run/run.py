@@ -210,6 +210,9 @@ def _choose_trackers(
             name, tracker = _name_of(entry, destination), entry
         if chosen.setdefault(name, tracker) is not tracker:
             raise ValueError(f"two trackers are called {name!r}; each needs a name of its own")
+    # Options for a built-in tracker that is switched off are fine; a misspelt name is not.
+    for name in options.keys() - chosen.keys() - _registry._CLASSES.keys():
+        _registry.create(name, destination)
     return chosen
 
 

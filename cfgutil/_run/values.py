@@ -17,7 +17,7 @@ def to_plain(value: Any) -> bool | int | float | str:
     """A number, a text or an array of one element as a built-in value. It waits for a device value."""
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         value = _element(value)
-    if isinstance(value, bool):
+    if type(value) is float or type(value) is bool:
         return value
     if isinstance(value, str):
         return clean_text(value)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Row, Value
+from cfgutil._row import Media, Row, Value
 from cfgutil._run import exits
 from cfgutil._run.capture import STEP, Capture
 from cfgutil._run.directory import Directory
@@ -20,6 +20,8 @@ _TICK_SECS = 0.2
 _BATCH_ROWS = 100
 MOST_ROWS = 10_000
 MOST_MEDIA_BYTES = 256 << 20
+
+_all_floats, _all_text = frozenset({float}).issuperset, frozenset({str}).issuperset
 
 Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
 
@@ -153,11 +155,17 @@ class Writer:
         return step
 
     def _checked(self, values: dict[Any, Any]) -> dict[str, Value]:
+        if (
+            _all_floats(map(type, values.values()))
+            and _all_text(map(type, values))
+            and "".join(values).isascii()
+        ):
+            return values
         checked = {}
         for key, value in values.items():
-            name = key if type(key) is str and key.isascii() else clean_text(f"{key}")
+            name = clean_text(f"{key}")
             try:
-                is_done = type(value) is float or isinstance(value, tuple)
+                is_done = type(value) is float or isinstance(value, Media)
                 checked[name] = value if is_done else to_plain(_unless_refused(value))
             except Unloggable as error:
                 self._warn_once(name, f"Skipping the metric {name!r}: {error}")

@@ -110,7 +110,8 @@ def test_other_handlers_stay_and_our_file_gets_each_line_once(program, tmp_path)
     done = program("""
 import io
 captured = io.StringIO()
-logging.root.addHandler(logging.FileHandler("theirs.log")); logging.root.addHandler(logging.StreamHandler(captured))
+logging.root.addHandler(logging.FileHandler("theirs.log"))
+logging.root.addHandler(logging.StreamHandler(captured))
 alone = logging.getLogger("alone"); alone.propagate = False; alone.addHandler(logging.StreamHandler())
 def main(argv):
     absl.get_absl_handler().use_absl_log_file("absl", ".")
@@ -171,8 +172,8 @@ def test_metrics_show_unless_someone_has_turned_them_down(program, setup, shown)
 
 
 def test_the_console_loads_no_heavy_library(program):
-    body = "setup_logging(); log_metrics_to_console('', {}); assert not {'jax', 'flax', 'mlxu', 'numpy'} & set(sys.modules)"
-    assert messages(program(body)) == [""]
+    check = "assert not {'jax', 'flax', 'mlxu', 'numpy'} & set(sys.modules)"
+    assert messages(program("setup_logging(); log_metrics_to_console('', {}); " + check)) == [""]
 
 
 @pytest.mark.parametrize(
@@ -202,7 +203,9 @@ import socket, jax, cfgutil
 setup_logging(); logging.info("before"); cfgutil.Run("run").close()
 with socket.socket() as probe:
     probe.bind(("127.0.0.1", 0)); address = f"127.0.0.1:{probe.getsockname()[1]}"
-jax.distributed.initialize(address, 1, 0, cluster_detection_method="deactivate", coordinator_bind_address=address)
+jax.distributed.initialize(
+    address, 1, 0, cluster_detection_method="deactivate", coordinator_bind_address=address
+)
 from cfgutil._console.rank import find_rank
 assert find_rank() == (0, "jax.distributed") and not jax._src.xla_bridge.backends_are_initialized()
 """)

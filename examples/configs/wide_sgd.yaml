@@ -1,0 +1,6 @@
+_base_: base.yaml
+model:
+  width: 256
+optim:
+  _type_: Sgd
+  lr: 0.1

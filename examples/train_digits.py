@@ -1,0 +1,184 @@
+"""Train a small Flax NNX network on scikit-learn's handwritten digits.
+
+python examples/train_digits.py --config.steps=300 --config.optim.lr=1e-3
+python examples/train_digits.py --config.optim=Sgd --config.stop_threshold=0.95
+python examples/train_digits.py --config=examples/configs/wide_sgd.yaml --trackers=tensorboard,csv
+"""
+
+import logging
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import jax
+import numpy as np
+import optax
+from absl import app, flags
+from annotated_types import Ge, Gt, Le, Lt
+from flax import nnx
+from sklearn.datasets import load_digits
+
+import cfgutil
+from cfgutil import summary
+from cfgutil.benchmark import past_stop_threshold
+
+
+@dataclass(frozen=True)
+class Model:
+    width: Annotated[int, Gt(0)] = 128
+    """Units in each hidden layer."""
+    depth: Annotated[int, Gt(0)] = 2
+    """Number of hidden layers."""
+
+
+@dataclass(frozen=True)
+class Adam:
+    lr: Annotated[float, Gt(0)] = 3e-3
+    """Peak learning rate, which decays along a cosine."""
+    weight_decay: float = 1e-4
+    """Decoupled weight decay."""
+
+    def build(self, schedule: optax.Schedule) -> optax.GradientTransformation:
+        return optax.adamw(schedule, weight_decay=self.weight_decay)
+
+
+@dataclass(frozen=True)
+class Sgd:
+    lr: Annotated[float, Gt(0)] = 0.1
+    """Peak learning rate, which decays along a cosine."""
+    momentum: float = 0.9
+    """Share of the last update that is kept."""
+
+    def build(self, schedule: optax.Schedule) -> optax.GradientTransformation:
+        return optax.sgd(schedule, self.momentum)
+
+
+@dataclass(frozen=True)
+class Data:
+    batch_size: Annotated[int, Gt(0)] = 64
+    """Images in each step."""
+    held_out: Annotated[float, Ge(0.01), Lt(0.5)] = 0.15
+    """Share of the images kept for validation. As many again are kept for the test."""
+
+
+@dataclass(frozen=True)
+class Train:
+    steps: Annotated[int, Gt(0)] = 600
+    """Number of updates."""
+    eval_every: Annotated[int, Gt(0)] = 100
+    """Steps between two validations."""
+    stop_threshold: Annotated[float, Le(1)] | None = None
+    """Stop early once the validation accuracy reaches this."""
+    seed: Annotated[int, Ge(0)] = 0
+    """Seed for the weights and the batches."""
+    model: Model = Model()
+    """The network."""
+    optim: Adam | Sgd = Adam()
+    """The optimizer."""
+    data: Data = Data()
+    """The batches and the split."""
+
+
+class Digits(NamedTuple):
+    images: np.ndarray
+    labels: np.ndarray
+
+
+class Network(nnx.Module):
+    def __init__(self, config: Model, rngs: nnx.Rngs):
+        inputs = [64] + [config.width] * (config.depth - 1)
+        self.hidden = nnx.List(nnx.Linear(size, config.width, rngs=rngs) for size in inputs)
+        self.head = nnx.Linear(config.width, 10, rngs=rngs)
+
+    def __call__(self, images: jax.Array) -> jax.Array:
+        x = images.reshape(len(images), -1)
+        for layer in self.hidden:
+            x = nnx.gelu(layer(x))
+        summary.histogram("activations/last_hidden", x)
+        return self.head(x)
+
+
+def load_splits(config: Data) -> list[Digits]:
+    """The test, validation and training images. The split is the same for every seed."""
+    digits = load_digits()
+    images = (digits.images[..., None] / 16).astype(np.float32)
+    order = np.random.default_rng(0).permutation(len(images))
+    size = round(len(order) * config.held_out)
+    return [Digits(images[part], digits.target[part]) for part in np.split(order, [size, 2 * size])]
+
+
+def loss_fn(network: Network, batch: Digits) -> jax.Array:
+    logits = network(batch.images)
+    summary.scalar("train/accuracy", (logits.argmax(-1) == batch.labels).mean())
+    return optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels).mean()
+
+
+@nnx.jit
+def train_step(network: Network, optimizer: nnx.Optimizer, batch: Digits) -> dict:
+    (loss, summaries), grads = nnx.value_and_grad(summary.collect(loss_fn), has_aux=True)(network, batch)
+    optimizer.update(network, grads)
+    return {"train/loss": loss, "train/grad_norm": optax.tree.norm(grads), **summaries}
+
+
+@nnx.jit
+def predict(network: Network, images: jax.Array) -> jax.Array:
+    with summary.disabled():
+        return network(images).argmax(-1)
+
+
+def evaluate(network: Network, digits: Digits, name: str, run: cfgutil.Run, step: int) -> float:
+    wrong = np.asarray(predict(network, digits.images)) != digits.labels
+    accuracy = float(1 - wrong.mean())
+    summary.scalar(f"{name}/accuracy", accuracy)
+    if wrong.any():
+        # Eight pixels a side are too few to look at, so each is drawn four times as large.
+        summary.image(f"{name}/misclassified", digits.images[wrong][:16].repeat(4, axis=1).repeat(4, axis=2))
+    run.record(step)
+    return accuracy
+
+
+def train(config: Train, run: cfgutil.Run) -> float:
+    """Train a network, logging to `run`, and return its accuracy on the test images."""
+    test, validation, training = load_splits(config.data)
+    network = Network(config.model, nnx.Rngs(config.seed))
+    schedule = optax.cosine_decay_schedule(config.optim.lr, config.steps)
+    optimizer = nnx.Optimizer(network, config.optim.build(schedule), wrt=nnx.Param)
+    rng = np.random.default_rng(config.seed)
+    for step in range(1, config.steps + 1):
+        chosen = rng.choice(len(training.labels), config.data.batch_size)
+        run.log(
+            train_step(network, optimizer, Digits(training.images[chosen], training.labels[chosen])), step
+        )
+        if step % config.eval_every == 0:
+            accuracy = evaluate(network, validation, "validation", run, step)
+            if past_stop_threshold(config.stop_threshold, accuracy):
+                break
+    return evaluate(network, test, "test", run, step)
+
+
+def main(argv: list[str]) -> None:
+    if len(argv) > 1:
+        raise app.UsageError(f"unexpected arguments: {' '.join(argv[1:])}")
+    cfgutil.setup_logging()
+    config = CONFIG.value
+    directory = RUN_DIR.value or f"runs/digits-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    try:
+        run = cfgutil.Run(
+            directory, config=config, trackers=TRACKERS.value, total_steps=config.steps, console_secs=1
+        )
+    except (ValueError, OSError, ModuleNotFoundError) as error:
+        raise SystemExit(str(error)) from None
+    with run:
+        train(config, run)
+    logging.info("The run is in %s; look at it with: cfgutil show %s", directory, directory)
+
+
+# Flags are defined only for the script, so that a sweep or a test can import `train` and have its own.
+if __name__ == "__main__":
+    CONFIG = cfgutil.DEFINE_dataclass("config", Train)
+    RUN_DIR = flags.DEFINE_string(
+        "run_dir", None, "Where the run is kept. By default, a new folder under runs/."
+    )
+    TRACKERS = flags.DEFINE_list("trackers", [], "Any of tensorboard, wandb, comet, mlflow and csv.")
+    app.run(main)

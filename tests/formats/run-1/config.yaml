@@ -1,0 +1,3 @@
+steps: 4
+optim:
+  lr: 0.001

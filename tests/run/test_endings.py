@@ -1,0 +1,222 @@
+"""Every way in which a trainer's process ends, each for real."""
+
+import errno
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import cfgutil
+from tests.processes import wait_until
+from tests.run.stored import pairs, status, strict_rows
+
+HEAD = """
+import os, signal, sys, time
+from cfgutil import Run
+class Marker:
+    def log(self, values, step): pass
+    def finish(self): open("finished", "a").write("x")
+def start(**arguments):
+    run = Run("run", trackers=[Marker()], **arguments)
+    for step in range(500):
+        run.log({"loss": step}, step)
+    return run
+"""
+ALL_ROWS = [(step, step) for step in range(500)]
+
+
+@pytest.fixture
+def launch(tmp_path):
+    started = []
+
+    def popen(body):
+        command = [sys.executable, "-c", HEAD + body]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        started.append(subprocess.Popen(command, cwd=tmp_path, text=True, **pipes))
+        return started[-1]
+
+    yield popen
+    for process in started:
+        with process:
+            process.kill()
+
+
+def finish(process):
+    out, err = process.communicate(timeout=120)
+    return process.returncode, out, err
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "outcome"),
+    [
+        ("with start(): pass", 0, "finished"),
+        ("with start(): sys.exit(0)", 0, "finished"),
+        ("with start(): sys.exit(3)", 3, "failed"),
+        ("with start(): 1 / 0", 1, "failed"),
+        ("with start(): signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "failed"),
+        ("with start(): signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM, "failed"),
+        ("start()", 0, "finished"),
+        ("start(); 1 / 0", 1, "failed"),
+        ("start(); signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "failed"),
+        (
+            "Run().close(); start(); Run().close(); signal.raise_signal(signal.SIGTERM)",
+            -signal.SIGTERM,
+            "failed",
+        ),
+        ("import threading; threading.Thread(target=start).start()", 0, "finished"),
+        ("import multiprocessing as m; m.get_context('fork').Process(target=start).start()", 0, "finished"),
+    ],
+)
+def test_everything_is_written(launch, tmp_path, body, code, outcome):
+    returncode, out, _ = finish(launch("signal.signal(signal.SIGINT, signal.default_int_handler)\n" + body))
+    assert (returncode, status(tmp_path / "run")) == (code, outcome)
+    assert pairs(tmp_path / "run", "loss") == ALL_ROWS
+    assert (tmp_path / "finished").read_text() == "x"
+    assert out.endswith("loss=499\n")
+
+
+def test_sigterm_in_a_busy_loop_keeps_every_row_whose_call_returned(launch, tmp_path):
+    process = launch("""
+run, acknowledged = start(), os.open("acknowledged", os.O_CREAT | os.O_WRONLY)
+print("ready", file=sys.stderr)
+for step in range(500, 10**9):
+    run.log({"loss": step}, step)
+    os.write(acknowledged, b".")
+""")
+    process.stderr.readline()
+    wait_until(lambda: (tmp_path / "acknowledged").stat().st_size > 1000)
+    process.terminate()
+    assert finish(process)[0] == -signal.SIGTERM
+    assert len(strict_rows(tmp_path / "run")) - 500 - (tmp_path / "acknowledged").stat().st_size in (0, 1)
+    assert cfgutil.read_run(tmp_path / "run").info["error"] == "SIGTERM"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "signal.signal(signal.SIGTERM, lambda *_: print('mine')); run = start()",
+        "run = start(); old = signal.signal(signal.SIGTERM, lambda *a: (print('mine'), old(*a)))",
+    ],
+    ids=["before", "chained"],
+)
+def test_a_program_s_own_sigterm_handler_decides(launch, tmp_path, body):
+    terminate = "; signal.raise_signal(signal.SIGTERM)"
+    code, out, _ = finish(launch(body + terminate + "; run.close()" + terminate))
+    assert (code, out.count("mine"), status(tmp_path / "run")) == (0, 2, "finished")
+
+
+def test_sigterm_is_handed_back_at_the_end(launch):
+    assert (
+        finish(launch("start().close(); assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL"))[0] == 0
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kill_at_a_random_moment_then_a_restart(launch, tmp_path, seed):
+    process = launch("""
+run = start(console_secs=None); run.flush(); print("ready", flush=True)
+for step in range(500, 10**9):
+    run.log({"loss": step, "padding": "x" * 999}, step)
+""")
+    process.stdout.readline()
+    assert status(tmp_path / "run") == "running"
+    time.sleep(random.Random(seed).uniform(0, 0.2))
+    process.kill()
+    process.wait()
+    survived = pairs(tmp_path / "run", "loss")
+    assert status(tmp_path / "run") == "interrupted"
+    assert len(survived) >= 500 and survived == [(step, step) for step in range(len(survived))]
+    with cfgutil.Run(tmp_path / "run") as run:
+        run.log({"loss": -1}, 400)
+    assert pairs(tmp_path / "run", "loss") == [*ALL_ROWS[:400], (400, -1)]
+    assert len(strict_rows(tmp_path / "run")) == len(survived) + 1
+    assert cfgutil.read_run(tmp_path / "run").info["earlier_attempts"][0]["status"] == "interrupted"
+
+
+def test_rows_reach_the_file_with_no_flush_and_a_second_process_is_refused(launch, tmp_path):
+    process = launch("run = start(console_secs=None); print('ready', flush=True); input()")
+    process.stdout.readline()
+    wait_until(
+        lambda: cfgutil.read_run(tmp_path / "run").tags and pairs(tmp_path / "run", "loss") == ALL_ROWS
+    )
+    with pytest.raises(RuntimeError, match="another run is still writing"):
+        cfgutil.Run(tmp_path / "run")
+    assert status(tmp_path / "run") == "running"
+
+
+@pytest.mark.parametrize("ending", ["sys.exit()", "signal.raise_signal(signal.SIGTERM)"])
+def test_a_forked_worker_leaves_the_run_to_its_parent(launch, tmp_path, ending):
+    code, _, err = finish(
+        launch(f"""
+import cfgutil
+with start() as run:
+    if os.fork() == 0:
+        run.log({{"child": 1}}); run.log({{"child": 2}}); run.record(3); run.flush(); {ending}
+    os.wait()
+    assert cfgutil.read_run("run").info["status"] == "running" and not os.path.exists("finished")
+""")
+    )
+    assert (code, err.count("forked process")) == (0, 1), err
+    assert len(strict_rows(tmp_path / "run")) == 500 and status(tmp_path / "run") == "finished"
+
+
+def test_a_worker_that_outlives_a_killed_trainer_does_not_hold_the_lock(launch, tmp_path):
+    process = launch("""
+start(console_secs=None)
+if os.fork() == 0:
+    print("forked", flush=True)
+sys.stdin.read(); os._exit(0)
+""")
+    process.stdout.readline()
+    process.kill()
+    process.wait()
+    assert status(tmp_path / "run") == "interrupted"
+    cfgutil.Run(tmp_path / "run").close()
+
+
+FILL_THE_DISK = """
+import resource
+def limit(size): resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+def failure(call):
+    try: call()
+    except OSError as error: print(error, file=sys.stderr)
+limit(10_000)
+run = Run("run", console_secs=None)
+run.log({"text": "x" * 20_000})
+"""
+
+
+def test_a_full_disk_raises_from_each_call_and_loses_nothing_once_there_is_room(launch, tmp_path):
+    body = """
+failure(run.flush); failure(lambda: run.log({"text": "refused"}))
+limit(10**6); run.log({"text": "y"})
+"""
+    code, _, err = finish(launch(FILL_THE_DISK + body))
+    assert (code, err.count(f"[Errno {errno.EFBIG}]"), err.count(str(tmp_path / "run"))) == (0, 2, 2)
+    assert pairs(tmp_path / "run", "text") == [(0, "x" * 20_000), (1, "y")]
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "last_line"),
+    [
+        ("run.close()", 1, "OSError"),
+        ("with run: 1 / 0", 1, "ZeroDivisionError"),
+        ("pass", 0, "The run could not"),
+    ],
+)
+def test_a_full_disk_at_the_end_is_told_and_hides_no_other_exception(launch, tmp_path, body, code, last_line):
+    returncode, _, err = finish(launch(FILL_THE_DISK + body))
+    assert returncode == code and err.splitlines()[-1].startswith(last_line) and "too large" in err
+    assert status(tmp_path / "run") == "failed"
+
+
+def test_a_disk_with_no_room_even_for_the_status_leaves_a_run_that_opens(launch, tmp_path):
+    code, _, err = finish(launch(FILL_THE_DISK + "failure(run.flush); limit(10); failure(run.close)"))
+    assert (code, err.count("too large"), status(tmp_path / "run")) == (0, 2, "interrupted")
+    assert json.loads((tmp_path / "run/run_info.json").read_text())["format"] == 1
+    assert not [name for name in os.listdir(tmp_path / "run") if name.endswith(".tmp")]

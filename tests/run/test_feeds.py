@@ -1,0 +1,173 @@
+"""A user's own trackers, and how their trouble is kept small."""
+
+import threading
+import time
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import cfgutil
+from cfgutil._run import feed
+from cfgutil._run import run as run_module
+from tests.processes import wait_until
+from tests.run.stored import pairs, status
+
+
+class Notebook:
+    """Written as for Accelerate, with no base class."""
+
+    requires_logging_directory = False
+
+    def __init__(self, name="notebook", **before):
+        self.name, self.calls, self._before = name, [], before
+
+    def _note(self, method, *arguments):
+        self._before.get(method, lambda: None)()
+        self.calls.append((method, *arguments))
+
+    def start(self):
+        self._note("start")
+
+    def store_init_configuration(self, values):
+        self._note("config", values)
+
+    def log(self, values, step=None, **kwargs):
+        self._note("log", dict(values), step)
+        values.clear()
+
+    def finish(self):
+        self._note("finish")
+
+    @property
+    def steps(self):
+        return [call[2] for call in self.calls if call[0] == "log"]
+
+
+def train(folder, *trackers, steps=5):
+    with cfgutil.Run(folder, trackers=trackers, console_secs=None) as run:
+        for step in range(steps):
+            run.log({"loss": 1.0}, step)
+    assert len(pairs(folder, "loss")) == steps and status(folder) == "finished"
+
+
+def test_a_tracker_gets_the_flat_config_and_plain_values_in_order():
+    first, second = Notebook(), Notebook("second")
+    config = {"optim": {"lr": 0.1, "clip": None}}
+    with cfgutil.Run(config=config, trackers=[first, second], console_secs=None) as run:
+        assert run.trackers == {"notebook": first, "second": second}
+        run.log({"loss": jnp.float32(0.5), "a": {"phase": "warm"}}, jnp.int32(3))
+        cfgutil.summary.image("picture", np.zeros((2, 2)))
+        run.record(4)
+    flat = {"optim.lr": 0.1, "optim.clip": None}
+    expected = [("start",), ("config", flat), ("log", {"loss": 0.5, "a/phase": "warm"}, 3), ("finish",)]
+    assert repr(first.calls[2:]) == repr(expected[2:])
+    assert first.calls == second.calls == expected
+
+
+def test_a_tracker_needs_only_log():
+    class Bare(list):
+        def log(self, values, step):
+            self.append(step)
+
+    with cfgutil.Run(trackers=Bare(), console_secs=None) as run:
+        run.log({"x": 1})
+    assert run.trackers == {"Bare": [0]}
+
+
+def wants_a_directory():
+    tracker = Notebook()
+    tracker.requires_logging_directory = True
+    return tracker
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"trackers": ["tensorbord"]}, "did you mean 'tensorboard'"),
+        ({"trackers": "csv"}, "directory"),
+        ({"trackers": [wants_a_directory()]}, "needs a directory"),
+        ({"trackers": [Notebook]}, "an object with a log"),
+        ({"trackers": [Notebook(), Notebook()]}, "two trackers are called 'notebook'"),
+        ({"options": {"wanbd": {}}}, "did you mean 'wandb'"),
+    ],
+)
+def test_a_bad_tracker_is_an_error_when_the_run_is_created(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        cfgutil.Run(**arguments)
+
+
+def test_a_bad_tracker_leaves_no_directory(tmp_path):
+    with pytest.raises(ValueError, match="unknown tracker"):
+        cfgutil.Run(tmp_path / "run", trackers=["nope"])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("error", [ConnectionError, SystemExit])
+@pytest.mark.parametrize(("method", "steps"), [("start", 0), ("config", 5), ("log", 0), ("finish", 5)])
+def test_one_that_raises_is_reported_once_and_stops_nothing(tmp_path, caplog, method, steps, error):
+    def fail():
+        raise error("it is down")
+
+    broken, healthy = Notebook("broken", **{method: fail}), Notebook()
+    train(tmp_path, broken, healthy)
+    assert (len(broken.steps), len(healthy.steps)) == (steps, 5)
+    (warning,) = caplog.messages
+    assert "'broken'" in warning and "it is down" in warning
+
+
+def test_one_that_recovers_gets_the_later_rows(tmp_path):
+    outage = [ZeroDivisionError] * 2
+
+    def fail_twice():
+        if outage:
+            raise outage.pop()
+
+    flaky = Notebook(log=fail_twice)
+    train(tmp_path, flaky)
+    assert flaky.steps == [2, 3, 4]
+
+
+@pytest.fixture
+def hang(monkeypatch):
+    monkeypatch.setattr(feed, "PATIENCE_SECS", 1.0)
+    monkeypatch.setattr(run_module, "_START_SECS", 0.0)
+    over = threading.Event()
+    yield over.wait
+    over.set()
+
+
+@pytest.mark.parametrize(("method", "lost"), [("start", 5), ("log", 5), ("finish", 0)])
+def test_close_gives_up_on_one_that_hangs(tmp_path, caplog, hang, method, lost):
+    healthy = Notebook()
+    train(tmp_path, Notebook("stuck", **{method: hang}), healthy)
+    assert len(healthy.steps) == 5
+    assert f"'stuck' made no progress for 1 seconds; giving up on it and {lost} rows" in caplog.text
+
+
+def test_a_hang_is_reported_while_the_run_goes_on(tmp_path, caplog, hang):
+    with cfgutil.Run(tmp_path, trackers=[Notebook("stuck", log=hang)], console_secs=None) as run:
+        run.log({"x": 1})
+        wait_until(lambda: caplog.messages)
+        run.log({"x": 2})
+        run.flush()
+        assert len(pairs(tmp_path, "x")) == 2 and len(caplog.messages) == 1
+
+
+def test_close_waits_for_one_that_is_slow_but_moving(tmp_path, caplog, hang):
+    slow = Notebook(log=lambda: time.sleep(0.02))
+    train(tmp_path, slow, steps=75)
+    assert len(slow.steps) == 75 and not caplog.messages
+
+
+def test_one_that_falls_far_behind_loses_rows_and_they_are_counted(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(feed, "MOST_WEIGHT", 200)
+    free = threading.Event()
+    behind = Notebook("behind", log=free.wait)
+    with cfgutil.Run(tmp_path, trackers=[behind], console_secs=None) as run:
+        for _ in range(1000):
+            run.log({"x": 1})
+        run.flush()
+        free.set()
+    assert len(pairs(tmp_path, "x")) == 1000 and 200 <= len(behind.steps) < 300
+    assert caplog.messages[-1] == f"Tracker 'behind' fell behind and lost {1000 - len(behind.steps)} rows"
