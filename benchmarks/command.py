@@ -22,14 +22,15 @@ def on_a_terminal(*command: str) -> float:
     ours, theirs = pty.openpty()
     process = subprocess.Popen(command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"})
     os.close(theirs)
+    shown = b""
     with contextlib.suppress(OSError):
-        while os.read(ours, 65536):
-            pass
+        while chunk := os.read(ours, 65536):
+            shown = (shown + chunk)[-2000:]
     os.close(ours)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     if status:
-        raise RuntimeError(f"{command} failed")
+        raise RuntimeError(f"{command} failed: {shown.decode(errors='replace')}")
     return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 

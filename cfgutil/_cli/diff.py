@@ -6,7 +6,7 @@ from typing import Any
 import cfgutil
 from cfgutil._cli.mistakes import check_config_exists
 from cfgutil._cli.output import ABSENT, Column, print_json, print_table, spell_setting
-from cfgutil._cli.reading import open_run
+from cfgutil._cli.reading import open_run, short_names
 from cfgutil._config.files import read_plain
 from cfgutil._config.files.limits import Unreadable
 from cfgutil._config.files.python_reader import read_python, split_python
@@ -27,7 +27,8 @@ def diff(old: str, new: str, as_json: bool) -> int:
     if as_json:
         print_json(changes)
     elif changes:
-        print_table([Column("setting", list(changes)), column(old, "old"), column(new, "new")])
+        sides = map(column, short_names([old, new]), ("old", "new"))
+        print_table([Column("setting", list(changes)), *sides])
     return 1 if changes else 0
 
 

@@ -1,12 +1,13 @@
 """Drawing curves with matplotlib: a panel for each metric, and one legend below them all."""
 
+import io
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -16,6 +17,8 @@ from cfgutil._console.logs import logger
 from cfgutil._run.table import Curve
 from cfgutil._schema.problems import printable
 
+Runs = Sequence[tuple[str, dict[str, Curve]]]
+
 _PANEL_INCHES = (4.6, 3.2)
 _LEGEND_INCHES_A_LINE, _LEGEND_INCHES_A_LETTER = 0.2, 0.075
 _DASHES = ("solid", "dashed", "dotted", "dashdot", (0, (8, 2)))
@@ -24,25 +27,40 @@ _NAN_MARK: dict[str, Any] = {"marker": "X", "markersize": 9, "markeredgecolor": 
 _LARGEST = 1e150
 
 
-def draw(
-    runs: Sequence[tuple[str, dict[str, Curve]]], metrics: list[str], *, log: bool, smooth: float
-) -> Figure:
+def render(runs: Runs, metrics: list[str], file_format: str, *, log: bool, smooth: float) -> bytes:
     """`runs` holds each run's label and its curves."""
+    buffer = io.BytesIO()
+    # Names are text, not TeX. Drawn in one piece, a long and noisy curve overflows the renderer.
+    plain_text = {"text.usetex": False, "svg.fonttype": "none"}
+    with rc_context({**plain_text, "agg.path.chunksize": 10_000}):
+        _draw(runs, metrics, log=log, smooth=smooth).savefig(buffer, format=file_format)
+    return buffer.getvalue()
+
+
+def _draw(runs: Runs, metrics: list[str], *, log: bool, smooth: float) -> Figure:
     figure = Figure(layout="constrained", dpi=120)
     columns = len(metrics) if len(metrics) <= 3 else math.ceil(math.sqrt(len(metrics)))
     rows = math.ceil(len(metrics) / columns)
+    # Smoothing spans as many steps in every curve, so it does not drag a rare evaluation far behind.
+    densest = min(_spacing(curve) for _, curves in runs for curve in curves.values())
     has_nan = False
     for place, metric in enumerate(metrics, 1):
         axes = figure.add_subplot(rows, columns, place)
         curves = {number: own[metric] for number, (_, own) in enumerate(runs) if metric in own}
         _set_up(axes, metric, log=log and _has_positive(metric, curves.values()))
         for number, curve in curves.items():
-            has_nan |= _draw_curve(axes, curve, _style(number), smooth)
+            has_nan |= _draw_curve(axes, curve, _style(number), smooth ** (_spacing(curve) / densest))
     keys = [(printable(label), Line2D([], [], **_style(number))) for number, (label, _) in enumerate(runs)]
     if has_nan:
         keys.append(("became NaN or infinite", Line2D([], [], color="black", **_NAN_MARK)))
     _add_legend(figure, keys, max(6.4, _PANEL_INCHES[0] * columns), _PANEL_INCHES[1] * rows)
     return figure
+
+
+def _spacing(curve: Curve) -> float:
+    """The usual number of steps between two points. A lone point is as rare as can be."""
+    gaps = np.diff(np.unique(np.array(curve.steps, float)))
+    return float(np.median(gaps)) if len(gaps) else _LARGEST
 
 
 def _style(number: int) -> dict[str, Any]:

@@ -30,9 +30,20 @@ class Column(NamedTuple):
     least: int = 8
     """It gets narrower than this only when no other column can."""
 
+    two_line_title: bool = False
+
+    @property
+    def title_lines(self) -> list[str]:
+        """A title of two lines breaks after the dot or slash that is nearest its middle."""
+        breaks = [found.end() for found in re.finditer(r"[./](?=.)", self.title)]
+        if not self.two_line_title or not breaks:
+            return [self.title]
+        middle = min(breaks, key=lambda place: abs(2 * place - len(self.title)))
+        return [self.title[:middle], self.title[middle:]]
+
     @property
     def width(self) -> int:
-        return max(cell_len(_shown(text)) for text in (self.title, *self.cells))
+        return max(cell_len(_shown(text)) for text in (*self.title_lines, *self.cells))
 
 
 def print_table(columns: Sequence[Column], *, header: bool = True) -> None:
@@ -41,7 +52,8 @@ def print_table(columns: Sequence[Column], *, header: bool = True) -> None:
     table = Table(box=None, padding=(0, _GAP, 0, 0), pad_edge=False, show_header=header)
     for column, width in zip(columns, _widths(columns, console.width), strict=True):
         justify: Any = "right" if column.numeric else "left"
-        table.add_column(Text(_shown(column.title)), justify=justify, overflow="fold", width=width)
+        title = Text("\n".join(map(_shown, column.title_lines)))
+        table.add_column(title, justify=justify, overflow="fold", width=width)
     for row in zip(*map(_texts, columns), strict=True):
         table.add_row(*row)
     # rich pads each line with spaces, and exits with status 1 if its own flush finds the pipe closed.
@@ -53,17 +65,24 @@ def print_table(columns: Sequence[Column], *, header: bool = True) -> None:
 
 def print_wide_table(key: Column, columns: Sequence[Column]) -> None:
     """Print the columns that fit beside `key`, then the rest in further tables below."""
-    total = Console().width
-    room = total - min(key.width, total // 2)
+    console = Console()
+    room = console.width - min(key.width, console.width // 2)
+    # In a pipe the titles stay whole, for grep.
+    if console.is_terminal and len(_groups(columns, room)) > 1:
+        columns = [column._replace(two_line_title=True) for column in columns]
+    for number, group in enumerate(_groups(columns, room)):
+        sys.stdout.write("\n" if number else "")
+        print_table([key, *group])
+
+
+def _groups(columns: Sequence[Column], room: int) -> list[list[Column]]:
     groups: list[list[Column]] = [[]]
     for column in columns:
         needed = sum(min(member.width, _WIDEST_CELL) + _GAP for member in (*groups[-1], column))
         if groups[-1] and needed > room:
             groups.append([])
         groups[-1].append(column)
-    for number, group in enumerate(groups):
-        sys.stdout.write("\n" if number else "")
-        print_table([key, *group])
+    return groups
 
 
 def _widths(columns: Sequence[Column], total: int) -> list[int]:

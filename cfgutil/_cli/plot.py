@@ -1,7 +1,6 @@
 """`cfgutil plot`."""
 
 import collections
-import io
 import os
 from collections.abc import Sequence
 
@@ -27,13 +26,11 @@ def plot(roots: list[str], metrics: list[str], output: str, log: bool, smooth: f
         raise ValueError(f"--smooth takes a weight from 0 up to, but not including, 1; got {smooth:g}")
     check_exists(os.path.dirname(output) or os.curdir, "directory")
     require("matplotlib", extra="plot")
-    from cfgutil._cli.figure import draw
+    from cfgutil._cli.figure import render
 
     curves = _read(find_runs(roots), metrics)
     lines = list(zip(_labels(list(curves)), curves.values(), strict=True))
-    buffer = io.BytesIO()
-    draw(lines, list(dict.fromkeys(metrics)), log=log, smooth=smooth).savefig(buffer, format=file_format)
-    write_atomically(output, buffer.getvalue())
+    write_atomically(output, render(lines, list(dict.fromkeys(metrics)), file_format, log=log, smooth=smooth))
     return 0
 
 

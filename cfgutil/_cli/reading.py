@@ -43,9 +43,9 @@ def find_runs(roots: Sequence[str]) -> list[SavedRun]:
     return list(found.values())
 
 
-def short_names(runs: Sequence[SavedRun]) -> list[str]:
-    """Each run's path from the folder that holds them all."""
-    paths = [os.path.abspath(run.directory) for run in runs]
+def short_names(places: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """Each path from the folder that holds them all."""
+    paths = [os.path.abspath(place) for place in places]
     top = os.path.commonpath([os.path.dirname(path) for path in paths])
     return [os.path.relpath(path, top) for path in paths]
 

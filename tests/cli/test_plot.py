@@ -6,6 +6,7 @@ import PIL.Image
 import pytest
 from matplotlib.figure import Figure
 
+import cfgutil
 from tests.cli.conftest import write_run
 
 
@@ -64,13 +65,21 @@ def test_smoothing_is_a_corrected_moving_average_that_nan_does_not_spoil(plot, t
     assert labels(figure)[0] == "a"
 
 
+def test_smoothing_spans_as_many_steps_in_a_rare_metric(plot, tmp_path):
+    with cfgutil.Run(tmp_path / "a", console_secs=None) as run:
+        for step in range(101):
+            run.log({"loss": 1.0} if step % 100 else {"loss": 1.0, "acc": step / 100}, step)
+    figure, _ = plot("a", "--metric", "loss", "--metric", "acc", "--smooth", "0.9")
+    assert points(figure.axes[1], "") == [[[0, 0], [100, pytest.approx(1, abs=1e-4)]]]
+
+
 def test_names_and_settings_are_drawn_as_text(plot, tmp_path):
     for name, note in (("a", r"$\nope{$"), ("b", "<b>&\x1b"), ("c", "<b>&\x1b"), ("d", "x" * 200)):
         write_run(tmp_path / name, {"_note": note}, **{"$a_$": [1.0]})
     figure, _ = plot(".", "--metric", "$a_$", output="out.SVG")
     assert labels(figure) == [r"_note=$\nope{$", r"_note=<b>&\x1b (b)", r"_note=<b>&\x1b (c)", "d"]
     assert points(figure.axes[0], ".") == [[[0, 1]]] * 4
-    assert "<svg" in (tmp_path / "out.SVG").read_text()
+    assert ">$a_$</text>" in (tmp_path / "out.SVG").read_text()
 
 
 @pytest.mark.filterwarnings("default")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -97,3 +98,14 @@ def test_a_terminal_gets_colour_and_a_progress_bar_and_a_pipe_neither(tmp_path, 
     assert "Reading metrics" in shown and "100%" in shown and "\x1b[32mfinished" in shown
     piped = command("show", "a")
     assert "\x1b" not in piped.out and not piped.err
+
+
+def test_a_terminal_breaks_titles_to_fit_more_columns(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    write_run(tmp_path / "a", **{f"validation/accuracy{number}": [number] for number in range(4)})
+    lines = re.sub(r"\x1b\[\d+m", "", on_a_terminal("runs", ".", cwd=tmp_path)).splitlines()
+    assert [line.split() for line in lines] == [
+        ["validation/"] * 4,
+        ["run", "status", "accuracy0", "accuracy1", "accuracy2", "accuracy3", "step"],
+        ["a", "finished", "0", "1", "2", "3", "0"],
+    ]
