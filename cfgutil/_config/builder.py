@@ -15,7 +15,7 @@ from cfgutil._schema.foreign import entries_of, is_configdict, is_mapping
 from cfgutil._schema.given import ABSENT, Draft, Given, Patch, Text
 from cfgutil._schema.node import Mismatch
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import ConfigError, Problem
+from cfgutil._schema.problems import ConfigError, Problem, told
 from cfgutil._schema.sections import Section
 from cfgutil._schema.values import IMMUTABLE, clone, is_instance
 
@@ -45,7 +45,11 @@ class Builder(Reader):
     def _from_other(self, node: Section, value: Any, at: At) -> Any:
         given = Given(value, paths.origin_of(at))
         if node.holds(value):
-            return self._from_draft(node, draft_of(node, given), at) if is_instance(value) else value
+            return (
+                self._from_draft(node, draft_of(node, given), at)
+                if is_instance(value)
+                else self.plain(value, at)
+            )
         if isinstance(value, str):
             given = node.unfold(Text(value, given.origin, final=True)) or given
         if is_mapping(given.value) and not is_instance(value):
@@ -111,13 +115,7 @@ class Builder(Reader):
             if base is not None and (value := getattr(base.value, name, ABSENT)) is not ABSENT:
                 values[name] = value if type(value) in IMMUTABLE else clone(value)
             elif not field.is_implied:
-                here = (at, name)
-                try:
-                    start = self.start(field, None, here)
-                except Exception as error:
-                    self.fail(here, f"its default_factory failed: {_told(error)}")
-                else:
-                    values[name] = self.read(field.node, start, here)
+                values[name] = self.read(field.node, self.start(field, None, (at, name)), (at, name))
 
     def _by_from_dict(self, draft: Draft, at: At) -> Any:
         schema, before = draft.schema, len(self.report.problems)
@@ -150,7 +148,7 @@ class Builder(Reader):
 
         inner = error.problems if isinstance(error, ConfigError) else []
         here = paths.join(paths.keys_of(at))
-        for problem in inner or [Problem("", _told(error))]:
+        for problem in inner or [Problem("", told(error))]:
             path = ".".join(filter(None, (here, problem.path)))
             message = scrubbed(problem.message, schema, values)
             self.report.problems.append(Problem(path, message, problem.source or paths.origin_of(at)))
@@ -163,9 +161,3 @@ def _ends(keys: list[Any], given: Any) -> list[tuple[list[Any], Given]]:
     return [end for key, inner in given.value.items() for end in _ends([*keys, key], inner)] or [
         (keys, given)
     ]
-
-
-def _told(error: Exception) -> str:
-    """A ValueError is written for the user. Any other error needs its name to be understood."""
-    text = " ".join(str(error).split())
-    return text if isinstance(error, ValueError) and text else f"{type(error).__name__}: {text}".rstrip(": ")

@@ -88,11 +88,18 @@ class _Canonical(Faithful):
         self._excluded = {_spelled(path): path for path in exclude}
         self._unmet = dict(self._excluded)
 
+    def plain(self, data: Any, keys: Keys = (), trail: Trail = None) -> Any:
+        if self._excluded and isinstance(data, list):
+            data = [None if self._excludes((*keys, index)) else item for index, item in enumerate(data)]
+        return super().plain(data, keys, trail)
+
     def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
-        if self._excluded and (spelled := tuple(map(str, keys))) in self._excluded:
-            self._unmet.pop(spelled, None)
-            return ABSENT
-        return super().entry(data, keys, trail)
+        return ABSENT if self._excluded and self._excludes(keys) else super().entry(data, keys, trail)
+
+    def _excludes(self, keys: Keys) -> bool:
+        spelled = tuple(map(str, keys))
+        self._unmet.pop(spelled, None)
+        return spelled in self._excluded
 
     def tag(self, fields: Fields, trail: Trail) -> str | None:
         """Neither the default nor what else is imported has a say, since both may change."""

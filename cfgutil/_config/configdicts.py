@@ -19,7 +19,6 @@ from cfgutil._schema.foreign import entries_of, is_linen_module, is_mapping, mea
 from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._schema.node import Node
 from cfgutil._schema.sections import Section
-from cfgutil._schema.unions import Union
 from cfgutil._schema.values import clone, is_instance
 
 
@@ -74,7 +73,7 @@ def _parameters(fn: Any) -> dict[str, tuple[Node, Any]]:
     while isinstance(inner, functools.partial):
         inner = inner.func
     fields = root_of(inner).roots[0].fields if _is_config_class(inner) else {}
-    owner = inspect.unwrap(inner.__init__ if isinstance(inner, type) else inner)
+    owner = inspect.unwrap(inspect.getattr_static(inner, "__init__") if isinstance(inner, type) else inner)
     found = {}
     for name, parameter in inspect.signature(fn).parameters.items():
         default, hint = parameter.default, parameter.annotation
@@ -202,5 +201,4 @@ def _placeholder(node: Node) -> FieldReference:
 
 
 def _is_section_only(node: Node) -> bool:
-    others = [member for member in node.members if not member.nullable] if isinstance(node, Union) else [node]
-    return others == [node.as_section] and bool(node.as_section.sole or node.as_section.variants())
+    return isinstance(node.only, Section) and bool(node.only.sole or node.only.variants())

@@ -11,8 +11,17 @@ from cfgutil._schema.node import Node
 from cfgutil._schema.sections import Section
 from cfgutil._schema.values import is_instance
 
-Trail = tuple[Any, Schema, Field] | None
-"""The fields that lead to a value: (the parent's trail, its class, the field). A list or dict starts afresh."""
+Trail = tuple[Any, Schema, Field] | Kept | None
+"""The fields that lead to a value: (the parent's trail, its class, the field).
+
+At the top it is None, or the instance that stands for the defaults. A list or dict starts afresh.
+"""
+
+
+class Failed(Given):
+    """In place of a default, what its factory raised."""
+
+    __slots__ = ()
 
 
 def start_of(field: Field, base: Given | None) -> Given:
@@ -23,7 +32,10 @@ def start_of(field: Field, base: Given | None) -> Given:
         draft = Draft(schema)
         draft.is_default = schema is field.default_schema
         return Given(draft, "")
-    return as_default(field.node, field.default())
+    try:
+        return as_default(field.node, field.default())
+    except Exception as error:
+        return Failed(error, "")
 
 
 def as_default(node: Node, value: Any) -> Given:
@@ -45,11 +57,14 @@ def as_default(node: Node, value: Any) -> Given:
 
 def default_at(trail: Trail) -> Any:
     """What a config has there if nobody sets it. A default further up, if it is an instance, has its say."""
-    if trail is None:
-        return ABSENT
+    if not isinstance(trail, tuple):
+        return ABSENT if trail is None else trail.value
     above, schema, field = trail
     parent = default_at(above)
-    return getattr(parent, field.name, ABSENT) if type(parent) is schema.cls else field.default_view()
+    if type(parent) is not schema.cls or not field.stored:
+        return field.default_view()
+    value = getattr(parent, field.name, ABSENT)
+    return ABSENT if means_no_default(value) else value
 
 
 def overrules_default(section: Section, cls: type, trail: Trail) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
-from cfgutil._config.defaults import Trail
 from cfgutil._config.files.bases import BASE, FORMAT, KNOWN_FORMAT
 from cfgutil._config.views import Faithful
 from cfgutil._schema.compile import ANY, root_of
@@ -66,13 +66,24 @@ class _Definitions:
             self.all[name] = self.section(schema, section)
         return {"$ref": f"#/$defs/{self._names[schema]}"}
 
+    def names(self, section: Section, schemas: list[Schema]) -> Json:
+        """The names of these variants, in any letter case. What a draccus registry calls them is not known."""
+        tags = list(map(section.tag_of, schemas))
+        names: Json = {"type": "string", "examples": tags}
+        if any(hasattr(root.cls, "get_choice_class") for root in section.roots):
+            return names
+        letters = (
+            "[-_]?".join(map(_either_case, schema.cls.__name__.replace("_", ""))) for schema in schemas
+        )
+        return names | {"pattern": rf"(^|\.)({'|'.join(letters)})$|\$\{{"}
+
     def section(self, schema: Schema, section: Section) -> Json:
         properties = {name: self._field(schema, field) for name, field in schema.fields.items()}
         for old, name in schema.renamed.items():
             properties[old] = properties[name] | {"deprecated": True, "description": f"Now called {name}."}
         properties |= {name: {"readOnly": True} for name in sorted(schema.ignored)}
         for key in (TAG, "type") if len(section.variants()) > 1 else (TAG,):
-            properties.setdefault(key, {"type": "string", "examples": [section.tag_of(schema)]})
+            properties.setdefault(key, self.names(section, [schema]))
         result: Json = {"title": schema.cls.__name__, "type": "object", "properties": properties}
         if summary := summary_of(schema.cls):
             result["description"] = summary
@@ -81,7 +92,7 @@ class _Definitions:
         return result | {"additionalProperties": bool(schema.from_dict)}
 
     def _field(self, schema: Schema, field: Field) -> Json:
-        node, default = field.node, _default((None, schema, field))
+        node, default = field.node, _default(field)
         # A bare `key:` leaves a section as it is, and a default passes however loose its annotation.
         others = [{"type": "null"}] if isinstance(node, Section) else []
         if default is not ABSENT and not node.holds(field.default_view()):
@@ -92,10 +103,18 @@ class _Definitions:
         return result if default is ABSENT or isinstance(node, Section) else result | {"default": default}
 
 
-def _default(trail: Trail) -> Any:
-    field, view = trail[2], Faithful()  # type: ignore[index]
+def _default(field: Field) -> Any:
+    view = Faithful()
     data = ABSENT if field.node.secret else view.plain(ANY.dump_as(field.node, field.default_view()))
-    return ABSENT if view.unnamed else data
+    try:
+        json.dumps(data, allow_nan=False)
+    except (TypeError, ValueError):  # There is none, or it has no spelling in strict JSON.
+        return ABSENT
+    return data
+
+
+def _either_case(letter: str) -> str:
+    return f"[{letter.upper()}{letter.lower()}]"
 
 
 def _has_parts(node: Node) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from cfgutil._config import patches, variants
-from cfgutil._config.defaults import start_of
+from cfgutil._config.defaults import Failed, start_of
 from cfgutil._config.report import Report, problem_at
 from cfgutil._config.unset import without_unset
 from cfgutil._schema import paths
@@ -55,13 +55,13 @@ class Merger:
         if node.as_section is None and type(new.value) not in (Patch, Added):
             return new
         try:
-            given = self._structured(node, new, at) if type(new) is Text else new
+            given = self._structured(node, new, at) if isinstance(new.value, str) else new
             if not _is_partial(node, given):
                 return given
-            old = old or (field and start_of(field, base))
+            old = old or (start_of(field, base) if field else None)
             return self._combine(node, old and self._structured(node, old, at), given, at, field)
         except _MustWait:
-            return Deferred(old or (field and start_of(field, base)), new, field)
+            return Deferred(old or (start_of(field, base) if field else None), new, field)
 
     def open(self, node: Node, given: Given, at: At) -> Any:
         """The draft, dict or list in `given`, with each part a `Given`. None if it is a single value."""
@@ -80,8 +80,13 @@ class Merger:
 
     def _combine(self, node: Node, old: Given | None, new: Given, at: At, field: Field | None) -> Given:
         opened = old and self._open(node, old, at)
+        if old and opened is None and _is_mistake(node, old):
+            return old
         if type(new.value) is Added:
-            return self._keep(patches.added(node, old, opened, new, at, self._report), new)
+            if node.as_items and not isinstance(opened, dict):
+                return self._keep(patches.added(node, old, opened, new, at, self._report), new)
+            self._report.fail((at, new), f"+= adds to a list, and this is {node.expected}; use = to set it")
+            return old or new.value.text
         if _goes_to_section(node, opened, new.value):
             draft = opened if type(opened) is Draft else self._fresh(node.as_section, field)
             if draft.schema is None and not node.as_section.variants():
@@ -99,12 +104,11 @@ class Merger:
         """`given`, as a list or mapping if it is text that spells one or refers to one."""
         if has_reference(given) and not (type(given) is Text and given.value.lstrip()[0] in "[({"):
             given = self._resolved(node, given, at)
-        if type(given) is Given and isinstance(given.value, str):
-            given = Text(given.value, given.origin, quoted=True, final=True)
-        if type(given) is not Text:
+        if type(given) is Kept or not isinstance(given.value, str):
             return given
         try:
-            return node.unfold(given) or given
+            text = given if isinstance(given, Text) else Text(given.value, given.origin, True, final=True)
+            return node.unfold(text) or given
         except Mismatch:  # The reader will meet it too, and report it.
             return given
 
@@ -117,6 +121,7 @@ class Merger:
         value = old.value
         if id(value) in self._own:
             return value
+        opened: Any
         if type(value) is Draft:
             opened = self._copy(self.settle(node.as_section, value, at))
         elif node.as_section and is_instance(value):
@@ -248,6 +253,13 @@ def _is_partial(node: Node, given: Given) -> bool:
     if node.as_section is None or type(value) is Draft or type(given) is Kept:
         return False
     return is_mapping(value) and not is_instance(value)
+
+
+def _is_mistake(node: Node, old: Given) -> bool:
+    """Whether `old`, such as a misspelled class, has to stay for the reader to report, not be built over."""
+    if type(old) is Kept or old.value is None or old.value is ABSENT:
+        return False
+    return type(old) is Failed or node.only is node.as_section is not None
 
 
 def _is_section(value: Any) -> bool:

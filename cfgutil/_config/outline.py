@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cfgutil._config.defaults import Trail
+from cfgutil._config.defaults import Trail, default_at
 from cfgutil._schema.fields import Field, Schema
 from cfgutil._schema.names import FRAMEWORKS, package_of
 from cfgutil._schema.node import Node
 from cfgutil._schema.sections import Section
+from cfgutil._schema.values import is_instance
 
 
 class Place:
@@ -17,41 +18,38 @@ class Place:
 
     __slots__ = ("field", "owners", "path", "schema", "secret", "trail")
 
-    def __init__(self, path: str, schema: Schema, field: Field, above: Place | None) -> None:
+    def __init__(self, path: str, schema: Schema, field: Field, above: Place | None, top: Trail) -> None:
         self.path, self.schema, self.field = path, schema, field
-        self.trail: Trail = (above and above.trail, schema, field)
+        self.trail: Trail = (above.trail if above else top, schema, field)
         self.secret: bool = field.node.secret or (above is not None and above.secret)
         self.owners: Sequence[Schema] = ()
 
 
-def places(root: Node) -> dict[str, Place]:
+def places(root: Node, top: Trail = None) -> dict[str, Place]:
     """Every field outside lists and dicts, sections too. A class that holds itself is entered once."""
     found: dict[str, Place] = {}
-    _enter(root.as_section, None, (), found)
+
+    def enter(section: Section, above: Place | None, within: tuple[Schema, ...]) -> None:
+        schemas, within = _offered(section, above), (*within, *section.roots)
+        for schema in schemas:
+            for name, field in schema.fields.items():
+                place = Place(f"{above.path}.{name}" if above else name, schema, field, above, top)
+                if found.setdefault(place.path, place) is place and len(schemas) > 1:
+                    owners = [other for other in schemas if name in other.fields]
+                    place.owners = owners if len(owners) < len(schemas) else ()
+                if (inner := field.node.as_section) and not any(root in within for root in inner.roots):
+                    enter(inner, place, within)
+
+    enter(root.as_section, None, ())
     return found
-
-
-def _enter(
-    section: Section, above: Place | None, within: tuple[Schema, ...], found: dict[str, Place]
-) -> None:
-    schemas = _offered(section, above)
-    for schema in schemas:
-        for name, field in schema.fields.items():
-            place = Place(f"{above.path}.{name}" if above else name, schema, field, above)
-            if found.setdefault(place.path, place) is place and len(schemas) > 1:
-                owners = [other for other in schemas if name in other.fields]
-                place.owners = owners if len(owners) < len(schemas) else ()
-            inner = field.node.as_section
-            if inner and not any(root in within or root in section.roots for root in inner.roots):
-                _enter(inner, place, (*within, *section.roots), found)
 
 
 def _offered(section: Section, above: Place | None) -> list[Schema]:
     """The variants to list, the default first. Those of a framework's base, such as `nn.Module`, are too many."""
     if section.sole and (above is None or not section.may_vary()):
         return [section.sole]
-    default = above.field.default_view() if above else None
-    first = [section.schema_of(type(default))] if hasattr(default, "__dataclass_fields__") else []
+    default = default_at(above.trail) if above else None
+    first = [section.schema_of(type(default))] if is_instance(default) else []
     is_framework = any(package_of(root.cls) in FRAMEWORKS for root in section.roots)
     rest = [section.sole] if is_framework else section.variants()
     return list(dict.fromkeys(filter(None, (*first, *rest))))

@@ -67,9 +67,6 @@ def patched(
 
 def added(node: Node, old: Given | None, into: Any, new: Given, at: At, report: Report) -> Any:
     """The list `into`, which was opened from `old`, with what `+=` adds."""
-    if node.as_items is None or isinstance(into, dict):
-        report.fail((at, new), f"+= adds to a list, and this is {node.expected}; use = to set it")
-        return ABSENT
     if into is None:
         into = _empty(old, at, report, Listed())
     into += _additions(node.as_items.member(0), new.value.text)

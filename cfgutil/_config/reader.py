@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from cfgutil._config.defaults import start_of
+from cfgutil._config.defaults import Failed, start_of
 from cfgutil._config.merge import Deferred, Merger, has_reference
 from cfgutil._config.report import Report
 from cfgutil._schema import inline, paths
@@ -14,7 +14,7 @@ from cfgutil._schema.fields import Field
 from cfgutil._schema.given import ABSENT, Given, Kept, Text
 from cfgutil._schema.node import Mismatch, Node
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import MASK, shown
+from cfgutil._schema.problems import MASK, shown, told
 from cfgutil._schema.values import clone, is_instance, same
 
 if TYPE_CHECKING:
@@ -48,10 +48,10 @@ class Reader:
                 at = (at, value)
                 result = self._read_given(node, value, at)
         except Mismatch as mismatch:
-            return self._refuse(node.expected, value, at, mismatch.hint)
+            return self._refuse(node, node.expected, value, at, mismatch.hint)
         for bound in node.bounds:
             if not bound.admits(result):
-                return self._refuse(bound.wanted, result, at, "")
+                return self._refuse(node, bound.wanted, result, at, "")
         return result
 
     def read_field(self, field: Field, value: Any, at: At) -> Any:
@@ -60,7 +60,7 @@ class Reader:
         self._secret |= field.node.secret
         result = self.read(field.node, value, at)
         is_doubtful = field.is_loose or (field.has_value and self.report.mark() != mark)
-        if is_doubtful and self._is_spelling_of(default := field.default(), value, at):
+        if is_doubtful and self._is_spelling_of(default := self.start(field, None, at).value, value, at):
             self.report.forget_since(mark)
             result = clone(default)
         self._secret = was_secret
@@ -112,7 +112,9 @@ class Reader:
         if type(given) is Kept:
             return clone(given.value)
         if given.value is ABSENT:
-            return self._missing(node, at)
+            return self.fail(at, f"is missing; give {node.expected}")
+        if type(given) is Failed:
+            return self.fail(at, f"its default_factory failed: {told(given.value)}")
         if type(given) is not Text:
             return node.read(given.value, at, self)
         if unfolded := node.unfold(given):
@@ -148,19 +150,22 @@ class Reader:
 
         return References(self.root, self.finder, self.report, self.read_spot)
 
-    def _missing(self, node: Node, at: At) -> None:
-        self.fail(at, f"is missing; give {node.expected}")
-
-    def _refuse(self, expected: str, value: Any, at: At, hint: str) -> Any:
+    def _refuse(self, node: Node, expected: str, value: Any, at: At, hint: str) -> Any:
         """Note a mismatch, and return the value as plain data, which `strict=False` keeps."""
+        from cfgutil._config.secrets import leads_to_secret
+
         mark = self.report.mark()
         data = self.plain(value, at)
         self.report.forget_since(mark)
         written = value.value if type(value) is Text and not has_reference(value) else data
         got = f"a {type(data).__name__}" if is_instance(data) else shown(written)
-        comma = ";" if ", " in expected else ","
-        message = f"expected {expected}{comma} got {MASK if self._secret else got + hint}"
-        self.report.refuse(at, message, "kept as it is")
+        if self._secret:
+            got, hint = MASK, ""
+        elif not got.strip("'").isidentifier() and leads_to_secret(node):
+            got = MASK
+        self.report.refuse(
+            at, f"expected {expected}{';' if ', ' in expected else ','} got {got}{hint}", "kept"
+        )
         return data
 
     def _is_spelling_of(self, default: Any, value: Any, at: At) -> bool:

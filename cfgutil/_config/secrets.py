@@ -28,7 +28,7 @@ def is_secret(cfg: Any, key: str) -> bool:
         steps = list(nodes_along(root_of(cfg), paths.split(key)))
     except ValueError:
         return False
-    return any(node.secret for nodes in steps for node in nodes) or any(map(_leads_to_secret, steps[-1]))
+    return any(node.secret for nodes in steps for node in nodes) or any(map(leads_to_secret, steps[-1]))
 
 
 def mask_argv(argv: Sequence[str], cfg: Any) -> list[str]:
@@ -60,7 +60,7 @@ def _may_hold_secret(cfg: Any, keys: list[str], value: str) -> bool:
     return not is_variant or any(node.secret for node in nodes)
 
 
-def _leads_to_secret(start: Node) -> bool:
+def leads_to_secret(start: Node) -> bool:
     seen, unseen = set(), [start]
     while unseen:
         if (node := unseen.pop()).secret:

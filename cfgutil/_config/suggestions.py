@@ -21,7 +21,7 @@ def about_unknown(root: Node, section: Section, schema: Schema, above: list[Any]
         names = " or ".join(map(section.tag_of, others))
         return f"unknown key for {section.tag_of(schema)}; it fits {names}, which you can choose with {TAG}"
     sibling = closest(str(keys[0]), schema.fields)
-    moved = _same_name(root, [*above, *keys])
+    moved = None if sibling and len(keys) > 1 else _same_name(root, [*above, *keys])
     near = moved or (
         paths.join([*above, sibling, *keys[1:]]) if sibling else nearest_path(root, [*above, *keys])
     )

@@ -97,7 +97,7 @@ def _from_instance(section: Section, instance: Any, tag: bool = True) -> Patch |
 def _assignments(old: Any, new: Any) -> Iterator[tuple[Any, str, Any]]:
     """What to set so that `old` equals `new`. Sections stay the objects that they are, unless frozen."""
     before = state_of(old)
-    changes = []
+    changes: list[tuple[Any, str, Any]] = []
     for name, value in state_of(new).items():
         current = before.get(name, ABSENT)
         if is_instance(value) and type(current) is type(value) and not _is_frozen(value):

@@ -29,7 +29,7 @@ def read_tag(
         if tag.value is None or tag.value is ABSENT:
             continue
         schema = section.find(tag.value, current)
-        if schema and not schema.knows(key):
+        if schema and not schema.knows(key) and not (current and current.knows(key)):
             return key, schema
         if key == TAG or not any(variant.knows(key) for variant in section.variants()):
             got = shown(tag.value) + hint_for(section, tag.value)
@@ -39,6 +39,9 @@ def read_tag(
             value = resolve(as_given(entries[key], "")).value
             if found := [schema for choice, schema in choices if choice.find(value) is not ABSENT]:
                 return key, found[0]
+            if value is not None and value is not ABSENT and current in (None, *(s for _, s in choices)):
+                options = ", ".join(spelling for choice, _ in choices for spelling in choice.spellings)
+                raise UnknownClass(key, f"expected one of {options}; got {shown(value)}")
     return None
 
 

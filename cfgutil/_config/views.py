@@ -124,7 +124,7 @@ def _has_unnamed(items: Any) -> bool:
 
 def is_default(data: Any, trail: Trail) -> bool:
     """Whether the dump of a field is that of its default."""
-    return trail is not None and same(data, ANY.dump_as(trail[2].node, default_at(trail)))
+    return isinstance(trail, tuple) and same(data, ANY.dump_as(trail[2].node, default_at(trail)))
 
 
 def leaves(data: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:

@@ -23,7 +23,7 @@ from cfgutil._schema.names import package_of
 from cfgutil._schema.node import Node
 from cfgutil._schema.objects import DType, Named, Spec
 from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Member, Moment, Null, Registered, Str
-from cfgutil._schema.sections import Section
+from cfgutil._schema.sections import Section, is_protocol
 from cfgutil._schema.unions import Union
 from cfgutil._schema.values import is_instance
 
@@ -192,9 +192,11 @@ class _Compiler:
             if node := self._of_leaf(cls, arguments) or self._of_container(cls, arguments):
                 return node
             arguments = ()
-        return Section([_schema_for(cls, tuple(map(self.node, arguments)))], _schema_for, ANY.dump_as)
+        section = Section([_schema_for(cls, tuple(map(self.node, arguments)))], _schema_for, ANY.dump_as)
+        is_signature = is_protocol(cls) and issubclass(cls, abc.Callable)  # type: ignore[arg-type]
+        return self._union([section, self._named(abc.Callable, ())]) if is_signature else section
 
-    def _of_leaf(self, cls: type, arguments: tuple[Any, ...]) -> Node | None:
+    def _of_leaf(self, cls: Any, arguments: tuple[Any, ...]) -> Node | None:
         if registered := next(
             (_LEAVES[b] for b in cls.__mro__ if isinstance(_LEAVES.get(b), Registered)), None
         ):
@@ -211,7 +213,7 @@ class _Compiler:
             return self._named(cls, arguments)
         return None
 
-    def _named(self, cls: type, arguments: tuple[Any, ...]) -> Node:
+    def _named(self, cls: Any, arguments: tuple[Any, ...]) -> Node:
         base = (
             arguments[0]
             if arguments and isinstance(arguments[0], type) and arguments[0] is not Any

@@ -97,7 +97,7 @@ class Items(Node):
             if unfolded is None:
                 raise Mismatch("; write a list in brackets")
             value = unfolded.value
-        if is_array(value) and getattr(value, "ndim", 0):
+        if is_array(value) and getattr(value, "ndim", 0) > 0:
             return value.tolist()
         if isinstance(value, Set) and not (self.unordered or type(value) in self._own):
             raise Mismatch("; a set has no order")

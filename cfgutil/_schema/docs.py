@@ -42,9 +42,10 @@ def _docs_in(cls: type) -> dict[str, str]:
         return docs
     comments = _comments(source)
     for statement, following in itertools.zip_longest(body, body[1:]):
-        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
-            if doc := _string(following) or _comment(statement, comments):
-                docs[statement.target.id] = doc
+        if isinstance(statement, ast.AnnAssign) and (
+            doc := _string(following) or _comment(statement, comments)
+        ):
+            docs[ast.unparse(statement.target)] = doc
     return docs
 
 

@@ -50,9 +50,10 @@ class Field:
 
     def implied_schema(self) -> Schema | None:
         """The class that is built from its own defaults when nobody sets this field."""
-        if self.default_schema or self.has_value or self.node.nullable or not self.node.as_section:
+        section: Any = self.node.as_section
+        if self.default_schema or self.has_value or section is not self.node:
             return self.default_schema
-        return self.node.as_section.sole if self.node.as_section is self.node else None  # type: ignore[no-any-return]
+        return self.node.as_section.sole  # type: ignore[no-any-return]
 
     def default_view(self, within: tuple[Schema, ...] = ()) -> Any:
         """The default to look at. A section made of its own defaults is a stand-in: see `Schema.defaults`."""
@@ -123,4 +124,6 @@ def _starts_elsewhere(field: Field) -> bool:
     section = field.node.as_section
     if section is None or (field.is_implied and field.default() is None):
         return False
-    return field.has_value or field.default_schema not in (None, section.sole)
+    if field.default_schema is None:
+        return field.has_value
+    return field.default_schema is not section.sole or field.node.only is not section

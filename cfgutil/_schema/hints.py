@@ -39,7 +39,7 @@ class Scope(Mapping[str, Any]):
         owner = self._owner
         module = getattr(owner, "__module__", None)
         names: dict[str, Any] = getattr(
-            owner.__init__ if isinstance(owner, type) else owner, "__globals__", {}
+            vars(owner).get("__init__") if isinstance(owner, type) else owner, "__globals__", {}
         )
         return (
             names

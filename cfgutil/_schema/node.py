@@ -78,6 +78,11 @@ class Node:
     as_items: Any = None
     as_entries: Any = None
 
+    @property
+    def only(self) -> Node | None:
+        """The one type that this is, None aside, if there is just one."""
+        return self
+
     def read(self, value: Any, at: At, reader: Reading) -> Any:
         """Check and convert a Python value, reading a str as text. Raises `Mismatch`."""
         raise NotImplementedError

@@ -98,15 +98,21 @@ def shown(value: object) -> str:
         return "a very long number"
 
 
+def told(error: Exception) -> str:
+    """A ValueError is written for the user. Any other error needs its name to be understood."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, ValueError) and text else f"{type(error).__name__}: {text}".rstrip(": ")
+
+
 def closest(word: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `word` is most likely a slip for, if any is near."""
     import difflib
 
     by_lower = {candidate.lower(): candidate for candidate in candidates}
     word = word[:200].lower().replace("-", "_")
-    near = difflib.get_close_matches(word, by_lower, n=1, cutoff=0.65)
     # Two swapped letters are half of a short name such as `lr`, which is too much for difflib.
-    near = near or [name for name in by_lower if sorted(name) == sorted(word)]
+    swapped = [name for name in by_lower if len(name) == len(word) and sorted(name) == sorted(word)]
+    near = difflib.get_close_matches(word, swapped or by_lower, n=1, cutoff=0 if swapped else 0.65)
     return by_lower[near[0]] if near else None
 
 

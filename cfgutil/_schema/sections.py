@@ -14,6 +14,7 @@ from cfgutil._schema.given import ABSENT, TAG, Given, Patch, Text
 from cfgutil._schema.node import Hidden, Json, Node, Reading
 from cfgutil._schema.paths import At
 from cfgutil._schema.scalars import Choice
+from cfgutil._schema.words import infer
 
 
 class Fields(dict[str, Any]):
@@ -54,8 +55,13 @@ class Section(Node):
     def holds(self, value: Any) -> bool:
         try:
             return isinstance(value, tuple(self._declared))
-        except TypeError:  # A Protocol that cannot be checked takes any object that is not plain data.
-            return value is not None and not isinstance(value, (str, int, float, list, dict))
+        except TypeError:  # A Protocol that cannot be checked. Text and mappings are for its variants.
+            return value is not None and not isinstance(value, (str, dict))
+
+    def read_text(self, text: Text, at: At, reader: Reading) -> Any:
+        """A class such as `numbers.Real` takes what the text is by itself."""
+        value = infer(text.value)
+        return value if self.holds(value) else self.read(text.value, at, reader)
 
     def dump(self, value: Any, tagged: bool = False) -> Fields:
         fields = Fields(self, self.schema_of(type(value)))
@@ -70,7 +76,7 @@ class Section(Node):
         variants = self.variants()
         choices = [definitions.reference(schema, self) for schema in variants]
         if variants != [self.sole] and variants:
-            choices.append({"type": "string", "examples": list(map(self.tag_of, variants))})
+            choices.append(definitions.names(self, variants))
         return {"anyOf": choices} if len(choices) > 1 else choices[0] if choices else {}
 
     def unfold(self, text: Text) -> Given | None:
@@ -164,11 +170,15 @@ def _fold(name: str) -> str:
 
 
 def _subclasses(cls: type) -> Iterator[type]:
+    subclass: type
     for subclass in type.__subclasses__(cls):
         yield subclass
         yield from _subclasses(subclass)
 
 
 def _is_concrete(cls: type) -> bool:
-    is_protocol = vars(cls).get("_is_protocol", False)
-    return dataclasses.is_dataclass(cls) and not inspect.isabstract(cls) and not is_protocol
+    return dataclasses.is_dataclass(cls) and not inspect.isabstract(cls) and not is_protocol(cls)
+
+
+def is_protocol(cls: type) -> bool:
+    return any(base.__name__ == "Protocol" and base.__module__.startswith("typing") for base in cls.__bases__)

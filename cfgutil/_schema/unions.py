@@ -39,6 +39,10 @@ class Union(Node):
         self.name = " or ".join(member.name for member in members)
         self.expected = " or ".join(member.expected for member in members)
 
+    @property
+    def only(self) -> Node | None:
+        return self._only
+
     def read(self, value: Any, at: At, reader: Reading) -> Any:
         if type(value) in self._exact:
             return value
@@ -53,8 +57,6 @@ class Union(Node):
         return self._read_other(value, at, reader)
 
     def read_text(self, text: Text, at: At, reader: Reading) -> Any:
-        if self._is_none(text.value):
-            return None
         if (quoted := in_quotes(text)) is not None:
             return self.read(quoted, at, reader)
         if self._only:
@@ -78,8 +80,10 @@ class Union(Node):
         return {"anyOf": [definitions.of(member) for member in self.members]}
 
     def unfold(self, text: Text) -> Given | None:
-        if self._is_none(text.value) or (text.quoted and self._takes_str):
+        if text.quoted and self._takes_str:
             return None
+        if self._is_none(text.value):
+            return None if text.quoted else Given(None, text.origin)
         if self._only:
             return self._only.unfold(text)
         if not inline.is_bracketed(text.value):

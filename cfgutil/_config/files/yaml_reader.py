@@ -43,6 +43,8 @@ def _bad_syntax(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     lines = text.split("\n")
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
     number = min(marks[0], len(lines) - 1) if marks else 0
+    if "nesting depth" in str(error.problem):  # Newer parsers have a limit too, and look far ahead.
+        return Unreadable(TOO_DEEP, number + 1)
     message = f"bad YAML: {error.problem}"
     if error.context and marks[-1] != number:
         message += f", {error.context} from line {marks[-1] + 1}"

@@ -49,7 +49,7 @@ class Family:
 
     def outcome(self) -> Outcome:
         """Built once for each state of the flags, so the config is the same object every time it is read."""
-        entries = sorted((when, flag.name, value) for flag in self.flags for when, value in flag.entries())
+        entries = self._entries()
         # An instance that Python code has assigned to the whole config outweighs all that came before it.
         resets = [
             n for n, (_, name, value) in enumerate(entries) if name == self.line.name and _is_whole(value)
@@ -59,6 +59,14 @@ class Family:
         if state not in self._outcomes:
             self._outcomes[state] = Outcome(self.line, [(name, value) for _, name, value in entries])
         return self._outcomes[state]
+
+    def is_repeat(self) -> bool:
+        """Whether the parse under way gives just what the flags had, in the same order."""
+        before = sorted((when, flag.name, value) for flag in self.flags for when, value in flag.settled)
+        return [entry[1:] for entry in before] == [entry[1:] for entry in self._entries()]
+
+    def _entries(self) -> list[tuple[int, str, Any]]:
+        return sorted((when, flag.name, value) for flag in self.flags for when, value in flag.entries())
 
     def end_parse(self, keep: bool) -> None:
         for flag in self.flags:
@@ -129,7 +137,7 @@ class FieldFlag(SettingFlag):
 
     def __init__(self, family: Family, name: str, boolean: bool, place: Place | None = None) -> None:
         self._place = place
-        super().__init__(family, name, _Syntax(place), "", boolean)
+        super().__init__(family, name, Syntax(place), "", boolean)
 
     @property
     def help(self) -> str:
@@ -160,14 +168,14 @@ class FieldFlag(SettingFlag):
         return None if is_array(config) else config
 
 
-class _Syntax(flags.ArgumentParser[Any]):
+class Syntax(flags.ArgumentParser[Any]):
     """Stands in for the parser, which absl asks for the type that help shows."""
 
     def __init__(self, place: Place | None) -> None:
         self._place = place
 
     @property
-    def syntactic_help(self) -> str:
+    def syntactic_help(self) -> str:  # type: ignore[override]
         from cfgutil._config.flags.help import type_of
 
         return type_of(self._place) if self._place else ""

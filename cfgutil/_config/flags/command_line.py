@@ -14,9 +14,10 @@ from cfgutil._config.outline import Place, nodes_along, places
 from cfgutil._config.report import Report
 from cfgutil._schema import paths, words
 from cfgutil._schema.compile import root_of
-from cfgutil._schema.given import Added, Given, Text
+from cfgutil._schema.given import DEFAULT, Added, Given, Kept, Text
 from cfgutil._schema.node import Node
 from cfgutil._schema.problems import Problem
+from cfgutil._schema.values import is_instance
 
 FILES_HELP = (
     "A YAML, JSON, TOML or Python file. Repeat it to lay one over another. Dotted flags win over files."
@@ -38,7 +39,7 @@ class CommandLine:
 
     @functools.cached_property
     def places(self) -> dict[str, Place]:
-        return places(self.root)
+        return places(self.root, Kept(self.default, DEFAULT) if is_instance(self.default) else None)
 
     def path_in(self, flag: str) -> str | None:
         """The path that a flag's name gives, without the `+` of `+=`. None if it is no dotted flag of ours."""

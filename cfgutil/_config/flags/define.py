@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from absl import flags
 
-from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag
+from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag, Syntax
 from cfgutil._config.flags.command_line import (
     FILES_HELP,
     PRINT_HELP,
@@ -77,7 +78,7 @@ def DEFINE_dataclass(
     Train(steps=5)
     """
     family = Family(line := CommandLine(name, default, references))
-    main = ConfigFlag(family, name, flags.ArgumentParser(), f"{help} {FILES_HELP}" if help else FILES_HELP)
+    main = ConfigFlag(family, name, Syntax(None), f"{help} {FILES_HELP}" if help else FILES_HELP)
     module = sys.argv[0]  # That is absl's name for the main module, whose flags `--help` shows.
     flags.DEFINE_flag(main, flag_values, module)
     for path, place in line.places.items():
@@ -160,10 +161,12 @@ def _excused(arguments: list[str]) -> set[str]:
 
 
 def _end_parse(family: Family, prints: bool) -> bool:
-    if not prints and not any(flag.pending for flag in family.flags):
+    problems = list(_detached_values(family))
+    if family.is_repeat() and not (prints or problems):
+        family.end_parse(keep=False)
         return True
     outcome = family.outcome()
-    problems = [*_detached_values(family), *(outcome.error.problems if outcome.error else ())]
+    problems += outcome.error.problems if outcome.error else ()
     family.end_parse(keep=not problems)
     if problems:
         error = ConfigError(family.line.root.name, problems)
@@ -187,7 +190,7 @@ def _detached_values(family: Family) -> Iterator[Problem]:
     """absl takes `--config.amp false` as True and a stray word, and tells a flag nothing of the next word."""
     switches = {flag.name for flag in family.flags if flag.boolean and flag.pending}
     arguments = _being_parsed() if switches else []
-    for argument, following in zip(arguments, arguments[1:], strict=False):
+    for argument, following in itertools.pairwise(arguments):
         flag, value = flag_in(argument)
         if (
             flag in switches

@@ -1,0 +1,136 @@
+"""Converting, overriding and loading configs in a warm process, beside the peers.
+
+python -m benchmarks.conversion
+"""
+
+import dataclasses
+import enum
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import cattrs
+import dacite
+import msgspec
+import pydantic
+import yaml
+from ml_collections import ConfigDict
+from omegaconf import OmegaConf
+
+import cfgutil
+from benchmarks import peers, workload
+from benchmarks.timing import race, report
+
+
+def compare(title, contenders, expected, view=lambda result: result):
+    for name, work in contenders.items():
+        if view(work()) != expected:
+            raise SystemExit(f"{title}: {name} gives another result")
+    report(title, race(contenders))
+
+
+def from_dict(cls):
+    """Each peer's converter, as it would be set up once."""
+    adapter, converter = pydantic.TypeAdapter(cls), cattrs.Converter()
+    casts = dacite.Config(cast=[enum.Enum, Path, tuple])
+    return {
+        "msgspec": lambda data: msgspec.convert(data, cls, dec_hook=lambda kind, value: kind(value)),
+        "pydantic": adapter.validate_python,
+        "cattrs": lambda data: converter.structure(data, cls),
+        "dacite": lambda data: dacite.from_dict(cls, data, casts),
+    }
+
+
+def conversions():
+    cls, cfg = workload.Config, workload.Config()
+    data, others = workload.plain(cfg), from_dict(cls)
+    compare(
+        "dict to dataclass",
+        {"cfgutil": lambda: cfgutil.dataclass_from_config(cls, data)}
+        | {name: lambda convert=convert: convert(data) for name, convert in others.items()},
+        cfg,
+    )
+    config = ConfigDict(data)
+    compare(
+        "ConfigDict to dataclass",
+        {"cfgutil": lambda: cfgutil.dataclass_from_config(cls, config)}
+        | {
+            f"to_dict(), {name}": lambda name=name: others[name](config.to_dict())
+            for name in ("msgspec", "pydantic")
+        },
+        cfg,
+    )
+    compare(
+        "dataclass to ConfigDict",
+        {
+            "cfgutil": lambda: cfgutil.config_from_dataclass(cfg),
+            "ConfigDict(asdict(x))": lambda: ConfigDict(dataclasses.asdict(cfg)),
+        },
+        cfg,
+        view=lambda result: cfgutil.dataclass_from_config(cls, result),
+    )
+
+
+def overrides():
+    cfg, theirs = workload.Config(), peers.workload_without_literals()
+    base, point = OmegaConf.structured(theirs.Config), peers.nested(workload.OVERRIDES)
+    contenders = {
+        "cfgutil": lambda: cfgutil.override(cfg, workload.OVERRIDES),
+        "OmegaConf, merge and to_object": lambda: OmegaConf.to_object(OmegaConf.merge(base, point)),
+    }
+    expected = OmegaConf.to_container(OmegaConf.merge(workload.plain(cfg), point))
+    compare("override, ten values", contenders, expected, view=workload.plain)
+
+
+def files(folder):
+    cls, path = workload.large(), folder / "large.yaml"
+    cfgutil.save(cls(), path)
+    contenders = {
+        "cfgutil": lambda: cfgutil.load(cls, path),
+        "yaml.safe_load, which checks nothing": lambda: yaml.safe_load(path.read_bytes()),
+        "yaml.load with CSafeLoader": lambda: yaml.load(path.read_bytes(), yaml.CSafeLoader),
+    }
+    compare("a YAML file of 2,000 values", contenders, workload.plain(cls()), view=workload.plain)
+
+
+def jobs(cls, point, path):
+    cfg = cls()
+    data = workload.plain(cfg)
+    cfgutil.save(cfg, path)
+    return {
+        "dict to dataclass": lambda: cfgutil.dataclass_from_config(cls, data),
+        "dataclass to ConfigDict": lambda: cfgutil.config_from_dataclass(cfg),
+        "override": lambda: cfgutil.override(cfg, point),
+        "load YAML": lambda: cfgutil.load(cls, path),
+        "fingerprint": lambda: cfgutil.fingerprint(cfg),
+    }
+
+
+def peak_memory(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def scaling(folder):
+    small = jobs(workload.Config, workload.OVERRIDES, folder / "small.yaml")
+    large = jobs(workload.large(), workload.LARGE_OVERRIDES, folder / "large.yaml")
+    print("\n2,000 values against 200")
+    for name in small:
+        seconds = race({"small": small[name], "large": large[name]})
+        memory = peak_memory(large[name]) / peak_memory(small[name])
+        print(f"  {name:<34}time {seconds['large'] / seconds['small']:5.1f} x   peak memory {memory:5.1f} x")
+
+
+def main():
+    conversions()
+    overrides()
+    with tempfile.TemporaryDirectory() as folder:
+        files(Path(folder))
+        scaling(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

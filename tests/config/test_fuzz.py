@@ -1,0 +1,108 @@
+"""Whatever our own parsers are given, the result is a config or a `ConfigError`."""
+
+import contextlib
+import datetime
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cfgutil
+from cfgutil._config.files import read_plain
+from tests.config.shapes import Color, Opt, Sgd, Train
+
+
+@dataclass
+class Target(Train):
+    loose: Any = None
+    either: Opt | Sgd | None = None
+    mixed: int | str | list[int] | Opt | dict[int, Opt] = 0
+    pair: tuple[int, Path] = (1, Path())
+    seen: set[Any] = field(default_factory=set)
+    by: dict[Color, list[float]] = field(default_factory=dict)
+    day: datetime.date | None = None
+    fn: Callable | None = None
+    key: Annotated[str, cfgutil.Secret] = ""
+    inner: "Target | None" = None
+
+
+WORDS = [
+    *Target.__dataclass_fields__,
+    "lr",
+    "momentum",
+    "_type_",
+    "type",
+    "Sgd",
+    "RED",
+    "embed",
+    "0",
+    "1",
+    "-1",
+]
+SIGNS = [
+    *".[](){},:'\"\\ +=$#&*!|>-?~\t\n\x00é",
+    "${",
+    "${env:",
+    "$${",
+    "???",
+    "None",
+    "null",
+    "1e9",
+    "<<",
+    ": ",
+    "- ",
+]
+
+
+def soup(*more):
+    return st.lists(st.sampled_from([*WORDS, *SIGNS, *more]) | st.text(max_size=2), max_size=12).map("".join)
+
+
+PATHS = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map(".".join)
+VALUES = st.recursive(
+    st.sampled_from([*WORDS, "None", "null", "???", "1.5", "''"]) | PATHS.map('"${{{}}}"'.format) | soup(),
+    lambda inner: (
+        st.lists(inner, max_size=3).map(lambda items: f"[{', '.join(items)}]")
+        | st.lists(st.tuples(PATHS, inner).map(": ".join), max_size=3).map(
+            lambda items: f"{{{', '.join(items)}}}"
+        )
+    ),
+    max_leaves=6,
+)
+FLAG_VALUES = VALUES | PATHS.map("${{{}}}".format)
+
+
+def check(call, *args):
+    """A config that comes out must also be one that can be recorded."""
+    with contextlib.suppress(cfgutil.ConfigError):
+        cfg = call(*args)
+        assert isinstance(cfg, Target)
+        assert cfgutil.diff(cfg, cfgutil.parse_args(Target, cfgutil.to_args(cfg))).keys() <= {"key"}
+
+
+@given(soup(), FLAG_VALUES)
+def test_paths(path, value):
+    check(cfgutil.load, Target, {path: value})
+    check(cfgutil.parse_args, Target, [f"--config.{path}={value}"])
+
+
+@given(st.lists(st.tuples(PATHS, st.sampled_from(["=", "=", "+="]), FLAG_VALUES), max_size=4))
+def test_flag_values_and_references(settings):
+    check(cfgutil.parse_args, Target, [f"--config.{''.join(setting)}" for setting in settings])
+
+
+LINES = st.tuples(st.sampled_from(["", "", "  ", "- "]), PATHS, st.just(": "), VALUES).map("".join)
+YAML = st.lists(LINES | soup("&a ", "*a", "!!str ", "---", "%YAML "), max_size=5).map("\n".join)
+
+
+@given(YAML.map(str.encode) | st.binary(max_size=20), st.sampled_from([".yaml", ".yaml", ".json", ".toml"]))
+def test_files(content, extension):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"c{extension}")).write_bytes(content)
+        check(cfgutil.load, Target, path)
+        with contextlib.suppress(cfgutil.ConfigError):
+            assert isinstance(read_plain(path), dict)

@@ -1,0 +1,303 @@
+"""Layers are merged first, and each section is built once."""
+
+import copy
+import dataclasses
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pytest
+import tyro
+from ml_collections import ConfigDict, FieldReference, FrozenConfigDict
+from ml_collections.config_dict import placeholder, required_placeholder
+
+import cfgutil
+from tests.config.shapes import Color, Opt, Train, flags, holding, problems_of
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"groups[1].lr": 5, 'scales["a.b"]': 2, "opt.lr": 3},
+        {"groups.1.lr": 5, "scales['a.b']": 2, "opt": {"lr": 3}},
+        {"groups[-1]": {"lr": 5}, "scales": {"embed": 1, "a.b": 2}, "opt": Opt(3)},
+    ],
+)
+def test_keys_may_be_nested_dotted_or_mixed(source):
+    expected = Train(groups=[Opt(), Opt(5)], scales={"embed": 1, "a.b": 2}, opt=Opt(3))
+    assert cfgutil.load(Train, source) == expected
+    assert cfgutil.override(Train(), source) == expected
+
+
+def test_sections_merge_on_top_of_the_fields_own_default():
+    cls = holding(Opt, factory=lambda: Opt(wd=0.3))
+    assert cfgutil.load(cls, {"x": {"lr": 0.5}}).x == Opt(0.5, 0.3)
+    assert cfgutil.load(cls, {}).x == Opt(0.1, 0.3)
+    assert cfgutil.load(Train, {"opt": {"wd": 1}}, {"opt": {"lr": 2}}).opt == Opt(2, 1)
+    assert cfgutil.load(holding(Opt, factory=functools.partial(Opt, wd=2)), {"x.lr": 1}).x == Opt(1, 2)
+
+
+@pytest.mark.parametrize("kind", [dict, ConfigDict])
+def test_a_whole_list_or_dict_replaces(kind):
+    cfg = cfgutil.load(Train, {"scales.x": 1}, kind({"scales": {"z": 2}, "groups": [{"wd": 1}]}))
+    assert (cfg.scales, cfg.groups) == ({"z": 2}, [Opt(wd=1)])
+
+
+def test_a_path_changes_or_adds_one_entry():
+    cfg = cfgutil.load(Train, {"groups": [{"wd": 1}]}, {"groups[0].lr": 2, "groups[1].lr": 3, "scales.b": 2})
+    assert (cfg.groups, cfg.scales) == ([Opt(2, 1), Opt(3)], {"embed": 1, "b": 2})
+    assert flags(holding(dict[int, int], factory=lambda: {1: 1}), "x.1=2").x == {1: 2}
+    assert flags(holding(dict[Color, Opt], factory=lambda: {Color.RED: Opt(wd=1)}), "x.red.lr=2").x == {
+        Color.RED: Opt(2, 1)
+    }
+    assert flags(holding(Any, factory=lambda: {"a": (1, {2: 3})}), "x.a[1].2=4", "x.b.c=d").x == {
+        "a": (1, {2: 4}),
+        "b": {"c": "d"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("cls", "setting", "path", "message"),
+    [
+        (Train, "groups[3].lr=1", "groups[3]", "no such item; the last is [1]"),
+        (Train, "groups.lr=1", "groups.lr", "no such item; the last is [1]"),
+        (Train, "steps.a=1", "steps", "expected an int, got {'a': 1}"),
+        (Train, "steps+=1", "steps", "+= adds to a list, and this is an int; use = to set it"),
+        (Train, "a..b=1", "a..b", "not a path"),
+        (holding(list[int], factory=list), "x[1]=1", "x[1]", "the list is empty"),
+        (holding(set[int], factory=lambda: {1}), "x[0]=1", "x[0]", "a set has no order"),
+        (holding(tuple[int, int], (1, 2)), "x[2]=1", "x[2]", "the last is [1]"),
+        (holding(Any, 3), "x.a=1", "x", "holds a single value"),
+    ],
+)
+def test_a_path_that_leads_nowhere_is_a_problem(cls, setting, path, message):
+    assert message in problems_of(flags, cls, setting)[path]
+
+
+def test_optional_sections_are_created_and_switched_off(write):
+    on = {"extra": {"wd": 1}}
+    assert cfgutil.load(Train, {"extra.lr": 0.5}).extra == Opt(lr=0.5)
+    assert cfgutil.load(Train, write("extra: {}")).extra == Opt()
+    assert cfgutil.load(Train, on, write("extra: null")).extra is None
+    assert cfgutil.load(Train, on, write("extra:")).extra is None
+    assert cfgutil.load(Train, on, {"extra": None}, {"extra.lr": 2}).extra == Opt(lr=2)
+    assert cfgutil.load(Train, {"opt.lr": 2}, write("opt:")).opt == Opt(lr=2)
+    assert problems_of(cfgutil.load, Train, write("opt: null")) == {
+        "opt": "expected the fields of Opt, got None"
+    }
+
+
+def test_a_field_with_no_default():
+    @dataclass
+    class Needs:
+        opt: Opt
+        maybe: int | None
+        steps: int
+        inner: holding(int)
+        made: holding(int) = field(default_factory=holding(int))
+
+    assert problems_of(cfgutil.load, Needs).keys() == {"steps", "inner.x", "made.x"}
+    assert cfgutil.load(holding(Opt)).x == Opt()
+    assert cfgutil.load(holding(int | None)).x is None
+
+
+@pytest.mark.parametrize("marker", ["???", tyro.MISSING])
+def test_a_marker_is_no_default(marker):
+    cls = holding(str, marker, frozen=True)
+    assert problems_of(cfgutil.load, cls) == {"x": "is missing; give a str"}
+    assert problems_of(cfgutil.load, holding(cls, cls())) == {"x.x": "is missing; give a str"}
+    assert problems_of(cfgutil.parse_args, cls(), []) == {"x": "is missing; give a str"}
+    assert flags(holding(cls, cls()), "x.x=a").x.x == "a"
+    assert cfgutil.config_from_dataclass(cls()).x is None
+
+
+def test_a_factory_is_called_only_when_its_value_is_needed():
+    cls = holding(list[int], factory=lambda: 1 / 0)
+    cfg = cfgutil.load(cls, {"x": [1]})
+    assert cfgutil.to_dict(cfgutil.override(cfg, {"x[0]": 2})) == {"x": [2]}
+    assert cfgutil.config_from_dataclass(cfg).x == [1]
+    for source in ({}, {"x[0]": 1}):
+        assert "default_factory failed: ZeroDivisionError" in problems_of(cfgutil.load, cls, source)["x"]
+
+
+def test_in_a_configdict_none_may_mean_not_given():
+    config = ConfigDict({"steps": placeholder(int), "name": None, "clip": None, "extra": {"lr": None}})
+    with pytest.warns(UserWarning, match="name, steps.*update_dataclass") as caught:
+        assert cfgutil.dataclass_from_config(Train, config) == Train(clip=None)
+    assert [warning.filename for warning in caught] == [__file__]
+    config.extra._type_ = "Opt"
+    with pytest.warns(UserWarning, match="update_dataclass"):
+        assert cfgutil.load(Train, {"steps": 3}, config) == Train(steps=3, clip=None, extra=Opt())
+    assert (
+        "missing"
+        in problems_of(cfgutil.load, holding(int), ConfigDict({"x": required_placeholder(int)}))["x"]
+    )
+
+
+def test_a_frozen_configdict_gives_its_lists_back():
+    assert cfgutil.dataclass_from_config(holding(Any), FrozenConfigDict({"x": {"a": [1]}})).x == {"a": [1]}
+
+
+def test_each_section_is_constructed_once_with_the_final_values():
+    seen = []
+
+    @dataclass
+    class Inner:
+        lr: float = 1.0
+
+        def __post_init__(self):
+            seen.append(self.lr)
+            self.lr *= 2
+
+    cls = holding(Inner, factory=Inner)
+    assert cfgutil.load(cls, {"x.lr": 2}, {"x": {"lr": 3}}).x.lr == 6
+    assert seen == [3]
+    assert cfgutil.dataclass_from_config(cls, cfgutil.config_from_dataclass(cls)).x.lr == 2
+
+
+@dataclass
+class Wide:
+    w: int = 64
+    ff: int = field(init=False)
+    half: int = 0
+
+    def __post_init__(self):
+        if self.w % 2:
+            raise ValueError("w must be even")
+        self.ff, self.half = 4 * self.w, self.w // 2
+
+
+def test_derived_fields_follow_a_change_from_every_entry_point():
+    updated = Wide()
+    cfgutil.update_dataclass(updated, {"w": 8})
+    for cfg in (flags(Wide, "w=8"), cfgutil.override(Wide(), {"w": 8}), updated):
+        assert (cfg.ff, cfg.half) == (32, 4)
+    assert cfgutil.load(Wide, dataclasses.asdict(Wide()) | {"w": 8}).ff == 32
+    assert problems_of(flags, Wide, "ff=1") == {"ff": "is computed by Wide, so it cannot be set"}
+    assert problems_of(cfgutil.override, holding(Wide)(Wide()), {"x.w": 3}) == {"x": "w must be even"}
+
+
+@dataclass
+class Doubling:
+    lr: float = 1.0
+    seed: int = 0
+    opt: Opt = field(default_factory=Opt)
+    other: Wide = field(default_factory=Wide)
+
+    def __post_init__(self):
+        self.lr *= 2
+        self.opt.wd += 1
+        self.opt.lr = self.seed
+
+
+def test_a_field_that_post_init_always_alters_keeps_its_value():
+    with pytest.warns(UserWarning, match="init=False") as caught:
+        cfg = cfgutil.override(Doubling(), {"seed": 5, "other.w": 2})
+    assert (cfg.lr, cfg.opt, cfg.other.ff) == (2.0, Opt(5, 1.0), 8)
+    assert [str(warning.message).split(":")[0] for warning in caught] == ["lr", "opt.wd"]
+
+
+def test_an_unchanged_section_does_not_run_post_init_again():
+    cls = dataclasses.make_dataclass("C", [("inner", Doubling), ("seed", int, 0)])
+    assert cfgutil.override(cls(Doubling()), {"seed": 1}).inner == Doubling()
+    assert cfgutil.load(cls, {"inner": Doubling()}).inner == Doubling()
+
+
+def test_override_shares_nothing_mutable_and_changes_no_input():
+    @dataclass
+    class Holder:
+        train: Train = field(default_factory=Train)
+        loose: Any = None
+
+    cfg = Holder(loose={"array": np.zeros(2), "set": {1}, "config": ConfigDict({"a": [1]})})
+    source = {"train": {"scales": {"a": 1.0}, "tags": ["x"]}}
+    before = copy.deepcopy(source)
+    new = cfgutil.override(cfg, source, {"train.tags[0]": "y", "train.scales.b": 2})
+    new.train.groups[0].lr = new.train.opt.lr = new.loose["array"][0] = 9
+    new.loose["set"].add(2)
+    new.loose["config"].a.append(2)
+    assert (cfg.train, source) == (Train(), before)
+    assert (cfg.loose["array"][0], cfg.loose["set"], cfg.loose["config"].a) == (0, {1}, [1])
+
+
+def test_a_section_with_a_link_to_its_parent_is_copied():
+    cfg = Train()
+    cfg.opt.parent = cfg
+    new = cfgutil.override(cfg)
+    assert new.opt.parent is new
+
+
+def test_an_instance_as_a_source_is_checked():
+    assert cfgutil.load(Train, {"steps": 1}, Train(name="b"), {"amp": False}) == Train(name="b", amp=False)
+    assert problems_of(cfgutil.load, Train, Train(opt=Opt(lr="fast"))).keys() == {"opt.lr"}
+
+
+def test_wrong_arguments_say_what_is_wanted():
+    with pytest.raises(TypeError, match="got the class Train; use load"):
+        cfgutil.override(Train, {})
+    with pytest.raises(TypeError, match="a source is a path, a mapping.*not a list"):
+        cfgutil.load(Train, [1])
+
+
+def test_values_that_hold_themselves_are_refused():
+    loop = []
+    loop.append(loop)
+    assert "hold themselves" in problems_of(cfgutil.load, holding(Any), {"x": loop})[""]
+
+
+def test_field_references_follow_later_layers_and_the_callers_config_is_untouched():
+    config, steps = ConfigDict(), FieldReference(10)
+    config.steps, config.opt = steps, ConfigDict({"lr": steps * 2, "wd": steps + 1})
+    config.groups = [ConfigDict({"lr": steps * 3})]
+    cfg = cfgutil.load(Train, config, {"steps": "1e2", "opt.wd": 7})
+    assert (cfg.steps, cfg.opt, cfg.groups) == (100, Opt(200, 7), [Opt(300)])
+    assert (config.steps, config.opt.lr) == (10, 20)
+    assert cfgutil.load(Train, config, {"name": "b"}).opt == Opt(20, 11)
+    assert problems_of(cfgutil.load, Train, config, {"steps": "x"}).keys() == {"steps"}
+
+
+def test_a_field_reference_that_cannot_be_computed_is_a_problem():
+    config = ConfigDict({"steps": FieldReference(1)})
+    config.clip = 1 / config.get_ref("steps").to_float()
+    assert "division by zero" in problems_of(cfgutil.load, Train, config, {"steps": 0})["clip"]
+
+
+@dataclass
+class Legacy:
+    lr: float = 0.1
+    size: int = 1
+
+    @classmethod
+    def from_dict(cls, given):
+        CALLS.append(dict(given))
+        size = given.get("size", given.get("old_size", 1))
+        return cls(given.get("lr", 0.1), {"big": 100}.get(size) or int(size))
+
+
+CALLS = []
+
+
+def test_a_nested_class_with_from_dict_is_built_by_it(write):
+    cls = holding(Legacy, factory=Legacy)
+    CALLS.clear()
+    assert cfgutil.load(cls, {"x": {"lr": "1", "size": "big"}}).x == Legacy(1.0, 100)
+    assert flags(cls, "x.old_size=3").x == Legacy(size=3)
+    assert cfgutil.load(cls, write("x: {lr: 1e-3}")).x == Legacy(1e-3)
+    assert cfgutil.override(cls(Legacy(5.0)), {"x.size": "big"}).x == Legacy(5.0, 100)
+    assert cfgutil.load(cls) == cls()
+    assert [*CALLS] == [{"lr": 1.0, "size": "big"}, {"old_size": 3}, {"lr": 1e-3}, {"lr": 5.0, "size": "big"}]
+    assert "invalid literal" in problems_of(flags, cls, "x.size=huge")["x"]
+
+
+def test_the_top_level_from_dict_may_call_us():
+    @dataclass
+    class Own:
+        lr: float = 0.1
+
+        @classmethod
+        def from_dict(cls, given):
+            return cfgutil.dataclass_from_config(cls, given)
+
+    assert Own.from_dict({"lr": "1"}) == Own(1.0)
+    assert problems_of(flags, holding(Own), "x.lr=fast") == {"x.lr": "expected a float, got 'fast'"}
