@@ -1,18 +1,14 @@
 """One attempt at one trial. It is the same in this process, in a worker and on a cluster."""
 
-import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from cfgutil._run import lock
 from cfgutil._run.run import Run
 from cfgutil.sweep import _outcome
+from cfgutil.sweep._claim import claim, set_aside
 from cfgutil.sweep._outcome import Outcome
-
-#: Holds, for each trial, its lock and the folders of its earlier attempts.
-_ATTEMPTS = ".attempts"
 
 
 class Attempt:
@@ -23,28 +19,22 @@ class Attempt:
         # Without `pure=False`, Dask would answer an equal submission with the last one's failure.
         self.nonce = os.urandom(8)
 
-    def run_trial(self) -> Outcome:
-        """Run the trial unless it has finished. Only Ctrl-C is raised."""
-        history = self.folder.parent / _ATTEMPTS / self.folder.name
+    def run_trial(self, patience_secs: float = 0.0) -> Outcome:
+        """Run the trial unless it has finished. Only Ctrl-C is raised.
+
+        Another process that is running it gets `patience_secs` to end.
+        """
         try:
-            history.mkdir(parents=True, exist_ok=True)
-            with lock.acquire(history):
+            with claim(self.folder, patience_secs):
                 # Dask runs a task again when the worker that held its result is lost.
                 if outcome := _outcome.read_finished(self.folder):
                     return outcome
-                self._set_aside(history)
+                set_aside(self.folder)
                 outcome = self._call()
                 _outcome.write(self.folder, outcome)
                 return outcome
         except Exception as error:
             return _outcome.failed(error)
-
-    def _set_aside(self, history: Path) -> None:
-        """Move an earlier attempt away, checkpoints and all, so that none of it is lost or reused."""
-        if self.folder.exists():
-            lock.acquire(self.folder).close()  # A run that was started by hand may be writing there.
-            places = (history / str(number) for number in itertools.count(1))
-            self.folder.rename(next(place for place in places if not place.exists()))
 
     def _call(self) -> Outcome:
         try:

@@ -20,6 +20,8 @@ Endings = Generator[tuple[Attempt, Outcome], None, None]
 
 # How long an interrupted trial has to write its last rows.
 _STOP_SECS = 5.0
+# Dask starts a trial elsewhere as soon as its worker says goodbye, while that process may live on a while.
+_HANDOVER_SECS = 120.0
 _IMPORTABLE = "define the function and the config's classes at the top level of a file"
 
 
@@ -51,7 +53,7 @@ def on_executor(attempts: list[Attempt], executor: Executor) -> Endings:
 
 def _submit(executor: Executor, attempt: Attempt) -> Future[Outcome]:
     try:
-        return executor.submit(attempt.run_trial)
+        return executor.submit(attempt.run_trial, _HANDOVER_SECS)
     except Exception as error:  # It is broken or shut down.
         refused: Future[Outcome] = Future()
         refused.set_exception(error)

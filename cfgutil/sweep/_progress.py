@@ -34,8 +34,9 @@ def _describe(outcome: Outcome) -> str:
     if outcome.error is None:
         return "finished" if outcome.value is None else f"finished: {shown(outcome.value)}"
     # The exception's own line is the first unindented one after the last frame.
-    lines = outcome.error.rpartition('\n  File "')[2].splitlines()
-    return "failed: " + next((line for line in lines[1:] if line[:1].strip()), lines[0])
+    _, frame, rest = outcome.error.rpartition('\n  File "')
+    lines = rest.splitlines()
+    return "failed: " + next((line for line in lines[bool(frame) :] if line[:1].strip()), lines[0])
 
 
 def _say(line: str) -> None:

@@ -11,7 +11,7 @@ from cfgutil.testing._named import NamedDistribution, NamedObject
 from cfgutil.testing._needs import KEYS, Needs
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
+@dataclasses.dataclass(frozen=True)
 class Case:
     id: str
     needs: Needs
@@ -20,9 +20,6 @@ class Case:
 
     def arguments(self) -> Point:
         return {key: _unwrap(value) for key, value in self.values.items()}
-
-    def __repr__(self) -> str:
-        return self.id
 
 
 def cases(test: Callable[..., Any], points: list[Point]) -> list[Case]:

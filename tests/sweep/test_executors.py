@@ -4,8 +4,11 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import pytest
@@ -65,11 +68,21 @@ def test_trials_that_a_shutdown_drops_fail(tmp_path):
 
 def test_a_result_whose_answer_is_lost_is_read_from_its_folder(tmp_path):
     class Forgetful(ThreadPoolExecutor):
-        def submit(self, fn):
-            return super().submit(lambda: fn() and 1 / 0)
+        def submit(self, fn, *args):
+            return super().submit(lambda: fn(*args) and 1 / 0)
 
     with Forgetful() as executor:
         assert sweep.run(train, Train, [{"seed": 4}], tmp_path, executor=executor)[0].value == 40
+
+
+def test_a_finished_trial_that_the_executor_repeats_does_not_run_again(tmp_path):
+    class Repeating(ThreadPoolExecutor):
+        def submit(self, fn, *args):
+            return super().submit(lambda: fn(*args) and fn(*args))
+
+    with Repeating() as executor:
+        assert sweep.run(train, Train, [{"seed": 4}], tmp_path, executor=executor)[0].value == 40
+    assert seeds_started(tmp_path) == [4]
 
 
 def test_ctrl_c_withdraws_the_trials_that_have_not_begun(tmp_path):
@@ -150,6 +163,28 @@ def test_a_trial_that_kills_every_dask_worker_it_meets_fails_alone(tmp_path, cli
 def test_a_dask_client_is_not_taken_for_its_executor(tmp_path, client):
     with pytest.raises(TypeError, match=r"client\.get_executor\(pure=False\)"):
         sweep.run(train, Train, [{}], tmp_path, executor=client)
+
+
+def test_the_digits_example_prints_the_best_trial_of_a_dask_sweep(tmp_path, client):
+    script = Path(__file__).parents[2] / "examples" / "07_sweep_digits.py"
+    flags = ["--config.steps=30", "--lrs=1e-7,1e-2", "--widths=32", f"--scheduler={client.scheduler.address}"]
+    done = subprocess.run(
+        [sys.executable, script, *flags], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "2 finished, 0 failed" in done.stderr
+    assert done.stdout.startswith("Best trial: lr-0.01_width-32_")
+
+
+def test_a_trial_moves_when_its_dask_worker_is_retired(tmp_path):
+    with dask_client(workers=2) as client, ThreadPoolExecutor(1) as background:
+        executor = client.get_executor(pure=False)
+        running = background.submit(sweep.run, train, Train, acts("sleep once"), tmp_path, executor=executor)
+        wait_until(lambda: starts(tmp_path))
+        os.kill(*children(tmp_path), signal.SIGKILL)
+        client.retire_workers([address for address, tasks in client.processing().items() if tasks])
+        [result] = running.result(timeout=300)
+    assert result.error is None
+    assert cfgutil.read_run(tmp_path / result.trial.name).tags == ["attempt2"]
 
 
 @pytest.mark.parametrize("part", ["cluster", "client"])

@@ -3,8 +3,10 @@
 import dataclasses
 import json
 import math
+import multiprocessing
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -121,8 +123,22 @@ def test_a_trial_that_another_sweep_is_running_is_left_alone(tmp_path):
         return sweep.run(train, Train, [{}], tmp_path)[0].error
 
     [result] = sweep.run(start_a_rival, Train, [{}], tmp_path)
-    assert "another run is still writing" in result.value
+    assert "this trial is already running" in result.value
     assert cfgutil.read_run(tmp_path / result.trial.name).tags == ["mine"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_that_outlives_its_trial_does_not_block_the_next_attempt(tmp_path):
+    loader = multiprocessing.get_context("fork").Process(target=time.sleep, args=[600], daemon=True)
+
+    def fork_and_fail(config, run):
+        loader.start()
+        raise ArithmeticError
+
+    sweep.run(fork_and_fail, Train, [{}], tmp_path)
+    [result] = sweep.run(train, Train, [{}], tmp_path)
+    loader.kill()
+    assert result.error is None
 
 
 def test_a_live_run_in_a_trials_folder_is_left_alone(tmp_path):
@@ -136,6 +152,19 @@ def test_a_live_run_in_a_trials_folder_is_left_alone(tmp_path):
 def test_every_trial_gets_the_trackers(tmp_path, trackers):
     sweep.run(train, Train, sweep.combine(seed=[0, 1]), tmp_path, trackers=trackers)
     assert len(list(tmp_path.glob("*/metrics.csv"))) == 2
+
+
+def test_a_tracker_object_serves_one_trial_after_the_other(tmp_path):
+    class Seeds(cfgutil.trackers.Tracker):
+        def store_init_configuration(self, values):
+            events.append(values["seed"])
+
+        def finish(self):
+            events.append("finish")
+
+    events = []
+    sweep.run(train, Train, sweep.combine(seed=[0, 1]), tmp_path, trackers=[Seeds()])
+    assert events == [0, "finish", 1, "finish"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from cfgutil import testing
 
 one_worker = testing.NamedDistribution("one_worker", os.getpid, cpu_devices=1)
 PIDS = Path(os.environ["PIDS"])
+assert "BREAK_IMPORT" not in os.environ, "at import"
 
 
 @pytest.fixture(autouse=True)
@@ -91,10 +92,17 @@ def test_env_cannot_be_pickled(pid):
 def spoil_settings(request, monkeypatch):
     if "env_cannot" in request.node.name:
         monkeypatch.setattr(testing.env(), "stream", sys.stdout, raising=False)
+    if "import_fails" in request.node.name:
+        monkeypatch.setenv("BREAK_IMPORT", "1")
     if "timeout_is_no_number" in request.node.name:
         monkeypatch.setenv("CFGUTIL_TEST_TIMEOUT", "soon")
 
 
 @testing.generate([{"pid": one_worker}])
 def test_timeout_is_no_number(pid):
+    pass
+
+
+@testing.generate([{"pid": one_worker}])
+def test_import_fails(pid):
     pass

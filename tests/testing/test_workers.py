@@ -126,11 +126,12 @@ def test_xfail_holds_in_a_worker_under_xdist(tmp_path):
 
 
 def test_what_keeps_workers_from_starting_is_explained(tmp_path):
-    found = verdicts(tmp_path, "id_changes or env_cannot or no_number")
-    assert [tag for tag, _, _ in found] == ["failure"] * 3
+    found = verdicts(tmp_path, "id_changes or env_cannot or no_number or import_fails")
+    assert [tag for tag, _, _ in found] == ["failure"] * 4
     assert "needs the same id in every process" in found[0][1]
     assert "env().stream cannot be pickled" in found[1][1]
     assert "CFGUTIL_TEST_TIMEOUT must be a positive number of seconds, got 'soon'" in found[2][1]
+    assert "AssertionError: at import" in found[3][1]
 
 
 def test_unittest_sets_up_and_tears_down_in_each_worker(tmp_path):
@@ -156,3 +157,8 @@ def test_workers_end_with_the_main_process(tmp_path, number):
     main.send_signal(number)
     main.communicate(timeout=120)
     assert_all_end(pids(tmp_path))
+
+
+def test_the_sharded_step_example_passes(tmp_path):
+    example = HERE.parents[1] / "examples" / "08_sharded_step_test.py"
+    assert "4 passed" in output_of(tmp_path, "-m", "pytest", "-pno:cacheprovider", example)
