@@ -132,8 +132,8 @@ def evaluate(network: Network, digits: Digits, name: str, run: cfgutil.Run, step
     accuracy = float(1 - wrong.mean())
     summary.scalar(f"{name}/accuracy", accuracy)
     if wrong.any():
-        # Eight pixels a side are too few to look at, so each is drawn four times as large.
-        summary.image(f"{name}/misclassified", digits.images[wrong][:16].repeat(4, axis=1).repeat(4, axis=2))
+        framed = np.pad(digits.images[wrong][:16], [(0, 0), (1, 1), (1, 1), (0, 0)])
+        summary.image(f"{name}/misclassified", framed)
     run.record(step)
     return accuracy
 

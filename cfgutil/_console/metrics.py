@@ -36,8 +36,9 @@ def as_prefixes(hide: Iterable[str] | None) -> tuple[str, ...]:
 
 def is_nested(kind: type) -> bool:
     """Whether values of this class hold further metrics. A ConfigDict does, though it is no Mapping."""
-    config_dict = getattr(sys.modules.get("ml_collections"), "ConfigDict", Mapping)
-    return kind is dict or (hasattr(kind, "items") and issubclass(kind, (Mapping, config_dict)))
+    if not hasattr(kind, "items"):
+        return False
+    return issubclass(kind, (Mapping, getattr(sys.modules.get("ml_collections"), "ConfigDict", Mapping)))
 
 
 def flatten(metrics: Mapping[Any, Any], prefix: str = "", parents: tuple[int, ...] = ()) -> dict[str, Any]:

@@ -25,9 +25,14 @@ class Copies:
 
         self._count = len(arrays)
         by_device: dict[Any, tuple[list[tuple[int, Corner]], list[Any]]] = {}
+        previous = None
         for number, array in enumerate(arrays):
-            for corner, shard in _local_shards(array):
-                places, shards = by_device.setdefault(shard.sharding, ([], []))
+            is_local = type(array.sharding) is jax.sharding.SingleDeviceSharding
+            for corner, shard in [((), array)] if is_local else _local_shards(array):
+                # A step's outputs mostly share one sharding object, and to hash one is slow.
+                if shard.sharding is not previous:
+                    previous = shard.sharding
+                    places, shards = by_device.setdefault(previous, ([], []))
                 places.append((number, corner))
                 shards.append(shard)
         # A mesh in force would claim the call for all its devices, and a NaN check would wait for it.

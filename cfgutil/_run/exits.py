@@ -9,6 +9,7 @@ import time
 from types import FrameType
 from typing import Protocol
 
+SIGTERM = signal.SIGTERM.name
 # Schedulers commonly follow SIGTERM with SIGKILL after 30 seconds.
 _SIGTERM_SECS = 25.0
 
@@ -92,7 +93,7 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     # This interrupts the main thread anywhere, maybe while it holds a lock, so it takes none.
     runs = list(_open)
     for run in runs:
-        run.begin_closing("SIGTERM")
+        run.begin_closing(SIGTERM)
     deadline = time.monotonic() + _SIGTERM_SECS
     while time.monotonic() < deadline and not all(run.ended.is_set() for run in runs):
         time.sleep(0.01)

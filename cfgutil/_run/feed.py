@@ -3,7 +3,6 @@
 import queue
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
 from cfgutil._console.logs import logger
@@ -13,9 +12,9 @@ from cfgutil._run.values import first_line
 from cfgutil.trackers._base import Backend
 
 PATIENCE_SECS = 30.0
-# A row counts as 1, and its media as the number of rows that would take as much memory.
-MOST_WEIGHT = 100_000
-BYTES_A_ROW = 2048
+# A row weighs 1. One with many values, or with media, weighs as many rows as would take its memory.
+MOST_WEIGHT = 50_000
+_BYTES_A_ROW, _BYTES_A_VALUE = 2048, 64
 
 
 class Feed:
@@ -42,7 +41,8 @@ class Feed:
             self._rows_dropped += len(rows)
             self._report("behind", "is far behind, so it is losing rows")
             return
-        weight = len(rows) + media_bytes // BYTES_A_ROW
+        size = media_bytes + _BYTES_A_VALUE * sum(len(row.values) for row in rows)
+        weight = max(len(rows), size // _BYTES_A_ROW)
         self._weight_in += weight
         self._rows_in += len(rows)
         self._batches.put((rows, weight))
@@ -60,6 +60,9 @@ class Feed:
         if isinstance(self._tracker, Backend):
             self._tracker.failed = failed
         self._batches.put(None)
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
 
     def join(self) -> None:
         """Wait for as long as the tracker makes progress, and say what it has lost."""
@@ -106,9 +109,8 @@ class Feed:
         """Call the tracker's method, if it has one, and say whether that went well."""
         self._busy_since = time.monotonic()
         try:
-            function: Callable[..., Any] | None = getattr(self._tracker, method, None)
-            if function is not None:
-                function(*arguments, **keywords)
+            if hasattr(self._tracker, method):
+                getattr(self._tracker, method)(*arguments, **keywords)
         except BaseException as error:
             outlook = "without it" if method == "start" else "and its further errors are not shown"
             self._report("raised", f"failed in {method} ({first_line(error)}); the run goes on {outlook}")

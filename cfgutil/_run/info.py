@@ -96,9 +96,8 @@ def _memory_bytes() -> int | None:
 
 def accelerators() -> dict[str, Any] | None:
     """JAX's devices, or None until it has started: to start it would break `jax.distributed.initialize`."""
-    # JAX has no public way to ask this that does not also start the back end.
-    has_started = getattr(sys.modules.get("jax._src.xla_bridge"), "backends_are_initialized", None)
-    if has_started is None or not has_started():
+    # No public call tells this without starting the back end, or waiting while another thread does.
+    if getattr(sys.modules.get("jax._src.xla_bridge"), "_default_backend", None) is None:
         return None
     jax = sys.modules["jax"]
     devices = jax.devices()

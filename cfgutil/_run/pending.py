@@ -46,6 +46,9 @@ class Pending:
         self._has_warned = False
 
     def add(self, name: str, summary: Summary, place: Place | None = None) -> None:
+        shape = summary.arrays[0].shape
+        if 0 in shape[: len(shape) - summary.ndim]:
+            return  # A `vmap` over nothing has emitted nothing.
         with self._lock:
             earlier = self._held.get(name)
             if earlier is None and self._bytes > _MOST_BYTES:

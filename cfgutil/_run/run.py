@@ -60,11 +60,11 @@ class Run:
         _check_numbers(total_steps=total_steps, console_secs=console_secs, rank=rank)
         self.directory = None if directory is None else local_path(directory)
         """The run's directory as an absolute `Path`, or None."""
+        progress = None if console_secs is None else Progress(console_secs, total_steps, as_prefixes(hide))
         flat_config, command = _public_record(config)
         destination = Destination(self.directory, name, project, {}, secret_in_argv=command != sys.argv)
         self._trackers = _choose_trackers(trackers, options or {}, destination)
         self._feeds: list[Feed] = []
-        self._console: list[Feed] = []
         self._writer: Writer | None = None
         self._has_warned_of_fork = False
         number, source = find_rank() if rank is None else Rank(rank, "the rank argument")
@@ -76,9 +76,8 @@ class Run:
         if self.directory is not None:
             files = Directory(self.directory, config, about, allow_config_change=allow_config_change)
         self._feeds = [Feed(key, tracker, dict(flat_config)) for key, tracker in self._trackers.items()]
-        if console_secs is not None:
-            self._console = [Feed(Progress.name, Progress(console_secs, total_steps, as_prefixes(hide)), {})]
-        self._writer = Writer(files, self._console + self._feeds)
+        console = None if progress is None else Feed(progress.name, progress, {})
+        self._writer = Writer(files, console, self._feeds)
         self._wait_for_trackers(_START_SECS)
 
     @property
@@ -119,8 +118,6 @@ class Run:
         if writer is None or writer.disowned:
             return
         writer.flush()
-        for console in self._console:
-            console.catch_up(1.0)
         if writer.failure:
             raise writer.failure
 

@@ -17,6 +17,7 @@ from cfgutil._run.values import Unloggable, clean_text, first_line, to_plain, to
 
 # The thread looks for rows by the clock, because to wake it would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
+_CONSOLE_SECS = 2.0
 _BATCH_ROWS = 100
 MOST_ROWS = 10_000
 MOST_MEDIA_BYTES = 256 << 20
@@ -29,7 +30,7 @@ Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
 class Writer:
     """All writing, closing too, happens on its thread. Others only ask, which a signal handler may do."""
 
-    def __init__(self, directory: Directory | None, feeds: Sequence[Feed]) -> None:
+    def __init__(self, directory: Directory | None, console: Feed | None, trackers: Sequence[Feed]) -> None:
         self.entries: collections.deque[Entry] = collections.deque()
         self.accepting = True
         """False once the run is closing, while the disk fails, and in a forked child."""
@@ -38,7 +39,8 @@ class Writer:
         self.ended = threading.Event()
         self.failure: Exception | None = None
         self._directory = directory
-        self._feeds = feeds
+        self._console = console
+        self._feeds = [console, *trackers] if console else trackers
         self._requests: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
         self._error: str | None = None
         self._last_step = directory.metrics.last_step if directory else None
@@ -62,8 +64,10 @@ class Writer:
     def flush(self) -> None:
         done = threading.Event()
         self._requests.put(done)
-        while not done.wait(0.1) and not self.ended.is_set():
-            pass
+        while not done.is_set() and not self.ended.is_set():
+            done.wait(0.1)
+        if self._console:
+            self._console.catch_up(_CONSOLE_SECS)
 
     def begin_closing(self, error: str | None) -> None:
         if not self.closing:
@@ -215,7 +219,11 @@ class Writer:
         except OSError as failure:
             self.failure = self.failure or failure
         for feed in self._feeds:
-            feed.join()
+            if feed is self._console and error == exits.SIGTERM:
+                # The signal may have stopped the main thread inside `print`, holding the lock of stdout.
+                feed.wait(_CONSOLE_SECS)
+            else:
+                feed.join()
         if self._directory:
             self._directory.release()
 

@@ -135,6 +135,11 @@ def test_text_that_the_terminal_cannot_encode_is_escaped(program):
     assert messages(program("setup_logging(); logging.info('é')", PYTHONIOENCODING="ascii")) == ["\\xe9"]
 
 
+def test_a_bad_format_string_is_reported_as_logging_does_and_stops_nothing(program):
+    done = program("setup_logging(); logging.info('%d', 'x'); speak()")
+    assert parsed(done.stdout) == USUAL and "--- Logging error ---" in done.stderr
+
+
 def test_a_closed_pipe_brings_no_tracebacks(program):
     read, write = os.pipe()
     os.close(read)

@@ -177,6 +177,19 @@ def test_a_config_file_that_was_there_first_is_not_lost(tmp_path, text):
     assert (tmp_path / "config.1.yaml").read_text() == text
 
 
+def test_a_saved_config_that_cannot_be_read_is_a_difference(tmp_path):
+    attempt(tmp_path, config=Train())
+    (tmp_path / "config.yaml").write_text("optim: [unclosed")
+    with pytest.raises(ValueError, match=r"config\.yaml cannot be read"):
+        attempt(tmp_path, config=Train())
+
+
+def test_accelerators_are_noted_when_jax_starts_after_the_run(tmp_path):
+    program = "import os, jax, cfgutil; run = cfgutil.Run('.'); jax.devices(); run.flush(); os._exit(0)"
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert cfgutil.read_run(tmp_path).info["machine"]["accelerators"]["platform"] == "cpu"
+
+
 def test_a_second_writer_is_refused_until_the_first_is_closed(tmp_path):
     with cfgutil.Run(tmp_path) as run:
         with pytest.raises(RuntimeError, match="another run is still writing"):

@@ -96,6 +96,18 @@ for step in range(500, 10**9):
     assert cfgutil.read_run(tmp_path / "run").info["error"] == "SIGTERM"
 
 
+def test_sigterm_while_the_main_thread_is_printing_does_not_wait_for_the_console(launch, tmp_path):
+    process = launch("""
+import logging, cfgutil
+class Preempted:
+    def __str__(self): signal.raise_signal(signal.SIGTERM)
+cfgutil._run.exits._SIGTERM_SECS = 1000
+cfgutil.setup_logging(); start(); logging.info(Preempted())
+""")
+    assert finish(process)[0] == -signal.SIGTERM
+    assert pairs(tmp_path / "run", "loss") == ALL_ROWS and (tmp_path / "finished").exists()
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -180,12 +192,13 @@ sys.stdin.read(); os._exit(0)
 
 
 FILL_THE_DISK = """
-import resource
+import atexit, resource
 def limit(size): resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 def failure(call):
     try: call()
     except OSError as error: print(error, file=sys.stderr)
 limit(10_000)
+atexit.register(limit, resource.RLIM_INFINITY)  # For hooks after ours, such as that of coverage.
 run = Run("run", console_secs=None)
 run.log({"text": "x" * 20_000})
 """

@@ -267,6 +267,21 @@ def test_a_closed_run_refuses_rows_and_closes_again_quietly(run):
         run.log({"x": 1})
 
 
+def test_an_unforeseen_error_in_the_background_is_raised_and_fails_the_run(tmp_path):
+    class Unnameable:
+        def __format__(self, spec):
+            raise MemoryError
+
+    run = cfgutil.Run(tmp_path)
+    run.log({"x": 1})
+    run.flush()
+    run.log({Unnameable(): 1})
+    for call in (run.flush, lambda: run.log({"x": 2}), run.close):
+        with pytest.raises(MemoryError):
+            call()
+    assert (pairs(tmp_path, "x"), cfgutil.read_run(tmp_path).info["status"]) == ([(0, 1)], "failed")
+
+
 def test_no_thread_outlives_its_run():
     before = set(threading.enumerate())
     cfgutil.Run().close()

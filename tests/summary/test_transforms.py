@@ -167,6 +167,13 @@ def test_the_last_in_the_program_is_kept_even_if_it_is_ready_first(run, stored):
     assert stored("t") == {0: 4.0}
 
 
+def test_a_batch_of_nothing_emits_nothing(run):
+    jax.jit(jax.vmap(model))(XS[:0])
+    run.record(0)
+    run.flush()
+    assert cfgutil.read_run(run.directory).tags == []
+
+
 def test_remat_does_not_count_a_scalar_twice(run, stored):
     def loss(x):
         summary.scalar("double", 0.0)
