@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from cfgutil._atomic import write_atomically
-from cfgutil._row import Histogram, Row, Value
+from cfgutil._row import Histogram, Row
 from cfgutil.trackers._base import Backend
 from cfgutil.trackers._fit import legal_name, statistics
 
 # What a spreadsheet would take for a formula, a number, a date or a truth value, and our own escape.
-_NOT_READ_AS_TEXT = re.compile(
-    r"['\t\r\n]|\s*([=+@\-\uff1d\uff0b\uff20\uff0d]|([.$(]?\d[-+\d.,:/%)e ]*|true|false)\s*\Z)", re.I
-)
+_FORMULA = r"[\t\r\n]|\s*[=+@\-\uff1d\uff0b\uff20\uff0d]"
+_VALUE = r"\s*([.$(]?\d[-+\d.,:/%)e\s]*|(true|false)\s*)\Z"
+_NOT_READ_AS_TEXT = re.compile(f"{_FORMULA}|{_VALUE}|'", re.IGNORECASE)
+_RESERVED = r"^(?=_(step|time)\Z)"
+_LONGEST_CELL = 32_000
 
 
 class CsvTracker(Backend):
@@ -66,15 +68,16 @@ class CsvTracker(Backend):
 
 def _cells(row: Row) -> Iterator[tuple[str, str]]:
     for name, value in row.values.items():
-        parts: dict[str, Value] = (
-            {**statistics(name, value)} if isinstance(value, Histogram) else {name: value}
-        )
-        for part, content in parts.items():
-            column = _as_literal(legal_name(part, refused=r"^(?=_(step|time)\Z)", limit=32_000))
-            yield (
-                column,
-                repr(content) if isinstance(content, int | float) else _quoted(_as_literal(str(content))),
-            )
+        if isinstance(value, Histogram):
+            yield from ((_column(part), repr(number)) for part, number in statistics(name, value).items())
+        elif isinstance(value, int | float):
+            yield _column(name), repr(value)
+        else:
+            yield _column(name), _quoted(_as_literal(str(value)))
+
+
+def _column(name: str) -> str:
+    return _as_literal(legal_name(name, refused=_RESERVED, limit=_LONGEST_CELL))
 
 
 def _as_literal(text: str) -> str:

@@ -34,8 +34,9 @@ def as_float(number: float) -> float:
 
 
 def as_text(setting: Any) -> str:
-    """A config's value as text."""
-    return json.dumps(setting, ensure_ascii=False) if isinstance(setting, list | dict) else str(setting)
+    """A config's value as text. A path may hold bytes that are no text, and no vendor can store those."""
+    text = json.dumps(setting, ensure_ascii=False) if isinstance(setting, list | dict) else str(setting)
+    return text.encode(errors="backslashreplace").decode()
 
 
 def as_simple(setting: Any) -> bool | int | float | str:

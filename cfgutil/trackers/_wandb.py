@@ -67,7 +67,7 @@ class WandbTracker(Backend):
         return ours | given
 
     def store_init_configuration(self, values: dict[str, Any]) -> None:
-        settings = {k: as_simple(v) if isinstance(v, int | float) else v for k, v in values.items()}
+        settings = {k: v if isinstance(v, list | dict | None) else as_simple(v) for k, v in values.items()}
         self.tracker.config.update(settings, allow_val_change=True)
 
     def write(self, rows: Sequence[Row]) -> None:
@@ -96,6 +96,7 @@ class WandbTracker(Backend):
 
 
 def _key(name: str, value: Value) -> str:
-    if isinstance(value, Image | Tensor):  # W&B names a file after the key.
-        return legal_name(name, refused=rf"{_RESERVED}|[^\w./ @-]", limit=48 if not name.isascii() else 90)
+    if isinstance(value, Image | Tensor):
+        # W&B names a file after the key, and a letter may take four of a file name's 255 bytes.
+        return legal_name(name, refused=rf"{_RESERVED}|[^\w./ @-]", limit=90 if name.isascii() else 48)
     return legal_name(name, refused=_RESERVED)

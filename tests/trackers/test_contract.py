@@ -31,7 +31,7 @@ class Optim:
 class Train:
     steps: int = 3
     amp: bool = True
-    note: str = "first try"
+    note: str = "first try \udcff"
     limit: float = math.inf
     widths: list[int] = field(default_factory=lambda: [64, 32])
     optim: Optim = field(default_factory=Optim)
@@ -76,7 +76,7 @@ def test_config_has_one_dotted_entry_for_each_leaf(name, directory):
     assert config.pop("limit") in ("inf", "Infinity", ".inf")
     assert config == {
         "amp": "True",
-        "note": "first try",
+        "note": r"first try \udcff",
         "widths": "[64, 32]",
         "optim.lr": "0.5",
         "optim.clip": "None",
