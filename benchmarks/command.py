@@ -35,12 +35,14 @@ def on_a_terminal(*command: str) -> float:
 
 
 def write_run(directory: str, metrics: int, attempts: int) -> None:
-    """Each later attempt goes back a thousand steps, as from a checkpoint."""
-    names, numbers, rows = [f"train/metric{i}" for i in range(metrics)], random.Random(0), ROWS // attempts
+    """One row in a thousand is an evaluation. A later attempt goes back a thousand steps."""
+    train, evaluation = [f"train/metric{i}" for i in range(metrics)], ["eval/loss"]
+    numbers, rows = random.Random(0), ROWS // attempts
     for attempt in range(attempts):
         with cfgutil.Run(directory, config={"lr": 0.1}, console_secs=None) as run:
             for row in range(rows):
-                run.log({name: numbers.random() for name in names}, attempt * (rows - 1000) + row)
+                values = {name: numbers.random() for name in (train if row % 1000 else evaluation)}
+                run.log(values, attempt * (rows - 1000) + row)
 
 
 def show(metrics: int, attempts: int) -> None:
@@ -66,7 +68,7 @@ def main() -> None:
         bare: lambda: on_a_terminal(sys.executable, "-c", "import argparse"),
     }
     report("Process start to help", race(contenders, rounds=41), base=bare)
-    for metrics, attempts in ((3, 1), (20, 1), (20, 2)):
+    for metrics, attempts in ((3, 1), (20, 2)):
         show(metrics, attempts)
 
 

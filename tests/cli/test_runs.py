@@ -1,4 +1,5 @@
 import math
+import shutil
 
 import numpy as np
 
@@ -94,6 +95,8 @@ def test_damaged_runs_get_a_warning_each_and_hide_no_other(command, sweep, tmp_p
     assert (outcome.status, [entry["name"] for entry in outcome.json()]) == (0, ["b", "d"])
     first, second = outcome.err.splitlines()
     assert first.startswith("cfgutil: warning: ") and "runs/a" in first and "runs/c" in second
+    shutil.copytree(tmp_path / "runs/c", tmp_path / "runs/c/again")
+    assert command("runs", "runs/c").err.endswith("cfgutil: none of the runs can be read\n")
     assert command("show", "runs/c") == (2, "", f"cfgutil: {tmp_path}/runs/c/metrics.jsonl: Is a directory\n")
 
 
