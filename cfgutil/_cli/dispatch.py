@@ -34,7 +34,7 @@ def dispatch(command: str, arguments: dict[str, Any]) -> int:
 
 class _Complaints(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain(f"warning: {record.getMessage()}")
+        complain("warning: " + " ".join(line.strip() for line in record.getMessage().split("\n")))
 
 
 @contextlib.contextmanager

@@ -87,7 +87,7 @@ def test_columns_that_do_not_fit_go_on_in_a_table_below(command, tmp_path):
 
 def test_damaged_runs_get_a_warning_each_and_hide_no_other(command, sweep, tmp_path):
     write_run(tmp_path / "runs/d")
-    (tmp_path / "runs/a/run_info.json").write_text("{")
+    (tmp_path / "runs/a/config.yaml").write_text("[")
     (tmp_path / "runs/c/metrics.jsonl").unlink()
     (tmp_path / "runs/c/metrics.jsonl").mkdir()
     (tmp_path / "runs/c/metrics.jsonl/entry").touch()
@@ -95,6 +95,7 @@ def test_damaged_runs_get_a_warning_each_and_hide_no_other(command, sweep, tmp_p
     assert (outcome.status, [entry["name"] for entry in outcome.json()]) == (0, ["b", "d"])
     first, second = outcome.err.splitlines()
     assert first.startswith("cfgutil: warning: ") and "runs/a" in first and "runs/c" in second
+    assert "\\n" not in first
     shutil.copytree(tmp_path / "runs/c", tmp_path / "runs/c/again")
     assert command("runs", "runs/c").err.endswith("cfgutil: none of the runs can be read\n")
     assert command("show", "runs/c") == (2, "", f"cfgutil: {tmp_path}/runs/c/metrics.jsonl: Is a directory\n")
