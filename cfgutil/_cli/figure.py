@@ -31,8 +31,7 @@ def render(runs: Runs, metrics: list[str], file_format: str, *, log: bool, smoot
     """`runs` holds each run's label and its curves."""
     buffer = io.BytesIO()
     # Names are text, not TeX. Drawn in one piece, a long and noisy curve overflows the renderer.
-    plain_text = {"text.usetex": False, "svg.fonttype": "none"}
-    with rc_context({**plain_text, "agg.path.chunksize": 10_000}):
+    with rc_context({"text.usetex": False, "svg.fonttype": "none", "agg.path.chunksize": 10_000}):
         _draw(runs, metrics, log=log, smooth=smooth).savefig(buffer, format=file_format)
     return buffer.getvalue()
 
