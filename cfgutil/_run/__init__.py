@@ -1,7 +1,7 @@
 """A run: capturing metrics, writing them to a directory and to trackers, and reading them back.
 
-One metric's way: `run` takes it, `capture` copies it, `writer` makes it plain on its own thread,
-and hands it to `directory` and to one `feed` for each tracker. `reader` brings it back.
+One metric's way: `run` takes it, `capture` copies it, and on the `writer`'s thread `rows` makes it
+plain, for the `metrics_file` and for each tracker's `feed`. `reader` brings it back, through `table`.
 """
 
 from cfgutil._run.reader import list_runs, read_run

@@ -3,10 +3,11 @@
 import queue
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Media, Row
+from cfgutil._row import Histogram, Image, Media, Row, Tensor
 from cfgutil._run import exits
 from cfgutil._run.values import first_line
 from cfgutil.trackers._base import Backend
@@ -98,7 +99,9 @@ class Feed:
 
     def _deliver(self, rows: list[Row]) -> None:
         if isinstance(self._tracker, Backend):
-            self._call("write", rows)
+            for batch in _cut_after_media(rows):
+                if not self._abandoned:
+                    self._call("write", batch)
             return
         for row in rows:
             plain = {name: value for name, value in row.values.items() if not isinstance(value, Media)}
@@ -123,3 +126,12 @@ class Feed:
         if trouble not in self._troubles:
             self._troubles.add(trouble)
             logger.warning("Tracker %r %s", self.name, message)
+
+
+def _cut_after_media(rows: list[Row]) -> Iterator[list[Row]]:
+    """A vendor may upload each piece of media on its own, and a batch full of them would pass for a hang."""
+    start = 0
+    for end, row in enumerate(rows, 1):
+        if end == len(rows) or not {Image, Histogram, Tensor}.isdisjoint(map(type, row.values.values())):
+            yield rows[start:end]
+            start = end

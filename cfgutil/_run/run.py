@@ -188,10 +188,10 @@ def _public_record(config: Any) -> tuple[dict[str, Any], list[str]]:
     """The config with dotted keys, and the command line, both without their secrets."""
     if config is None:
         return {}, list(sys.argv)
-    import cfgutil
+    from cfgutil._config.record import to_dict
     from cfgutil._config.secrets import mask_argv
 
-    return cfgutil.to_dict(config, flat=True), mask_argv(sys.argv, config)
+    return to_dict(config, flat=True), mask_argv(sys.argv, config)
 
 
 def _choose_trackers(

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import operator
+import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from cfgutil._console.logs import logger
 from cfgutil._run import lines
 
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 17
 
 
 class Curve(NamedTuple):
@@ -39,6 +40,7 @@ class Table:
         self._times = array("d")
         self._blocks: dict[str, list[_Block]] = {}
         self._first_rows_of_restarts: list[int] = []
+        self._last_order: tuple[list[int], Curve] | None = None
         self._damaged = 0
         position = 0
         for end in [*(min(end, size) for end in attempt_ends), size]:
@@ -58,28 +60,38 @@ class Table:
 
     def curve(self, tag: str) -> Curve:
         blocks = self._blocks[tag]
-        rows = _joined([block.rows for block in blocks])
+        # Metrics that were always logged together come in the same order, which is worked out once.
+        key = [id(block.rows) for block in blocks]
+        last = self._last_order
+        if last is None or last[0] != key:
+            last = self._last_order = key, self._order(_joined([block.rows for block in blocks]))
+        steps, times, positions = last[1]
         values = _joined([block.values for block in blocks])
-        if len(rows) == len(self._steps) and _is_sorted(rows):
-            curve = Curve(self._steps, self._times, values)
+        return Curve(steps, times, values if isinstance(positions, range) else _picked(values, positions))
+
+    def _order(self, rows: Sequence[int]) -> Curve:
+        """The curve of a metric with these rows. In place of each value stands its position among them."""
+        rows, positions = _sorted_by_first(rows, range(len(rows)))
+        if len(rows) == len(self._steps):
+            curve = Curve(self._steps, self._times, positions)
         else:
-            rows, values = _sorted_by_first(rows, values)
-            curve = Curve(_picked(self._steps, rows), _picked(self._times, rows), values)
+            curve = Curve(_picked(self._steps, rows), _picked(self._times, rows), positions)
         if self._first_rows_of_restarts:
             kept = self._surviving(rows, curve.steps)
-            curve = Curve(*(_picked(column, kept) for column in curve))
+            curve = Curve(*(_joined([column[span] for span in kept]) for column in curve))
         return Curve(*_sorted_by_first(*curve))
 
-    def _surviving(self, rows: Sequence[int], steps: Sequence[int]) -> Sequence[int]:
+    def _surviving(self, rows: Sequence[int], steps: Sequence[int]) -> list[slice]:
         """An attempt's first step for a metric discards earlier attempts' points from that step on."""
-        bounds = sorted(
-            {0, len(rows), *(bisect.bisect_left(rows, row) for row in self._first_rows_of_restarts)}
-        )
-        kept, cutoff = array("q"), 2**63
-        for start, end in reversed(list(itertools.pairwise(bounds))):
-            kept = (
-                array("q", itertools.compress(range(start, end), map(cutoff.__gt__, steps[start:end]))) + kept
-            )
+        restarts = (bisect.bisect_left(rows, row) for row in self._first_rows_of_restarts)
+        attempts = list(itertools.pairwise(sorted({0, *restarts, len(rows)})))
+        kept: list[slice] = []
+        cutoff = 2**63
+        for start, end in reversed(attempts):
+            is_kept = bytes(map(cutoff.__gt__, steps[start:end]))
+            kept[:0] = [
+                slice(start + run.start(), start + run.end()) for run in re.finditer(b"\x01+", is_kept)
+            ]
             cutoff = min(cutoff, steps[start])
         return kept
 
@@ -136,7 +148,7 @@ def _chunks(path: Path, start: int, end: int) -> Iterator[bytes]:
 
 
 def _joined(parts: list[Sequence[Any]]) -> Sequence[Any]:
-    typecodes = {getattr(part, "typecode", None) for part in parts}
+    typecodes = {_typecode(part) for part in parts}
     joined: Any = array(typecode) if len(typecodes) == 1 and (typecode := typecodes.pop()) else []
     for part in parts:
         joined.extend(part)
@@ -156,4 +168,8 @@ def _sorted_by_first(*columns: Sequence[Any]) -> tuple[Sequence[Any], ...]:
 
 def _picked(column: Sequence[Any], indices: Sequence[int]) -> Sequence[Any]:
     items = map(column.__getitem__, indices)
-    return array(column.typecode, items) if isinstance(column, array) else list(items)
+    return array(typecode, items) if (typecode := _typecode(column)) else list(items)
+
+
+def _typecode(column: Sequence[Any]) -> str | None:
+    return "q" if isinstance(column, range) else getattr(column, "typecode", None)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Media, Row, Value
+from cfgutil._row import Row
 from cfgutil._run import exits
-from cfgutil._run.capture import STEP, Capture
+from cfgutil._run.capture import Capture
 from cfgutil._run.directory import Directory
 from cfgutil._run.feed import Feed
-from cfgutil._run.values import Unloggable, clean_text, first_line, to_plain, to_step
+from cfgutil._run.rows import RowMaker
 
 # The thread looks for rows by the clock, because to wake it would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
@@ -21,8 +21,6 @@ _CONSOLE_SECS = 2.0
 _BATCH_ROWS = 100
 MOST_ROWS = 10_000
 MOST_MEDIA_BYTES = 256 << 20
-
-_all_floats, _all_text = frozenset({float}).issuperset, frozenset({str}).issuperset
 
 Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
 
@@ -43,8 +41,8 @@ class Writer:
         self._feeds = [console, *trackers] if console else trackers
         self._requests: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
         self._error: str | None = None
-        self._last_step = directory.metrics.last_step if directory else None
-        self._skipped: set[object] = set()
+        self._row_maker = RowMaker(directory.metrics.last_step if directory else None)
+        # The sizes of the queued entries that hold much media. A deque needs no lock, as a sum would.
         self._large: collections.deque[int] = collections.deque()
         threading.Thread(target=self._serve, name="cfgutil-writer", daemon=True).start()
         exits.watch(self)
@@ -136,7 +134,7 @@ class Writer:
             if isinstance(values, Capture):
                 media_bytes += values.nbytes
                 values = self._fetch(values)
-            row = Row(self._step(step, values), when, self._checked(values))
+            row = self._row_maker.make(step, when, values)
             if row.values:
                 rows.append(row)
         self._deliver(rows, media_bytes)
@@ -146,39 +144,6 @@ class Writer:
         if _is_large(capture.nbytes):
             self._large.remove(capture.nbytes)
         return values
-
-    def _step(self, step: int | None, values: dict[Any, Any]) -> int:
-        if STEP in values:
-            try:
-                step = to_step(_unless_refused(values.pop(STEP)))
-            except Unloggable as error:
-                self._warn_once(STEP, f"Using the last step plus one in place of a bad step: {error}")
-        if step is None:
-            step = 0 if self._last_step is None else self._last_step + 1
-        self._last_step = step
-        return step
-
-    def _checked(self, values: dict[Any, Any]) -> dict[str, Value]:
-        if (
-            _all_floats(map(type, values.values()))
-            and _all_text(map(type, values))
-            and "".join(values).isascii()
-        ):
-            return values
-        checked = {}
-        for key, value in values.items():
-            name = clean_text(f"{key}")
-            try:
-                is_done = type(value) is float or isinstance(value, Media)
-                checked[name] = value if is_done else to_plain(_unless_refused(value))
-            except Unloggable as error:
-                self._warn_once(name, f"Skipping the metric {name!r}: {error}")
-        return checked
-
-    def _warn_once(self, subject: object, message: str) -> None:
-        if subject not in self._skipped:
-            self._skipped.add(subject)
-            logger.warning("%s", message)
 
     def _deliver(self, rows: list[Row], media_bytes: int) -> None:
         if not rows:
@@ -210,7 +175,7 @@ class Writer:
                     self.accepting = False
 
     def _end(self) -> None:
-        error = self._error or (first_line(self.failure) if self.failure else None)
+        error = self._error or (type(self.failure).__name__ if self.failure else None)
         for feed in self._feeds:
             feed.end(failed=error is not None)
         try:
@@ -231,9 +196,3 @@ class Writer:
 def _is_large(media_bytes: int) -> bool:
     """Smaller entries need no account of their own: a full queue of them is within the limit."""
     return media_bytes > MOST_MEDIA_BYTES // MOST_ROWS
-
-
-def _unless_refused(value: Any) -> Any:
-    if isinstance(value, Unloggable):
-        raise value
-    return value

@@ -10,6 +10,7 @@ import pytest
 import cfgutil
 from cfgutil._run import feed
 from cfgutil._run import run as run_module
+from cfgutil.trackers._base import Backend, Destination
 from tests.processes import wait_until
 from tests.run.stored import pairs, status
 
@@ -158,6 +159,22 @@ def test_close_waits_for_one_that_is_slow_but_moving(tmp_path, caplog, hang):
     slow = Notebook(log=lambda: time.sleep(0.02))
     train(tmp_path, slow, steps=75)
     assert len(slow.steps) == 75 and not caplog.messages
+
+
+def test_slow_uploads_of_media_count_as_progress(tmp_path, caplog, hang):
+    class Uploader(Backend):
+        name, uploaded = "uploader", 0
+
+        def write(self, rows):
+            time.sleep(0.02 * len(rows))
+            self.uploaded += len(rows)
+
+    uploader = Uploader(Destination(None, None, None, {}))
+    with cfgutil.Run(trackers=[uploader], console_secs=None) as run:
+        _, values = cfgutil.summary.collect(cfgutil.summary.histogram)("h", np.arange(3))
+        for _ in range(75):
+            run.log(values)
+    assert uploader.uploaded == 75 and not caplog.messages
 
 
 def test_one_that_falls_far_behind_loses_rows_and_they_are_counted(tmp_path, caplog, monkeypatch):
