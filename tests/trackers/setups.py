@@ -41,16 +41,6 @@ def troubles(caplog):
     return [record.getMessage() for record in caplog.records if record.getMessage().startswith("Tracker ")]
 
 
-def run_script(script, directory, *arguments, environment=None):
-    """Return all that it printed."""
-    command = [sys.executable, "-c", script, *arguments]
-    done = subprocess.run(
-        command, cwd=directory, env=environment, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as holder:
         return holder.getsockname()[1]

@@ -2,7 +2,6 @@ import gzip
 import http.server
 import io
 import json
-import os
 import threading
 
 import comet_ml
@@ -10,7 +9,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, run_script, troubles
+from tests.scripts import run_python
+from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, troubles
 from tests.trackers.stores import comet_archives, read
 
 # Refuses, before anything is sent, what is not for loopback.
@@ -25,6 +25,13 @@ def guard(event, arguments):
 
 sys.addaudithook(guard)
 """
+
+
+def run_on_loopback(folder, script, *arguments, env):
+    done = run_python(folder, "-c", LOOPBACK_ONLY + script, *arguments, env=env)
+    printed = done.stdout + done.stderr
+    assert "REACHED FOR" not in printed
+    return printed
 
 
 def test_media_are_comets_own_kinds_and_repeated_text_is_sent_once(tmp_path, caplog):
@@ -69,16 +76,17 @@ def test_options_reach_start_and_its_experiment_config(tmp_path):
 
 def test_with_no_settings_at_all_it_logs_offline_and_reaches_no_host(tmp_path):
     script = """
+import os
+for name in os.environ.keys() - {"HOME", "PATH"}:
+    del os.environ[name]
 import cfgutil
 with cfgutil.Run("run", trackers=["comet", "mlflow"]) as run:
     run.log({"loss": 0.5}, 0)
 import sentry_sdk
 assert not sentry_sdk.get_client().is_active()
 """
-    bare = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
-    printed = run_script(LOOPBACK_ONLY + script, tmp_path, environment=bare | {"HOME": str(tmp_path)})
+    printed = run_on_loopback(tmp_path, script, env={"HOME": str(tmp_path)})
     assert "Comet has no API key, so it logs offline" in printed
-    assert "REACHED FOR" not in printed
     for name in ("comet", "mlflow"):
         assert read(name, tmp_path / "run").numbers == {"loss": [(0, 0.5)]}
 
@@ -124,9 +132,7 @@ cfgutil.Run(project="refused", trackers=["comet"]).close()
             "COMET_URL_OVERRIDE": f"http://127.0.0.1:{server.server_port}/clientlib/",
         }
         try:
-            printed = run_script(
-                LOOPBACK_ONLY + script, tmp_path, "--config.token=hunter2", environment=os.environ | online
-            )
+            printed = run_on_loopback(tmp_path, script, "--config.token=hunter2", env=online)
         finally:
             server.shutdown()
     sent = b"\n".join(body for _, body in server.received).decode(errors="replace").replace(" ", "")
@@ -135,4 +141,3 @@ cfgutil.Run(project="refused", trackers=["comet"]).close()
     assert "warm" in sent and "hunter2" not in sent
     assert (tmp_path / "run/comet/run_id").read_text().strip() in sent
     assert printed.count("Tracker 'comet' failed") == 1
-    assert "REACHED FOR" not in printed

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import pytest
 
 import cfgutil
-from tests.trackers.setups import run_script
+from tests.scripts import run_python
 from tests.trackers.stores import READERS, read
 
 TRACKERS = list(READERS)
@@ -146,7 +146,8 @@ logging.getLogger("trainer").info("still heard")
 for step in range(300):
     run.log({{"loss": float(step)}}, step)
 """
-    printed = run_script(script, tmp_path)
+    done = run_python(tmp_path, "-c", script)
+    printed = done.stdout + done.stderr
     assert "Traceback" not in printed and "Tracker '" not in printed
     assert printed.count("still heard") == (tmp_path / "run.log").read_text().count("still heard") == 1
     assert sorted(os.listdir(tmp_path)) == ["run", "run.log"]
