@@ -114,7 +114,7 @@ def commands():
     assert "bad.yaml:1" in command("check", "use_installed.py:Train", "bad.yaml", status=1)
     assert "steps" in json.dumps(json.loads(command("schema", "use_installed.py:Train")))
     assert "optim.lr" in command("diff", "saved.yaml", "runs/first", status=1)
-    assert "loss" in command("show", "runs/first")
+    assert "0.0250" in command("show", "runs/first")
     assert "first" in output(sys.executable, "-m", "cfgutil", "runs", "runs")
 
 

@@ -3,13 +3,14 @@
 python -m benchmarks.sweep_trials
 """
 
-import itertools
+import functools
 import statistics
 import time
 
 from omegaconf import OmegaConf
 
 from benchmarks import workload
+from benchmarks.peers import nested, workload_without_literals
 from benchmarks.timing import duration, report
 from cfgutil import sweep
 
@@ -24,22 +25,6 @@ def make_points(count):
     return [workload.OVERRIDES | {"seed": seed, "optimizer.lr": 1 / (seed + 1)} for seed in range(count)]
 
 
-def nested(point):
-    tree = {}
-    for path, value in point.items():
-        *sections, key = path.split(".")
-        *_, section = itertools.accumulate(
-            sections, lambda node, name: node.setdefault(name, {}), initial=tree
-        )
-        section[key] = value
-    return tree
-
-
-def omegaconf_base():
-    """OmegaConf refuses `Literal` annotations, so its base holds the same values with no types to check."""
-    return OmegaConf.create(workload.plain(workload.Config()))
-
-
 def seconds_a_point(build, points):
     start = time.perf_counter()
     built = build(points)
@@ -48,20 +33,23 @@ def seconds_a_point(build, points):
     return seconds / len(points)
 
 
-def main():
-    base = omegaconf_base()
-    contenders = {
-        f"cfgutil, {size:,} points": (lambda points: sweep.trials(workload.Config, points), make_points(size))
-        for size in SIZES
-    }
-    contenders[f"OmegaConf.merge, {OMEGACONF_POINTS} points"] = (
-        lambda trees: [OmegaConf.merge(base, tree) for tree in trees],
-        [nested(point) for point in make_points(OMEGACONF_POINTS)],
-    )
+def omegaconf_merges(base):
     [trial] = sweep.trials(workload.Config, [workload.OVERRIDES])
-    merged = OmegaConf.merge(base, nested(workload.OVERRIDES))
-    assert workload.plain(trial.config) == OmegaConf.to_container(merged)
+    merged = OmegaConf.to_container(OmegaConf.merge(base, nested(workload.OVERRIDES)))
+    assert workload.plain(merged) == workload.plain(trial.config)
+    trees = [nested(point) for point in make_points(OMEGACONF_POINTS)]
+    return lambda trees: [OmegaConf.merge(base, tree) for tree in trees], trees
 
+
+def main():
+    trials = functools.partial(sweep.trials, workload.Config)
+    contenders = {f"cfgutil, {size:,} points": (trials, make_points(size)) for size in SIZES}
+    contenders["OmegaConf.merge, typed"] = omegaconf_merges(
+        OmegaConf.structured(workload_without_literals().Config)
+    )
+    contenders["OmegaConf.merge, with no types to check"] = omegaconf_merges(
+        OmegaConf.create(workload.plain(workload.Config()))
+    )
     rounds = [{name: seconds_a_point(*work) for name, work in contenders.items()} for _ in range(ROUNDS)]
     seconds = {name: statistics.median(each[name] for each in rounds) for name in contenders}
     largest = f"cfgutil, {SIZES[-1]:,} points"
