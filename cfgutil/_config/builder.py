@@ -8,9 +8,10 @@ from typing import Any
 from cfgutil._config import variants
 from cfgutil._config.merge import draft_of
 from cfgutil._config.reader import Reader
+from cfgutil._config.rerun import construct_again
 from cfgutil._config.unset import without_unset
 from cfgutil._schema import paths
-from cfgutil._schema.fields import Schema
+from cfgutil._schema.fields import Field, Plan, Schema
 from cfgutil._schema.foreign import entries_of, is_configdict, is_mapping
 from cfgutil._schema.given import ABSENT, Draft, Given, Patch, Text
 from cfgutil._schema.node import Mismatch
@@ -20,6 +21,7 @@ from cfgutil._schema.sections import Section
 from cfgutil._schema.values import IMMUTABLE, clone, is_instance
 
 _MOST_SUGGESTIONS = 100
+_USES_TO_UNROLL = 50
 
 
 class Builder(Reader):
@@ -30,17 +32,28 @@ class Builder(Reader):
         return config
 
     def section(self, node: Section, value: Any, at: At) -> Any:
-        schema = node.sole
-        if schema and (type(value) is dict or is_configdict(value)) and not node.may_vary():
-            # A mapping of fields alone, with nothing to go under it, is its own draft.
-            entries = value if type(value) is dict else entries_of(value)
-            if schema.direct.issuperset(entries) and not schema.from_dict:
-                if entries is not value:
-                    entries = without_unset(schema, entries, at, self.report)
-                return self._construct(schema, entries, at)
-        if type(value) is Draft:
-            return self._from_draft(node, value, at)
+        schema, entries = node.sole, value
+        if type(value) is not dict:
+            if type(value) is Draft:
+                return self._from_draft(node, value, at)
+            if not (schema and is_configdict(value)) or node.subclasses():
+                return self._from_other(node, value, at)
+            entries = without_unset(schema, entries_of(value), at, self.report)
+        if schema:
+            plan = schema.plan
+            if plan.unrolled and (built := plan.unrolled(self, entries, at)) is not ABSENT:
+                return built
+            if plan.is_direct(entries) and not plan.subclasses():
+                return self._from_direct(plan, entries, at)
         return self._from_other(node, value, at)
+
+    def _from_direct(self, plan: Plan, entries: dict[str, Any], at: At) -> Any:
+        plan.uses += 1
+        if plan.uses == _USES_TO_UNROLL:
+            from cfgutil._config.unroll import unroll
+
+            unroll(plan)
+        return self._construct(plan, entries, at, None, len(self.report.problems))
 
     def _from_other(self, node: Section, value: Any, at: At) -> Any:
         given = Given(value, paths.origin_of(at))
@@ -68,59 +81,46 @@ class Builder(Reader):
             return clone(base.value)
         if schema.from_dict and not draft.is_default and paths.keys_of(at):
             return self._by_from_dict(draft, at)
-        entries: Mapping[str, Any] = draft
+        before = len(self.report.problems)
         if not schema.fields.keys() >= draft.keys():
-            entries = {name: given for name, given in draft.items() if name in schema.fields}
             self._refuse_unknown(node, draft, at)
-        return self._construct(
-            schema, entries, at, base, len(entries) == len(draft) or not self.report.strict
-        )
+        return self._construct(schema.plan, draft, at, base, before)
 
     def _construct(
-        self,
-        schema: Schema,
-        entries: Mapping[str, Any],
-        at: At,
-        base: Given | None = None,
-        sound: bool = True,
+        self, plan: Plan, entries: Mapping[str, Any], at: At, base: Given | None, before: int
     ) -> Any:
-        problems, exact, fields = self.report.problems, schema.exact, schema.fields
-        before = len(problems)
-        values = {**entries}
-        for name, value in entries.items():
-            if type(value) not in exact[name]:
-                field = fields[name]
-                if field.needs_care:
-                    values[name] = self.read_field(field, value, (at, name))
-                else:
-                    values[name] = self.read(field.node, value, (at, name))
-        if len(values) < len(fields):
-            self._fill(schema, values, base, at)
-        if len(problems) > before or not sound:
+        """Read each field, and call the class unless there are then more problems than there were `before`."""
+        values = []
+        for name, exact, field in plan.steps:
+            value = entries.get(name, ABSENT)
+            if value is ABSENT:
+                value = getattr(base.value, name, ABSENT) if base else field.constant
+                if type(value) not in IMMUTABLE:
+                    value = self._not_given(field, value, (at, name))
+            elif field.needs_care and type(value) not in exact:
+                value = self.read_field(field, value, (at, name))
+            elif type(value) not in exact:
+                value = self.read(field.node, value, (at, name))
+            values.append(value)
+        if len(self.report.problems) > before:
             return None
         try:
-            if base is None or not schema.has_post_init:
-                return schema.cls(**values)
-            from cfgutil._config.rerun import construct_again
-
-            return construct_again(schema, base.value, values, entries, at, self.report)
+            if base is None or not plan.schema.has_post_init:
+                return plan.make(*values)
+            return construct_again(plan.schema, base.value, _by_name(plan, values), entries, at, self.report)
         except Exception as error:
-            return self._failed(schema, values, error, at)
+            return self.failed(plan, values, error, at)
 
-    def _fill(self, schema: Schema, values: dict[str, Any], base: Given | None, at: At) -> None:
-        """Add what was not given, except the defaults that `__init__` supplies just as well."""
-        for name, field in schema.fields.items():
-            if name in values:
-                continue
-            if base is not None and (value := getattr(base.value, name, ABSENT)) is not ABSENT:
-                values[name] = value if type(value) in IMMUTABLE else clone(value)
-            elif not field.is_implied:
-                values[name] = self.read(field.node, self.start(field, None, (at, name)), (at, name))
+    def failed(self, plan: Plan, values: list[Any], error: Exception, at: At) -> None:
+        self._raised(plan.schema, _by_name(plan, values), error, at)
+
+    def _not_given(self, field: Field, kept: Any, at: At) -> Any:
+        return self.read(field.node, self.start(field, None, at), at) if kept is ABSENT else clone(kept)
 
     def _by_from_dict(self, draft: Draft, at: At) -> Any:
         schema, before = draft.schema, len(self.report.problems)
-        kept = schema.kept_fields() if draft.base else ()
-        values = {name: clone(getattr(draft.base.value, name)) for name, _ in kept}  # type: ignore[union-attr]
+        base = draft.base
+        values = {name: clone(getattr(base.value, name)) for name in schema.stored} if base else {}
         for key, given in draft.items():
             value = (
                 self.attempt(schema.fields[key].node, given, (at, key)) if key in schema.fields else ABSENT
@@ -129,7 +129,7 @@ class Builder(Reader):
         try:
             return schema.from_dict(values) if len(self.report.problems) == before else None
         except Exception as error:
-            return self._failed(schema, values, error, at)
+            return self._raised(schema, values, error, at)
 
     def _refuse_unknown(self, node: Section, draft: Draft, at: At) -> None:
         from cfgutil._config.suggestions import about_unknown
@@ -142,7 +142,7 @@ class Builder(Reader):
                         message = about_unknown(self.root, node, draft.schema, paths.keys_of(at), keys)
                     self.report.refuse((paths.under(at, keys), leaf), message, "dropped")
 
-    def _failed(self, schema: Schema, values: dict[str, Any], error: Exception, at: At) -> None:
+    def _raised(self, schema: Schema, values: dict[str, Any], error: Exception, at: At) -> None:
         """Note what the class's own code raised."""
         from cfgutil._config.secrets import scrubbed
 
@@ -152,6 +152,10 @@ class Builder(Reader):
             path = ".".join(filter(None, (here, problem.path)))
             message = scrubbed(problem.message, schema, values)
             self.report.problems.append(Problem(path, message, problem.source or paths.origin_of(at)))
+
+
+def _by_name(plan: Plan, values: list[Any]) -> dict[str, Any]:
+    return dict(zip(plan.schema.fields, values, strict=True))
 
 
 def _ends(keys: list[Any], given: Any) -> list[tuple[list[Any], Given]]:

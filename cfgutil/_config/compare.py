@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +17,8 @@ from cfgutil._schema.node import Hidden, Unnamed
 from cfgutil._schema.problems import MASK, ConfigError, Problem, did_you_mean
 from cfgutil._schema.sections import Fields, short_name
 from cfgutil._schema.values import same
+
+_TEXT = frozenset({str})
 
 
 def diff(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:
@@ -48,7 +49,8 @@ def fingerprint(cfg: Any, *, exclude: Iterable[str] = ()) -> str:
     canonical = view.plain(data)
     view.refuse_unmet(cfg, data)
     view.refuse_unnamed(cfg)
-    return compute_hash(json.dumps(_normalised(canonical), sort_keys=True, separators=(",", ":")))
+    _normalise(canonical)
+    return compute_hash(json.dumps(canonical, sort_keys=True, separators=(",", ":"), check_circular=False))
 
 
 def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
@@ -87,6 +89,8 @@ class _Canonical(Faithful):
         super().__init__()
         self._excluded = {_spelled(path): path for path in exclude}
         self._unmet = dict(self._excluded)
+        if self._excluded:
+            self.as_is = frozenset()
 
     def plain(self, data: Any, keys: Keys = (), trail: Trail = None) -> Any:
         if self._excluded and isinstance(data, list):
@@ -138,11 +142,15 @@ def _spelled(path: str) -> tuple[str, ...]:
         raise ConfigError("exclude", [Problem(path, str(error))]) from None
 
 
-def _normalised(data: Any) -> Any:
-    if type(data) is float:
-        return int(data) if math.isfinite(data) and data.is_integer() else data
-    if type(data) is dict:
-        return {
-            key if isinstance(key, str) else json.dumps(key): _normalised(item) for key, item in data.items()
-        }
-    return list(map(_normalised, data)) if type(data) is list else data
+def _normalise(data: Any) -> None:
+    """In place, make each whole float an int, and each key text."""
+    if type(data) is dict and not _TEXT.issuperset(map(type, data)):
+        for key in [key for key in data if not isinstance(key, str)]:
+            data[json.dumps(key)] = data.pop(key)
+    for key, item in data.items() if type(data) is dict else enumerate(data):
+        kind = type(item)
+        if kind is float:
+            if item.is_integer():
+                data[key] = int(item)
+        elif kind is dict or kind is list:
+            _normalise(item)

@@ -17,9 +17,9 @@ from cfgutil._schema.compile import ANY, node_of_parameter, root_of
 from cfgutil._schema.fields import Field, Schema
 from cfgutil._schema.foreign import entries_of, is_linen_module, is_mapping, means_no_default
 from cfgutil._schema.given import ABSENT, TAG
-from cfgutil._schema.node import Node
+from cfgutil._schema.node import PLAIN, Node
 from cfgutil._schema.sections import Section
-from cfgutil._schema.values import clone, is_instance
+from cfgutil._schema.values import IMMUTABLE, clone, is_instance
 
 
 def config_from_dataclass(dataclass: Any, defaults_to_none: bool = False) -> ConfigDict:
@@ -99,44 +99,50 @@ def _made(field: Field) -> Any:
 def _section(schema: Schema, instance: Any, trail: Trail) -> ConfigDict:
     config = ConfigDict()
     for name, field in schema.fields.items():
-        value, node = getattr(instance, name, ABSENT), field.node
-        if type(value) is not node.placeholder or node.placeholder is tuple or field.is_marked_required:
-            value = _field(field, value, (trail, schema, field))
-            if value is ABSENT:
-                continue
-            if type(value) is dict:
-                config = _keeping_dicts(config)
-        config[name] = value
+        value = getattr(instance, name, ABSENT)
+        if type(value) is field.node.placeholder is not tuple and not field.is_marked_required:
+            config[name] = value
+        elif (value := _field(field, value, (trail, schema, field))) is not ABSENT:
+            config = _keeping_dicts(config) if type(value) is dict else config
+            config[name] = value
     return config
 
 
 def _field(field: Field, value: Any, trail: Trail) -> Any:
     """What the ConfigDict holds for a field, or ABSENT to leave it out."""
     node = field.node
-    if value is ABSENT and not field.stored:
-        value = field.default()
-    if value is None and _is_section_only(node):
-        return ABSENT if default_at(trail) is None else None
-    if value is None or value is ABSENT or (field.is_marked_required and means_no_default(value)):
-        return _placeholder(node)
+    if value is None:
+        if node.as_section and _is_section_only(node):
+            return ABSENT if default_at(trail) is None else None
+        return FieldReference(None, node.placeholder)
+    if value is ABSENT and not field.stored and field.has_value:
+        return _field(field, field.default(), trail)
+    if value is ABSENT or (field.is_marked_required and means_no_default(value)):
+        return FieldReference(None, node.placeholder)
     converted = _converted(node, value, trail)
-    if node.placeholder is object and converted is value and not isinstance(value, (tuple, frozenset)):
+    if converted is value and node.placeholder is object and not isinstance(value, (tuple, frozenset)):
         # Stock `config_flags` has no parser for a Path or a dtype, but takes any text for an `object`.
-        return FieldReference(value, field_type=object)
+        return FieldReference(value, object)
     return converted
 
 
 def _converted(node: Node, value: Any, trail: Trail = None) -> Any:
-    if node.as_section and is_instance(value):
+    kind, section = type(value), node.as_section
+    if section is node and section.sole and kind is section.sole.cls and not section.subclasses():
+        return _section(section.sole, value, trail)
+    if kind in IMMUTABLE:
+        return _as_declared(node, value) if kind is int else value
+    if section and is_instance(value):
         return _tagged(node, value, trail)
+    if node.as_items and kind in (list, tuple):
+        if PLAIN.issuperset(map(type, value)):
+            return kind(value)
+        member = node.as_items.member
+        return kind([_converted(member(index) or ANY, item) for index, item in enumerate(value)])
     if node.as_entries and is_mapping(value) and not is_instance(value):
-        member = node.as_entries.member
-        items = entries_of(value).items()
-        return _mapping({_key(node.as_entries.key, key): _converted(member, item) for key, item in items})
-    if node.as_items and type(value) in (list, tuple):
-        members = (node.as_items.member(index) or ANY for index in range(len(value)))
-        return type(value)(map(_converted, members, value))
-    return _as_declared(node, clone(value))
+        keys, items = node.as_entries.key, node.as_entries.member
+        return _mapping({_key(keys, key): _converted(items, item) for key, item in entries_of(value).items()})
+    return clone(value)
 
 
 def _as_declared(node: Node, value: Any) -> Any:
@@ -169,7 +175,7 @@ def _mapping(entries: dict[Any, Any]) -> Any:
 
 
 def _config_dict(entries: Mapping[Any, Any]) -> ConfigDict:
-    dotted = any(isinstance(key, str) and "." in key for key in entries)
+    dotted = "." in "".join(map(str, entries))
     values = [_mapping(value) if type(value) is dict else value for value in entries.values()]
     config = ConfigDict(allow_dotted_keys=dotted, convert_dict=dict not in map(type, values))
     for key, value in zip(entries, values, strict=True):

@@ -46,7 +46,7 @@ def as_default(node: Node, value: Any) -> Given:
     if node.as_section is None or not is_instance(value):
         return kept
     draft = Draft(node.as_section.schema_of(type(value)), kept)
-    for name, field in draft.schema.kept_fields():
+    for name, field in draft.schema.stored.items():
         item = getattr(value, name, None)
         if means_no_default(item) or is_instance(item):
             start = as_default(field.node, item)
@@ -59,12 +59,21 @@ def default_at(trail: Trail) -> Any:
     """What a config has there if nobody sets it. A default further up, if it is an instance, has its say."""
     if not isinstance(trail, tuple):
         return ABSENT if trail is None else trail.value
+    value = _inherited(trail)
+    return (
+        trail[2].default_view() if value is None else ABSENT if means_no_default(value.value) else value.value
+    )
+
+
+def _inherited(trail: tuple[Trail, Schema, Field]) -> Kept | None:
+    """The field's value in an instance that is a default further up, if there is one."""
     above, schema, field = trail
-    parent = default_at(above)
-    if type(parent) is not schema.cls or not field.stored:
-        return field.default_view()
-    value = getattr(parent, field.name, ABSENT)
-    return ABSENT if means_no_default(value) else value
+    parent = above
+    if isinstance(above, tuple):
+        parent = _inherited(above) or (Kept(above[2].default(), DEFAULT) if above[2].has_value else None)
+    if isinstance(parent, Kept) and type(parent.value) is schema.cls and field.stored:
+        return Kept(getattr(parent.value, field.name, ABSENT), DEFAULT)
+    return None
 
 
 def overrules_default(section: Section, cls: type, trail: Trail) -> bool:

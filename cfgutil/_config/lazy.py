@@ -51,13 +51,10 @@ def _changes(reader: Builder, references: dict[Keys, Any], origin: str) -> Itera
     """The values that other layers have put where the ConfigDict has a reference."""
     for keys, reference in references.items():
         spot, found = reader.finder.find(keys)
-        if (
-            found
-            and spot.given.origin not in (origin, DEFAULT, "")
-            and not is_configdict(computed(reference))
-        ):
-            if (value := reader.attempt(spot.node, spot.given, spot.at)) is not ABSENT:
-                yield keys, value
+        if not found or spot.given.origin in (origin, DEFAULT, "") or is_configdict(computed(reference)):
+            continue
+        if (value := reader.attempt(spot.node, spot.given, spot.at)) is not ABSENT:
+            yield keys, value
 
 
 def _recomputed(

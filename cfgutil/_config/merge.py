@@ -201,21 +201,36 @@ class Merger:
             elif key != TAG:
                 self._give_other(draft, key, given, at, entries)
 
+    def _enter(self, draft: Draft, name: str, origin: str) -> Draft | None:
+        """The draft of a section on a dotted path, if there is nothing to choose or resolve on the way in."""
+        field = draft.schema.fields.get(name)
+        if field is None or field.section is None or field.section.subclasses():
+            return None
+        old = draft.get(name) or start_of(field, draft.base)
+        if not _is_section(old.value):
+            return None
+        draft[name] = entered = Given(self._open(field.section, old, None), origin)
+        return entered.value  # type: ignore[no-any-return]
+
     def _give_field(self, draft: Draft, field: Field, given: Given, at: At) -> None:
         node, name = field.node, field.name
         if given.value is ABSENT or (type(given) is Blank and node.as_section and not node.nullable):
             return
-        draft[name] = self.merge(node, draft.get(name), given, (at, name), field, draft.base)
+        if node.as_section or type(given.value) in (Patch, Added):
+            given = self.merge(node, draft.get(name), given, (at, name), field, draft.base)
+        draft[name] = given
 
     def _give_other(self, draft: Draft, key: Any, given: Given, at: At, entries: Mapping[Any, Any]) -> None:
         """A key that is no field: a path, an old name, a computed field, or a mistake that the reader reports."""
-        schema = draft.schema
         if isinstance(key, str) and ("." in key or "[" in key):
             try:
-                head, *rest = paths.split(key)
+                key, *rest = paths.split(key)
             except ValueError as error:
                 return self._report.fail(((at, key), given), str(error))
-            key, given = head, patches.nested(rest, given)
+            while rest and rest[0] != TAG and (inner := self._enter(draft, key, given.origin)) is not None:
+                draft, at, key, entries = inner, (at, key), rest.pop(0), {}
+            given = patches.nested(rest, given)
+        schema = draft.schema
         if key in schema.fields:
             self._give_field(draft, schema.fields[key], given, at)
         elif name := schema.renamed.get(key):
@@ -240,7 +255,7 @@ def draft_of(section: Section, given: Given) -> Draft:
         return Draft(schema, given)
     draft = Draft(schema)
     draft.chosen_by = given.origin
-    for name, _ in schema.kept_fields():
+    for name in schema.stored:
         draft[name] = Given(getattr(given.value, name, ABSENT), given.origin)
     return draft
 

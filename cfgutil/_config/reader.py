@@ -27,7 +27,6 @@ class Reader:
 
     def __init__(self, root: Node, merged: Given, report: Report) -> None:
         self.root, self.merged, self.report = root, merged, report
-        self.fail = report.fail
         self._secret = False
         self._made: dict[tuple[Any, ...], Given] = {}
 
@@ -49,18 +48,23 @@ class Reader:
                 result = self._read_given(node, value, at)
         except Mismatch as mismatch:
             return self._refuse(node, node.expected, value, at, mismatch.hint)
-        for bound in node.bounds:
-            if not bound.admits(result):
-                return self._refuse(node, bound.wanted, result, at, "")
-        return result
+        return self._within_bounds(node, result, at) if node.bounds else result
+
+    def _within_bounds(self, node: Node, value: Any, at: At) -> Any:
+        broken = next((bound for bound in node.bounds if not bound.admits(value)), None)
+        return self._refuse(node, broken.wanted, value, at, "") if broken else value
 
     def read_field(self, field: Field, value: Any, at: At) -> Any:
         """As `read`, but a secret is not shown, and the field's own default passes whatever its annotation."""
-        mark, was_secret = self.report.mark(), self._secret
-        self._secret |= field.node.secret
+        report, was_secret = self.report, self._secret
+        mark, self._secret = (len(report.problems), len(report.warnings)), was_secret or field.node.secret
         result = self.read(field.node, value, at)
-        is_doubtful = field.is_loose or (field.has_value and self.report.mark() != mark)
-        if is_doubtful and self._is_spelling_of(default := self.start(field, None, at).value, value, at):
+        is_doubtful = field.is_loose or ((report.problems or report.warnings) and report.mark() != mark)
+        if (
+            is_doubtful
+            and field.has_value
+            and self._is_spelling_of(default := self.start(field, None, at).value, value, at)
+        ):
             self.report.forget_since(mark)
             result = clone(default)
         self._secret = was_secret
@@ -87,6 +91,9 @@ class Reader:
         if place not in self._made:
             self._made[place] = start_of(field, None)
         return self._made[place]
+
+    def fail(self, at: At, message: str) -> None:
+        self.report.fail(at, message)
 
     def merger(self) -> Merger:
         return Merger(self.report, self._resolve)

@@ -89,6 +89,8 @@ class _WithSecrets(View):
 
 
 class _Since(Faithful):
+    as_is = frozenset()
+
     def __init__(self, saved: dict[Any, Any]) -> None:
         super().__init__()
         self._saved = {keys[:n] for keys, _ in leaves(saved) for n in range(1, len(keys) + 1)}

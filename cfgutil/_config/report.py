@@ -49,7 +49,7 @@ class Report:
         """Raise if there are problems, and otherwise issue the warnings."""
         if self.problems:
             self.give_up()
-        for warning in dict.fromkeys(self.warnings):
+        for warning in dict.fromkeys(self.warnings) if self.warnings else ():
             warn(str(warning))
         if self.unset:
             names = list(dict.fromkeys(paths.join(paths.keys_of(at)) for at in self.unset))

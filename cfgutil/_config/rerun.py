@@ -41,7 +41,7 @@ def construct_again(
 
 def _is_blank(schema: Schema, instance: Any) -> bool:
     """Whether there is a None where the type has none, as in the result of `dataclass_with_none`."""
-    for name, field in schema.kept_fields():
+    for name, field in schema.stored.items():
         value, section = getattr(instance, name, None), field.node.as_section
         if value is None and not field.node.nullable:
             return True
@@ -51,11 +51,11 @@ def _is_blank(schema: Schema, instance: Any) -> bool:
 
 
 def _is_mostly_none(schema: Schema, instance: Any) -> bool:
-    return any(getattr(instance, name, None) is None for name, _ in schema.kept_fields())
+    return any(getattr(instance, name, None) is None for name in schema.stored)
 
 
 def _assembled(schema: Schema, base: Any, values: dict[str, Any]) -> Any:
-    stored = {name: values[name] for name, _ in schema.kept_fields() if name in values}
+    stored = {name: values[name] for name in schema.stored if name in values}
     return assemble(schema.cls, clone(state_of(base)) | stored)
 
 

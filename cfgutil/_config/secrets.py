@@ -16,9 +16,7 @@ from cfgutil._schema.values import assemble, is_instance
 
 def scrubbed(message: str, schema: Schema, values: Mapping[str, Any]) -> str:
     """`message`, which the user's own code wrote, without the secrets among a section's `values`."""
-    instance = assemble(
-        schema.cls, {name: values[name] for name, _ in schema.kept_fields() if name in values}
-    )
+    instance = assemble(schema.cls, {name: values[name] for name in schema.stored if name in values})
     return _without(message, _texts(ANY.dump(instance)))
 
 

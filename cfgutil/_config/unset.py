@@ -6,18 +6,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfgutil._config.report import Report
-from cfgutil._schema.fields import Field, Schema
+from cfgutil._schema.fields import Schema
 from cfgutil._schema.foreign import entries_of, is_configdict
 from cfgutil._schema.paths import At
 
 
 def without_unset(schema: Schema, entries: Mapping[Any, Any], at: At, report: Report) -> Mapping[Any, Any]:
     """The entries of a ConfigDict that count as given."""
-    unset = [
-        name
-        for name, field in schema.fields.items()
-        if (entries.get(name, field) is None or field.node.nullable) and _is_unset(field, entries.get(name))
-    ]
+    unset = []
+    for name, value in entries.items():
+        if value is None and name in schema.fields and not schema.fields[name].node.nullable:
+            unset.append(name)
+    for name in schema.plan.optional_sections:
+        if is_all_none(entries.get(name)):
+            unset.append(name)
     if not unset:
         return entries
     for name in unset:
@@ -32,10 +34,3 @@ def is_all_none(value: Any) -> bool:
     if not is_configdict(value) or not (entries := entries_of(value)):
         return False
     return all(item is None or is_all_none(item) for item in entries.values())
-
-
-def _is_unset(field: Field, value: Any) -> bool:
-    node = field.node
-    if value is None:
-        return not node.nullable
-    return node.as_section is not None and node.as_entries is None and is_all_none(value)

@@ -68,7 +68,7 @@ def dataclass_with_none(cls: type[T]) -> T:
 
 def _blank(schema: Schema, within: tuple[Schema, ...]) -> Any:
     state: dict[str, Any] = dict.fromkeys(schema.ignored)
-    for name, field in schema.kept_fields():
+    for name, field in schema.stored.items():
         section = field.node if isinstance(field.node, Section) else None
         is_nested = section and section.sole and section.sole not in (*within, schema)
         state[name] = _blank(section.sole, (*within, schema)) if is_nested else None  # type: ignore[union-attr, arg-type]
@@ -86,7 +86,7 @@ def _given(value: Any, room: int) -> Any:
 def _from_instance(section: Section, instance: Any, tag: bool = True) -> Patch | None:
     schema = section.schema_of(type(instance))
     patch = Patch({TAG: schema.cls} if tag and schema is not section.sole else {})
-    for name, field in schema.kept_fields():
+    for name, field in schema.stored.items():
         value, inner = getattr(instance, name, None), field.node.as_section
         given = _from_instance(inner, value) if inner and is_instance(value) else _given(value, MAX_DEPTH)
         if given is not None:

@@ -10,14 +10,12 @@ from cfgutil._schema import paths
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import ABSENT, TAG
-from cfgutil._schema.node import Hidden, Unnamed
+from cfgutil._schema.node import PLAIN, Hidden, Unnamed
 from cfgutil._schema.problems import ConfigError, Problem
 from cfgutil._schema.sections import Fields
 from cfgutil._schema.values import is_instance, same
 
 Keys = tuple[Any, ...]
-
-_SINGLE = frozenset({type(None), bool, int, float, str})
 
 
 def dumped(cfg: Any) -> Any:
@@ -36,20 +34,32 @@ def dumped(cfg: Any) -> Any:
 class View:
     """Turns a dump into plain data, with no secrets. A value with no spelling is shown by its type's name."""
 
+    as_is = PLAIN
+    """Values of these classes stay as they are, and no method is asked about them."""
+
     def plain(self, data: Any, keys: Keys = (), trail: Trail = None) -> Any:
-        if isinstance(data, Fields):
-            return self._section(data, keys, trail)
+        if type(data) is Fields:
+            tag, result = self.tag(data, trail), self.mapping(data, keys, trail)
+            return {TAG: tag} | result | {TAG: tag} if tag else result
         if isinstance(data, dict):
-            return self.mapping(data, keys)
+            return self.mapping(data, keys, None)
         if isinstance(data, list):
             return [
-                item if type(item) in _SINGLE else self.plain(item, (*keys, n)) for n, item in enumerate(data)
+                item if type(item) in self.as_is else self.plain(item, (*keys, n))
+                for n, item in enumerate(data)
             ]
         return self.single(data, keys)
 
-    def mapping(self, data: dict[Any, Any], keys: Keys) -> dict[Any, Any]:
-        items = ((key, self.entry(item, (*keys, key), None)) for key, item in data.items())
-        return {key: item for key, item in items if item is not ABSENT}
+    def mapping(self, data: dict[Any, Any], keys: Keys, trail: Trail) -> dict[Any, Any]:
+        result, as_is = dict(data), self.as_is
+        schema = data.schema if type(data) is Fields else None
+        for key, item in data.items():
+            if type(item) not in as_is and not (schema and key == TAG):
+                here = (trail, schema, schema.fields[key]) if schema else None
+                result[key] = self.entry(item, (*keys, key), here)
+                if result[key] is ABSENT:
+                    del result[key]
+        return result
 
     def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
         """What stands for a field or for an entry of a dict, or ABSENT to leave it out."""
@@ -65,16 +75,6 @@ class View:
         is_needed = TAG in fields or overrules_default(section, fields.schema.cls, trail)
         return section.tag_of(fields.schema) if is_needed else None
 
-    def _section(self, fields: Fields, keys: Keys, trail: Trail) -> dict[str, Any]:
-        tag, schema = self.tag(fields, trail), fields.schema
-        result = {TAG: tag} if tag else {}
-        for name, data in fields.items():
-            if name != TAG:
-                value = self.entry(data, (*keys, name), (trail, schema, schema.fields[name]))
-                if value is not ABSENT:
-                    result[name] = value
-        return result
-
 
 class Faithful(View):
     """A view that loads back. A value with no spelling is left out if it is the default.
@@ -84,22 +84,16 @@ class Faithful(View):
 
     def __init__(self) -> None:
         self.unnamed: list[tuple[Keys, Any]] = []
-        self._marked = 0
 
     def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
-        if type(data) in _SINGLE:
-            return data
         before = len(self.unnamed)
-        value = super().entry(data, keys, trail)
-        if len(self.unnamed) > before and is_default(data, trail):
+        value = ABSENT if type(data) is Hidden else self.plain(data, keys, trail)
+        if len(self.unnamed) == before:
+            return value
+        if is_default(data, trail):
             del self.unnamed[before:]
-            value = ABSENT
-        elif len(self.unnamed) > max(self._marked, before) or (
-            isinstance(data, list) and _has_unnamed(value)
-        ):
-            value = Unnamed(self.unnamed[-1][1])
-        self._marked = len(self.unnamed)
-        return value
+            return ABSENT
+        return Unnamed(self.unnamed[-1][1]) if _has_unnamed(value) else value
 
     def single(self, data: Any, keys: Keys) -> Any:
         if isinstance(data, Unnamed):

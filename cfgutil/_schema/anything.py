@@ -11,20 +11,18 @@ from cfgutil._schema import inline, words
 from cfgutil._schema.containers import Entries, Items
 from cfgutil._schema.foreign import as_python, is_configdict, is_dtype
 from cfgutil._schema.given import ABSENT, Draft, Given, Listed, Mapped, Patch, Text
-from cfgutil._schema.node import Node, Reading, Unnamed
+from cfgutil._schema.node import PLAIN, Node, Reading, Unnamed
 from cfgutil._schema.objects import DType, Named
 from cfgutil._schema.paths import At
 from cfgutil._schema.scalars import Registered
 from cfgutil._schema.values import is_instance
-
-_PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 class Anything(Node):
     """`Any`. Text follows YAML 1.2, and a value is dumped by the node of its own class."""
 
     name, expected = "any", "any value"
-    exact = _PLAIN
+    exact = PLAIN
     nullable = True
 
     def __init__(self, node_for: Callable[[type], Node]) -> None:
@@ -49,7 +47,7 @@ class Anything(Node):
         return True
 
     def dump(self, value: Any) -> Any:
-        if type(value) in _PLAIN or type(value := as_python(value)) in _PLAIN or value is ABSENT:
+        if type(value) in PLAIN or type(value := as_python(value)) in PLAIN or value is ABSENT:
             return value
         if is_dtype(value):
             return DType(None).dump(value)
@@ -65,11 +63,9 @@ class Anything(Node):
 
     def dump_as(self, node: Node, value: Any) -> Any:
         """Dump `value` as `node` does, or by its own class where the annotation does not describe it."""
-        if value is ABSENT or not node.holds(value):
+        if value is ABSENT or not node.can_dump(value):
             return self.dump(value)
-        if node.as_section is node and not is_instance(value):
-            return self.dump(value)
-        return self.dump(node.dump(value)) if isinstance(node, Registered) else node.dump(value)
+        return self.dump(node.dump(value)) if type(node) is Registered else node.dump(value)
 
     def unfold(self, text: Text) -> Given | None:
         return unfold_if_well_formed(text) if text.flag else None

@@ -65,8 +65,9 @@ def node_of_parameter(function: Any, hint: Any, default: Any) -> Node:
 def root_of(config: Any) -> Section:
     """The node of a whole config, given its class or an instance."""
     hint = type(config) if is_instance(config) else config
-    cls = typing.get_origin(hint) or hint
-    if not isinstance(cls, type) or not isinstance(node := node_for(hint), Section) or not node.variants():
+    cls = hint if isinstance(hint, type) else typing.get_origin(hint) or hint
+    node = node_for(hint) if isinstance(cls, type) else None
+    if not isinstance(node, Section) or not (node.sole or node.variants()):
         what = f"the class {cls.__name__}" if isinstance(cls, type) else f"a {type(cls).__name__}"
         raise TypeError(f"expected a dataclass, got {what}; decorate the config's class with @dataclass")
     return node

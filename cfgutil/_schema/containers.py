@@ -9,7 +9,7 @@ from typing import Any
 from cfgutil._schema import inline
 from cfgutil._schema.foreign import entries_of, is_array, is_mapping
 from cfgutil._schema.given import Bare, Given, Listed, Text
-from cfgutil._schema.node import Json, Mismatch, Node, Reading, Unnamed
+from cfgutil._schema.node import PLAIN, Json, Mismatch, Node, Reading, Unnamed
 from cfgutil._schema.paths import At
 from cfgutil._schema.problems import shown
 
@@ -42,6 +42,8 @@ class Items(Node):
         self._own = {kind for kind in (list, tuple, set, frozenset) if issubclass(kind, cls)}
         self.unordered = issubclass(cls, Set)
         self.as_items = self
+        self._exact = PLAIN.intersection(*(member.exact for member in members))
+        self._verbatim = PLAIN.intersection(*(member.verbatim for member in members))
         self.secret = any(member.secret for member in members)
         self.placeholder = tuple if make is tuple else object
         inside = ", ".join(member.name for member in members)
@@ -59,9 +61,10 @@ class Items(Node):
         if self._fixed and len(value) != len(self.members):
             raise Mismatch(f", which has {len(value)}")
         items = list(value)
-        for index, member in enumerate(self._members_for(items)):
-            if type(items[index]) not in member.exact:
-                items[index] = reader.read(member, items[index], (at, index))
+        if not self._exact.issuperset(map(type, items)):
+            members, last = self.members, len(self.members) - 1
+            for index, item in enumerate(value):
+                items[index] = reader.read(members[index if last else 0], item, (at, index))
         try:
             return type(value)(items) if type(value) in self._own else self._make(items)
         except TypeError:
@@ -74,9 +77,22 @@ class Items(Node):
             return False
         return all(member.holds(item) for member, item in zip(self._members_for(value), value, strict=True))
 
+    def can_dump(self, value: Any) -> bool:
+        """Each item that is not as declared is dumped by its own class, so only the outside has to fit."""
+        if type(value) is list or type(value) is tuple:
+            return not self._fixed or len(value) == len(self.members)
+        return self.holds(value)
+
     def dump(self, value: Any) -> Any:
-        items = list(map(self._dump, self._members_for(value), value))
-        return sorted(items, key=_in_order) if isinstance(value, Set) else items
+        if self._verbatim.issuperset(map(type, value)):
+            items = list(value)
+        else:
+            items = list(map(self._dump, self._members_for(value), value))
+        return (
+            items
+            if type(value) in (list, tuple) or not isinstance(value, Set)
+            else sorted(items, key=_in_order)
+        )
 
     def json_schema(self, definitions: Any) -> Json:
         members = [definitions.value(member) for member in self.members]
@@ -124,13 +140,9 @@ class Entries(Node):
         self.expected = f"a {self.name}"
 
     def read(self, value: Any, at: At, reader: Reading) -> Any:
-        if isinstance(value, str) and (unfolded := self.unfold(Text(value, "", final=True))):
-            value = unfolded.value
-        if not is_mapping(value):
-            raise Mismatch
         entries: dict[Any, Any] = {}
         keys, member = self.key.exact, self.member
-        for given, item in entries_of(value).items():
+        for given, item in (value if type(value) is dict else self._mapped(value)).items():
             key = given if type(given) in keys else self._read_key(given, item, at, reader)
             if key in entries:
                 reader.fail((at, given), f"the key {shown(key)} is repeated")
@@ -142,8 +154,15 @@ class Entries(Node):
             self.key.holds(key) and self.member.holds(item) for key, item in entries_of(value).items()
         )
 
+    def can_dump(self, value: Any) -> bool:
+        return is_mapping(value)
+
     def dump(self, value: Any) -> Any:
         entries = entries_of(value)
+        if self.key.verbatim.issuperset(map(type, entries)) and self.member.verbatim.issuperset(
+            map(type, entries.values())
+        ):
+            return dict(entries)
         keys = [self._dump(self.key, key) for key in entries]
         keys = [inline.write(key) if isinstance(key, list) else key for key in keys]
         if not all(key is None or isinstance(key, (str, int, float)) for key in keys):
@@ -155,6 +174,13 @@ class Entries(Node):
 
     def unfold(self, text: Text) -> Given | None:
         return unfold_brackets(text) if text.value.lstrip().startswith("{") else None
+
+    def _mapped(self, value: Any) -> Mapping[Any, Any]:
+        if isinstance(value, str) and (unfolded := self.unfold(Text(value, "", final=True))):
+            value = unfolded.value
+        if not is_mapping(value):
+            raise Mismatch
+        return entries_of(value)
 
     def _read_key(self, key: Any, item: Any, at: At, reader: Reading) -> Any:
         at = ((at, key), item) if isinstance(item, Given) else (at, key)

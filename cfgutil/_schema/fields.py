@@ -11,7 +11,7 @@ from typing import Any
 from cfgutil._schema.foreign import means_no_default
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.node import Node
-from cfgutil._schema.values import IMMUTABLE, assemble
+from cfgutil._schema.values import assemble, clone, is_instance
 
 
 class Field:
@@ -37,12 +37,21 @@ class Field:
 
         self.has_factory = self._factory is not None
         self.has_value = self._value is not ABSENT or self.has_factory
-        self.is_implied = self._value is not ABSENT and type(self._value) in IMMUTABLE
-        """Whether `__init__` can be left to supply the default."""
+        is_constant = clone(self._value) is self._value and not is_instance(self._value)
+        self.constant = self._value if is_constant else ABSENT
+        """The default, if it is immutable."""
 
-        fits = self._value is ABSENT or (node.holds(self._value) and not node.bounds)
-        self.is_loose = not fits
+        self.is_loose = self._value is not ABSENT and (bool(node.bounds) or not node.holds(self._value))
+        """Whether the default may not be what the annotation says."""
+
+        self.verbatim = frozenset() if node.secret else node.verbatim
         self.needs_care = node.secret or self.is_loose or self.has_factory
+        is_simple = not (self.needs_care or node.bounds) and node.only is not None and not node.only.bounds
+        self.spelled = node.only.spelled if is_simple and node.only else {}
+        self.section = node.as_section if is_simple and node.only is node.as_section else None
+        """The section that a mapping for this field goes straight to, if that is all there is to do."""
+        if self.section and not self.section.sole:
+            self.section = None
 
     def default(self) -> Any:
         """The declared value or the factory's, which may be shared. ABSENT if there is neither."""
@@ -78,13 +87,8 @@ class Schema:
         return {field.name: field for field in self._compile_fields()}
 
     @functools.cached_property
-    def exact(self) -> dict[str, frozenset[type]]:
-        return {name: field.node.exact for name, field in self.fields.items()}
-
-    @functools.cached_property
-    def direct(self) -> frozenset[str]:
-        """The fields whose given value can be read as it is, with no default to be merged under it."""
-        return frozenset(name for name, field in self.fields.items() if not _starts_elsewhere(field))
+    def plan(self) -> Plan:
+        return Plan(self)
 
     @functools.cached_property
     def ignored(self) -> frozenset[str]:
@@ -98,9 +102,9 @@ class Schema:
     @functools.cached_property
     def from_dict(self) -> Callable[[dict[str, Any]], Any] | None:
         """The class's own way to be built from a dict, if it has one."""
-        if not isinstance(inspect.getattr_static(self.cls, "from_dict", None), (classmethod, staticmethod)):
+        method: Callable[[dict[str, Any]], Any] | None = getattr(self.cls, "from_dict", None)
+        if method is None:
             return None
-        method: Callable[[dict[str, Any]], Any] = self.cls.from_dict  # type: ignore[attr-defined]
         try:
             inspect.signature(method).bind({})
         except TypeError:
@@ -113,16 +117,58 @@ class Schema:
     def defaults(self, within: tuple[Schema, ...] = ()) -> Any:
         """A stand-in with the declared defaults, and ABSENT where there is none. `__post_init__` does not run."""
         within = (*within, self)
-        return assemble(self.cls, {name: field.default_view(within) for name, field in self.kept_fields()})
+        return assemble(self.cls, {name: field.default_view(within) for name, field in self.stored.items()})
 
-    def kept_fields(self) -> list[tuple[str, Field]]:
+    @functools.cached_property
+    def stored(self) -> dict[str, Field]:
         """The fields that an instance holds, which leaves out each InitVar."""
-        return [(name, field) for name, field in self.fields.items() if field.stored]
+        return {name: field for name, field in self.fields.items() if field.stored}
+
+
+class Plan:
+    """What the builder asks about a class for every value, worked out once."""
+
+    __slots__ = (
+        "is_direct",
+        "make",
+        "optional_sections",
+        "schema",
+        "steps",
+        "subclasses",
+        "unrolled",
+        "uses",
+    )
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema, fields = schema, schema.fields
+        self.steps = [(name, field.node.exact, field) for name, field in fields.items()]
+        self.uses = 0
+        self.unrolled: Any = None
+        self.make = _positional(schema.cls, tuple(fields))
+        self.subclasses = type.__subclasses__.__get__(schema.cls)
+        self.optional_sections = [name for name, field in fields.items() if _is_optional_section(field.node)]
+
+        direct = frozenset(name for name, field in fields.items() if not _starts_elsewhere(field))
+        self.is_direct = (lambda keys: False) if schema.from_dict else direct.issuperset
+        """Whether a mapping with these keys needs no merge: they are fields with no default to go under them."""
+
+
+def _positional(cls: type, names: tuple[str, ...]) -> Callable[..., Any]:
+    """A way to call `cls` with its fields in order. Keywords take twice as long, so they are the fallback."""
+    code = getattr(vars(cls).get("__init__"), "__code__", None)
+    is_usual = type(cls) is type and getattr(cls, "__new__", None) is object.__new__
+    if is_usual and code and code.co_varnames[1 : code.co_argcount] == names:
+        return cls
+    return lambda *values: cls(**dict(zip(names, values, strict=True)))
+
+
+def _is_optional_section(node: Node) -> bool:
+    return node.nullable and node.as_section is not None and node.as_entries is None
 
 
 def _starts_elsewhere(field: Field) -> bool:
     section = field.node.as_section
-    if section is None or (field.is_implied and field.default() is None):
+    if section is None or field.constant is None:
         return False
     if field.default_schema is None:
         return field.has_value

@@ -13,25 +13,23 @@ def loaded(module: str, name: str) -> Any:
 
 
 def is_configdict(value: object) -> bool:
-    return isinstance(value, loaded("ml_collections", "ConfigDict"))
+    return isinstance(value, getattr(sys.modules.get("ml_collections"), "ConfigDict", ()))
 
 
 def is_mapping(value: object) -> bool:
-    return isinstance(value, (dict, Mapping)) or is_configdict(value)
+    return type(value) is dict or isinstance(value, Mapping) or is_configdict(value)
 
 
 def entries_of(mapping: Any) -> Mapping[Any, Any]:
     """A mapping itself, or one level of a ConfigDict with its `FieldReference`s computed."""
-    if isinstance(mapping, dict) or not is_configdict(mapping):
+    library: Any = sys.modules.get("ml_collections")
+    if library is None or not isinstance(mapping, library.ConfigDict):
         return mapping  # type: ignore[no-any-return]
-    library = sys.modules["ml_collections"]
-    if isinstance(mapping, library.FrozenConfigDict):
+    if type(mapping) is library.FrozenConfigDict:
         mapping = mapping.as_configdict()  # It has the lists that freezing turned into tuples.
-    entries = dict(mapping.items(preserve_field_references=True))
-    reference = library.FieldReference
-    for key, value in entries.items():
-        if type(value) is reference:
-            entries[key] = computed(value)
+    entries, reference = {}, library.FieldReference
+    for key, value in mapping.items(preserve_field_references=True):
+        entries[key] = computed(value) if type(value) is reference else value
     return entries
 
 

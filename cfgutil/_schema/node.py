@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from cfgutil._schema.given import Given, Text
 from cfgutil._schema.paths import At
 
 Json = dict[str, Any]
+PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 class Mismatch(Exception):
@@ -62,6 +64,9 @@ class Node:
     exact: frozenset[type] = frozenset()
     """Values of just these classes are right as they are, so a container need not call `read` for them."""
 
+    spelled: Mapping[str, Any] = {}
+    """Likewise, what just these strings are read as."""
+
     placeholder: type = object
     """The type of a ConfigDict placeholder. Stock `config_flags` parses a flag by it."""
 
@@ -79,6 +84,11 @@ class Node:
     as_entries: Any = None
 
     @property
+    def verbatim(self) -> frozenset[type]:
+        """Values of just these classes are their own dump."""
+        return PLAIN
+
+    @property
     def only(self) -> Node | None:
         """The one type that this is, None aside, if there is just one."""
         return self
@@ -94,6 +104,9 @@ class Node:
     def dump(self, value: Any) -> Any:
         """Plain data that reads back as `value`, which this node holds."""
         return value
+
+    def can_dump(self, value: Any) -> bool:
+        return self.holds(value)
 
     def json_schema(self, definitions: Any) -> Json:
         """What a file may have here."""

@@ -21,15 +21,15 @@ _STEP = rf"""(?:^|\.)([^.\[\]]+)|\[\s*(?:({QUOTED})|([^\[\]"']+?))\s*\]"""
 
 def split(path: str) -> list[str]:
     """The keys of a path. Raises ValueError if it is not one."""
-    keys = [key if key.isidentifier() else key_from(key) for key in path.split(".", MAX_DEPTH + 1)]
-    if "[" in path or "]" in path or "" in keys:
-        keys = _split_brackets(path)
+    keys = path.split(".", MAX_DEPTH + 1)
+    if not all(map(str.isidentifier, keys)):
+        keys = _split_any(path)
     if len(keys) > MAX_DEPTH:
         raise ValueError(f"the path is more than {MAX_DEPTH} levels deep")
     return keys
 
 
-def _split_brackets(path: str) -> list[str]:
+def _split_any(path: str) -> list[str]:
     keys: list[str] = []
     step, position = re.compile(_STEP), 0
     while (position < len(path) or not keys) and len(keys) <= MAX_DEPTH:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import enum
-import numbers
 import os
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from cfgutil._schema import words
-from cfgutil._schema.foreign import as_python
+from cfgutil._schema.foreign import as_python, loaded
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.node import Json, Mismatch, Node, Reading, checked_str
+from cfgutil._schema.node import PLAIN, Json, Mismatch, Node, Reading, checked_str
 from cfgutil._schema.paths import At
 from cfgutil._schema.problems import did_you_mean
 from cfgutil._schema.values import IMMUTABLE
@@ -59,6 +58,10 @@ class Float(Node):
         except OverflowError:
             raise Mismatch from None
 
+    @property
+    def verbatim(self) -> frozenset[type]:
+        return PLAIN - {int}
+
     def holds(self, value: Any) -> bool:
         return type(value) is float or (type(value) is int and abs(value) <= 2**53)
 
@@ -72,7 +75,7 @@ class Float(Node):
 
 def _number(value: Any, read_text: Callable[[str], float | None]) -> Any:
     number = read_text(value) if isinstance(value, str) else as_python(value)
-    if isinstance(number, (int, float, numbers.Real)) and not isinstance(number, bool):
+    if isinstance(number, (int, float, loaded("numbers", "Real"))) and not isinstance(number, bool):
         return number
     if isinstance(value, str) and re.fullmatch(r"\s*[-+]?[\d.]+,[\d.,]+([eE][-+]?\d+)?\s*", value):
         raise Mismatch("; a comma is ambiguous: write a decimal point, and group digits with _")
@@ -174,16 +177,17 @@ class Choice(Node):
     def __init__(self, options: Iterable[Any], aliases: Iterable[tuple[str, Any]] = ()) -> None:
         self.options = list(options)
         self.spellings = {str(self.dump(option)): option for option in self.options} | dict(aliases)
-        self._texts = {_core(option): option for option in self.options if isinstance(_core(option), str)}
-        self._texts |= {text: option for text, option in self.spellings.items() if _is_named(option)}
+        self.spelled = {_core(option): option for option in self.options if isinstance(_core(option), str)}
+        self.spelled = self.spelled | {
+            text: option for text, option in self.spellings.items() if _is_named(option)
+        }
         self.name = "|".join(self.spellings)
         self.expected = f"one of {', '.join(self.spellings)}"
-        kinds = {type(option) for option in self.options}
-        self.placeholder = kinds.pop() if len(kinds) == 1 else object
+        self._typed = [(type(option), option) for option in self.options]
+        self._kinds = set(map(type, self.options))
+        self.placeholder = type(self.options[0]) if len(self._kinds) == 1 else object
 
     def read(self, value: Any, at: At, reader: Reading) -> Any:
-        if type(value) is str and value in self._texts:
-            return self._texts[value]
         option = self.find(value)
         if option is ABSENT:
             raise Mismatch(self._suggest(value))
@@ -191,6 +195,8 @@ class Choice(Node):
 
     def find(self, value: Any) -> Any:
         """The option that `value` is or spells, else ABSENT."""
+        if type(value) is str:
+            return self._find_text(value)
         if self.holds(value):
             return value
         if isinstance(value, enum.Enum) and not isinstance(value, str):
@@ -201,11 +207,8 @@ class Choice(Node):
         found = (option for option in self.options if _equals(_core(option), value))
         return next(found, ABSENT)
 
-    def is_spelled(self, text: str) -> bool:
-        return text in self._texts
-
     def holds(self, value: Any) -> bool:
-        return any(type(option) is type(value) and option == value for option in self.options)
+        return type(value) in self._kinds and (type(value), value) in self._typed
 
     def dump(self, value: Any) -> Any:
         return value.name if isinstance(value, enum.Enum) else value
@@ -215,10 +218,10 @@ class Choice(Node):
         return {"enum": list(dict.fromkeys(v for v in values if isinstance(v, (str, int, float))))}
 
     def _find_text(self, text: str) -> Any:
-        if text in self._texts:
-            return self._texts[text]
+        if text in self.spelled:
+            return self.spelled[text]
         lower = text.strip().lower()
-        alike = {o for t, o in self._texts.items() if isinstance(o, enum.Enum) and t.lower() == lower}
+        alike = {o for t, o in self.spelled.items() if isinstance(o, enum.Enum) and t.lower() == lower}
         if len(alike) == 1:
             return alike.pop()
         readings = (words.read_int(text), words.read_float(text), words.read_bool(text))

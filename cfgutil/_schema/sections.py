@@ -14,6 +14,7 @@ from cfgutil._schema.given import ABSENT, TAG, Given, Patch, Text
 from cfgutil._schema.node import Hidden, Json, Node, Reading
 from cfgutil._schema.paths import At
 from cfgutil._schema.scalars import Choice
+from cfgutil._schema.values import is_instance
 from cfgutil._schema.words import infer
 
 
@@ -41,6 +42,7 @@ class Section(Node):
         self.name = " or ".join(root.cls.__name__ for root in roots)
         self.sole = roots[0] if len(roots) == 1 and _is_concrete(roots[0].cls) else None
         """The class to build when nothing names another."""
+        self.subclasses = type.__subclasses__.__get__(roots[0].cls)
 
     @property
     def expected(self) -> str:  # type: ignore[override]
@@ -54,7 +56,7 @@ class Section(Node):
 
     def holds(self, value: Any) -> bool:
         try:
-            return isinstance(value, tuple(self._declared))
+            return type(value) in self._declared or isinstance(value, tuple(self._declared))
         except TypeError:  # A Protocol that cannot be checked. Text and mappings are for its variants.
             return value is not None and not isinstance(value, (str, dict))
 
@@ -63,13 +65,18 @@ class Section(Node):
         value = infer(text.value)
         return value if self.holds(value) else self.read(text.value, at, reader)
 
+    def can_dump(self, value: Any) -> bool:
+        return is_instance(value) and self.holds(value)
+
     def dump(self, value: Any, tagged: bool = False) -> Fields:
-        fields = Fields(self, self.schema_of(type(value)))
-        if tagged or fields.schema is not self.sole:
+        fields = Fields(self, schema := self.schema_of(type(value)))
+        if tagged or schema is not self.sole:
             fields[TAG] = type(value)
-        for name, field in fields.schema.kept_fields():
+        for name, field in schema.stored.items():
             item = getattr(value, name, ABSENT)
-            fields[name] = Hidden(item) if field.node.secret else self._dump(field.node, item)
+            if type(item) not in field.verbatim:
+                item = Hidden(item) if field.node.secret else self._dump(field.node, item)
+            fields[name] = item
         return fields
 
     def json_schema(self, definitions: Any) -> Json:
@@ -89,7 +96,7 @@ class Section(Node):
 
     def may_vary(self) -> bool:
         """A quick test, which the section of one class with no subclasses fails."""
-        return self.sole is None or bool(type.__subclasses__(self.sole.cls))
+        return self.sole is None or bool(self.subclasses())
 
     def variants(self) -> list[Schema]:
         """The classes that this section may be, now."""

@@ -10,12 +10,10 @@ from cfgutil._schema.anything import Anything, in_quotes, unfold_if_well_formed
 from cfgutil._schema.containers import Dump
 from cfgutil._schema.foreign import as_python, entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Draft, Given, Text
-from cfgutil._schema.node import Json, Mismatch, Node, Reading
+from cfgutil._schema.node import PLAIN, Json, Mismatch, Node, Reading
 from cfgutil._schema.paths import At
 from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Null, Str
 from cfgutil._schema.values import is_instance
-
-_PLAIN = frozenset({bool, int, float, str})
 
 
 class Union(Node):
@@ -38,6 +36,10 @@ class Union(Node):
         self.as_entries = _first(member.as_entries for member in members)
         self.name = " or ".join(member.name for member in members)
         self.expected = " or ".join(member.expected for member in members)
+
+    @property
+    def verbatim(self) -> frozenset[type]:
+        return self._only.verbatim if self._only else PLAIN - {int, str}
 
     @property
     def only(self) -> Node | None:
@@ -69,8 +71,8 @@ class Union(Node):
     def dump(self, value: Any) -> Any:
         if type(value) is str and not self._only and self._takes_str:
             return value if isinstance(next(self._for_text(value)), (Str, Anything)) else inline.Quoted(value)
-        holders = [member for member in self.members if member.holds(value)]
-        member = next((member for member in holders if type(value) in member.exact), holders[0])
+        own = (member for member in self.members if type(value) in member.exact)
+        member = self._only or next(own, None) or next(m for m in self.members if m.holds(value))
         dumped = self._dump(member, value)
         if member is self.as_section and self.as_entries and isinstance(dumped, dict):
             return member.as_section.dump(value, tagged=True)
@@ -87,7 +89,7 @@ class Union(Node):
         if self._only:
             return self._only.unfold(text)
         if not inline.is_bracketed(text.value):
-            spelled = any(isinstance(m, Choice) and m.is_spelled(text.value) for m in self.members)
+            spelled = any(text.value in member.spelled for member in self.members)
             return self.as_section.unfold(text) if self.as_section and not spelled else None
         opens_mapping = text.value.lstrip().startswith("{")
         member = (self.as_section or self.as_entries) if opens_mapping else self.as_items
@@ -113,7 +115,7 @@ class Union(Node):
 
     def _read_other(self, value: Any, at: At, reader: Reading) -> Any:
         """Members that hold the value come first, and bool comes last: it would take 0 and 1."""
-        if type(number := as_python(value)) in _PLAIN:
+        if type(number := as_python(value)) in PLAIN:
             value = number
         members = sorted(
             self._others, key=lambda m: (type(value) not in m.exact, not m.holds(value), isinstance(m, Bool))
@@ -127,7 +129,7 @@ class Union(Node):
         """The members that may read unquoted text, in the order in which they are tried."""
         is_numeric = not self._kinds.isdisjoint((Int, Float))
         is_digits = words.read_digits(text) is not None
-        yield from (m for m in self.members if isinstance(m, Choice) and m.is_spelled(text))
+        yield from (member for member in self.members if text in member.spelled)
         if words.read_bool(text) is not None and not (is_digits and is_numeric):
             yield from self._of(Bool)
         if is_digits or self._kinds.isdisjoint((Float, Str)):

@@ -14,7 +14,7 @@ from typing import Any
 from cfgutil._schema.foreign import is_array, is_linen_module, loaded
 from cfgutil._schema.given import ABSENT
 
-IMMUTABLE: set[type] = {type(None), bool, int, float, str, bytes, frozenset, type, type(ABSENT)}
+IMMUTABLE: set[type] = {type(None), bool, int, float, str, bytes, frozenset, type}
 """Classes whose instances need no copy. Enums and paths join as they are met."""
 
 _PLAIN_DATACLASSES: set[type] = set()
@@ -22,7 +22,7 @@ _PLAIN_DATACLASSES: set[type] = set()
 
 def is_instance(value: object) -> bool:
     """Whether this is an instance of a dataclass."""
-    return hasattr(type(value), "__dataclass_fields__")
+    return type(value) is not type and hasattr(type(value), "__dataclass_fields__")
 
 
 def state_of(instance: Any) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def assemble(cls: type, state: Mapping[str, Any]) -> Any:
 def clone(value: Any) -> Any:
     """A copy that shares nothing mutable. An object that is compared by identity stays itself."""
     try:
-        return _clone(value)
+        return value if type(value) in IMMUTABLE else _clone(value)
     except RecursionError:  # A `__post_init__` may have given a section a link back to its parent.
         return copy.deepcopy(value)
 
@@ -53,13 +53,13 @@ def _clone(value: Any) -> Any:
     if cls in _PLAIN_DATACLASSES:
         twin = object.__new__(cls)
         state = twin.__dict__
-        state.update(value.__dict__)
+        state |= value.__dict__
         for name, item in state.items():
             if type(item) not in IMMUTABLE:
                 state[name] = _clone(item)
         return twin
     if cls is list or cls is tuple:
-        return cls([item if type(item) in IMMUTABLE else _clone(item) for item in value])
+        return cls(value if IMMUTABLE.issuperset(map(type, value)) else map(_clone, value))
     if cls is dict:
         return {key: item if type(item) in IMMUTABLE else _clone(item) for key, item in value.items()}
     return value if cls in IMMUTABLE else _clone_other(value)

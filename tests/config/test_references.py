@@ -87,7 +87,7 @@ def test_a_bad_reference_names_its_file_and_line(text, message, write):
 
 def test_a_cycle_is_one_problem(write):
     [message] = problems_of(cfgutil.load, Job, write("out: ${name}\nname: ${path}\npath: ${out}")).values()
-    assert "name -> path -> out -> name" in message
+    assert "path -> out -> name -> path" in message
     assert "cycle" in problems_of(flags, Job, "opt.lr=${opt}")["opt.lr"]
 
 

@@ -1,0 +1,66 @@
+"""The builder's loop over a class's fields, written out for a class that is built again and again.
+
+This knows nothing about types. It passes on the values that their nodes call exact or spelled, and hands each
+other one to the same reader as the loop does. It saves the loop's own cost, which is half of a conversion.
+Compiling it takes as long as a hundred conversions of its class, so a program that starts up never does.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cfgutil._schema.fields import Field, Plan
+from cfgutil._schema.given import ABSENT
+
+_FUNCTION = """
+def unrolled(builder, entries, at):
+    if len(entries) != {count} or subclasses():
+        return ABSENT
+    try:
+        {values} = {lookups}
+    except KeyError:
+        return ABSENT
+    problems = builder.report.problems
+    before = len(problems)
+    {steps}
+    if len(problems) > before:
+        return None
+    try:
+        return make({values})
+    except Exception as error:
+        return builder.failed(plan, [{values}], error, at)
+"""
+
+
+def unroll(plan: Plan) -> None:
+    """Set `plan.unrolled`, which builds from a dict of all the fields and returns ABSENT for any other."""
+    if plan.unrolled is not None:
+        return
+    plan.unrolled = lambda builder, entries, at: ABSENT
+    fields = plan.schema.fields
+    if not fields or not plan.is_direct(fields):
+        return
+    scope: dict[str, Any] = {"ABSENT": ABSENT, "plan": plan, "make": plan.make, "subclasses": plan.subclasses}
+    source = _FUNCTION.format(
+        count=len(fields),
+        values="".join(f"v{n}, " for n in range(len(fields))),
+        lookups="".join(f"entries[{name!r}], " for name in fields),
+        steps="\n    ".join(_step(n, field, scope) for n, field in enumerate(fields.values())),
+    )
+    exec(source, scope)
+    plan.unrolled = scope["unrolled"]
+
+
+def _step(n: int, field: Field, scope: dict[str, Any]) -> str:
+    value, at, exact = f"v{n}", f"(at, {field.name!r})", field.node.exact
+    scope[f"target{n}"] = field if field.needs_care else field.node
+    read = f"builder.{'read_field' if field.needs_care else 'read'}(target{n}, {value}, {at})"
+    if field.spelled:
+        scope[f"spelled{n}"] = field.spelled
+        read = f"spelled{n}[{value}] if type({value}) is str and {value} in spelled{n} else {read}"
+    elif field.section:
+        unroll(scope.setdefault(f"plan{n}", field.section.sole.plan))
+        built = f"(built := plan{n}.unrolled(builder, {value}, {at}))"
+        read = f"built if type({value}) is dict and {built} is not ABSENT else {read}"
+    scope[f"exact{n}"] = next(iter(exact)) if len(exact) == 1 else exact
+    return f"if type({value}) {'is not' if len(exact) == 1 else 'not in'} exact{n}: {value} = {read}"
