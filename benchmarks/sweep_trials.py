@@ -4,6 +4,7 @@ python -m benchmarks.sweep_trials
 """
 
 import functools
+import gc
 import statistics
 import time
 
@@ -28,6 +29,7 @@ def make_points(count):
 def seconds_a_point(build, points):
     start = time.perf_counter()
     built = build(points)
+    gc.collect(0)  # What the collector has put off is part of the work.
     seconds = time.perf_counter() - start
     assert len(built) == len(points)
     return seconds / len(points)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import math
 import multiprocessing.connection
 import os
 import pickle
@@ -18,8 +19,10 @@ from cfgutil.sweep._outcome import Outcome
 
 Endings = Generator[tuple[Attempt, Outcome], None, None]
 
-# How long an interrupted trial has to write its last rows.
+# How long the process of an interrupted or failed trial has to wind up.
 _STOP_SECS = 5.0
+# How long a finished trial's process may take to exit. A thread that was left running can keep it for ever.
+_EXIT_SECS = 30.0
 # Dask starts a trial elsewhere as soon as its worker says goodbye, while that process may live on a while.
 _HANDOVER_SECS = 120.0
 _IMPORTABLE = "define the function and the config's classes at the top level of a file"
@@ -102,6 +105,7 @@ class _Worker:
     def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
         self.outcome: Outcome | None = None
+        self.deadline = math.inf
         self.connection, self.theirs = multiprocessing.Pipe()
         # It is no daemon, as a daemon may not start data loaders.
         self.process = multiprocessing.get_context("spawn").Process(
@@ -116,13 +120,14 @@ class _Worker:
             self.connection.send_bytes(payload)
 
     def poll(self) -> Outcome | None:
-        """Return the outcome once the process has ended."""
+        """Return the outcome once the process has ended, or has had its time to."""
         code = self.process.exitcode  # Asked first, so that its last words are read too.
         with contextlib.suppress(EOFError, OSError):
             if self.connection.poll():
-                self.outcome = self.connection.recv()
+                self.outcome = outcome = self.connection.recv()
+                self.deadline = time.monotonic() + (_STOP_SECS if outcome.error else _EXIT_SECS)
         if code is None:
-            return None
+            return self.outcome if time.monotonic() > self.deadline else None
         return self.outcome or _lost(
             self.attempt, Outcome(error=f"the trial's process {describe_exit(code)}")
         )

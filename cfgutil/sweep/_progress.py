@@ -1,6 +1,7 @@
 """A sweep's progress on stderr: a line for each trial that ends, and on a terminal a bar below them."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -51,9 +52,12 @@ def _bar(total: int, done: int) -> Any:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
+        progress.TextColumn("left"),
+        progress.TimeRemainingColumn(),
         progress.TextColumn("[red]{task.description}"),
         console=console.Console(stderr=True),
         transient=True,
+        speed_estimate_period=math.inf,  # Trials may end hours apart.
         refresh_per_second=2,
         redirect_stdout=sys.stdout.isatty(),  # What a trial prints goes above the bar, unless it is piped.
     )

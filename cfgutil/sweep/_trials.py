@@ -1,10 +1,12 @@
 """From points to trials: each config built and checked, the equal ones merged, and all of them named."""
 
 import collections
+import contextlib
 import dataclasses
+import gc
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from cfgutil._config.build import Template
@@ -44,9 +46,26 @@ def trials(
     given = read_points(points)
     is_single = isinstance(sources, str | os.PathLike) or is_mapping(sources)
     template = Template(base, [sources] if is_single else list(sources))
+    with _gc_paused():
+        return _named(given, _build_all(template, given))
+
+
+@contextlib.contextmanager
+def _gc_paused() -> Iterator[None]:
+    """Every config is kept, so the collector would walk a growing heap again and again to free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _named(points: list[Point], configs: list[Config]) -> list[Trial[Config]]:
     alike: dict[str, dict[int, Trial[Config]]] = collections.defaultdict(dict)
     unnamed: dict[str, None] = {}
-    for position, (point, config) in enumerate(zip(given, _build_all(template, given), strict=True)):
+    for position, (point, config) in enumerate(zip(points, configs, strict=True)):
         digest, left_out = _fingerprint(config)
         alike[digest][position] = Trial(trial_name(point, config, digest), point, config)
         unnamed |= dict.fromkeys(left_out)

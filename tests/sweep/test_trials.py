@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import subprocess
@@ -91,6 +92,15 @@ def test_the_problems_of_all_points_are_one_error():
         ("optim.lr", "point 4"),
         ("widht", "point 2"),
     ]
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_the_garbage_collector_is_left_as_it_was_found(switch):
+    switch()
+    problems([{"widht": 1}])
+    is_enabled = gc.isenabled()
+    gc.enable()
+    assert is_enabled == (switch is gc.enable)
 
 
 def test_a_slip_in_many_points_is_told_once():

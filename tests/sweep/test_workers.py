@@ -19,9 +19,9 @@ ROOT = Path(__file__).parents[2]
 
 def test_each_fault_fails_its_own_trial_and_the_others_finish(tmp_path, monkeypatch):
     monkeypatch.setenv("CFGUTIL_RANK", "1")
-    points = acts("kill", "_exit", "exit", "raise", "unstorable", "abandon", "return")
+    points = acts("leak", "kill", "_exit", "exit", "unstorable", "abandon", "return")
     results = sweep.run(train, Train, points, tmp_path, workers=2)
-    reasons = ["killed by SIGKILL", "exited with status 3", "SystemExit(0)", "in _raise", "cannot be stored"]
+    reasons = ["in _raise", "killed by SIGKILL", "exited with status 3", "SystemExit(0)", "cannot be stored"]
     for result, reason in zip(results[:5], reasons, strict=True):
         assert result.status == "failed"
         assert reason in result.error
@@ -29,7 +29,7 @@ def test_each_fault_fails_its_own_trial_and_the_others_finish(tmp_path, monkeypa
     pids = {pid for _, pid in starts(tmp_path)}
     assert len(pids - {os.getpid()}) == 7
     assert_all_end([*pids, *children(tmp_path)])
-    assert cfgutil.read_run(tmp_path / results[0].trial.name).info["status"] == "interrupted"
+    assert cfgutil.read_run(tmp_path / results[1].trial.name).info["status"] == "interrupted"
 
 
 def test_just_that_many_trials_run_at_a_time(tmp_path):

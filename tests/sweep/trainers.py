@@ -65,6 +65,7 @@ _ACTS = {
     "return": lambda: None,
     "abandon": lambda: None,
     "raise": _raise,
+    "leak": lambda: threading.Thread(target=time.sleep, args=[600]).start() or _raise(),
     "exit": lambda: sys.exit(0),
     "_exit": lambda: os._exit(3),
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
