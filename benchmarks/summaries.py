@@ -45,7 +45,7 @@ def sized_inputs() -> tuple[jax.Array, jax.Array, float]:
     step, batch = jax.jit(plain_step), 128
     for _ in range(5):
         x = jax.random.normal(jax.random.key(1), (batch, 256))
-        seconds = statistics.median(timed(step, x, weights) for _ in range(40))
+        seconds = statistics.quantiles(timed(step, x, weights) for _ in range(80))[0]
         batch = max(8, round(batch * STEP_SECS / seconds / 8) * 8)
     return x, weights, seconds
 

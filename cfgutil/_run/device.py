@@ -27,8 +27,7 @@ class Copies:
         by_device: dict[Any, tuple[list[tuple[int, Corner]], list[Any]]] = {}
         previous = None
         for number, array in enumerate(arrays):
-            is_local = type(array.sharding) is jax.sharding.SingleDeviceSharding
-            for corner, shard in [((), array)] if is_local else _local_shards(array):
+            for corner, shard in _local_shards(array):
                 # A step's outputs mostly share one sharding object, and to hash one is slow.
                 if shard.sharding is not previous:
                     previous = shard.sharding
@@ -62,6 +61,8 @@ class Copies:
 
 def _local_shards(array: Any) -> Any:
     """Each distinct block that this process holds, with where it starts in the whole."""
+    if not hasattr(array.sharding, "mesh") and len(array.sharding.device_set) == 1:
+        return (((), array),)
     if array.is_fully_replicated:
         return (((), array.addressable_data(0)),)
     shards = array.addressable_shards
