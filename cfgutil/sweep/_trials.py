@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import gc
 import os
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -112,8 +111,7 @@ def _fingerprint(config: Any) -> tuple[str, list[str]]:
     try:
         return fingerprint(config), []
     except ConfigError as error:
-        # An item cannot be left out of its list, so the whole list is.
-        left_out = [re.sub(r"(\[\d+\])+$", "", problem.path) for problem in error.problems]
+        left_out = [problem.path for problem in error.problems]
         return fingerprint(config, exclude=left_out), left_out
 
 

@@ -182,7 +182,7 @@ def test_points_that_differ_only_in_a_secret_are_numbered_and_show_none():
 
 @pytest.mark.parametrize("init", [lambda: 0, [np.ones, lambda: 0]])
 def test_a_value_with_no_name_is_left_out_with_a_warning(init):
-    with pytest.warns(match="The value of init has no name") as caught:
+    with pytest.warns(match=r"The value of init(\[1\])? has no name") as caught:
         assert len(names(sweep.combine(seed=[0, 1, 1]), base=Model(init=init))) == 2
     assert [warning.filename for warning in caught] == [__file__]
 
