@@ -46,7 +46,8 @@ WITH_ABSL = {
     "no config library": (under_absl(BY_HAND, "by_hand(w.Config())"), []),
     "stock config_flags": (
         under_absl(
-            "from ml_collections import config_flags\nC = config_flags.DEFINE_config_dataclass('config', w.Config())",
+            "from ml_collections import config_flags\n"
+            "C = config_flags.DEFINE_config_dataclass('config', w.Config())",
             "C.value",
         ),
         arguments("--config."),
@@ -61,7 +62,8 @@ WITHOUT_ABSL = {
     ),
     "draccus": (f"import draccus\ncfg = draccus.parse(w.Config)\n{SHOW}", arguments("--")),
     "OmegaConf": (
-        f"from omegaconf import OmegaConf as O\ncfg = O.to_object(O.merge(O.structured(w.Config), O.from_cli()))\n{SHOW}",
+        "from omegaconf import OmegaConf as O\n"
+        f"cfg = O.to_object(O.merge(O.structured(w.Config), O.from_cli()))\n{SHOW}",
         arguments(""),
     ),
     "Hydra": (
@@ -74,8 +76,10 @@ WITHOUT_ABSL = {
 }
 FIRST_CONVERSION = {
     "cfgutil": "import cfgutil; cfg = cfgutil.dataclass_from_config(w.Config, data)",
-    "dacite": "import dacite; cfg = dacite.from_dict(w.Config, data, dacite.Config(cast=[w.enum.Enum, w.Path, tuple]))",
-    "msgspec": "import msgspec; cfg = msgspec.convert(data, w.Config, dec_hook=lambda kind, value: kind(value))",
+    "dacite": "import dacite\n"
+    "cfg = dacite.from_dict(w.Config, data, dacite.Config(cast=[w.enum.Enum, w.Path, tuple]))",
+    "msgspec": "import msgspec\n"
+    "cfg = msgspec.convert(data, w.Config, dec_hook=lambda kind, value: kind(value))",
     "cattrs": "import cattrs; cfg = cattrs.structure(data, w.Config)",
     "pydantic": "import pydantic; cfg = pydantic.TypeAdapter(w.Config).validate_python(data)",
 }

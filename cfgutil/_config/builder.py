@@ -32,6 +32,7 @@ class Builder(Reader):
         return config
 
     def section(self, node: Section, value: Any, at: At) -> Any:
+        """A plain mapping of fields, with no default under it and no class to choose, needs no merge."""
         schema, entries = node.sole, value
         if type(value) is not dict:
             if type(value) is Draft:
@@ -57,12 +58,10 @@ class Builder(Reader):
 
     def _from_other(self, node: Section, value: Any, at: At) -> Any:
         given = Given(value, paths.origin_of(at))
+        if node.holds(value) and is_instance(value):
+            return self._from_draft(node, draft_of(node, given), at)
         if node.holds(value):
-            return (
-                self._from_draft(node, draft_of(node, given), at)
-                if is_instance(value)
-                else self.plain(value, at)
-            )
+            return self.plain(value, at)
         if isinstance(value, str):
             given = node.unfold(Text(value, given.origin, final=True)) or given
         if is_mapping(given.value) and not is_instance(value):
@@ -89,7 +88,7 @@ class Builder(Reader):
     def _construct(
         self, plan: Plan, entries: Mapping[str, Any], at: At, base: Given | None, before: int
     ) -> Any:
-        """Read each field, and call the class unless there are then more problems than there were `before`."""
+        """Read each field, and call the class unless there are then more problems than `before`."""
         values = []
         for name, exact, field in plan.steps:
             value = entries.get(name, ABSENT)
@@ -118,13 +117,11 @@ class Builder(Reader):
         return self.read(field.node, self.start(field, None, at), at) if kept is ABSENT else clone(kept)
 
     def _by_from_dict(self, draft: Draft, at: At) -> Any:
-        schema, before = draft.schema, len(self.report.problems)
-        base = draft.base
+        schema, base, before = draft.schema, draft.base, len(self.report.problems)
         values = {name: clone(getattr(base.value, name)) for name in schema.stored} if base else {}
         for key, given in draft.items():
-            value = (
-                self.attempt(schema.fields[key].node, given, (at, key)) if key in schema.fields else ABSENT
-            )
+            field = schema.fields.get(key)
+            value = self.attempt(field.node, given, (at, key)) if field else ABSENT
             values[key] = self.plain(given, (at, key)) if value is ABSENT else value
         try:
             return schema.from_dict(values) if len(self.report.problems) == before else None
@@ -160,8 +157,7 @@ def _by_name(plan: Plan, values: list[Any]) -> dict[str, Any]:
 
 def _ends(keys: list[Any], given: Any) -> list[tuple[list[Any], Given]]:
     """The dotted paths that were written under an unknown key, so that each is reported as it was typed."""
-    if type(given.value) is not Patch or not all(isinstance(inner, Given) for inner in given.value.values()):
+    inner = given.value
+    if type(inner) is not Patch or not inner or not all(isinstance(part, Given) for part in inner.values()):
         return [(keys, given)]
-    return [end for key, inner in given.value.items() for end in _ends([*keys, key], inner)] or [
-        (keys, given)
-    ]
+    return [end for key, part in inner.items() for end in _ends([*keys, key], part)]

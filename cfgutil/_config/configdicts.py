@@ -128,8 +128,8 @@ def _field(field: Field, value: Any, trail: Trail) -> Any:
 
 def _converted(node: Node, value: Any, trail: Trail = None) -> Any:
     kind, section = type(value), node.as_section
-    if section is node and section.sole and kind is section.sole.cls and not section.subclasses():
-        return _section(section.sole, value, trail)
+    if type(node) is Section and node.sole and kind is node.sole.cls and not node.subclasses():
+        return _section(node.sole, value, trail)
     if kind in IMMUTABLE:
         return _as_declared(node, value) if kind is int else value
     if section and is_instance(value):

@@ -39,7 +39,7 @@ def start_of(field: Field, base: Given | None) -> Given:
 
 
 def as_default(node: Node, value: Any) -> Given:
-    """`value` as a start. In an instance, a marker such as `tyro.MISSING` leaves its field still to be given."""
+    """`value` as a start. In an instance, a marker such as `tyro.MISSING` leaves its field to be given."""
     if value is ABSENT or means_no_default(value):
         return Kept(None, DEFAULT) if node.is_optional else Given(ABSENT, "")
     kept = Kept(value, DEFAULT)
@@ -77,5 +77,5 @@ def _inherited(trail: tuple[Trail, Schema, Field]) -> Kept | None:
 
 
 def overrules_default(section: Section, cls: type, trail: Trail) -> bool:
-    """Whether a section needs a tag to be of `cls`, though that is its annotation: its default is a subclass."""
+    """Whether even the annotated class `cls` needs a tag, because the default is of a subclass."""
     return section.may_vary() and is_instance(default := default_at(trail)) and type(default) is not cls

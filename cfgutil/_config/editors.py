@@ -67,7 +67,7 @@ class _Definitions:
         return {"$ref": f"#/$defs/{self._names[schema]}"}
 
     def names(self, section: Section, schemas: list[Schema]) -> Json:
-        """The names of these variants, in any letter case. What a draccus registry calls them is not known."""
+        """The names of these variants, in any letter case. A draccus registry has names of its own."""
         tags = list(map(section.tag_of, schemas))
         names: Json = {"type": "string", "examples": tags}
         if any(hasattr(root.cls, "get_choice_class") for root in section.roots):

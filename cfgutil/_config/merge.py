@@ -51,7 +51,7 @@ class Merger:
     def merge(
         self, node: Node, old: Given | None, new: Given, at: At, field: Field | None = None, base: Any = None
     ) -> Given:
-        """`new` over `old`. With no `old`, it goes over the field's default, or its value in the instance `base`."""
+        """`new` over `old`. With no `old`, it goes over the field's value in `base`, or its default."""
         if node.as_section is None and type(new.value) not in (Patch, Added):
             return new
         try:
@@ -69,14 +69,12 @@ class Merger:
 
     def settle(self, section: Section, draft: Draft, at: At) -> Draft:
         """Choose a class by the keys given, if there is no class yet and just one fits."""
-        if (
-            not (draft.schema or draft.refusal)
-            and len(fits := variants.fitting(section, variants.logged_keys(draft))) == 1
-        ):
-            chosen = self._restart(draft, Draft(fits[0]), at)
-            chosen.chosen_by, chosen.log = draft.log[-1].origin if draft.log else draft.chosen_by, ()
-            return chosen
-        return draft
+        fits = [] if draft.schema or draft.refusal else variants.fitting(section, variants.logged_keys(draft))
+        if len(fits) != 1:
+            return draft
+        chosen = self._restart(draft, Draft(fits[0]), at)
+        chosen.chosen_by, chosen.log = draft.log[-1].origin if draft.log else "", ()
+        return chosen
 
     def _combine(self, node: Node, old: Given | None, new: Given, at: At, field: Field | None) -> Given:
         opened = old and self._open(node, old, at)
@@ -170,9 +168,8 @@ class Merger:
         try:
             key, schema = variants.read_tag(section, draft.schema, entries, resolve) or (TAG, None)
         except variants.UnknownClass as error:
-            draft.refusal = problem_at(
-                ((at, error.key), as_given(entries[error.key], new.origin)), error.message
-            )
+            tag = as_given(entries[error.key], new.origin)
+            draft.refusal = problem_at(((at, error.key), tag), error.message)
             return draft, {}
         if schema is not None:
             draft.refusal = None
@@ -221,7 +218,7 @@ class Merger:
         draft[name] = given
 
     def _give_other(self, draft: Draft, key: Any, given: Given, at: At, entries: Mapping[Any, Any]) -> None:
-        """A key that is no field: a path, an old name, a computed field, or a mistake that the reader reports."""
+        """A key that is no field: a path, an old name, a computed field, or a slip to report later."""
         if isinstance(key, str) and ("." in key or "[" in key):
             try:
                 key, *rest = paths.split(key)
@@ -230,26 +227,22 @@ class Merger:
             while rest and rest[0] != TAG and (inner := self._enter(draft, key, given.origin)) is not None:
                 draft, at, key, entries = inner, (at, key), rest.pop(0), {}
             given = patches.nested(rest, given)
-        schema = draft.schema
+        schema, here = draft.schema, ((at, key), given)
         if key in schema.fields:
             self._give_field(draft, schema.fields[key], given, at)
         elif name := schema.renamed.get(key):
             if name in entries:
-                self._report.fail(
-                    ((at, key), given), f"is the old name of {name}, which is given too; keep one"
-                )
-            self._report.warn(((at, key), given), f"is now called {name}")
+                self._report.fail(here, f"is the old name of {name}, which is given too; keep one")
+            self._report.warn(here, f"is now called {name}")
             self._give_field(draft, schema.fields[name], given, at)
         elif key not in schema.ignored:
             draft[key] = patches.beside(draft.get(key), given)
         elif given.origin.startswith("--"):
-            self._report.fail(
-                ((at, key), given), f"is computed by {schema.cls.__name__}, so it cannot be set"
-            )
+            self._report.fail(here, f"is computed by {schema.cls.__name__}, so it cannot be set")
 
 
 def draft_of(section: Section, given: Given) -> Draft:
-    """An instance as a draft. One that was given is checked, unless its class may have converted its values."""
+    """An instance as a draft. One that was given is checked, unless its class may convert its values."""
     schema = section.schema_of(type(given.value))
     if type(given) is Kept or schema.has_post_init or schema.from_dict:
         return Draft(schema, given)
@@ -274,7 +267,7 @@ def _is_mistake(node: Node, old: Given) -> bool:
     """Whether `old`, such as a misspelled class, has to stay for the reader to report, not be built over."""
     if type(old) is Kept or old.value is None or old.value is ABSENT:
         return False
-    return type(old) is Failed or node.only is node.as_section is not None
+    return type(old) is Failed or isinstance(node.only, Section)
 
 
 def _is_section(value: Any) -> bool:
@@ -282,12 +275,10 @@ def _is_section(value: Any) -> bool:
 
 
 def _goes_to_section(node: Node, opened: Any, mapping: Any) -> bool:
+    """In a union of a section and a container, a mapping stays with the section that is there, if it fits."""
     if node.as_entries is None:
         return node.as_section is not None and not (isinstance(opened, list) and type(mapping) is Patch)
-    if type(opened) is Draft and opened.schema:
-        return (
-            type(mapping) is Patch
-            or all(key == TAG or opened.schema.knows(key) for key in mapping)
-            or (is_for_section(node, mapping))
-        )
-    return is_for_section(node, mapping)
+    if is_for_section(node, mapping):
+        return True
+    schema = opened.schema if type(opened) is Draft else None
+    return schema is not None and (type(mapping) is Patch or all(map(schema.knows, mapping)))

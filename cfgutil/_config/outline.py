@@ -45,7 +45,7 @@ def places(root: Node, top: Trail = None) -> dict[str, Place]:
 
 
 def _offered(section: Section, above: Place | None) -> list[Schema]:
-    """The variants to list, the default first. Those of a framework's base, such as `nn.Module`, are too many."""
+    """The variants to list, the default first. A framework's base, such as `nn.Module`, has too many."""
     if section.sole and (above is None or not section.may_vary()):
         return [section.sole]
     default = default_at(above.trail) if above else None

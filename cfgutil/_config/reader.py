@@ -34,7 +34,7 @@ class Reader:
         raise NotImplementedError
 
     def read(self, node: Node, value: Any, at: At) -> Any:
-        """The value as its type has it. If it does not fit, the report says so and the result is of no use."""
+        """The value as its type has it. If it does not fit, the report says so."""
         try:
             if not isinstance(value, Given):
                 result = node.read(value, at, self)
@@ -55,18 +55,15 @@ class Reader:
         return self._refuse(node, broken.wanted, value, at, "") if broken else value
 
     def read_field(self, field: Field, value: Any, at: At) -> Any:
-        """As `read`, but a secret is not shown, and the field's own default passes whatever its annotation."""
+        """As `read`, but a secret is not shown, and the field's own default always passes."""
         report, was_secret = self.report, self._secret
         mark, self._secret = (len(report.problems), len(report.warnings)), was_secret or field.node.secret
         result = self.read(field.node, value, at)
-        is_doubtful = field.is_loose or ((report.problems or report.warnings) and report.mark() != mark)
-        if (
-            is_doubtful
-            and field.has_value
-            and self._is_spelling_of(default := self.start(field, None, at).value, value, at)
-        ):
-            self.report.forget_since(mark)
-            result = clone(default)
+        if field.is_loose or ((report.problems or report.warnings) and report.mark() != mark):
+            default = self.start(field, None, at).value if field.has_value else ABSENT
+            if default is not ABSENT and self._is_spelling_of(default, value, at):
+                report.forget_since(mark)
+                result = clone(default)
         self._secret = was_secret
         return result
 
@@ -84,7 +81,7 @@ class Reader:
         return self.read(ANY, value, at)
 
     def start(self, field: Field, base: Given | None, at: At) -> Given:
-        """As `start_of`. A factory is called once for each place, so a reference to it gets the same value."""
+        """As `start_of`. A factory is called once for each place, so a reference gets the same value."""
         if base is not None or not field.has_factory:
             return start_of(field, base)
         place = (field, *paths.keys_of(at))

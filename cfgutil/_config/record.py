@@ -69,7 +69,7 @@ def explain(cls: Any, *sources: Any) -> dict[str, str]:
 
 
 def to_yaml(cfg: Any, builder: Builder | None = None) -> str:
-    """As `save` writes it, but a value with no spelling is a comment and a warning. A builder adds origins."""
+    """As `save` writes it, but a value with no spelling is a comment. A builder adds origins."""
     view = Faithful()
     data = _escaped(view.plain(dumped(cfg)))
     for problem in view.problems("it is left out of the recorded config"):

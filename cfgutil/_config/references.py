@@ -174,7 +174,7 @@ def _parts(text: str) -> Iterator[str]:
 
 
 def _fitted(node: Node, value: Any, origin: str, secret: bool) -> Given:
-    """A value keeps its type where the field takes that. Otherwise it goes as text, or a section by its keys."""
+    """A value keeps its type where the field takes that. Else it goes as text, or as a mapping."""
     if node.holds(value) or value is None or value is ABSENT:
         return Given(value, origin)
     if is_instance(value):

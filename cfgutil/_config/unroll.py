@@ -59,7 +59,8 @@ def _step(n: int, field: Field, scope: dict[str, Any]) -> str:
         scope[f"spelled{n}"] = field.spelled
         read = f"spelled{n}[{value}] if type({value}) is str and {value} in spelled{n} else {read}"
     elif field.section:
-        unroll(scope.setdefault(f"plan{n}", field.section.sole.plan))
+        scope[f"plan{n}"] = field.section.sole.plan
+        unroll(field.section.sole.plan)
         built = f"(built := plan{n}.unrolled(builder, {value}, {at}))"
         read = f"built if type({value}) is dict and {built} is not ABSENT else {read}"
     scope[f"exact{n}"] = next(iter(exact)) if len(exact) == 1 else exact

@@ -103,7 +103,7 @@ def _fields(cls: type, arguments: tuple[Node, ...]) -> Iterator[Field]:
 
 
 def _declaring_class(cls: type, field: dataclasses.Field[Any]) -> type:
-    """Subclasses share the `Field` objects that they inherit, so the furthest base that has one declared it."""
+    """Subclasses share the `Field` objects that they inherit, so the furthest base with it declared it."""
     for base in reversed(cls.__mro__[1:-1]):
         if vars(base).get("__dataclass_fields__", {}).get(field.name) is field:
             return base

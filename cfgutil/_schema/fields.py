@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from cfgutil._schema.foreign import means_no_default
@@ -46,12 +46,12 @@ class Field:
 
         self.verbatim = frozenset() if node.secret else node.verbatim
         self.needs_care = node.secret or self.is_loose or self.has_factory
-        is_simple = not (self.needs_care or node.bounds) and node.only is not None and not node.only.bounds
-        self.spelled = node.only.spelled if is_simple and node.only else {}
-        self.section = node.as_section if is_simple and node.only is node.as_section else None
-        """The section that a mapping for this field goes straight to, if that is all there is to do."""
-        if self.section and not self.section.sole:
-            self.section = None
+        """Whether reading it may involve masking, or a comparison with the default."""
+
+        # The shortcuts for a field of one type, with nothing else to check.
+        only: Any = None if self.needs_care or node.bounds or (node.only and node.only.bounds) else node.only
+        self.spelled: Mapping[str, Any] = only.spelled if only else {}
+        self.section: Any = only if only and only is node.as_section and node.as_section.sole else None
 
     def default(self) -> Any:
         """The declared value or the factory's, which may be shared. ABSENT if there is neither."""
@@ -115,7 +115,7 @@ class Schema:
         return key in self.fields or key in self.ignored or key in self.renamed
 
     def defaults(self, within: tuple[Schema, ...] = ()) -> Any:
-        """A stand-in with the declared defaults, and ABSENT where there is none. `__post_init__` does not run."""
+        """A stand-in with the declared defaults, ABSENT where there is none. No `__post_init__` runs."""
         within = (*within, self)
         return assemble(self.cls, {name: field.default_view(within) for name, field in self.stored.items()})
 
@@ -150,7 +150,7 @@ class Plan:
 
         direct = frozenset(name for name, field in fields.items() if not _starts_elsewhere(field))
         self.is_direct = (lambda keys: False) if schema.from_dict else direct.issuperset
-        """Whether a mapping with these keys needs no merge: they are fields with no default to go under them."""
+        """Whether a mapping with these keys needs no merge: they are fields with no default under them."""
 
 
 def _positional(cls: type, names: tuple[str, ...]) -> Callable[..., Any]:

@@ -80,13 +80,13 @@ class Mapped(dict[Any, Any]):
 
 
 class Patch(dict[Any, Any]):
-    """Entries to change in a section, dict or list, keeping the rest. A dotted path becomes nested patches."""
+    """Entries to change in a section, dict or list, keeping the rest. A dotted path is nested patches."""
 
     __slots__ = ()
 
 
 class Draft(dict[Any, Any]):
-    """What the layers have given to a section so far, by field, on top of the instance `base` if there is one.
+    """What the layers have given to a section so far, by field, on top of the instance `base`, if any.
 
     `schema` is None until a class is chosen. `log` has what was given, to give again if the class changes.
     """

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import builtins
+import re
 import sys
 import types
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
+
+from cfgutil._schema.markers import Secret
 
 
 class Scope(Mapping[str, Any]):
@@ -20,7 +23,7 @@ class Scope(Mapping[str, Any]):
         try:
             return eval(annotation, self._globals(), self)
         except Exception:
-            return Any
+            return Annotated[Any, Secret] if re.search(r"\bSecret\b", annotation) else Any
 
     def __getitem__(self, name: str) -> Any:
         for names in self._namespaces(name):
@@ -59,8 +62,13 @@ class Scope(Mapping[str, Any]):
         function, is_local, _ = owner.__qualname__.rpartition(".<locals>.")
         if is_local:
             yield {cls.__name__: cls for cls in _classes_of_defaults(owner)}
-            yield from _locals_of(function, owner.__module__)
-            if name not in self._globals() and not hasattr(builtins, name):
+            for frame in _frames_in(owner.__module__):
+                if f"{function}.".startswith(f"{frame.f_code.co_qualname}."):
+                    yield frame.f_locals
+        if name not in self._globals() and not hasattr(builtins, name):
+            # Code that `exec` runs, as doctest and some notebooks do, has globals that are no module's.
+            yield from (frame.f_globals for frame in _frames_in(owner.__module__))
+            if is_local:
                 yield _survivors(f"{function}.<locals>.{name}", owner.__module__)
 
 
@@ -77,13 +85,12 @@ def _classes_of_defaults(cls: type) -> Iterator[type]:
                 yield found
 
 
-def _locals_of(function: str, module: str) -> Iterator[Mapping[str, Any]]:
-    """The variables of the function that defined a class, and of those around it, if they still run."""
+def _frames_in(module: str) -> Iterator[types.FrameType]:
+    """The module's code that is still running, which may include the function that defined a class."""
     frame: types.FrameType | None = sys._getframe()
     while frame:
-        name = frame.f_code.co_qualname
-        if f"{function}.".startswith(f"{name}.") and frame.f_globals.get("__name__") == module:
-            yield frame.f_locals
+        if frame.f_globals.get("__name__", "builtins") == module:
+            yield frame
         frame = frame.f_back
 
 

@@ -38,7 +38,7 @@ def public_name(value: Any) -> str | None:
 
 
 def _homes(module: str) -> Iterator[str]:
-    """Where to look, best first. The module's parents lead, as they do not depend on what else is imported."""
+    """Where to look, best first. The module's parents lead, since they are always imported."""
     parts = module.split(".")
     yield from filter(_is_public, (".".join(parts[:cut]) for cut in range(1, len(parts) + 1)))
     yield parts[0].lstrip("_")  # Such as `operator`, for `_operator`.

@@ -53,7 +53,7 @@ class Reading(Protocol):
 
 
 class Node:
-    """One annotation, compiled. A new leaf type sets `name` and `expected` and defines the first four methods."""
+    """One annotation, compiled. A leaf type defines `read`, `holds`, `dump` and `json_schema`."""
 
     name: str
     """The type, as help shows it."""

@@ -50,6 +50,8 @@ class ConfigError(ValueError):
     lr | expected a float, got 'fast'
     """
 
+    __module__ = "cfgutil"  # That is the name in tracebacks and pickles.
+
     def __init__(self, title: str, problems: Iterable[Problem] = ()) -> None:
         self.problems = list(dict.fromkeys(problems))
         self._title = title

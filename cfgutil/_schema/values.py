@@ -117,6 +117,7 @@ def _parts(value: Any) -> Any:
         return [value.func, value.args, value.keywords]
     if is_instance(value):
         return [getattr(value, field.name, ABSENT) for field in dataclasses.fields(value)]
-    if type(value).__hash__ is object.__hash__ and not isinstance(value, (type, enum.Enum, types.ModuleType)):
+    is_by_identity = not any("__eq__" in vars(cls) for cls in type(value).__mro__[:-1])
+    if is_by_identity and not isinstance(value, (type, enum.Enum, types.ModuleType)):
         return getattr(value, "__dict__", None)
     return None

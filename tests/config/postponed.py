@@ -5,7 +5,9 @@ from __future__ import annotations
 import datetime
 from dataclasses import InitVar, dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from cfgutil import Secret
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -20,6 +22,7 @@ class Outer:
     opt: Later
     seed: int | None = None
     price: Decimal | None = None
+    key: Annotated[Decimal, Secret] = 0
     nested: Nested = field(default_factory=Nested)
     date: date | None = None
     at: datetime.time | None = None

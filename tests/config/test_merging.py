@@ -178,6 +178,15 @@ def test_derived_fields_follow_a_change_from_every_entry_point():
     assert problems_of(cfgutil.override, holding(Wide)(Wide()), {"x.w": 3}) == {"x": "w must be even"}
 
 
+def test_a_class_that_is_built_often_still_reports_its_own_errors_and_finds_new_subclasses():
+    cls = holding(int, namespace={"__post_init__": lambda self: 1 / self.x})
+    for n in range(1, 100):
+        assert cfgutil.load(cls, {"x": n}).x == n
+    assert "ZeroDivisionError" in problems_of(cfgutil.load, cls, {"x": 0})[""]
+    child = dataclasses.make_dataclass("Child", [], bases=(cls,))
+    assert cfgutil.load(cls, {"_type_": "Child", "x": 1}) == child(1)
+
+
 @dataclass
 class Doubling:
     lr: float = 1.0
@@ -236,7 +245,7 @@ def test_an_instance_as_a_source_is_checked():
 def test_wrong_arguments_say_what_is_wanted():
     with pytest.raises(TypeError, match="got the class Train; use load"):
         cfgutil.override(Train, {})
-    with pytest.raises(TypeError, match="a source is a path, a mapping.*not a list"):
+    with pytest.raises(TypeError, match=r"a source is a path, a mapping.*not a list"):
         cfgutil.load(Train, [1])
 
 

@@ -164,6 +164,21 @@ def test_through_a_file(cfg, name):
     jsonschema.Draft202012Validator(cfgutil.json_schema(type(cfg))).validate(data)
 
 
+@given(CONFIGS, PLAIN, st.sampled_from(NAMES))
+def test_a_class_that_is_built_often_gives_what_it_gave_at_first(cfg, junk, name):
+    def outcome(data):
+        try:
+            return repr(cfgutil.dataclass_from_config(type(cfg), data))
+        except cfgutil.ConfigError as error:
+            return error.problems
+
+    inputs = [cfgutil.to_dict(cfg), cfgutil.to_dict(cfg) | {name: junk}, {name: junk}]
+    first = list(map(outcome, inputs))
+    for _ in range(60):
+        outcome(inputs[0])
+    assert list(map(outcome, inputs)) == first
+
+
 @given(CONFIGS)
 def test_through_plain_data(cfg):
     assert (

@@ -94,8 +94,17 @@ def test_to_dict_is_plain_and_flat_on_request():
     cfg = Train(scales={"a.b": 1}, groups=[Opt()])
     flat = cfgutil.to_dict(cfg, flat=True)
     assert flat == {
-        **{"name": "a", "steps": 10, "amp": True, "clip": 1.0, "tags": ["a"], 'scales["a.b"]': 1.0},
-        **{"opt.lr": 0.1, "opt.wd": 0.0, "extra": None, "groups[0].lr": 0.1, "groups[0].wd": 0.0},
+        "name": "a",
+        "steps": 10,
+        "amp": True,
+        "clip": 1.0,
+        "tags": ["a"],
+        'scales["a.b"]': 1.0,
+        "opt.lr": 0.1,
+        "opt.wd": 0.0,
+        "extra": None,
+        "groups[0].lr": 0.1,
+        "groups[0].wd": 0.0,
     }
     assert cfgutil.override(Train(scales={}, groups=[]), flat) == cfg
     assert cfgutil.to_dict(ConfigDict({"a": {"b": (1,), "c": {}}}), flat=True) == {"a.b": [1], "a.c": {}}
@@ -161,8 +170,12 @@ def test_explain_gives_every_leaf_its_origin(write):
     origins = cfgutil.explain(Train, name, {"scales.b": 2, "opt": Opt()})
     assert list(origins) == list(cfgutil.to_dict(cfgutil.load(Train, name, {"scales.b": 2}), flat=True))
     assert {path: origin for path, origin in origins.items() if origin != "default"} == {
-        **{"name": "c.yaml:1", "groups[0].lr": "c.yaml:3", "scales.a": "c.yaml:5"},
-        **{"scales.b": "source 2", "opt.lr": "source 2", "opt.wd": "source 2"},
+        "name": "c.yaml:1",
+        "groups[0].lr": "c.yaml:3",
+        "scales.a": "c.yaml:5",
+        "scales.b": "source 2",
+        "opt.lr": "source 2",
+        "opt.wd": "source 2",
     }
     assert cfgutil.explain(Everything, write("\noptim: opt"), {"optim.lr": 1})["optim._type_"] == "c.yaml:2"
 

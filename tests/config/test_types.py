@@ -307,6 +307,7 @@ def test_postponed_annotations_work_as_real_ones():
         postponed.Later(0.5),
         3,
         1.5,
+        0,
         postponed.Outer.Nested(2),
         datetime.date(2030, 1, 31),
         datetime.time(12, 30),
@@ -316,6 +317,10 @@ def test_postponed_annotations_work_as_real_ones():
         "scale",
         "count",
     }
+
+
+def test_a_secret_stays_one_when_its_type_cannot_be_resolved():
+    assert "key" not in cfgutil.to_dict(flags(postponed.Outer, "key=abc"))
 
 
 def test_classes_defined_in_a_function_find_each_other():

@@ -21,7 +21,7 @@ KNOWN_FORMAT = 1
 def read_file(
     source: str | os.PathLike[str], problems: list[Problem], references: bool
 ) -> list[Given] | None:
-    """The mappings that a file gives. What is wrong is added to `problems`, and None means that some are lacking."""
+    """The mappings that a file gives. What is wrong goes to `problems`; None means that some are lacking."""
     name = os.fspath(source)
     chain = _Chain(problems, references)
     if python := split_python(name):
@@ -35,7 +35,7 @@ def read_file(
 
 
 def read_plain(path: str | os.PathLike[str]) -> dict[Any, Any]:
-    """A data file as plain data, with no class to go by: mappings merge, and references stay as they are written."""
+    """A data file as plain data, with no class to go by: mappings merge, and references stay as text."""
     problems: list[Problem] = []
     chain = _Chain(problems, references=False)
     chain.add(os.fspath(path), (), "")

@@ -79,7 +79,7 @@ class _Reader:
         return found
 
     def _value(self, event: Any, line: int, at: At, depth: int) -> Given:
-        """`line` is that of the key, if there is one: a section's own first line is that of its first field."""
+        """`line` is that of the key, if there is one: a section itself starts at its first field."""
         line = line or _line(event)
         if type(event) is yaml.AliasEvent:
             return self._alias(event, line, depth)

@@ -19,7 +19,7 @@ _LONGEST_KEY = 200  # YAML wants a key that is much longer than this to be annou
 
 
 def write_yaml(data: dict[Any, Any], comment: Comment | None = None) -> str:
-    """`comment` says what to write after the value at these keys. What is `Unnamed` becomes a comment itself."""
+    """`comment` says what follows the value at these keys. What is `Unnamed` becomes a comment itself."""
     lines = list(_mapping(data, ()))
     if _is_all_comments(data):
         lines.append(("{}", None))

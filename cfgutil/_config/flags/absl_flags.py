@@ -29,7 +29,9 @@ class Outcome:
     """What some settings came to: a config and its builder, or an error."""
 
     def __init__(self, line: CommandLine, settings: list[Setting]) -> None:
-        self.config = self.builder = self.error = None
+        self.config: Any = None
+        self.builder: Any = None
+        self.error: ConfigError | None = None
         try:
             self.config, self.builder = line.build(settings)
         except ConfigError as error:
@@ -105,7 +107,7 @@ class SettingFlag(flags.Flag[Any]):
 
     @property
     def value(self) -> Any:
-        """None while the flags give no valid config. absl reads every flag's value, and must not be stopped."""
+        """None while the flags give no valid config. absl reads every flag, and must not be stopped."""
         return self._part_of(self.family.outcome().config)
 
     @value.setter
@@ -160,7 +162,7 @@ class FieldFlag(SettingFlag):
         pass
 
     def _part_of(self, config: Any) -> Any:
-        """Only fields have values here. A secret would end up in `flag_values_dict`, and `!=` fails on arrays."""
+        """Not a secret, which `flag_values_dict` would show, nor an array, on which `flagsaver` fails."""
         if self._place is None or self._place.secret:
             return None
         for key in paths.split(self._place.path):

@@ -42,7 +42,7 @@ class CommandLine:
         return places(self.root, Kept(self.default, DEFAULT) if is_instance(self.default) else None)
 
     def path_in(self, flag: str) -> str | None:
-        """The path that a flag's name gives, without the `+` of `+=`. None if it is no dotted flag of ours."""
+        """The path in a flag's name, without the `+` of `+=`. None if it is no dotted flag of ours."""
         return flag[len(self.name) + 1 :].removesuffix("+") if flag.startswith(f"{self.name}.") else None
 
     def is_switch(self, flag: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
@@ -32,7 +33,7 @@ class _Holder(flags.FlagHolder[Any]):
 
     @property
     def value(self) -> Any:
-        """The checked config. Raises `ConfigError` if a field is missing that no parse had cause to look for."""
+        """The checked config. Raises `ConfigError` for a missing field that no parse has looked for."""
         config = super().value
         if error := self._family.outcome().error:
             raise error.with_traceback(None)
@@ -65,7 +66,7 @@ def DEFINE_dataclass(
     flag_values: flags.FlagValues = flags.FLAGS,
     references: bool = True,
 ) -> flags.FlagHolder[Any]:
-    """Define `--NAME=FILE`, `--NAME.PATH=VALUE` for every field, and `--print_NAME`, for a class or an instance.
+    """Define `--NAME=FILE`, `--NAME.PATH=VALUE` and `--print_NAME` for a class or an instance.
 
     >>> import cfgutil, dataclasses
     >>> from absl import flags
@@ -90,9 +91,8 @@ def DEFINE_dataclass(
     flags.DEFINE_bool(line.print_name, False, PRINT_HELP, flag_values, module)
     # Validators run at the end of every parse. One on the config's own flag would make absl read its value
     # each time, and so build the defaults even when JAX parses flags of its own.
-    flags.register_validator(
-        line.print_name, lambda prints: _end_parse(family, prints), flag_values=flag_values
-    )
+    end_parse = functools.partial(_end_parse, family)
+    flags.register_validator(line.print_name, end_parse, flag_values=flag_values)  # type: ignore[no-untyped-call]
     return _Holder(flag_values, main)
 
 
@@ -129,7 +129,7 @@ def _other_names(flag: str, node: Any) -> Iterator[str]:
 
 
 def _define_further(family: Family, flag_values: flags.FlagValues, argv: Sequence[str]) -> None:
-    """Define the other `--config.…` names in `argv`: indices, dict keys, and slips, to report with the rest."""
+    """Define the other `--config.…` names in `argv`: indices, dict keys, and slips to report."""
     line, arguments = family.line, _arguments(flag_values, argv)
     excused = _excused(arguments)
     for argument, following in zip(arguments, [*arguments[1:], "--"], strict=False):
@@ -169,8 +169,7 @@ def _end_parse(family: Family, prints: bool) -> bool:
     problems += outcome.error.problems if outcome.error else ()
     family.end_parse(keep=not problems)
     if problems:
-        error = ConfigError(family.line.root.name, problems)
-        raise _FlagError(error) from None
+        raise _FlagError(family.line.root.name, problems)
     if prints:
         from cfgutil._config.flags.parse import print_and_exit
         from cfgutil._config.record import to_yaml
@@ -179,11 +178,8 @@ def _end_parse(family: Family, prints: bool) -> bool:
     return True
 
 
-class _FlagError(flags.IllegalFlagValueError, ConfigError):
+class _FlagError(ConfigError, flags.IllegalFlagValueError):
     """What a failed parse raises: absl's error, so that `app.run` prints it, and ours, with the problems."""
-
-    def __init__(self, error: ConfigError) -> None:
-        ConfigError.__init__(self, *error.__reduce__()[1])
 
 
 def _detached_values(family: Family) -> Iterator[Problem]:

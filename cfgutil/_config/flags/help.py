@@ -13,7 +13,9 @@ from cfgutil._schema.compile import ANY
 from cfgutil._schema.docs import doc_of, summary_of
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.problems import MASK
-from cfgutil._schema.sections import Fields
+from cfgutil._schema.sections import Fields, Section
+
+_MOST_VARIANTS = 12
 
 
 def about(place: Place) -> str:
@@ -28,20 +30,22 @@ def about(place: Place) -> str:
 
 def type_of(place: Place) -> str:
     node = place.field.node
-    name = node.name
-    if section := node.as_section:
-        name = name.replace(
-            section.name, " or ".join(map(section.tag_of, section.variants()[:12])) or section.name
-        )
-    limits = [bound.wanted for bound in node.bounds]
-    return "; ".join([name, *limits, *(["required"] if default_at(place.trail) is ABSENT else [])])
+    name, section = node.name, node.as_section
+    if _is_plain_section(place):
+        return "section"
+    if section and (variants := section.variants()[:_MOST_VARIANTS]):
+        name = name.replace(section.name, " or ".join(map(section.tag_of, variants)))
+    bounds = dict.fromkeys((*node.bounds, *(node.only.bounds if node.only else ())))
+    notes = [bound.wanted for bound in bounds] + ["required"] * (default_at(place.trail) is ABSENT)
+    return "; ".join([name, *notes])
 
 
 def default_of(place: Place) -> str | None:
-    """The default as a flag would give it, or None if there is none."""
-    default = default_at(place.trail)
-    if default is ABSENT or place.secret:
-        return None if default is ABSENT else MASK
+    """The default as a flag would give it, or None if there is none to show."""
+    if _is_plain_section(place) or (default := default_at(place.trail)) is ABSENT:
+        return None
+    if place.secret:
+        return MASK
     data = ANY.dump_as(place.field.node, default)
     if isinstance(data, Fields):
         return data.section.tag_of(data.schema)
@@ -49,6 +53,11 @@ def default_of(place: Place) -> str | None:
         return repr(data)
     text = inline.write(View().plain(data))
     return text if len(text) <= 200 else f"{text[:197]}..."
+
+
+def _is_plain_section(place: Place) -> bool:
+    node = place.field.node
+    return isinstance(node, Section) and not node.may_vary()
 
 
 def help_text(line: CommandLine, program: str) -> str:

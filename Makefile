@@ -1,0 +1,45 @@
+# Each target sets up what it needs in $(VENV). uv, installed there by pip, does the installing.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot
+
+.PHONY: demo test lint bench fuzz check-install
+
+demo: $(VENV)/.demo
+	$(BIN)/python examples/train_digits.py $(ARGS)
+
+test: lint
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: $(VENV)/.dev
+	HYPOTHESIS_PROFILE=long $(BIN)/pytest --numprocesses=2 -m hypothesis $(ARGS)
+
+check-install: $(BIN)/uv
+	$(BIN)/python .ci/check_install.py $(ARGS)
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+$(VENV)/.demo: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[flax]' --group demo
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[$(EXTRAS)]' --group dev
+	@touch $@
+
+$(VENV)/.bench: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable '.[flax,wandb]' --group bench
+	@touch $@
