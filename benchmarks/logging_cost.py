@@ -46,7 +46,7 @@ def json_logger(file: Any) -> Log:
     return lambda row, step: file.write(json.dumps({"_step": step, "_time": time.time(), **row}) + "\n")
 
 
-def paced(contenders: dict[str, Log], *, rounds: int = 12, calls: int = 250) -> None:
+def paced(contenders: dict[str, Log], *, rounds: int = 8, calls: int = 250) -> None:
     """A trainer calls with cold caches, so each call follows a pause, and is timed alone."""
     row = make_row(20)
     samples: dict[str, list[float]] = {name: [] for name in contenders}

@@ -43,9 +43,11 @@ def sized_inputs() -> tuple[jax.Array, jax.Array, float]:
     """Find the batch at which a step takes about `STEP_SECS` on this machine."""
     weights = jax.random.normal(jax.random.key(0), (256, 256)) / 8
     step, batch = jax.jit(plain_step), 128
-    for _ in range(5):
+    for _ in range(20):
         x = jax.random.normal(jax.random.key(1), (batch, 256))
         seconds = statistics.quantiles(timed(step, x, weights) for _ in range(80))[0]
+        if abs(seconds / STEP_SECS - 1) < 0.07:
+            break
         batch = max(8, round(batch * STEP_SECS / seconds / 8) * 8)
     return x, weights, seconds
 
@@ -95,7 +97,7 @@ def turn(advance: Any, run: cfgutil.Run, x: jax.Array, steps: int) -> tuple[floa
     return (time.perf_counter() - start) / steps, (time.process_time() - cpu_start) / steps
 
 
-def main(rounds: int = 15, steps: int = 100) -> None:
+def main(rounds: int = 12, steps: int = 100) -> None:
     x, weights, step_secs = sized_inputs()
     loops = contenders(weights)
     samples: dict[str, list[tuple[float, float]]] = {name: [] for name in loops}

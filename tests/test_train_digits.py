@@ -4,14 +4,14 @@ import json
 import re
 import subprocess
 import sys
-import urllib.parse
-import urllib.request
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 
 import cfgutil
 from tests.processes import wait_until
+from tests.trackers.setups import fetch, free_port, serving
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -21,35 +21,7 @@ def train(folder, *flags):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
-@pytest.fixture
-def tensorboard(tmp_path):
-    """Starts the real server on a folder, and gives a function that asks it for a plugin's data."""
-    servers = []
-
-    def start(logdir):
-        flags = ["--logdir", logdir, "--host=127.0.0.1", "--port=0", "--load_fast=false"]
-        command = [sys.executable, "-m", "tensorboard.main", *flags]
-        with open(tmp_path / "server.log", "w") as log:
-            servers.append(subprocess.Popen(command, stdout=log, stderr=log))
-
-        def address():
-            return re.search(r"http://127\.0\.0\.1:\d+/", (tmp_path / "server.log").read_text())
-
-        def ask(route, **query):
-            url = f"{address()[0]}data/plugin/{route}?{urllib.parse.urlencode(query)}"
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
-                return json.load(response)
-
-        wait_until(address)
-        return ask
-
-    yield start
-    for server in servers:
-        server.kill()
-        server.wait()
-
-
-def test_it_learns_and_tensorboard_serves_what_it_logged(tmp_path, tensorboard):
+def test_it_learns_and_tensorboard_serves_what_it_logged(tmp_path):
     done = train(tmp_path, "--trackers=tensorboard")
     assert (done.returncode, done.stderr) == (0, "")
     assert "train/loss=" in done.stdout and float(re.search(r"test/accuracy=(\S+)", done.stdout)[1]) > 0.95
@@ -57,14 +29,23 @@ def test_it_learns_and_tensorboard_serves_what_it_logged(tmp_path, tensorboard):
     assert run.info["status"] == "finished"
     assert len(run.series("train/grad_norm")) == len(run.series("activations/last_hidden")) == 600
 
-    ask = tensorboard(tmp_path / "runs")
-    wait_until(lambda: any("test/misclassified" in tags for tags in ask("images/tags").values()))
-    (name,) = ask("images/tags")
-    curve = ask("scalars/scalars", run=name, tag="train/loss")
-    assert [point[1:] for point in curve] == [[point.step, point.value] for point in run.series("train/loss")]
-    assert ask("histograms/histograms", run=name, tag="activations/last_hidden")
-    request = {"allowedStatuses": ["STATUS_UNKNOWN", "STATUS_SUCCESS"], "sliceSize": 9}
-    (group,) = ask("hparams/session_groups", request=json.dumps(request))["sessionGroups"]
+    port = free_port()
+    name = f"{run.directory.name}/tensorboard"
+    plugins = f"http://127.0.0.1:{port}/data/plugin"
+
+    def ask(route, **query):
+        return json.loads(fetch(f"{plugins}/{route}?{urlencode(query)}"))
+
+    server = ["tensorboard.main", f"--logdir={tmp_path}/runs", "--host=127.0.0.1", f"--port={port}"]
+    with serving([*server, "--load_fast=false"], f"{plugins}/images/tags"):
+        wait_until(lambda: "test/misclassified" in ask("images/tags").get(name, ()))
+        curve = ask("scalars/scalars", run=name, tag="train/loss")
+        assert [point[1:] for point in curve] == [
+            [point.step, point.value] for point in run.series("train/loss")
+        ]
+        assert ask("histograms/histograms", run=name, tag="activations/last_hidden")
+        request = {"allowedStatuses": ["STATUS_UNKNOWN", "STATUS_SUCCESS"], "sliceSize": 9}
+        (group,) = ask("hparams/session_groups", request=json.dumps(request))["sessionGroups"]
     assert (group["hparams"]["optim.lr"], group["hparams"]["model.width"]) == (0.003, 128)
 
 

@@ -35,7 +35,8 @@ class Capture:
         self._copies = self._copy_on_device() if self._on_device else None
 
     def is_ready(self) -> bool:
-        return not self._tensors and (self._copies is None or self._copies.is_ready())
+        """Whether `fetch` surely need not wait. It is `fetch` that reports a failed computation."""
+        return not self._tensors and (self._copies is None or _attempt(self._copies.is_ready) is True)
 
     def fetch(self) -> dict[Any, Any]:
         """Wait for the devices. A value that cannot be logged is given as its `Unloggable`."""
@@ -80,8 +81,14 @@ class Capture:
         _check_alive(value)
         self._on_device[name] = value
 
+    def _refuse_tracer(self, name: Any, value: Any) -> None:
+        raise Unloggable("it is a tracer; inside compiled code, use cfgutil.summary")
+
     def _freeze_summary(self, name: Any, value: Summary) -> Any:
-        if not is_on_device(value.arrays[0]):
+        freezer = _freezer(type(value.arrays[0]))
+        if freezer is Capture._refuse_tracer:
+            self._refuse_tracer(name, value)
+        if freezer is not Capture._freeze_jax:
             return self._freeze_media(name, value.value())
         for array in value.arrays:
             _check_alive(array)
@@ -91,19 +98,16 @@ class Capture:
 
 def freeze_step(step: Any) -> Any:
     """An int, or the array itself if reading it would wait for a device."""
+    freezer = _freezer(type(step))
     try:
-        if not is_on_device(step):
+        if freezer not in (Capture._freeze_jax, Capture._freeze_torch):
             return to_step(step)
         check_single(step)
-        if _freezer(type(step)) is Capture._freeze_jax:
+        if freezer is Capture._freeze_jax:
             _check_alive(step)
     except Unloggable as error:
         raise ValueError(f"bad step: {error}") from None
     return step
-
-
-def is_on_device(value: Any) -> bool:
-    return _freezer(type(value)) in (Capture._freeze_jax, Capture._freeze_torch)
 
 
 def _find_freezer(kind: type) -> Callable[[Capture, Any, Any], Any]:
@@ -113,7 +117,10 @@ def _find_freezer(kind: type) -> Callable[[Capture, Any, Any], Any]:
         return Capture._freeze_summary
     if issubclass(kind, Media):
         return Capture._freeze_media
-    if jax is not None and issubclass(kind, jax.Array | jax.core.Tracer):
+    if jax is not None and issubclass(kind, jax.core.Tracer):
+        return Capture._refuse_tracer
+    # A random key counts as a `jax.Array` too, but it is no number and lacks that method.
+    if jax is not None and issubclass(kind, jax.Array) and hasattr(kind, "is_ready"):
         return Capture._freeze_jax
     if torch is not None and issubclass(kind, torch.Tensor):
         return Capture._freeze_torch
@@ -124,12 +131,8 @@ _freezer: Callable[[type], Any] = functools.lru_cache(maxsize=256)(_find_freezer
 
 
 def _check_alive(array: Any) -> None:
-    if isinstance(array, sys.modules["jax"].core.Tracer):
-        raise Unloggable("it is a tracer; inside compiled code, use cfgutil.summary")
     if array.is_deleted():
         raise Unloggable("the array was donated or deleted before it was logged")
-    if not hasattr(array.dtype, "kind"):
-        raise Unloggable(f"expected a number, text or a summary, got {array.dtype}")
 
 
 def _arrays(value: Any) -> Iterable[Any]:

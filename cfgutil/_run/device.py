@@ -8,7 +8,7 @@ Nothing here computes on a global array, which every process of the job would ha
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 Shape = tuple[int, ...]
@@ -24,19 +24,9 @@ class Copies:
         import jax
 
         self._count = len(arrays)
-        by_device: dict[Any, tuple[list[tuple[int, Corner]], list[Any]]] = {}
-        previous = None
-        for number, array in enumerate(arrays):
-            for corner, shard in _local_shards(array):
-                # A step's outputs mostly share one sharding object, and to hash one is slow.
-                if shard.sharding is not previous:
-                    previous = shard.sharding
-                    places, shards = by_device.setdefault(previous, ([], []))
-                places.append((number, corner))
-                shards.append(shard)
         # A mesh in force would claim the call for all its devices, and a NaN check would wait for it.
         with jax.set_mesh(None), jax.debug_nans(False), jax.debug_infs(False):
-            self._parts = [(places, _packer()(*shards)) for places, shards in by_device.values()]
+            self._parts = [(places, _packer()(*shards)) for places, shards in _by_device(arrays)]
         self._buffers = [buffer for _, packed in self._parts for buffer in packed.values()]
         self.nbytes = sum(buffer.nbytes for buffer in self._buffers)
 
@@ -59,10 +49,24 @@ class Copies:
         return [_joined(parts) for parts in blocks]
 
 
+def _by_device(arrays: Sequence[Any]) -> Iterable[tuple[list[tuple[int, Corner]], Sequence[Any]]]:
+    """For each device: where its shards belong, by array and corner, and the shards themselves."""
+    shardings = [array.sharding for array in arrays]
+    first = shardings[0]
+    # The outputs of a step on one device mostly share one sharding object, and need no sorting.
+    if shardings.count(first) == len(arrays) and len(first.device_set) == 1 and not hasattr(first, "mesh"):
+        return [([(number, ()) for number in range(len(arrays))], arrays)]
+    groups: dict[Any, tuple[list[tuple[int, Corner]], list[Any]]] = {}
+    for number, array in enumerate(arrays):
+        for corner, shard in _local_shards(array):
+            places, shards = groups.setdefault(shard.sharding, ([], []))
+            places.append((number, corner))
+            shards.append(shard)
+    return groups.values()
+
+
 def _local_shards(array: Any) -> Any:
     """Each distinct block that this process holds, with where it starts in the whole."""
-    if not hasattr(array.sharding, "mesh") and len(array.sharding.device_set) == 1:
-        return (((), array),)
     if array.is_fully_replicated:
         return (((), array.addressable_data(0)),)
     shards = array.addressable_shards

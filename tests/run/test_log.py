@@ -110,18 +110,20 @@ def test_what_cannot_be_logged_is_skipped_with_one_warning_for_its_name(run, cap
     }
     for _ in range(2):
         run.log({**bad, "good": jnp.float32(1)})
-    jax.jit(lambda x: run.log({"tracer": x}))(1.0)
+    collect = cfgutil.summary.collect(cfgutil.summary.scalar)
+    jax.jit(lambda x: run.log({"tracer": x, **collect("traced", x)[1]}))(1.0)
     assert rows(run) == [{"_step": 0, "good": 1.0}, {"_step": 1, "good": 1.0}]
-    assert [message.split("'")[1] for message in caplog.messages] == [*bad, "tracer"]
+    assert [message.split("'")[1] for message in caplog.messages] == [*bad, "tracer", "traced"]
     assert "summary.histogram" in caplog.messages[4] and "donated" in caplog.messages[10]
 
 
-@pytest.mark.parametrize("stage", ["__init__", "fetch"])
+@pytest.mark.parametrize("stage", [["__init__"], ["is_ready", "fetch"]])
 def test_a_failure_on_the_device_costs_only_the_device_s_values(run, caplog, monkeypatch, stage):
     def fail(*_):
         raise jax.errors.JaxRuntimeError("out of memory")
 
-    monkeypatch.setattr(Copies, stage, fail)
+    for method in stage:
+        monkeypatch.setattr(Copies, method, fail)
     run.log({"device": jnp.float32(1), "host": 1})
     assert rows(run) == [{"_step": 0, "host": 1}]
     assert caplog.messages == ["Skipping the metric 'device': JaxRuntimeError: out of memory"]
