@@ -37,6 +37,11 @@ def set_aside(folder: Path) -> None:
         folder.rename(next(place for place in places if not place.exists()))
 
 
+def count_attempts(folder: Path) -> int:
+    """Return how many attempts at the trial have begun."""
+    return folder.exists() + len(list(_history(folder).glob("[0-9]*")))
+
+
 def _history(folder: Path) -> Path:
     return folder.parent / _ATTEMPTS / folder.name
 

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from cfgutil._processes import describe_exit, kill_group, tie_to_parent
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
+from cfgutil.sweep._claim import count_attempts
 from cfgutil.sweep._outcome import Outcome
 
 Endings = Generator[tuple[Attempt, Outcome], None, None]
@@ -34,6 +35,30 @@ def in_this_process(attempts: list[Attempt]) -> Endings:
 
 
 def on_executor(attempts: list[Attempt], executor: Executor) -> Endings:
+    """Dask blames a worker's death on the tasks that were queued there too, so those get another round."""
+    while attempts:
+        before = {attempt: count_attempts(attempt.folder) for attempt in attempts}
+        bystanders: dict[Attempt, Outcome] = {}
+        with contextlib.closing(_submit_all(attempts, executor)) as futures:
+            for attempt, future in futures:
+                if (error := _error_of(future)) is None:
+                    yield attempt, future.result()
+                elif (
+                    type(error).__name__ == "KilledWorker"
+                    and count_attempts(attempt.folder) == before[attempt]
+                ):
+                    bystanders[attempt] = _outcome.failed(error)
+                else:
+                    yield attempt, _lost(attempt, _outcome.failed(error))
+        if len(bystanders) == len(attempts):  # Nothing began, so another round would go the same way.
+            yield from bystanders.items()
+            return
+        attempts = list(bystanders)
+
+
+def _submit_all(
+    attempts: list[Attempt], executor: Executor
+) -> Generator[tuple[Attempt, Future[Outcome]], None, None]:
     # `as_completed` would wait for ever on the futures that `shutdown(cancel_futures=True)` drops.
     ended: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
     pending: dict[Future[Outcome], Attempt] = {}
@@ -44,11 +69,7 @@ def on_executor(attempts: list[Attempt], executor: Executor) -> Endings:
             future.add_done_callback(ended.put)
         while pending:
             future = ended.get()
-            attempt = pending.pop(future)
-            error = (
-                CancelledError("the executor dropped the trial") if future.cancelled() else future.exception()
-            )
-            yield attempt, future.result() if error is None else _lost(attempt, _outcome.failed(error))
+            yield pending.pop(future), future
     finally:
         for future in pending:
             future.cancel()
@@ -61,6 +82,10 @@ def _submit(executor: Executor, attempt: Attempt) -> Future[Outcome]:
         refused: Future[Outcome] = Future()
         refused.set_exception(error)
         return refused
+
+
+def _error_of(future: Future[Outcome]) -> BaseException | None:
+    return CancelledError("the executor dropped the trial") if future.cancelled() else future.exception()
 
 
 def _lost(attempt: Attempt, failure: Outcome) -> Outcome:

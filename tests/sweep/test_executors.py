@@ -9,10 +9,11 @@ import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 
 import cfgutil
 from cfgutil import sweep
@@ -153,11 +154,21 @@ def test_a_dask_worker_lost_in_mid_trial_loses_no_finished_result(tmp_path, clie
     assert cfgutil.read_run(tmp_path / results[2].trial.name).tags == ["attempt2"]
 
 
-def test_a_trial_that_kills_every_dask_worker_it_meets_fails_alone(tmp_path, client):
-    points = acts("return", "kill", "return")
-    results = sweep.run(train, Train, points, tmp_path, executor=client.get_executor(pure=False))
-    assert statuses(results) == ["finished", "failed", "finished"]
-    assert "KilledWorker" in results[1].error
+def test_a_trial_that_kills_every_dask_worker_it_meets_fails_alone(tmp_path):
+    with dask_client(workers=1) as client:  # The others are queued behind it on each worker that it kills.
+        executor = client.get_executor(pure=False)
+        results = sweep.run(train, Train, acts("kill", "return", "return"), tmp_path, executor=executor)
+    assert statuses(results) == ["failed", "finished", "finished"]
+    assert "KilledWorker" in results[0].error
+
+
+def test_trials_whose_workers_always_die_first_are_not_submitted_for_ever(tmp_path):
+    class Doomed(ThreadPoolExecutor):
+        def submit(self, *args):
+            raise KilledWorker("run_trial", SimpleNamespace(address="127.0.0.1"), 3)
+
+    [result] = sweep.run(train, Train, [{}], tmp_path, executor=Doomed())
+    assert "KilledWorker" in result.error
 
 
 def test_a_dask_client_is_not_taken_for_its_executor(tmp_path, client):
