@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any, Generic, Literal
+from typing import Any, Generic, Literal, overload
 
 from cfgutil._points import Points
 from cfgutil._run.directory import local_path
@@ -30,9 +30,33 @@ class Result(Generic[Config]):
     error: str | None
 
 
+@overload
 def run(
     fn: Callable[[Config, Run], Any],
-    base: type[Config] | Config,
+    base: type[Config],
+    points: Points,
+    directory: str | os.PathLike[str],
+    *,
+    sources: Iterable[Any] = ...,
+    workers: int | None = ...,
+    executor: Executor | None = ...,
+    trackers: Iterable[Any] = ...,
+) -> list[Result[Config]]: ...
+@overload
+def run(
+    fn: Callable[[Config, Run], Any],
+    base: Config,
+    points: Points,
+    directory: str | os.PathLike[str],
+    *,
+    sources: Iterable[Any] = ...,
+    workers: int | None = ...,
+    executor: Executor | None = ...,
+    trackers: Iterable[Any] = ...,
+) -> list[Result[Config]]: ...
+def run(
+    fn: Callable[[Any, Run], Any],
+    base: Any,
     points: Points,
     directory: str | os.PathLike[str],
     *,
@@ -40,7 +64,7 @@ def run(
     workers: int | None = None,
     executor: Executor | None = None,
     trackers: Iterable[Any] = (),
-) -> list[Result[Config]]:
+) -> list[Result[Any]]:
     """Call `fn(config, run)` for each of `trials(base, points)` that has not yet finished in `directory`.
 
     Trials run one by one in this process, or each in a process of its own, `workers` at a time, or on
@@ -55,7 +79,7 @@ def run(
     _check_arguments(fn, workers, executor)
     root = local_path(directory)
     chosen = _checked_trackers(trackers, root)
-    planned: list[Trial[Config]] = trials(base, points, sources=sources)
+    planned = trials(base, points, sources=sources)
     outcomes = {
         trial.name: found for trial in planned if (found := _outcome.read_finished(root / trial.name))
     }

@@ -6,7 +6,7 @@ import dataclasses
 import gc
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, overload
 
 from cfgutil._config.build import Template
 from cfgutil._config.compare import diff, fingerprint
@@ -30,9 +30,11 @@ class Trial(Generic[Config]):
     config: Config = dataclasses.field(repr=False)
 
 
-def trials(
-    base: type[Config] | Config, points: Points, *, sources: Iterable[Any] = ()
-) -> list[Trial[Config]]:
+@overload
+def trials(base: type[Config], points: Points, *, sources: Iterable[Any] = ...) -> list[Trial[Config]]: ...
+@overload
+def trials(base: Config, points: Points, *, sources: Iterable[Any] = ...) -> list[Trial[Config]]: ...
+def trials(base: Any, points: Points, *, sources: Iterable[Any] = ()) -> list[Trial[Any]]:
     """Build each point's config from `base`, then `sources`, then the point. Equal configs are one trial.
 
     One `ConfigError` has the problems of all points.
