@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import enum
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,7 +68,7 @@ class Builder(Reader):
         if isinstance(value, str):
             given = node.unfold(Text(value, given.origin, final=True)) or given
         if is_mapping(given.value) and not is_instance(value):
-            draft = self.merger().merge(node, None, given, at).value
+            draft = self.merger(at).merge(node, None, given, at).value
             if type(draft) is Draft:
                 return self._from_draft(node, draft, at)
         raise Mismatch(variants.hint_for(node, value))
@@ -73,7 +76,7 @@ class Builder(Reader):
     def _from_draft(self, node: Section, draft: Draft, at: At) -> Any:
         if draft.refusal:
             return self.report.problems.append(draft.refusal)
-        if draft.schema is None and (draft := self.merger().settle(node, draft, at)).schema is None:
+        if draft.schema is None and (draft := self.merger(at).settle(node, draft, at)).schema is None:
             return self.fail(at, variants.why_undecided(node, draft))
         schema, base = draft.schema, draft.base
         if not draft and base is not None:
@@ -123,9 +126,14 @@ class Builder(Reader):
             field = schema.fields.get(key)
             value = self.attempt(field.node, given, (at, key)) if field else ABSENT
             values[key] = self.plain(given, (at, key)) if value is ABSENT else value
+        if len(self.report.problems) > before:
+            return None
         try:
-            return schema.from_dict(values) if len(self.report.problems) == before else None
+            return schema.from_dict(clone(values))
         except Exception as error:
+            # One that was written for JSON builds its own sections, and looks its own Enums up.
+            with contextlib.suppress(Exception):
+                return schema.from_dict(_as_written(values))
             return self._raised(schema, values, error, at)
 
     def _refuse_unknown(self, node: Section, draft: Draft, at: At) -> None:
@@ -153,6 +161,17 @@ class Builder(Reader):
 
 def _by_name(plan: Plan, values: list[Any]) -> dict[str, Any]:
     return dict(zip(plan.schema.fields, values, strict=True))
+
+
+def _as_written(value: Any) -> Any:
+    """`value` with each dataclass as a dict and each Enum as its name."""
+    if is_instance(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+    if isinstance(value, dict):
+        return {key: _as_written(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_as_written, value))
+    return value.name if isinstance(value, enum.Enum) else value
 
 
 def _ends(keys: list[Any], given: Any) -> list[tuple[list[Any], Given]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,12 +14,10 @@ from cfgutil._config.views import Faithful, Keys, View, dumped, flattened, leave
 from cfgutil._schema import paths
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.given import ABSENT, NOT_GIVEN, TAG
-from cfgutil._schema.node import Hidden, Unnamed
-from cfgutil._schema.problems import MASK, ConfigError, Problem, did_you_mean
+from cfgutil._schema.node import PLAIN, Hidden, Unnamed
+from cfgutil._schema.problems import MASK, ConfigError, Problem, did_you_mean, shown
 from cfgutil._schema.sections import Fields, short_name
 from cfgutil._schema.values import same
-
-_TEXT = frozenset({str})
 
 
 def diff(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:
@@ -49,13 +48,19 @@ def fingerprint(cfg: Any, *, exclude: Iterable[str] = ()) -> str:
     canonical = view.plain(data)
     view.refuse_unmet(cfg, data)
     view.refuse_unnamed(cfg)
-    _normalise(canonical)
     return compute_hash(json.dumps(canonical, sort_keys=True, separators=(",", ":"), check_circular=False))
 
 
 def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
     pairs = {path: (before.get(path, ABSENT), after.get(path, ABSENT)) for path in before | after}
-    return {path: (_shown(old), _shown(new)) for path, (old, new) in pairs.items() if not same(old, new)}
+    changed = {path: pair for path, pair in pairs.items() if not same(*pair)}
+    # Where a None or an empty container has become one with entries, those entries say it all.
+    parents = {path[: cut.start()] for path in changed for cut in re.finditer(r"[.\[]", path)}
+    return {
+        path: (_shown(old), _shown(new))
+        for path, (old, new) in changed.items()
+        if path not in parents or (new if old is ABSENT else old) not in (None, {}, [])
+    }
 
 
 def _instance(cfg: Any) -> Any:
@@ -71,7 +76,9 @@ def _instance(cfg: Any) -> Any:
 def _shown(value: Any) -> Any:
     if isinstance(value, Hidden):
         return MASK
-    return NOT_GIVEN if value is ABSENT else View().plain(value)
+    if isinstance(value, list):
+        return list(map(_shown, value))
+    return NOT_GIVEN if value is ABSENT else shown(value.value) if isinstance(value, Unnamed) else value
 
 
 class _Comparable(View):
@@ -85,6 +92,10 @@ class _Comparable(View):
 
 
 class _Canonical(Faithful):
+    """Each whole float is an int, and each key is text."""
+
+    as_is = PLAIN - {float}
+
     def __init__(self, exclude: Iterable[str]) -> None:
         super().__init__()
         self._excluded = {_spelled(path): path for path in exclude}
@@ -92,13 +103,22 @@ class _Canonical(Faithful):
         if self._excluded:
             self.as_is = frozenset()
 
-    def plain(self, data: Any, keys: Keys = (), trail: Trail = None) -> Any:
-        if self._excluded and isinstance(data, list):
-            data = [None if self._excludes((*keys, index)) else item for index, item in enumerate(data)]
-        return super().plain(data, keys, trail)
-
     def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
-        return ABSENT if self._excluded and self._excludes(keys) else super().entry(data, keys, trail)
+        if self._excluded and self._excludes(keys):
+            return ABSENT
+        return _whole(data) if type(data) is float else Faithful.entry(self, data, keys, trail)
+
+    def entries(self, data: dict[Any, Any], keys: Keys) -> dict[Any, Any]:
+        spelled = {key if isinstance(key, str) else json.dumps(key): item for key, item in data.items()}
+        return super().entries(spelled, keys)
+
+    def items(self, data: list[Any], keys: Keys) -> list[Any]:
+        if self._excluded:
+            data = [None if self._excludes((*keys, index)) else item for index, item in enumerate(data)]
+        return super().items(data, keys)
+
+    def single(self, data: Any, keys: Keys) -> Any:
+        return _whole(data) if type(data) is float else super().single(data, keys)
 
     def _excludes(self, keys: Keys) -> bool:
         spelled = tuple(map(str, keys))
@@ -129,6 +149,10 @@ class _Canonical(Faithful):
             raise ConfigError(type(cfg).__name__, problems)
 
 
+def _whole(number: float) -> float:
+    return int(number) if number.is_integer() else number
+
+
 def _ignored(data: Any, keys: Keys) -> frozenset[str]:
     for key in keys[:-1]:
         data = data.get(key) if isinstance(data, dict) else None
@@ -140,17 +164,3 @@ def _spelled(path: str) -> tuple[str, ...]:
         return tuple(map(str, paths.split(path)))
     except ValueError as error:
         raise ConfigError("exclude", [Problem(path, str(error))]) from None
-
-
-def _normalise(data: Any) -> None:
-    """In place, make each whole float an int, and each key text."""
-    if type(data) is dict and not _TEXT.issuperset(map(type, data)):
-        for key in [key for key in data if not isinstance(key, str)]:
-            data[json.dumps(key)] = data.pop(key)
-    for key, item in data.items() if type(data) is dict else enumerate(data):
-        kind = type(item)
-        if kind is float:
-            if item.is_integer():
-                data[key] = int(item)
-        elif kind is dict or kind is list:
-            _normalise(item)

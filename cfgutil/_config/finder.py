@@ -28,7 +28,7 @@ class Spot:
 
 
 class Finder:
-    def __init__(self, root: Node, merged: Given, merger: Callable[[], Merger], start: Start) -> None:
+    def __init__(self, root: Node, merged: Given, merger: Callable[[At], Merger], start: Start) -> None:
         self._top = Spot(root, merged, None)
         self._merger, self._start = merger, start
 
@@ -45,7 +45,7 @@ class Finder:
 
     def _child(self, spot: Spot, key: Any) -> Spot | None:
         if spot.opened is None:
-            spot.opened = self._merger().open(spot.node, spot.given, spot.at)
+            spot.opened = self._merger(spot.at).open(spot.node, spot.given, spot.at)
         node, opened = spot.node, spot.opened
         if type(opened) is Draft:
             return self._field(spot, opened, key)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from cfgutil._config.merge import Merger
 from cfgutil._config.report import Report
-from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.foreign import is_mapping, loaded, means_no_default
 from cfgutil._schema.given import Given
 from cfgutil._schema.node import Node
 from cfgutil._schema.values import is_instance
@@ -38,8 +39,18 @@ def layers_of(sources: Sequence[Any], report: Report, references: bool = True) -
 def layer_of(source: Any, origin: str) -> Layer:
     if not (is_mapping(source) or is_instance(source)):
         kind = "class" if isinstance(source, type) else type(source).__name__
-        raise TypeError(f"a source is a path, a mapping, a ConfigDict or a dataclass instance, not a {kind}")
+        hint = "; load and override take files" if isinstance(source, (str, os.PathLike)) else ""
+        raise TypeError(f"expected a mapping, a ConfigDict or a dataclass instance, got a {kind}{hint}")
+    if isinstance(source, loaded("omegaconf", "DictConfig")):
+        source = _without_missing(sys.modules["omegaconf"].OmegaConf.to_container(source, resolve=True))
     return [Given(source, origin)]
+
+
+def _without_missing(data: Any) -> Any:
+    """OmegaConf raises when a `???` is read."""
+    if not isinstance(data, dict):
+        return data
+    return {key: _without_missing(item) for key, item in data.items() if not means_no_default(item)}
 
 
 def merged(root: Node, start: Given | None, layers: Sequence[Layer], report: Report) -> Given:

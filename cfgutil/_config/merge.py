@@ -41,11 +41,14 @@ def has_reference(given: Given) -> bool:
 
 
 class Merger:
-    """Merges one layer. Until all layers are in, there is no `resolve`, and what needs one is `Deferred`."""
+    """Merges one layer. What needs the value of a reference is `Deferred`.
 
-    def __init__(self, report: Report, resolve: Resolve | None = None) -> None:
+    Once all layers are in, a merger is given `resolve`, for the one place `where` it is then needed.
+    """
+
+    def __init__(self, report: Report, resolve: Resolve | None = None, where: At = None) -> None:
         self._report = report
-        self._resolve = resolve
+        self._resolve, self._where = resolve, where
         self._own: dict[int, Any] = {}  # What this layer has copied already, and may now change in place.
 
     def merge(
@@ -69,7 +72,7 @@ class Merger:
 
     def settle(self, section: Section, draft: Draft, at: At) -> Draft:
         """Choose a class by the keys given, if there is no class yet and just one fits."""
-        fits = [] if draft.schema or draft.refusal else variants.fitting(section, variants.logged_keys(draft))
+        fits = [] if draft.schema or draft.refusal else section.fitting(variants.logged_keys(draft))
         if len(fits) != 1:
             return draft
         chosen = self._restart(draft, Draft(fits[0]), at)
@@ -95,7 +98,8 @@ class Merger:
         return self._keep(patches.patched(node, old, opened, new, at, self._report, self.merge), new)
 
     def _keep(self, container: Any, new: Given) -> Given:
-        self._own[id(container)] = container
+        if type(container) is not tuple:
+            self._own[id(container)] = container
         return Given(container, new.origin)
 
     def _structured(self, node: Node, given: Given, at: At) -> Given:
@@ -111,7 +115,7 @@ class Merger:
             return given
 
     def _resolved(self, node: Node, given: Given, at: At) -> Given:
-        if self._resolve is None:
+        if self._resolve is None or at is not self._where:
             raise _MustWait
         return self._resolve(node, given, at)
 
@@ -125,7 +129,7 @@ class Merger:
         elif node.as_section and is_instance(value):
             opened = draft_of(node.as_section, old)
         elif is_for_section(node, value):
-            merged = Merger(self._report, self._resolve).merge(node, None, old, at)
+            merged = Merger(self._report, self._resolve, self._where).merge(node, None, old, at)
             return self.open(node, merged, at) if type(merged.value) is not type(value) else None
         else:
             opened = patches.opened(node, old)
@@ -267,7 +271,7 @@ def _is_mistake(node: Node, old: Given) -> bool:
     """Whether `old`, such as a misspelled class, has to stay for the reader to report, not be built over."""
     if type(old) is Kept or old.value is None or old.value is ABSENT:
         return False
-    return type(old) is Failed or isinstance(node.only, Section)
+    return type(old) is Failed or not (node.only is None or node.holds(old.value))
 
 
 def _is_section(value: Any) -> bool:

@@ -16,13 +16,21 @@ from cfgutil._schema.values import is_instance
 class Place:
     """A field at a path. `owners` are the variants that have it, if not all of them do."""
 
-    __slots__ = ("field", "owners", "path", "schema", "secret", "trail")
+    __slots__ = ("field", "owners", "path", "schema", "secret", "spellings", "trail")
 
     def __init__(self, path: str, schema: Schema, field: Field, above: Place | None, top: Trail) -> None:
         self.path, self.schema, self.field = path, schema, field
         self.trail: Trail = (above.trail if above else top, schema, field)
         self.secret: bool = field.node.secret or (above is not None and above.secret)
         self.owners: Sequence[Schema] = ()
+        prefixes = [f"{each}." for each in above.spellings] if above else [""]
+        self.spellings: list[str] = [
+            prefix + name for prefix in prefixes for name in (field.name, *field.node.old_names)
+        ]
+        """The path, and then those that `Renamed` still allows."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Place:
+        return self
 
 
 def places(root: Node, top: Trail = None) -> dict[str, Place]:

@@ -13,7 +13,6 @@ from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, Bare, Given, Kept, Listed, Patch, Text
 from cfgutil._schema.node import Mismatch, Node
 from cfgutil._schema.paths import At
-from cfgutil._schema.values import is_instance
 
 Merge = Callable[[Node, Given | None, Given, At], Given]
 
@@ -51,7 +50,13 @@ def patched(
 ) -> Any:
     """The list or dict `into`, which was opened from `old`, with the entries of a patch."""
     if into is None:
-        into = _empty(old, at, report, {} if node.as_entries else Listed())
+        is_list = node.as_items and (node.as_entries is None or str(next(iter(new.value), "")) == "0")
+        into = Listed() if is_list else {}
+        if old and _holds_something(old) and not isinstance(old.value, (str, int, float)):
+            report.fail(
+                (at, new),
+                f"holds an instance of {type(old.value).__name__}, which has no entries; give it whole",
+            )
     for key, value in new.value.items():
         given = _wrapped(value, new)
         if isinstance(into, dict):
@@ -68,7 +73,9 @@ def patched(
 def added(node: Node, old: Given | None, into: Any, new: Given, at: At, report: Report) -> Any:
     """The list `into`, which was opened from `old`, with what `+=` adds."""
     if into is None:
-        into = _empty(old, at, report, Listed())
+        into = Listed()
+        if _holds_something(old):
+            report.fail((at, new), "holds a single value, so there is no list to add to; give it whole")
     into += _additions(node.as_items.member(0), new.value.text)
     return _like(old, into)
 
@@ -99,11 +106,8 @@ def _wrapped(value: Any, within: Given) -> Given:
     return Kept(value, within.origin) if type(within) is Kept else Given(value, within.origin)
 
 
-def _empty(old: Given | None, at: At, report: Report, empty: Any) -> Any:
-    if old is not None and old.value is not None and old.value is not ABSENT:
-        what = "an object of no declared type" if is_instance(old.value) else "a single value"
-        report.fail((at, old), f"holds {what}, which has no entries to change; give the whole value")
-    return empty
+def _holds_something(old: Given | None) -> bool:
+    return old is not None and old.value is not None and old.value is not ABSENT
 
 
 def _like(old: Given | None, container: Any) -> Any:

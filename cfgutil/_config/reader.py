@@ -92,8 +92,8 @@ class Reader:
     def fail(self, at: At, message: str) -> None:
         self.report.fail(at, message)
 
-    def merger(self) -> Merger:
-        return Merger(self.report, self._resolve)
+    def merger(self, at: At) -> Merger:
+        return Merger(self.report, self._resolve, at)
 
     @functools.cached_property
     def finder(self) -> Finder:
@@ -116,7 +116,12 @@ class Reader:
         if type(given) is Kept:
             return clone(given.value)
         if given.value is ABSENT:
-            return self.fail(at, f"is missing; give {node.expected}")
+            # A file may well have been meant to give it. A flag for some other field was not.
+            is_by_flag = paths.origin_of(at).startswith("--")
+            return self.fail(
+                paths.under(None, paths.keys_of(at)) if is_by_flag else at,
+                f"is missing; give {node.expected}",
+            )
         if type(given) is Failed:
             return self.fail(at, f"its default_factory failed: {told(given.value)}")
         if type(given) is not Text:
@@ -134,7 +139,7 @@ class Reader:
         from cfgutil._config.references import Unresolved
 
         if isinstance(given, Deferred):
-            return self.merger().merge(node, given.old, given.value, at, given.field)
+            return self.merger(at).merge(node, given.old, given.value, at, given.field)
         try:
             return self._references.resolve(node, given, at, self._secret or node.secret)  # type: ignore[arg-type]
         except Unresolved as error:
@@ -162,7 +167,7 @@ class Reader:
         data = self.plain(value, at)
         self.report.forget_since(mark)
         written = value.value if type(value) is Text and not has_reference(value) else data
-        got = f"a {type(data).__name__}" if is_instance(data) else shown(written)
+        got = f"an instance of {type(data).__name__}" if is_instance(data) else shown(written)
         if self._secret:
             got, hint = MASK, ""
         elif not got.strip("'").isidentifier() and leads_to_secret(node):

@@ -7,12 +7,13 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from cfgutil._config.expansion import Expansion, Size, size_of
 from cfgutil._config.finder import Finder, Spot
 from cfgutil._config.report import Report
 from cfgutil._config.suggestions import nearest_path
 from cfgutil._schema import paths, words
 from cfgutil._schema.compile import ANY
-from cfgutil._schema.given import ABSENT, MAX_DEPTH, MAX_TEXT, MAX_VALUES, Given, Text
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, Given, Kept, Text
 from cfgutil._schema.node import Hidden, Node, Unnamed
 from cfgutil._schema.paths import At
 from cfgutil._schema.problems import Problem, shown
@@ -30,9 +31,10 @@ class _Reference(str):
 
 
 class _Target:
-    def __init__(self, value: Any, problem: Problem | None) -> None:
-        self.value, self.problem = value, problem
-        self.values, self.characters, self.depth = _weigh(value)
+    def __init__(self) -> None:
+        self.value: Any = None
+        self.problem: Problem | None = None
+        self.size = Size()
 
 
 class References:
@@ -42,32 +44,38 @@ class References:
         self._root, self._finder, self._report, self._read = root, finder, report, read
         self._targets: dict[Spot, _Target] = {}
         self._reading: list[str] = []
-        self._expanded: dict[tuple[Any, ...], tuple[int, int]] = {}
-        self._values = self._characters = 0
+        self._open_targets: list[_Target] = []
+        self._count = Expansion(report).count
 
     def resolve(self, node: Node, text: Text, at: At, secret: bool) -> Given:
         """What `text` stands for, in a field that is `secret` or not. Raises `Unresolved`."""
         parts = list(_parts(text.value))
         if len(parts) == 1 and isinstance(parts[0], _Reference):
             value = self._value(parts[0], at, secret, text.origin)
-            return value if isinstance(value, Given) else _fitted(node, value, text.origin, secret)
-        pieces = [
-            self._formatted(part, at, secret) if isinstance(part, _Reference) else part for part in parts
-        ]
-        self._count(at, 1, sum(map(len, pieces)))
+            if isinstance(value, Given):
+                return value
+            self._count(at, value.size)
+            self._add_to_open_target(value.size)
+            return _fitted(node, value.value, text.origin, secret)
+        pieces, size = [], Size()
+        for part in parts:
+            pieces.append(self._formatted(part, at, secret) if isinstance(part, _Reference) else part)
+            size.add(Size(1, len(pieces[-1])))
+            self._count(at, size)
+        self._add_to_open_target(size)
         return Text("".join(pieces), text.origin, quoted=True, final=True)
 
     def _formatted(self, reference: str, at: At, secret: bool) -> str:
         value = self._value(reference, at, secret, "")
         if isinstance(value, Given):
             return str(value.value)
-        data = ANY.dump(value)
+        data = ANY.dump(value.value)
         if _holds(data, (Hidden, Unnamed, type)):
             raise Unresolved(f"${{{reference}}} cannot be written as text; refer to a single value")
         return str(data)
 
-    def _value(self, reference: str, at: At, secret: bool, origin: str) -> Any:
-        """The target's value, or a `Given` with text from the environment."""
+    def _value(self, reference: str, at: At, secret: bool, origin: str) -> _Target | Given:
+        """The target, or text from the environment."""
         if len(self._reading) >= MAX_DEPTH:
             self._report.fail(at, f"references go more than {MAX_DEPTH} levels deep")
             self._report.give_up()
@@ -80,9 +88,7 @@ class References:
         self._reading.append("env" if resolver else reference)
         try:
             return (
-                self._from_env(resolver[2], at, secret, origin)
-                if resolver
-                else self._at(reference, at, secret)
+                self._from_env(resolver[2], at, secret, origin) if resolver else self._at(reference, secret)
             )
         finally:
             self._reading.pop()
@@ -101,7 +107,7 @@ class References:
         text = Text(default[1:-1] if is_quoted else default, origin, is_quoted, flag=True, final=True)
         return self.resolve(ANY, text, at, secret) if "${" in default else text
 
-    def _at(self, reference: str, at: At, secret: bool) -> Any:
+    def _at(self, reference: str, secret: bool) -> _Target:
         spot = self._find(reference)
         if spot.secret and not secret:
             raise Unresolved(f"${{{reference}}} is a secret, which only another secret may refer to")
@@ -111,8 +117,7 @@ class References:
         if target.problem:
             self._report.problems.append(target.problem)
             raise Unresolved
-        self._count(at, target.values, target.characters, target.depth)
-        return target.value
+        return target
 
     def _find(self, reference: str) -> Spot:
         try:
@@ -127,26 +132,21 @@ class References:
         return spot
 
     def _read_target(self, spot: Spot) -> _Target:
-        problems = self._report.problems
+        """Its size is that of what is written there and of what that refers to, so no expansion is walked."""
+        target, problems = _Target(), self._report.problems
         before = len(problems)
-        value = self._read(spot)
-        return _Target(None, problems[before]) if len(problems) > before else _Target(value, None)
+        self._open_targets.append(target)
+        target.value = self._read(spot)
+        self._open_targets.pop()
+        written = size_of(spot.given)
+        written.depth += target.size.depth
+        target.size.add(written)
+        target.problem = problems[before] if len(problems) > before else None
+        return target
 
-    def _count(self, at: At, values: int, characters: int, depth: int = 0) -> None:
-        """A place that is read twice, as a target and as itself, counts once."""
-        place = tuple(paths.keys_of(at))
-        counted = self._expanded.get(place, (0, 0))
-        now = self._expanded[place] = max(values, counted[0]), max(characters, counted[1])
-        self._values += now[0] - counted[0]
-        self._characters += now[1] - counted[1]
-        for excess, limit in (
-            (self._values > MAX_VALUES, f"{MAX_VALUES:,} values"),
-            (self._characters > MAX_TEXT, "16 MiB of text"),
-            (len(place) + depth > MAX_DEPTH, f"{MAX_DEPTH} levels"),
-        ):
-            if excess:
-                self._report.fail(at, f"references expand to more than {limit}")
-                self._report.give_up()
+    def _add_to_open_target(self, size: Size) -> None:
+        if self._open_targets:
+            self._open_targets[-1].size.add(size)
 
 
 def escape(text: str) -> str:
@@ -175,6 +175,8 @@ def _parts(text: str) -> Iterator[str]:
 
 def _fitted(node: Node, value: Any, origin: str, secret: bool) -> Given:
     """A value keeps its type where the field takes that. Else it goes as text, or as a mapping."""
+    if node is ANY:
+        return Kept(value, origin)  # There is nothing to check, and a copy is much quicker than a reading.
     if node.holds(value) or value is None or value is ABSENT:
         return Given(value, origin)
     if is_instance(value):
@@ -189,16 +191,3 @@ def _fitted(node: Node, value: Any, origin: str, secret: bool) -> Given:
 def _holds(data: Any, kinds: Any) -> bool:
     parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
     return isinstance(data, kinds) or any(_holds(part, kinds) for part in parts)
-
-
-def _weigh(value: Any, room: int = MAX_DEPTH) -> tuple[int, int, int]:
-    """How many values, how much text and how many levels there are in `value`."""
-    if isinstance(value, str):
-        return 1, len(value), 0
-    if is_instance(value):
-        value = state_of(value)
-    if not isinstance(value, (dict, list, tuple, set, frozenset)) or room < 0:
-        return 1, 0, 0
-    parts = [_weigh(part, room - 1) for part in (value.values() if isinstance(value, dict) else value)]
-    values, characters, depths = zip((1, 0, 0), *parts, strict=True)
-    return sum(values), sum(characters), max(depths) + 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,19 +14,16 @@ from cfgutil._schema.given import ABSENT, Draft
 from cfgutil._schema.paths import At
 from cfgutil._schema.values import assemble, clone, is_instance, same, state_of
 
+_BLANKS: dict[int, Any] = {}
+
 
 def construct_again(
     schema: Schema, base: Any, values: dict[str, Any], given: Mapping[str, Any], at: At, report: Report
 ) -> Any:
     """The instance `base` with new `values`, of which the layers gave those in `given`."""
-    if _is_blank(schema, base):
+    if id(base) in _BLANKS and not _is_complete(schema, _assembled(schema, base, values)):
         return _assembled(schema, base, values)
-    try:
-        result = schema.cls(**values)
-    except Exception:
-        if _is_mostly_none(schema, base) and _probe(schema, base, values) is None:
-            return _assembled(schema, base, values)
-        raise
+    result = schema.cls(**values)
     altered = list(_altered(base, result, given, ()))
     if altered and (probe := _probe(schema, base, values)) is not None:
         always = set(_altered(base, probe, {}, ()))
@@ -39,19 +37,27 @@ def construct_again(
     return result
 
 
-def _is_blank(schema: Schema, instance: Any) -> bool:
-    """Whether there is a None where the type has none, as in the result of `dataclass_with_none`."""
+def mark_blank(instance: Any) -> None:
+    """Keep `__post_init__` from running on this instance while it is only partly filled in."""
+    try:
+        _BLANKS[id(instance)] = weakref.finalize(instance, _BLANKS.pop, id(instance), None)
+    except TypeError:  # A class with slots. Holding the instance keeps its id from being used again.
+        _BLANKS[id(instance)] = instance
+
+
+def _is_complete(schema: Schema, instance: Any) -> bool:
+    """Whether each leaf that cannot be None has a value. With no such leaf there is no telling."""
+    needed = list(_needed(schema, instance))
+    return bool(needed) and all(value is not None for value in needed)
+
+
+def _needed(schema: Schema, instance: Any) -> Iterator[Any]:
     for name, field in schema.stored.items():
-        value, section = getattr(instance, name, None), field.node.as_section
-        if value is None and not field.node.nullable:
-            return True
-        if section and is_instance(value) and _is_blank(section.schema_of(type(value)), value):
-            return True
-    return False
-
-
-def _is_mostly_none(schema: Schema, instance: Any) -> bool:
-    return any(getattr(instance, name, None) is None for name in schema.stored)
+        value, section = getattr(instance, name), field.node.as_section
+        if section and is_instance(value):
+            yield from _needed(section.schema_of(type(value)), value)
+        elif not field.node.nullable:
+            yield value
 
 
 def _assembled(schema: Schema, base: Any, values: dict[str, Any]) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from cfgutil._config import variants
 from cfgutil._config.outline import places
 from cfgutil._schema import paths
 from cfgutil._schema.fields import Schema
@@ -17,7 +16,11 @@ from cfgutil._schema.sections import Section
 
 def about_unknown(root: Node, section: Section, schema: Schema, above: list[Any], keys: list[Any]) -> str:
     """`keys` is the unknown key, which lies under `above`, and the rest of its path."""
-    if others := variants.fitting(section, keys[:1]) if section.may_vary() else []:
+    if keys[0] == "_base_":
+        return (
+            "_base_ belongs at the top of a data file; for one section, write `section: !include file.yaml`"
+        )
+    if others := section.fitting(keys[:1]) if section.may_vary() else []:
         names = " or ".join(map(section.tag_of, others))
         return f"unknown key for {section.tag_of(schema)}; it fits {names}, which you can choose with {TAG}"
     sibling = closest(str(keys[0]), schema.fields)

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from cfgutil._config.build import build, checked_instance
 from cfgutil._config.layers import layer_of
 from cfgutil._config.report import Report
+from cfgutil._config.rerun import mark_blank
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.fields import Schema
 from cfgutil._schema.foreign import entries_of, is_mapping
-from cfgutil._schema.given import ABSENT, DEFAULT, MAX_DEPTH, TAG, Kept, Patch
+from cfgutil._schema.given import ABSENT, DEFAULT, MAX_DEPTH, TAG, Given, Kept, Patch
 from cfgutil._schema.sections import Section
 from cfgutil._schema.values import assemble, is_instance, same, state_of
 
@@ -38,10 +39,11 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
             None, "it is frozen, so it cannot be updated in place; use cfgutil.override for a changed copy"
         )
         report.give_up()
-    layer = layer_of(updates, "")
-    patch = _from_instance(root, updates, tag=False) if is_instance(updates) else _given(updates, MAX_DEPTH)
-    layer[0].value = patch or Patch()
-    updated = build(root, Kept(obj, DEFAULT), [layer], report)
+    [given] = layer_of(updates, "")
+    patch = (
+        _from_instance(root, updates, tag=False) if is_instance(updates) else _given(given.value, MAX_DEPTH)
+    )
+    updated = build(root, Kept(obj, DEFAULT), [[Given(patch or Patch(), "")]], report)
     if type(updated) is not type(obj):
         report.fail((None, TAG), "an object cannot change its class in place; use cfgutil.override")
         report.give_up()
@@ -55,7 +57,7 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
 def dataclass_with_none(cls: type[T]) -> T:
     """An instance whose leaves are all None, to be filled in and given to `update_dataclass`.
 
-    `__post_init__` does not run, here or when the instance is itself updated.
+    `__post_init__` does not run, here or while the instance is only partly filled in.
 
     >>> import cfgutil, dataclasses
     >>> Train = dataclasses.make_dataclass("Train", [("steps", int, 100), ("lr", float, 0.1)])
@@ -72,15 +74,17 @@ def _blank(schema: Schema, within: tuple[Schema, ...]) -> Any:
         section = field.node if isinstance(field.node, Section) else None
         is_nested = section and section.sole and section.sole not in (*within, schema)
         state[name] = _blank(section.sole, (*within, schema)) if is_nested else None  # type: ignore[union-attr, arg-type]
-    return assemble(schema.cls, state)
+    mark_blank(instance := assemble(schema.cls, state))
+    return instance
 
 
 def _given(value: Any, room: int) -> Any:
-    """`value` with each mapping as a patch of what is not None. One that gives nothing is None itself."""
+    """`value` with each mapping as a patch of what is not None. One of None alone is None itself."""
     if not is_mapping(value) or is_instance(value) or not room:
         return value
     entries = ((key, _given(item, room - 1)) for key, item in entries_of(value).items())
-    return Patch({key: item for key, item in entries if item is not None}) or None
+    patch = Patch({key: item for key, item in entries if item is not None})
+    return patch if patch or not len(value) else None
 
 
 def _from_instance(section: Section, instance: Any, tag: bool = True) -> Patch | None:

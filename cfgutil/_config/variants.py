@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from cfgutil._schema.fields import Schema
@@ -24,16 +23,17 @@ def read_tag(
     section: Section, current: Schema | None, entries: Mapping[Any, Any], resolve: Callable[[Given], Given]
 ) -> tuple[str, Schema] | None:
     """The key that names a class, and that class. Raises `UnknownClass`."""
+    candidates = [current] if current else section.variants()
     for key in (TAG, _DRACCUS_TAG):
-        tag = resolve(as_given(entries.get(key), ""))
-        if tag.value is None or tag.value is ABSENT:
+        if key not in entries or any(schema.knows(key) for schema in candidates):
             continue
-        schema = section.find(tag.value, current)
-        if schema and not schema.knows(key) and not (current and current.knows(key)):
-            return key, schema
-        if key == TAG or not any(variant.knows(key) for variant in section.variants()):
-            got = shown(tag.value) + hint_for(section, tag.value)
-            raise UnknownClass(key, f"expected {_choices(section)}; got {got}")
+        name = resolve(as_given(entries[key], "")).value
+        if name is not None and name is not ABSENT:
+            if schema := section.find(name, current):
+                return key, schema
+            raise UnknownClass(
+                key, f"expected {_choices(section)}; got {shown(name)}{hint_for(section, name)}"
+            )
     for key, choices in section.tag_fields().items():
         if key in entries:
             value = resolve(as_given(entries[key], "")).value
@@ -45,19 +45,13 @@ def read_tag(
     return None
 
 
-def fitting(section: Section, keys: Iterable[Any]) -> list[Schema]:
-    """The variants that have all of these keys."""
-    heads = {re.split(r"[.\[]", key)[0] if isinstance(key, str) else key for key in keys} - {TAG}
-    return [schema for schema in section.variants() if all(map(schema.knows, heads))]
-
-
 def logged_keys(draft: Draft) -> list[Any]:
     return list(dict.fromkeys(key for given in draft.log for key in entries_of(given.value)))
 
 
 def why_undecided(section: Section, draft: Draft) -> str:
     keys = logged_keys(draft)
-    if fits := fitting(section, keys):
+    if fits := section.fitting(keys):
         return f"could be {' or '.join(map(section.tag_of, fits))}; choose one with {TAG}"
     known = {name for schema in section.variants() for name in schema.fields}
     hints = (did_you_mean(key, known) for key in keys if key not in known)
@@ -66,8 +60,10 @@ def why_undecided(section: Section, draft: Draft) -> str:
 
 
 def hint_for(section: Section, name: Any) -> str:
-    return did_you_mean(name, map(section.tag_of, section.variants()))
+    if not section.variants():
+        return "; to read it from text, teach its type with register_type" if isinstance(name, str) else ""
+    return did_you_mean(name, section.names())
 
 
 def _choices(section: Section) -> str:
-    return f"one of {', '.join(map(section.tag_of, section.variants()))}"
+    return f"one of {', '.join(section.names())}"

@@ -39,27 +39,19 @@ class View:
 
     def plain(self, data: Any, keys: Keys = (), trail: Trail = None) -> Any:
         if type(data) is Fields:
-            tag, result = self.tag(data, trail), self.mapping(data, keys, trail)
-            return {TAG: tag} | result | {TAG: tag} if tag else result
+            return self._section(data, keys, trail)
         if isinstance(data, dict):
-            return self.mapping(data, keys, None)
-        if isinstance(data, list):
-            return [
-                item if type(item) in self.as_is else self.plain(item, (*keys, n))
-                for n, item in enumerate(data)
-            ]
-        return self.single(data, keys)
+            return self.entries(data, keys)
+        return self.items(data, keys) if isinstance(data, list) else self.single(data, keys)
 
-    def mapping(self, data: dict[Any, Any], keys: Keys, trail: Trail) -> dict[Any, Any]:
-        result, as_is = dict(data), self.as_is
-        schema = data.schema if type(data) is Fields else None
-        for key, item in data.items():
-            if type(item) not in as_is and not (schema and key == TAG):
-                here = (trail, schema, schema.fields[key]) if schema else None
-                result[key] = self.entry(item, (*keys, key), here)
-                if result[key] is ABSENT:
-                    del result[key]
-        return result
+    def entries(self, data: dict[Any, Any], keys: Keys) -> dict[Any, Any]:
+        entries = ((key, self.entry(item, (*keys, key), None)) for key, item in data.items())
+        return {key: item for key, item in entries if item is not ABSENT}
+
+    def items(self, data: list[Any], keys: Keys) -> list[Any]:
+        return [
+            item if type(item) in self.as_is else self.plain(item, (*keys, n)) for n, item in enumerate(data)
+        ]
 
     def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
         """What stands for a field or for an entry of a dict, or ABSENT to leave it out."""
@@ -74,6 +66,17 @@ class View:
         section = fields.section
         is_needed = TAG in fields or overrules_default(section, fields.schema.cls, trail)
         return section.tag_of(fields.schema) if is_needed else None
+
+    def _section(self, data: Fields, keys: Keys, trail: Trail) -> dict[str, Any]:
+        result, schema, as_is = dict(data), data.schema, self.as_is
+        for name, item in data.items():
+            if type(item) not in as_is and name != TAG:
+                result[name] = self.entry(item, (*keys, name), (trail, schema, schema.fields[name]))
+                if result[name] is ABSENT:
+                    del result[name]
+        if (TAG in data or data.section.subclasses()) and (tag := self.tag(data, trail)):
+            return {TAG: tag} | result | {TAG: tag}
+        return result
 
 
 class Faithful(View):

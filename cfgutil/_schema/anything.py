@@ -52,13 +52,14 @@ class Anything(Node):
         if is_dtype(value):
             return DType(None).dump(value)
         node = self._node_for(type(value))
+        if not isinstance(node, Registered):
+            for plain, convert in ((int, int), (float, float), (str, str.__str__)):
+                if isinstance(value, plain):  # An IntEnum, say, which equals what it is read back as.
+                    return convert(value)
         if node.as_section is None and node is not self and node.holds(value):
             return self.dump_as(node, value)
         if is_instance(value):
             return node.as_section.dump(value, tagged=True)
-        for plain, convert in ((int, int), (float, float), (str, str.__str__)):
-            if isinstance(value, plain):
-                return convert(value)
         return Named().dump(value) if callable(value) else Unnamed(value)
 
     def dump_as(self, node: Node, value: Any) -> Any:

@@ -22,7 +22,7 @@ from cfgutil._schema.markers import marked
 from cfgutil._schema.names import package_of
 from cfgutil._schema.node import Node
 from cfgutil._schema.objects import DType, Named, Spec
-from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Member, Moment, Null, Registered, Str
+from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
 from cfgutil._schema.sections import Section, is_protocol
 from cfgutil._schema.unions import Union
 from cfgutil._schema.values import is_instance
@@ -204,9 +204,13 @@ class _Compiler:
             return registered
         if hasattr(cls, "__fspath__"):
             return FilePath(cls)
-        if issubclass(cls, (loaded("datetime", "date"), loaded("datetime", "time"))):
-            return Moment(cls)
-        if _is_dtype_class(cls):
+        if issubclass(cls, tuple(loaded("datetime", name) for name in ("date", "time", "timedelta"))):
+            from cfgutil._schema.times import Duration, Moment
+
+            return Moment(cls) if hasattr(cls, "isoformat") else Duration()
+        if issubclass(cls, loaded("torch", "dtype")):
+            return DType(loaded("torch", "float32"))
+        if issubclass(cls, loaded("numpy", "dtype")):
             return DType(self._default)
         if issubclass(cls, loaded("jax.sharding", "PartitionSpec")):
             return Spec(cls)
@@ -252,10 +256,10 @@ class _Compiler:
 
     def _of_union(self, hints: abc.Sequence[Any]) -> Node:
         nodes = list(map(self.node, hints))
-        dtype = next((node for node in nodes if isinstance(node, DType)), None)
-        if dtype and any(isinstance(node, Named) for node in nodes):
+        dtypes = [node for node in nodes if isinstance(node, DType)]
+        if dtypes and sum(isinstance(node, (DType, Named)) for node in nodes) > 1:
             # This is a `DTypeLike`, whose other members are all ways to say the same dtype.
-            nodes = [dtype, *(_NULL for node in nodes if node.nullable)]
+            nodes = [dtypes[0], *(_NULL for node in nodes if node.nullable)]
         return self._union(nodes)
 
     def _union(self, nodes: list[Node]) -> Node:
@@ -290,10 +294,6 @@ def _attribute(alias: Any, name: str) -> Any:
         return getattr(alias, name)
     except NameError:  # The value of a `type` statement is evaluated only now.
         return Any
-
-
-def _is_dtype_class(cls: type) -> bool:
-    return issubclass(cls, (loaded("numpy", "dtype"), loaded("torch", "dtype")))
 
 
 def _mapping_maker(cls: type) -> Callable[[dict[Any, Any]], Any]:

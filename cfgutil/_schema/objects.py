@@ -32,7 +32,11 @@ class DType(Node):
         name = re.sub(r"^(jnp|np|numpy|jax\.numpy|torch)\.", "", checked_str(value).strip().lower())
         dtype = self._named(name) if name.isidentifier() else None
         if not is_dtype(dtype):
-            raise Mismatch(did_you_mean(name, _COMMON_DTYPES))
+            raise Mismatch(
+                "; import jax or ml_dtypes first"
+                if name in _COMMON_DTYPES
+                else did_you_mean(name, _COMMON_DTYPES)
+            )
         return name if isinstance(self._like, str) else dtype
 
     def holds(self, value: Any) -> bool:

@@ -143,34 +143,6 @@ class FilePath(Node):
         return {"type": "string"}
 
 
-class Moment(Node):
-    """A date, a time or both, in ISO 8601."""
-
-    def __init__(self, cls: Any) -> None:
-        self._cls = cls
-        self.exact = frozenset({cls})
-        self.name = cls.__name__
-        example = {"date": "2030-01-31", "time": "12:30:00"}.get(self.name, "2030-01-31T12:30:00")
-        self.expected = f"a {self.name} such as {example}"
-
-    def read(self, value: Any, at: At, reader: Reading) -> Any:
-        # By way of its text, a date is a fine datetime, and a datetime is no date.
-        text = value.isoformat() if hasattr(value, "isoformat") else checked_str(value)
-        try:
-            return value if self.holds(value) else self._cls.fromisoformat(text.strip())
-        except ValueError:
-            raise Mismatch from None
-
-    def holds(self, value: Any) -> bool:
-        return type(value) is self._cls
-
-    def dump(self, value: Any) -> Any:
-        return value.isoformat()
-
-    def json_schema(self, definitions: Any) -> Json:
-        return {"type": "string"}
-
-
 class Choice(Node):
     """A `Literal` or an Enum: one of a few values, each with a spelling."""
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from cfgutil._schema.containers import Dump, unfold_brackets
@@ -48,7 +49,7 @@ class Section(Node):
     def expected(self) -> str:  # type: ignore[override]
         variants = self.variants()
         if len(variants) > 1 or (variants and not self.sole):
-            return f"one of {', '.join(map(self.tag_of, variants))}"
+            return f"one of {', '.join(self.names())}"
         return f"the fields of {self.name}" if variants else f"an instance of {self.name}"
 
     def read(self, value: Any, at: At, reader: Reading) -> Any:
@@ -89,7 +90,14 @@ class Section(Node):
     def unfold(self, text: Text) -> Given | None:
         if text.value.lstrip().startswith("{"):
             return unfold_brackets(text)
-        return Given(Patch({TAG: text}), text.origin) if self.find(text.value) else None
+        if self.find(text.value):
+            return Given(Patch({TAG: text}), text.origin)
+        keys = (
+            key
+            for key, tags in self.tag_fields().items()
+            if any(text.value in tag.spelled for tag, _ in tags)
+        )
+        return next((Given(Patch({key: text}), text.origin) for key in keys), None)
 
     def schema_of(self, cls: type) -> Schema:
         return self._declared.get(cls) or self._schema_for(cls)
@@ -105,6 +113,11 @@ class Section(Node):
         for root in self._declared:
             latest.pop(_full_name(root), None)
         return [self.schema_of(cls) for cls in (*self._declared, *latest.values()) if _is_concrete(cls)]
+
+    def names(self) -> list[str]:
+        """What users call the variants."""
+        known = [name for root in self._declared for name in getattr(root, "get_known_choices", dict)()]
+        return known or list(map(self.tag_of, self.variants()))
 
     def tag_of(self, schema: Schema) -> str:
         """The class's name, with its module if another variant has that name too."""
@@ -128,6 +141,11 @@ class Section(Node):
                 return found[0]
         return None
 
+    def fitting(self, keys: Iterable[Any]) -> list[Schema]:
+        """The variants that have all of these keys, which may be paths."""
+        heads = {re.split(r"[.\[]", key)[0] if isinstance(key, str) else key for key in keys} - {TAG}
+        return [schema for schema in self.variants() if all(map(schema.knows, heads))]
+
     def tag_fields(self) -> dict[str, list[tuple[Choice, Schema]]]:
         """The `Literal` fields that tell the variants apart, each with what it takes in each variant."""
         variants = self.variants()
@@ -150,7 +168,7 @@ class Section(Node):
             if callable(lookup := getattr(root, "get_choice_class", None)):
                 try:
                     return lookup(name)  # type: ignore[no-any-return]
-                except Exception:
+                except (KeyError, ValueError):
                     continue
         return None
 

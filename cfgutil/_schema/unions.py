@@ -8,9 +8,10 @@ from typing import Any
 from cfgutil._schema import inline, words
 from cfgutil._schema.anything import Anything, in_quotes, unfold_if_well_formed
 from cfgutil._schema.containers import Dump
-from cfgutil._schema.foreign import as_python, entries_of, is_mapping
+from cfgutil._schema.foreign import as_python, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Draft, Given, Text
 from cfgutil._schema.node import PLAIN, Json, Mismatch, Node, Reading
+from cfgutil._schema.objects import DType
 from cfgutil._schema.paths import At
 from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Null, Str
 from cfgutil._schema.values import is_instance
@@ -26,6 +27,8 @@ class Union(Node):
         self._kinds = {type(member) for member in members}
         self._takes_str = not self._kinds.isdisjoint((Str, Anything))
         self.exact = self._exact = frozenset().union(*(member.exact for member in members))
+        if DType in self._kinds:  # There a str may be a dtype's name.
+            self.exact = self._exact = self._exact - {str}
         self.nullable = any(member.nullable for member in members)
         self.is_optional = Null in self._kinds
         self.secret = any(member.secret for member in members)
@@ -34,8 +37,8 @@ class Union(Node):
         self.as_section = _first(member.as_section for member in members)
         self.as_items = _first(member.as_items for member in members)
         self.as_entries = _first(member.as_entries for member in members)
-        self.name = " or ".join(member.name for member in members)
-        self.expected = " or ".join(member.expected for member in members)
+        self.name = " or ".join(dict.fromkeys(member.name for member in members))
+        self.expected = " or ".join(dict.fromkeys(member.expected for member in members))
 
     @property
     def verbatim(self) -> frozenset[type]:
@@ -69,8 +72,16 @@ class Union(Node):
         return any(member.holds(value) for member in self.members)
 
     def dump(self, value: Any) -> Any:
-        if type(value) is str and not self._only and self._takes_str:
-            return value if isinstance(next(self._for_text(value)), (Str, Anything)) else inline.Quoted(value)
+        if isinstance(value, str) and self._takes_str and not self._only:
+            text = str.__str__(
+                value
+            )  # A str Enum equals its value, so that reads back whichever member takes it.
+            is_text = isinstance(next(self._for_text(text)), (Str, Anything)) or type(value) is not str
+            return (
+                text
+                if is_text and not (self.as_section and self.as_section.find(text))
+                else inline.Quoted(text)
+            )
         own = (member for member in self.members if type(value) in member.exact)
         member = self._only or next(own, None) or next(m for m in self.members if m.holds(value))
         dumped = self._dump(member, value)
@@ -105,7 +116,7 @@ class Union(Node):
     def _read_str(self, value: str, at: At, reader: Reading) -> Any:
         holders = [member for member in self.members if isinstance(member, Str) or member.holds(value)]
         if holders:
-            return self._first_fit(holders, value, at, reader)
+            return self._first_fit(self._of(DType) + holders, value, at, reader)
         text = Text(value, "", final=True)
         if self._is_none(value):  # In quotes it is None only if it can be nothing else.
             read = (reader.attempt(member, value, at) for member in self._others)
@@ -162,10 +173,18 @@ class Union(Node):
 
 
 def is_for_section(node: Node, value: Any) -> bool:
-    """Whether `value` is a mapping for the node's section. Where it could stay a dict, that takes a tag."""
+    """Whether `value` is a mapping for the node's section.
+
+    Beside a declared dict that takes a tag. Beside `Any` it is enough that just one class has its keys.
+    """
     if node.as_section is None or not is_mapping(value) or is_instance(value):
         return False
-    return node.as_entries is None or isinstance(value, Draft) or TAG in entries_of(value)
+    if node.as_entries is None or isinstance(value, Draft) or TAG in value:
+        return True
+    is_last_resort = isinstance(node, Union) and isinstance(
+        _first(m for m in node.members if m.as_entries), Anything
+    )
+    return is_last_resort and len(value) > 0 and len(node.as_section.fitting(value)) == 1
 
 
 def _first(nodes: Iterable[Any]) -> Any:

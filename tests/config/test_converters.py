@@ -242,3 +242,11 @@ def test_pop_metadata_works_in_place(kind):
     rest, meta = cfgutil.pop_metadata(data)
     assert rest is data
     assert (sorted(data), meta) == (["my_metadata", "x"], {"metadata": 2, "metadata_id": 3})
+
+
+@pytest.mark.parametrize("options", [{}, {"slots": True}])
+def test_a_blank_instance_that_is_filled_in_whole_is_a_config(options):
+    cls = holding(dict[str, int], namespace={"__post_init__": lambda self: self.x.update(seen=1)}, **options)
+    blank = cfgutil.dataclass_with_none(cls)
+    cfgutil.update_dataclass(blank, {"x": {}})
+    assert blank.x == {"seen": 1}

@@ -125,6 +125,15 @@ def test_toml_dates_are_dates(write):
         ("c.toml", "steps = 1\nsteps = 2\n", 2, "the key steps is repeated"),
         ("c.yaml", "\nclip: 0,5", 2, "a comma is ambiguous"),
         ("c.json", '{\n"clip": 0,5}', 2, "decimal point"),
+        ("c.yaml", "opt: {lr: 0,5}", 1, "decimal point"),
+        ("c.json", '\n{"steps": 1,}', 2, "trailing comma"),
+        ("c.json", "{\n// steps\n}", 2, "no comments"),
+        ("c.toml", "steps =\xa01", 1, "U+00A0"),
+        ("c.yaml", "steps:\xa01\nname: a", 2, "line 1 has the invisible character U+00A0"),
+        ("c.yaml", "name: !hunter2", 1, "put text that starts with ! in quotes"),
+        ("c.yaml", "opt:\n  _base_: a.yaml", 2, "belongs at the top"),
+        ("c.yaml", "\nopt: !include c.yaml", 2, "a cycle: c.yaml -> c.yaml"),
+        ("c.yaml", "\nopt: !include gone.yaml", 2, "gone.yaml: no such file"),
         ("c.toml", "clip = 0,5", 1, "decimal point"),
         ("c.toml", "amp = True", 1, "in lower case"),
         ("c.toml", "tags = [\n", 1, "bad TOML"),
@@ -189,7 +198,7 @@ def test_bases_load_first_relative_to_their_file_and_once_each(write):
 @pytest.mark.parametrize(
     ("base", "source", "message"),
     [
-        ("b.yaml", "b.yaml:2", "bases form a cycle: a.yaml -> b.yaml -> a.yaml"),
+        ("b.yaml", "b.yaml:2", "files form a cycle: a.yaml -> b.yaml -> a.yaml"),
         ("gone.yaml", "a.yaml:1", "gone.yaml: no such file"),
         ("{a: b}", "a.yaml:1", "expected the name of a file"),
         ("code.py", "a.yaml:1", "never runs code"),
@@ -245,3 +254,20 @@ def test_a_file_at_the_limit_of_depth_loads(write):
         cfgutil.save(cfg, "saved.yaml")
         assert cfgutil.load(holding(Any), "saved.yaml").x == cfg.x
         assert "100 levels" in only_problem(holding(Any), write(text % ("[" * 100 + "]" * 100), name)).message
+
+
+def test_an_include_puts_another_file_in_its_place(write):
+    write("lr: 2\nwd: !include wd.json", "parts/opt.yaml")
+    write("3", "parts/wd.json")
+    name = write("opt: !include parts/opt.yaml\ngroups: [!include parts/opt.yaml]")
+    assert cfgutil.load(Train, name, {"opt.lr": 4}) == Train(opt=Opt(4, 3), groups=[Opt(2, 3)])
+    assert cfgutil.explain(Train, name)["opt.lr"] == "parts/opt.yaml:1"
+
+
+def test_a_python_file_may_define_the_class_too(tmp_path):
+    (tmp_path / "default.py").write_text(
+        "import dataclasses\n@dataclasses.dataclass\nclass Config:\n  n: int = 1\n"
+        "def get_config(): return Config(2)"
+    )
+    script = "import cfgutil, default; print(cfgutil.load(default.Config, './default.py'))"
+    assert run_script(tmp_path, script).stdout == "Config(n=2)\n"

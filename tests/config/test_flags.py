@@ -1,8 +1,10 @@
 """The same flags through absl and through `parse_args`."""
 
+import copy
 import io
 import sys
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import pytest
 import yaml
@@ -345,3 +347,21 @@ absltest.main()
         "Train(steps=8, tags=['a', 'b'])",
         "Train(steps=1, tags=['a', 'b']) 3",
     ]
+
+
+def test_absls_other_ways_to_set_and_copy_flags():
+    values, holder = defined(Train)
+    absl_flags.set_default(holder, Train(steps=1))
+    values(["program", "--config.name=b"])
+    twin = copy.deepcopy(values)
+    twin(["program", "--config.steps=2"])
+    assert (holder.value, twin.config) == (Train("b", 1), Train("b", 2))
+    absl_flags.override_value(holder, Train(steps=3))
+    assert holder.value == Train(steps=3)
+
+
+def test_the_fields_of_a_renamed_section_are_flags_under_both_names():
+    values, holder = defined(holding(Annotated[Train, cfgutil.Renamed("old")]))
+    with pytest.warns(UserWarning, match="is now called x"):
+        values(["program", "--config.old.opt.lr=2", "--config.old.tags+=b"])
+    assert holder.value.x == Train(opt=Opt(2), tags=["a", "b"])

@@ -44,8 +44,9 @@ def reloaded(cfg):
 def test_a_dtype_is_saved_by_name_and_read_like_its_default(annotation, default, expected, write):
     cls = holding(annotation, default)
     cfg = flags(cls, "x=bfloat16")
+    by_json = cfgutil.load(cls, write('{"x": "bfloat16"}', "c.json"))
     assert cfgutil.to_dict(cfg) == {"x": "bfloat16"}
-    for read in (cfg.x, reloaded(cfg).x, cfgutil.parse_args(cls, cfgutil.to_args(cfg)).x):
+    for read in (cfg.x, reloaded(cfg).x, cfgutil.parse_args(cls, cfgutil.to_args(cfg)).x, by_json.x):
         assert (read, type(read)) == (expected, type(expected))
 
 

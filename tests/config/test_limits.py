@@ -47,6 +47,12 @@ FILES = {
         "values",
     ),
     "references.yaml": (lambda: levels("a", lambda n: ten(f'"${{x.l{n}}}"'), 12), "1,000,000 values"),
+    "doubling.yaml": (
+        lambda: levels("a", lambda n: f'["${{x.l{n}}}", "${{x.l{n}}}"]', 40),
+        "1,000,000 values",
+    ),
+    "wide-text.yaml": (lambda: levels("a" * 10**6, lambda n: "${x.l0}" * 10**4, 1), "16 MiB of text"),
+    "wide-lists.yaml": (lambda: levels(ten("a" * 10**5), lambda n: "${x.l0}" * 10**4, 1), "16 MiB of text"),
     "reference-text.yaml": (lambda: levels("abc", lambda n: f"${{x.l{n}}}" * 10, 12), "16 MiB of text"),
     "reference-chain.yaml": (lambda: levels("a", lambda n: f"${{x.l{n + 2}}}", 5000), "100 levels"),
     "reference-depth.yaml": (lambda: levels("a", lambda n: f'["${{x.l{n}}}"]', 200), "100 levels"),
@@ -70,3 +76,11 @@ def test_a_long_chain_of_bases_is_refused(tmp_path):
     for n in range(200):
         (tmp_path / f"{n}.yaml").write_text(f"_base_: [{n + 1}.yaml, ./{n + 1}.yaml]")
     assert "100 levels" in run_script(tmp_path, LOAD, "0.yaml").stdout
+
+
+@pytest.mark.parametrize(("each", "count", "message"), [(1, 300, "100 levels"), (10, 12, "1,000,000 values")])
+def test_includes_cannot_nest_or_multiply_without_end(each, count, message, tmp_path):
+    for n in range(count):
+        (tmp_path / f"{n}.yaml").write_text("x:\n" + f"- !include {n + 1}.yaml\n" * each)
+    (tmp_path / f"{count}.yaml").touch()
+    assert message in run_script(tmp_path, LOAD, "0.yaml").stdout

@@ -11,6 +11,7 @@ import pytest
 import tyro
 from ml_collections import ConfigDict, FieldReference, FrozenConfigDict
 from ml_collections.config_dict import placeholder, required_placeholder
+from omegaconf import OmegaConf
 
 import cfgutil
 from tests.config.shapes import Color, Opt, Train, flags, holding, problems_of
@@ -68,7 +69,13 @@ def test_a_path_changes_or_adds_one_entry():
         (holding(list[int], factory=list), "x[1]=1", "x[1]", "the list is empty"),
         (holding(set[int], factory=lambda: {1}), "x[0]=1", "x[0]", "a set has no order"),
         (holding(tuple[int, int], (1, 2)), "x[2]=1", "x[2]", "the last is [1]"),
-        (holding(Any, 3), "x.a=1", "x", "holds a single value"),
+        (holding(Any, 3), "x+=1", "x", "holds a single value"),
+        (
+            holding(Any, factory=functools.partial(Opt)),
+            "x.lr=1",
+            "x",
+            "holds an instance of Opt, which has no entries",
+        ),
     ],
 )
 def test_a_path_that_leads_nowhere_is_a_problem(cls, setting, path, message):
@@ -245,7 +252,7 @@ def test_an_instance_as_a_source_is_checked():
 def test_wrong_arguments_say_what_is_wanted():
     with pytest.raises(TypeError, match="got the class Train; use load"):
         cfgutil.override(Train, {})
-    with pytest.raises(TypeError, match=r"a source is a path, a mapping.*not a list"):
+    with pytest.raises(TypeError, match=r"expected a mapping.*got a list"):
         cfgutil.load(Train, [1])
 
 
@@ -310,3 +317,49 @@ def test_the_top_level_from_dict_may_call_us():
 
     assert Own.from_dict({"lr": "1"}) == Own(1.0)
     assert problems_of(flags, holding(Own), "x.lr=fast") == {"x.lr": "expected a float, got 'fast'"}
+
+
+def test_a_from_dict_that_was_written_for_json_gets_plain_data():
+    @dataclass
+    class Nested:
+        opts: list[Opt]
+        color: Color
+
+        @staticmethod
+        def from_dict(given):
+            return Nested([Opt(**opt) for opt in given["opts"]], Color[given["color"]])
+
+    assert flags(holding(Nested), "x.opts={lr: 1},", "x.color=red").x == Nested([Opt(1)], Color.RED)
+
+
+def test_a_tuple_takes_several_changes_in_one_layer():
+    assert flags(holding(tuple[int, ...], ()), "x+=1", "x+=2", "x[0]=3", "x[2]=4").x == (3, 2, 4)
+
+
+def test_a_path_replaces_a_single_value_only_where_the_type_allows_both():
+    assert flags(holding(int | dict[str, int], 0), "x.a=1").x == {"a": 1}
+    assert problems_of(flags, Train, "scales=junk", "scales.a=1").keys() == {"scales"}
+
+
+def test_post_init_is_never_skipped_for_an_ordinary_instance():
+    @dataclass
+    class Converts:
+        precision: str = "bf16"
+        checkpoint: str | None = None
+
+        def __post_init__(self):
+            self.precision = {"bf16": "bfloat16"}[self.precision]
+
+    assert "KeyError" in problems_of(cfgutil.override, Converts(), {"precision": "junk"})[""]
+
+
+def test_an_omegaconf_config_is_a_source():
+    source = OmegaConf.create(
+        {"steps": "???", "name": "b", "tags": ["${name}"], "opt": {"lr": "???", "wd": 1}}
+    )
+    assert cfgutil.load(Train, source) == Train("b", tags=["b"], opt=Opt(wd=1))
+
+
+def test_flat_keys_load_back_under_any():
+    cfg = holding(dict[str, Any], factory=dict)({"layers": [{"n": 1}, {"n": 2}]})
+    assert cfgutil.load(type(cfg), cfgutil.to_dict(cfg, flat=True)) == cfg

@@ -161,6 +161,12 @@ def test_diff():
         repr(cfgutil.diff(Train, new)),
         repr({"steps": (10, 3), "scales.embed": (1.0, "???"), "scales.b": ("???", math.nan)}),
     )
+    assert cfgutil.diff(Train(extra=Opt()), Train()) == {"extra.lr": (0.1, "???"), "extra.wd": (0.0, "???")}
+    assert cfgutil.diff({"a": 1, "b": b"x"}, {"a": {"c": 1}, "b": b"y"}) == {
+        "a": (1, "???"),
+        "b": ("b'x'", "b'y'"),
+        "a.c": ("???", 1),
+    }
     assert cfgutil.diff(holding(int), holding(int)(3)) == {"x": ("???", 3)}
     assert cfgutil.diff({"a": 1, "b": 1}, {"a": 1.0, "b": True}) == {"b": (1, True)}
 

@@ -112,3 +112,11 @@ def test_a_reference_sees_the_value_from_before_post_init_and_a_factory_runs_onc
 
     cfg = flags(Stamped, "out=${lr}/${stamp}")
     assert (cfg.out, cfg.lr, cfg.stamp) == ("1.0/0", 2.0, 0)
+
+
+@pytest.mark.parametrize(
+    "text", ["extra: ${opt}\nopt: {lr: 3}", "extra: ${opt}\nopt.lr: 3", "opt: {lr: 3}\nextra: ${opt}"]
+)
+def test_a_file_may_refer_to_a_whole_section(text, write):
+    assert cfgutil.load(Job, write(text)) == Job(opt=Opt(3), extra=Opt(3))
+    assert flags(Job, "extra=${opt}").extra == Opt()

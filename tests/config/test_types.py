@@ -140,6 +140,9 @@ TEXT = [
     (Steps, "1e3", 1000),
     (Json, "{a: [1, {b: 2}]}", {"a": [1, {"b": 2}]}),
     (datetime.date, "2030-01-31", datetime.date(2030, 1, 31)),
+    (datetime.timedelta, "15m", datetime.timedelta(minutes=15)),
+    (datetime.timedelta, "-1d 1.5h 0.25s", -datetime.timedelta(days=1, hours=1.5, seconds=0.25)),
+    (datetime.timedelta, "0s", datetime.timedelta()),
     (datetime.time, "12:30", datetime.time(12, 30)),
     (datetime.datetime, "2030-01-31T12:00Z", datetime.datetime(2030, 1, 31, 12, tzinfo=datetime.UTC)),
 ]
@@ -236,9 +239,16 @@ def test_python_values_are_converted_without_loss(annotation, value, expected):
         (int | str, None, "expected an int or a str, got None"),
         (dict[str, int], [1], "expected a dict of str to int, got [1]"),
         (datetime.date, datetime.datetime(2030, 1, 1, 12), "expected a date such as 2030-01-31"),
+        (datetime.timedelta, 90, "expected a duration such as 90s"),
+        (datetime.timedelta, "90", "expected a duration such as 90s"),
+        (datetime.timedelta, "9999999999d", "expected a duration such as 90s"),
         (Opt, 3, "expected the fields of Opt, got 3"),
-        (Opt, Sgd(), "expected the fields of Opt, got a Sgd"),
-        (fractions.Fraction, "1/2", "expected an instance of Fraction, got '1/2'"),
+        (Opt, Sgd(), "expected the fields of Opt, got an instance of Sgd"),
+        (
+            fractions.Fraction,
+            "1/2",
+            "expected an instance of Fraction, got '1/2'; to read it from text, teach its type",
+        ),
         (np.ndarray, {"a": 1}, "expected an instance of ndarray"),
     ],
 )
@@ -414,3 +424,26 @@ def test_a_registered_type_is_a_leaf_everywhere(write):
 def test_what_is_no_dataclass_is_a_type_error(thing):
     with pytest.raises(TypeError, match="expected a dataclass"):
         cfgutil.load(thing)
+
+
+class Strategy(enum.StrEnum):
+    NO = "no"
+    STEPS = "steps"
+
+
+@pytest.mark.parametrize("name", ["c.yaml", "c.json"])
+@pytest.mark.parametrize(
+    "cfg",
+    [
+        holding(Strategy | str)(Strategy.NO),
+        holding(Strategy | str)(Strategy.STEPS),
+        holding(str)(Strategy.STEPS),
+        holding(Any)(Level.HIGH),
+        holding(Color | str)("RED"),
+        holding(Opt | str, factory=Opt)("Opt"),
+        holding(Any)({"${": "???"}),
+    ],
+)
+def test_text_that_could_be_a_name_reads_back_equal(cfg, name, write):
+    cfgutil.save(cfg, name)
+    assert cfgutil.load(type(cfg), name) == cfgutil.parse_args(type(cfg), cfgutil.to_args(cfg)) == cfg

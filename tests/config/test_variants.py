@@ -1,7 +1,7 @@
 """A section may be one of several classes. Only a tag changes which."""
 
 import abc
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, make_dataclass
 from typing import Any, Literal, Protocol
 
 import pytest
@@ -116,6 +116,11 @@ def test_a_literal_field_is_a_tag(write):
     cls = holding(Dense | Conv, factory=Dense)
     assert cfgutil.load(cls, {"x.width": 9}, write("x: {kernel: 5, kind: cnn}")).x == Conv("cnn", 1, 5)
     assert flags(cls, "x.width=2", "x.kind=conv").x == Conv(width=2)
+    assert flags(cls, "x=cnn").x == Conv("cnn")
+    named = make_dataclass(
+        "Named", [("name", str, "conv"), ("x", Dense | Conv, field(default_factory=Dense))]
+    )
+    assert flags(named, "x.kind=${name}").x == Conv()
     assert problems_of(flags, cls, "x.kind=rnn") == {"x.kind": "expected one of dense, conv, cnn; got 'rnn'"}
 
 
@@ -135,7 +140,7 @@ def test_draccus_choices_are_tags(write):
     name = write("x: {type: gpt, heads: 4}")
     assert cfgutil.load(cls, name) == draccus.parse(cls, name, args=[]) == cls(GptConfig(1, 4))
     assert cfgutil.load(holding(Schedule), write("x: {type: cosine}")).x == Cosine()
-    assert "got 'bert'" in problems_of(cfgutil.load, cls, write("x: {type: bert}"))["x.type"]
+    assert "one of gpt; got 'bert'" in problems_of(cfgutil.load, cls, write("x: {type: bert}"))["x.type"]
 
 
 def test_a_field_called_type_is_no_tag():
@@ -214,3 +219,9 @@ def test_a_blank_base_class_does_not_change_the_class_of_a_checkpoint():
         "cannot change its class"
         in problems_of(cfgutil.update_dataclass, Schedule(), {"_type_": "Cosine"})["_type_"]
     )
+
+
+def test_beside_any_the_keys_choose_a_class_if_just_one_has_them(write):
+    cls = holding(Opt | Sgd | Any)
+    assert cfgutil.load(cls, write("x: {momentum: 1}")).x == flags(cls, "x.momentum=1").x == Sgd(1)
+    assert cfgutil.load(cls, {"x": {"other": 1}}).x == {"other": 1}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any
 
 from cfgutil._config.files import storage
 from cfgutil._config.files.document import Document
-from cfgutil._config.files.limits import Budget, Unreadable, refuse_crowded
+from cfgutil._config.files.limits import TOO_DEEP, Budget, Unreadable, refuse_crowded
 from cfgutil._config.files.python_reader import read_python, split_python
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, NOT_GIVEN, TAG, Bare, Given, Mapped, Text
 from cfgutil._schema.problems import ConfigError, Problem
@@ -16,6 +17,8 @@ from cfgutil._schema.words import infer, read_digits
 BASE = "_base_"
 FORMAT = "_format_"
 KNOWN_FORMAT = 1
+
+_VALUES_A_FILE = 500  # What an include costs by itself, so that empty files cannot multiply without end.
 
 
 def read_file(
@@ -57,30 +60,51 @@ class _Chain:
 
     def add(self, name: str, waiting: tuple[str, ...], named_at: str) -> None:
         """Add a file after its bases. One that two files share comes once, so it does not undo the first."""
-        identities = [storage.identity(each) for each in (*waiting, name)]
-        if identities[-1] in identities[:-1]:
-            cycle = (*waiting[identities.index(identities[-1]) :], name)
-            return self.fail(f"bases form a cycle: {' -> '.join(cycle)}", named_at, BASE)
-        if len(waiting) > MAX_DEPTH:
-            return self.fail(f"bases go more than {MAX_DEPTH} levels deep", named_at, BASE)
-        if identities[-1] in self._seen:
-            return None
-        self._seen.add(identities[-1])
+        if not self._may_open(name, waiting, named_at) or storage.identity(name) in self._seen:
+            return
+        self._seen.add(storage.identity(name))
         try:
-            entries = self._read(name)
+            entries = _top_of(self._read(name, waiting, 0))
         except Unreadable as error:
-            if error.line or not named_at:
-                return self.fail(error.message, f"{name}:{error.line}" if error.line else name)
-            return self.fail(f"{name}: {error.message}", named_at, BASE)
+            self._fail_to_read(name, error, named_at)
+            return
         for base in self._bases(entries.pop(BASE, None)):
             self.add(storage.beside(name, base.value), (*waiting, name), base.origin)
-        return self.mappings.append(Given(entries, name))
+        self.mappings.append(Given(entries, name))
 
-    def fail(self, message: str, origin: str, path: str = "") -> None:
-        self._problems.append(Problem(path, message, origin))
+    def fail(self, message: str, origin: str) -> None:
+        self._problems.append(Problem("", message, origin))
         self.is_complete = False
 
-    def _read(self, name: str) -> Mapped:
+    def _may_open(self, name: str, waiting: tuple[str, ...], named_at: str) -> bool:
+        identities = list(map(storage.identity, waiting))
+        if storage.identity(name) in identities:
+            cycle = (*waiting[identities.index(storage.identity(name)) :], name)
+            self.fail(f"files form a cycle: {' -> '.join(cycle)}", named_at)
+        elif len(waiting) > MAX_DEPTH:
+            self.fail(f"files name files more than {MAX_DEPTH} levels deep", named_at)
+        else:
+            return True
+        return False
+
+    def _fail_to_read(self, name: str, error: Unreadable, named_at: str) -> None:
+        if error.line or not named_at:
+            self.fail(error.message, f"{name}:{error.line}" if error.line else name)
+        else:
+            self.fail(f"{name}: {error.message}", named_at)
+
+    def _include(self, waiting: tuple[str, ...], other: str, named_at: str, depth: int) -> Given:
+        """draccus's `!include`: the content of another data file, in this place."""
+        name = storage.beside(waiting[-1], other)
+        if self.is_complete and self._may_open(name, waiting, named_at):
+            try:
+                self._budget.spend(_VALUES_A_FILE, 0)
+                return self._read(name, waiting, depth)
+            except Unreadable as error:
+                self._fail_to_read(name, error, named_at)
+        return Given(None, named_at)
+
+    def _read(self, name: str, waiting: tuple[str, ...], depth: int) -> Given:
         extension = storage.extension_of(name)
         if extension in (".yaml", ".yml"):
             from cfgutil._config.files.yaml_reader import read_yaml as parse
@@ -92,11 +116,11 @@ class _Chain:
             raise Unreadable(_why_unknown(name))
         text = storage.read_text(name)
         refuse_crowded(text)
-        entries = parse(text, Document(name, self._budget, self._problems, self._references)).value
-        if entries is not None and not isinstance(entries, dict):
-            kind = "a list" if isinstance(entries, list) else "a single value"
-            raise Unreadable(f"expected keys and values at the top of the file, got {kind}", 1)
-        return _without_header(Mapped(entries or {}))
+        include = functools.partial(self._include, (*waiting, name))
+        try:
+            return parse(text, Document(name, depth, self._budget, self._problems, self._references, include))
+        except RecursionError:
+            raise Unreadable(TOO_DEEP) from None
 
     def _bases(self, given: Given | None) -> list[Given]:
         if given is None or given.value is None:
@@ -104,11 +128,13 @@ class _Chain:
         bases: list[Given] = given.value if isinstance(given.value, list) else [given]
         if all(isinstance(base, Text) for base in bases):
             return bases
-        self.fail("expected the name of a file, or a list of names", given.origin, BASE)
+        self.fail(f"{BASE}: expected the name of a file, or a list of names", given.origin)
         return []
 
 
 def _why_unknown(name: str) -> str:
+    if not name:
+        return "the file's name is empty"
     if split_python(name):
         return "only YAML, JSON and TOML can be read here: reading data never runs code"
     if not storage.is_url(name) and not os.path.exists(name):
@@ -116,7 +142,11 @@ def _why_unknown(name: str) -> str:
     return "expected a file whose name ends in .yaml, .yml, .json, .toml or .py"
 
 
-def _without_header(entries: Mapped) -> Mapped:
+def _top_of(content: Given) -> Mapped:
+    if content.value is not None and not isinstance(content.value, dict):
+        kind = "a list" if isinstance(content.value, list) else "a single value"
+        raise Unreadable(f"expected keys and values at the top of the file, got {kind}", 1)
+    entries = Mapped(content.value or {})
     entries.pop("$schema", None)  # It tells an editor where the JSON Schema is.
     version = entries.pop(FORMAT, None)
     if version is not None and read_digits(str(version.value)) != KNOWN_FORMAT:

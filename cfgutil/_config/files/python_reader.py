@@ -8,12 +8,15 @@ import os
 import re
 import sys
 import traceback
+import types
 from typing import Any
 
 from cfgutil._config.files.limits import Unreadable
-from cfgutil._config.files.storage import is_url, why_missing
+from cfgutil._config.files.storage import identity, is_url, why_missing
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.values import is_instance
+
+_PREFIX = "cfgutil_config_"
 
 
 def split_python(name: str) -> tuple[str, list[str]] | None:
@@ -30,7 +33,7 @@ def read_python(path: str, arguments: list[str]) -> Any:
     if not os.path.isfile(path):
         raise Unreadable(why_missing(path))
     try:
-        get_config = getattr(_imported(path), "get_config", None)
+        get_config = getattr(_already_imported(path) or _imported(path), "get_config", None)
         config = get_config(*arguments) if callable(get_config) else None
     except Exception as error:
         raise Unreadable(
@@ -44,8 +47,18 @@ def read_python(path: str, arguments: list[str]) -> Any:
     return config
 
 
+def _already_imported(path: str) -> Any:
+    """A file may define the config's class too. Running it again would make another class of that name."""
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if isinstance(module, types.ModuleType) else None
+        is_candidate = isinstance(file, str) and os.path.basename(file) == os.path.basename(path)
+        if is_candidate and not name.startswith(_PREFIX) and identity(str(file)) == identity(path):
+            return module
+    return None
+
+
 def _imported(path: str) -> Any:
-    name = "cfgutil_config_" + re.sub(r"\W", "_", os.path.splitext(os.path.basename(path))[0])
+    name = _PREFIX + re.sub(r"\W", "_", os.path.splitext(os.path.basename(path))[0])
     loader = importlib.machinery.SourceFileLoader(name, path)
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=path))
     module.__file__ = path

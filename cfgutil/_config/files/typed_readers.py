@@ -8,14 +8,12 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._config.files.document import Document
+from cfgutil._config.files.document import DECIMAL_COMMA, Document, about_odd_spaces
 from cfgutil._config.files.limits import TOO_DEEP, Unreadable, skeleton
 from cfgutil._schema import paths
 from cfgutil._schema.given import MAX_DEPTH, Given, Listed, Mapped
 from cfgutil._schema.paths import At
 from cfgutil._schema.words import read_float
-
-_DECIMAL_COMMA = "; a number takes a decimal point and no commas"
 
 
 class _Pairs(list[tuple[str, Any]]):
@@ -26,12 +24,10 @@ def read_json(text: str, document: Document) -> Given:
     try:
         data = json.loads(text, object_pairs_hook=_Pairs, parse_float=_float) if text.strip() else None
     except json.JSONDecodeError as error:
-        raise Unreadable(f"bad JSON: {error.msg}{_hint(text, error.lineno)}", error.lineno) from None
-    except RecursionError:
-        raise Unreadable(TOO_DEEP) from None
+        raise Unreadable(f"bad JSON: {error.msg}{_json_hint(text, error)}", error.lineno) from None
     except ValueError:
         raise Unreadable("bad JSON: a number is too large") from None
-    return _Walk(document, text).given(data, None, 0)
+    return _Walk(document, text).given(data, None, document.depth)
 
 
 def read_toml(text: str, document: Document) -> Given:
@@ -46,11 +42,9 @@ def read_toml(text: str, document: Document) -> Given:
         data = tomllib.loads(text, parse_float=_float)
     except tomllib.TOMLDecodeError as error:
         raise _bad_toml(str(error), text) from None
-    except RecursionError:
-        raise Unreadable(TOO_DEEP) from None
     except ValueError:
         raise Unreadable("bad TOML: a number is too large") from None
-    return _Walk(document, text).given(data, None, 0)
+    return _Walk(document, text).given(data, None, document.depth)
 
 
 def _float(text: str) -> float:
@@ -72,10 +66,18 @@ def _bad_toml(message: str, text: str) -> Unreadable:
 def _hint(text: str, line: int) -> str:
     written = text.split("\n", line)[line - 1][:1000]
     if re.search(r"[:=]\s*[-+]?[\d.]+,\d", written):
-        return _DECIMAL_COMMA
+        return DECIMAL_COMMA
     if re.search(r"[:=]\s*(?!true|false)(?i:true|false|yes|no)\b", written):
         return "; write true or false, in lower case"
-    return ""
+    return about_odd_spaces(text, line)
+
+
+def _json_hint(text: str, error: json.JSONDecodeError) -> str:
+    if text.startswith(("//", "/*", "#"), error.pos):
+        return "; JSON has no comments, so remove it or use YAML"
+    if text.startswith(("}", "]"), error.pos) and text[: error.pos].rstrip().endswith(","):
+        return "; JSON allows no trailing comma"
+    return _hint(text, error.lineno)
 
 
 class _Walk:

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from cfgutil._config.files.document import Document
+from cfgutil._config.files.document import DECIMAL_COMMA, Document, about_odd_spaces
 from cfgutil._config.files.limits import TOO_DEEP, Unreadable
 from cfgutil._schema import paths
 from cfgutil._schema.given import MAX_DEPTH, Blank, Given, Listed, Mapped, Text
@@ -52,7 +52,7 @@ def _bad_syntax(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
         message += '; inside [...] and {...} a reference needs quotes: "${...}"'
     elif "\t" in lines[number][: len(lines[number]) - len(lines[number].lstrip())]:
         message += "; indent with spaces, not tabs"
-    return Unreadable(message, number + 1)
+    return Unreadable(message + about_odd_spaces(text, number + 1), number + 1)
 
 
 class _Anchored:
@@ -71,7 +71,7 @@ class _Reader:
         self._next()
         found = Given(None, self._document.name)
         while isinstance(start := self._next(), yaml.DocumentStartEvent):
-            given = self._value(self._next(), 0, None, 0)
+            given = self._value(self._next(), 0, None, self._document.depth)
             self._next()
             if given.value is not None and found.value is not None:
                 raise Unreadable("a second YAML document starts here; keep one to a file", _line(start))
@@ -97,10 +97,9 @@ class _Reader:
     def _node(self, event: Any, line: int, at: At, depth: int) -> Given:
         tag, origin = event.tag, f"{self._document.name}:{line}"
         if tag is not None and tag not in _PLAIN_TAGS and tag not in _QUOTING_TAGS:
-            name = tag.replace(_CORE, "!!")
-            raise Unreadable(
-                f"the tag {name} is not allowed: a config file holds only plain data", _line(event)
-            )
+            if tag == "!include" and type(event) is yaml.ScalarEvent:
+                return self._document.include(event.value, origin, depth)
+            raise Unreadable(_about_tag(tag), _line(event))
         if type(event) is yaml.ScalarEvent:
             value = event.value
             self._budget.spend(1, len(value), line)
@@ -120,7 +119,7 @@ class _Reader:
 
     def _alias(self, event: Any, line: int, depth: int) -> Given:
         if event.anchor not in self._anchors:
-            raise Unreadable(f"the alias *{event.anchor} has no anchor before it", line)
+            raise Unreadable("an alias has no anchor before it; put text that starts with * in quotes", line)
         anchored = self._anchors[event.anchor]
         if anchored is None:
             raise Unreadable(
@@ -141,6 +140,8 @@ class _Reader:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key, line = self._key(event, depth), _line(event)
             given = self._value(self._next(), line, (at, key), depth)
+            if type(given) is Blank and key.isdigit() and _follows_number(entries, event):
+                raise Unreadable(f"bad YAML: a comma splits a number{DECIMAL_COMMA}", line)
             if key == "<<" and not getattr(event, "style", None):
                 _merge_into(merged, given, line)
             elif key in lines:
@@ -159,6 +160,23 @@ class _Reader:
                 "a key must be a name or a number; put text that has braces in quotes", _line(event)
             )
         return str(given.value) if given.quoted else key_from(given.value)
+
+
+def _follows_number(entries: Mapped, event: Any) -> bool:
+    """In `{lr: 0,5}` YAML sees a second key, 5."""
+    last = next(reversed(entries.values()), None)
+    return (
+        isinstance(last, Text)
+        and last.value.lstrip("+-").isdigit()
+        and last.origin.endswith(f":{_line(event)}")
+    )
+
+
+def _about_tag(tag: str) -> str:
+    """Only YAML's own tags are quoted. Any other may be a secret that happens to start with `!`."""
+    if tag.startswith(_CORE):
+        return f"the tag {tag.replace(_CORE, '!!')} is not allowed: a config file holds only plain data"
+    return "the only tag allowed is !include; put text that starts with ! in quotes"
 
 
 def _merge_into(merged: Mapped, given: Given, line: int) -> None:

@@ -6,6 +6,7 @@ restores every flag's attributes, needs no help.
 
 from __future__ import annotations
 
+import copy
 import itertools
 from typing import Any
 
@@ -47,7 +48,9 @@ class Family:
         self._outcomes: dict[tuple[int, ...], Outcome] = {}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Family:
-        return self
+        twin = memo[id(self)] = Family(self.line)
+        twin.flags = copy.deepcopy(self.flags, memo)
+        return twin
 
     def outcome(self) -> Outcome:
         """Built once for each state of the flags, so the config is the same object every time it is read."""
@@ -181,6 +184,9 @@ class Syntax(flags.ArgumentParser[Any]):
         from cfgutil._config.flags.help import type_of
 
         return type_of(self._place) if self._place else ""
+
+    def parse(self, argument: Any) -> Any:
+        return argument
 
     def flag_type(self) -> str:
         return self.syntactic_help

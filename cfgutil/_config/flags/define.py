@@ -20,7 +20,9 @@ from cfgutil._config.flags.command_line import (
     is_bool,
     is_switch_value,
 )
+from cfgutil._config.outline import Place
 from cfgutil._schema import words
+from cfgutil._schema.given import TAG
 from cfgutil._schema.problems import ConfigError, Problem
 
 T = TypeVar("T")
@@ -85,8 +87,9 @@ def DEFINE_dataclass(
     for path, place in line.places.items():
         node = place.field.node
         flags.DEFINE_flag(FieldFlag(family, f"{name}.{path}", is_bool(node), place), flag_values, module)
-        for unlisted in _other_names(f"{name}.{path}", place.field.node):
-            flag_values[unlisted] = FieldFlag(family, unlisted, is_bool(node))
+        for other in _other_paths(place):
+            if (unlisted := f"{name}.{other}") not in flag_values and other not in line.places:
+                flag_values[unlisted] = FieldFlag(family, unlisted, is_bool(node))
     _define_further(family, flag_values, sys.argv[1:])
     flags.DEFINE_bool(line.print_name, False, PRINT_HELP, flag_values, module)
     # Validators run at the end of every parse. One on the config's own flag would make absl read its value
@@ -119,13 +122,11 @@ def flags_parser(argv: Sequence[str], *, flag_values: flags.FlagValues = flags.F
     return list(app.parse_flags_with_usage(list(argv)))
 
 
-def _other_names(flag: str, node: Any) -> Iterator[str]:
+def _other_paths(place: Place) -> list[str]:
     """The flags that a field has beside its own, and that help leaves out."""
-    if node.as_items:
-        yield f"{flag}+"
-    if node.as_section:
-        yield f"{flag}._type_"
-    yield from (f"{flag.rpartition('.')[0]}.{old}" for old in node.old_names)
+    node = place.field.node
+    endings = ["+"] * bool(node.as_items) + [f".{TAG}"] * bool(node.as_section)
+    return place.spellings[1:] + [path + ending for path in place.spellings for ending in endings]
 
 
 def _define_further(family: Family, flag_values: flags.FlagValues, argv: Sequence[str]) -> None:
