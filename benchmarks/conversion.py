@@ -14,7 +14,7 @@ import dacite
 import msgspec
 import pydantic
 import yaml
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FieldReference
 from omegaconf import OmegaConf
 
 import cfgutil
@@ -41,6 +41,29 @@ def from_dict(cls):
     }
 
 
+def calls_that_make(config):
+    """A function that makes an equal ConfigDict, with everything but ml_collections' own work done before."""
+    lines, constants = [], []
+
+    def spelled(value):
+        if isinstance(value, ConfigDict):
+            items = [(key, spelled(item)) for key, item in value.items(preserve_field_references=True)]
+            name = f"c{len(lines)}"
+            lines.extend([f"{name} = ConfigDict()", *(f"{name}[{key!r}] = {item}" for key, item in items)])
+            return name
+        if isinstance(value, FieldReference):
+            return f"FieldReference({spelled(value.get())}, {spelled(value.get_type())})"
+        if isinstance(value, list):
+            return f"[{', '.join(map(spelled, value))}]"
+        constants.append(value)
+        return f"constants[{len(constants) - 1}]"
+
+    result = spelled(config)
+    scope = {"ConfigDict": ConfigDict, "FieldReference": FieldReference, "constants": constants}
+    exec("\n ".join(["def make():", *lines, f"return {result}"]), scope)
+    return scope["make"]
+
+
 def conversions():
     cls, cfg = workload.Config, workload.Config()
     data, others = workload.plain(cfg), from_dict(cls)
@@ -65,6 +88,7 @@ def conversions():
         {
             "cfgutil": lambda: cfgutil.config_from_dataclass(cfg),
             "ConfigDict(asdict(x))": lambda: ConfigDict(dataclasses.asdict(cfg)),
+            "only the calls to ml_collections": calls_that_make(cfgutil.config_from_dataclass(cfg)),
         },
         cfg,
         view=lambda result: cfgutil.dataclass_from_config(cls, result),

@@ -14,7 +14,7 @@ def label(value: Any) -> str:
     if isinstance(value, dict):
         return ",".join(f"{label(key)}:{label(item)}" for key, item in value.items()) or "empty"
     if isinstance(value, os.PathLike):
-        return os.path.basename(value)
+        return str(os.path.basename(value))
     if value is None or isinstance(value, str | int | float | complex) or _is_numpy_scalar(value):
         return str(value)
     return str(getattr(value, "__name__", type(value).__name__)).strip("<>")

@@ -15,7 +15,7 @@ from cfgutil._config.rerun import construct_again
 from cfgutil._config.unset import without_unset
 from cfgutil._schema import paths
 from cfgutil._schema.fields import Field, Plan, Schema
-from cfgutil._schema.foreign import entries_of, is_configdict, is_mapping
+from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, Draft, Given, Patch, Text
 from cfgutil._schema.node import Mismatch
 from cfgutil._schema.paths import At
@@ -36,13 +36,15 @@ class Builder(Reader):
 
     def section(self, node: Section, value: Any, at: At) -> Any:
         """A plain mapping of fields, with no default under it and no class to choose, needs no merge."""
-        schema, entries = node.sole, value
+        schema = node.sole
+        entries: Any = value
         if type(value) is not dict:
             if type(value) is Draft:
                 return self._from_draft(node, value, at)
-            if not (schema and is_configdict(value)) or node.subclasses():
+            entries = entries_of(value)  # Only for a ConfigDict is that another object.
+            if entries is value or not schema or node.subclasses():
                 return self._from_other(node, value, at)
-            entries = without_unset(schema, entries_of(value), at, self.report)
+            entries = without_unset(schema, entries, at, self.report)
         if schema:
             plan = schema.plan
             if plan.unrolled and (built := plan.unrolled(self, entries, at)) is not ABSENT:
@@ -81,7 +83,7 @@ class Builder(Reader):
         schema, base = draft.schema, draft.base
         if not draft and base is not None:
             return clone(base.value)
-        if schema.from_dict and not draft.is_default and paths.keys_of(at):
+        if schema.from_dict and paths.keys_of(at):
             return self._by_from_dict(draft, at)
         before = len(self.report.problems)
         if not schema.fields.keys() >= draft.keys():
@@ -117,7 +119,11 @@ class Builder(Reader):
         self._raised(plan.schema, _by_name(plan, values), error, at)
 
     def _not_given(self, field: Field, kept: Any, at: At) -> Any:
-        return self.read(field.node, self.start(field, None, at), at) if kept is ABSENT else clone(kept)
+        if kept is not ABSENT:
+            return clone(kept)
+        if field.default_schema:
+            return self._construct(field.default_schema.plan, {}, at, None, len(self.report.problems))
+        return self.read(field.node, self.start(field, None, at), at)
 
     def _by_from_dict(self, draft: Draft, at: At) -> Any:
         schema, base, before = draft.schema, draft.base, len(self.report.problems)

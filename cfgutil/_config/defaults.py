@@ -29,9 +29,7 @@ def start_of(field: Field, base: Given | None) -> Given:
     if base is not None and (value := getattr(base.value, field.name, ABSENT)) is not ABSENT:
         return Kept(value, base.origin)
     if schema := field.implied_schema():
-        draft = Draft(schema)
-        draft.is_default = schema is field.default_schema
-        return Given(draft, "")
+        return Given(Draft(schema), "")
     try:
         return as_default(field.node, field.default())
     except Exception as error:

@@ -37,6 +37,8 @@ def layers_of(sources: Sequence[Any], report: Report, references: bool = True) -
 
 
 def layer_of(source: Any, origin: str) -> Layer:
+    if type(source) is dict:
+        return [Given(source, origin)]
     if not (is_mapping(source) or is_instance(source)):
         kind = "class" if isinstance(source, type) else type(source).__name__
         hint = "; load and override take files" if isinstance(source, (str, os.PathLike)) else ""

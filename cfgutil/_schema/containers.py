@@ -43,6 +43,7 @@ class Items(Node):
         self.unordered = issubclass(cls, Set)
         self.as_items = self
         self._exact = PLAIN.intersection(*(member.exact for member in members))
+        self._holds_sections = all(getattr(member, "sole", None) and not member.bounds for member in members)
         self._verbatim = PLAIN.intersection(*(member.verbatim for member in members))
         self.secret = any(member.secret for member in members)
         self.placeholder = tuple if make is tuple else object
@@ -62,9 +63,9 @@ class Items(Node):
             raise Mismatch(f", which has {len(value)}")
         items = list(value)
         if not self._exact.issuperset(map(type, items)):
-            members, last = self.members, len(self.members) - 1
             for index, item in enumerate(value):
-                items[index] = reader.read(members[index if last else 0], item, (at, index))
+                read = reader.section if type(item) is dict and self._holds_sections else reader.read
+                items[index] = read(self.members[index if self._fixed else 0], item, (at, index))
         try:
             return type(value)(items) if type(value) in self._own else self._make(items)
         except TypeError:

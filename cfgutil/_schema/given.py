@@ -91,14 +91,13 @@ class Draft(dict[Any, Any]):
     `schema` is None until a class is chosen. `log` has what was given, to give again if the class changes.
     """
 
-    __slots__ = ("base", "chosen_by", "is_default", "log", "refusal", "schema")
+    __slots__ = ("base", "chosen_by", "log", "refusal", "schema")
 
     def __init__(self, schema: Any, base: Given | None = None) -> None:
         self.schema = schema
         self.base = base
         self.chosen_by = DEFAULT if base is None else base.origin
         self.log: tuple[Given, ...] = ()
-        self.is_default = False  # It is a `default_factory=Section` that no layer has touched.
         self.refusal: Any = None  # The problem, if the last class that a layer named does not exist.
 
 

@@ -242,12 +242,14 @@ def test_parsing_again_does_no_harm():
     assert holder.value == Train()
 
 
-def test_a_failed_parse_leaves_no_trace():
+@pytest.mark.parametrize("mistake", ["--config.steps=x", "--unknown"])
+@pytest.mark.parametrize("again", [[], ["--config.tags+=b"]])
+def test_a_failed_parse_leaves_no_trace(mistake, again):
     values, holder = defined(Train)
     with pytest.raises(absl_flags.Error):
-        values(["program", "--config.steps=x", "--config.name=b"])
-    values(["program"])
-    assert holder.value == Train()
+        values(["program", mistake, "--config.tags+=b"])
+    values(["program", *again])
+    assert holder.value == Train(tags=["a", "b"] if again else ["a"])
 
 
 def test_a_missing_field_waits_unless_the_parse_gave_one_of_our_flags():

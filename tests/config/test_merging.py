@@ -185,6 +185,22 @@ def test_derived_fields_follow_a_change_from_every_entry_point():
     assert problems_of(cfgutil.override, holding(Wide)(Wide()), {"x.w": 3}) == {"x": "w must be even"}
 
 
+def test_a_nested_config_that_is_built_often_is_read_as_at_first():
+    def outcome(data):
+        try:
+            return cfgutil.dataclass_from_config(cls, data)
+        except cfgutil.ConfigError as error:
+            return error.problems
+
+    cls = dataclasses.make_dataclass("C", [("color", Color), ("opt", holding(Color)), ("train", Train)])
+    good = {"color": "RED", "opt": {"x": "g"}, "train": cfgutil.to_dict(Train())}
+    inputs = [good, ConfigDict(good), good | {"color": "red", "opt": {"y": 1}}, good | {"color": 1, "opt": 2}]
+    first = list(map(outcome, inputs))
+    assert first[0] == cls(Color.RED, first[0].opt.__class__(Color.GREEN), Train())
+    for _ in range(60):
+        assert list(map(outcome, inputs)) == first
+
+
 def test_a_class_that_is_built_often_still_reports_its_own_errors_and_finds_new_subclasses():
     cls = holding(int, namespace={"__post_init__": lambda self: 1 / self.x})
     for n in range(1, 100):

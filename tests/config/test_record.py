@@ -1,5 +1,6 @@
 """`to_dict`, `save`, `to_args`, `diff`, `explain`, `fingerprint` and `json_schema`."""
 
+import dataclasses
 import datetime
 import hashlib
 import json
@@ -77,6 +78,19 @@ def test_the_fingerprint_is_of_values_alone():
         Train(), exclude=["steps"]
     )
     assert "did you mean steps?" in problems_of(cfgutil.fingerprint, Train(), exclude=["stpes"])["stpes"]
+
+
+def test_a_computed_field_may_be_excluded_and_a_malformed_path_may_not():
+    derived = dataclasses.make_dataclass("Derived", [("n", int, field(init=False, default=1))])
+    cfg = holding(derived)(derived())
+    assert cfgutil.fingerprint(cfg, exclude=["x.n"]) == cfgutil.fingerprint(cfg)
+    assert "not a path" in problems_of(cfgutil.fingerprint, cfg, exclude=["x["])["x["]
+
+
+def test_a_very_long_key_is_saved(write):
+    cfg = holding(dict[str, int])({"k" * 2000: 1})
+    cfgutil.save(cfg, "c.yaml")
+    assert cfgutil.load(type(cfg), "c.yaml") == cfg
 
 
 def test_a_whole_item_can_be_excluded_from_the_fingerprint():

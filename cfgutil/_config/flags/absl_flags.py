@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import copy
 import itertools
+import sys
+from types import FrameType
 from typing import Any
 
 from absl import flags
@@ -46,6 +48,7 @@ class Family:
         self.line = line
         self.flags: list[SettingFlag] = []
         self._outcomes: dict[tuple[int, ...], Outcome] = {}
+        self._parse: FrameType | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Family:
         twin = memo[id(self)] = Family(self.line)
@@ -73,7 +76,15 @@ class Family:
     def _entries(self) -> list[tuple[int, str, Any]]:
         return sorted((when, flag.name, value) for flag in self.flags for when, value in flag.entries())
 
+    def join_parse(self) -> None:
+        """Forget what an earlier parse left behind, when it failed on somebody else's flag."""
+        parse = parse_under_way()
+        if self._parse not in (None, parse):
+            self.end_parse(keep=False)
+        self._parse = parse
+
     def end_parse(self, keep: bool) -> None:
+        self._parse = None
         for flag in self.flags:
             flag.settled, flag.pending = flag.entries() if keep else flag.settled, ()
 
@@ -98,6 +109,7 @@ class SettingFlag(flags.Flag[Any]):
         return (*(entry for entry in self.settled if entry[1] not in again), *self.pending)
 
     def parse(self, argument: Any) -> None:
+        self.family.join_parse()
         self.pending += ((next(_CLOCK), argument if isinstance(argument, str) else Given(argument, "")),)
         self.present += 1
 
@@ -190,6 +202,14 @@ class Syntax(flags.ArgumentParser[Any]):
 
     def flag_type(self) -> str:
         return self.syntactic_help
+
+
+def parse_under_way() -> FrameType | None:
+    """The frame of the `FLAGS(argv)` call that is running. absl tells a flag nothing about it."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code is not flags.FlagValues.__call__.__code__:
+        frame = frame.f_back
+    return frame
 
 
 def _is_whole(value: Any) -> bool:

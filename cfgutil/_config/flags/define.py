@@ -11,7 +11,7 @@ from typing import Any, TypeVar, overload
 
 from absl import flags
 
-from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag, Syntax
+from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag, Syntax, parse_under_way
 from cfgutil._config.flags.command_line import (
     FILES_HELP,
     PRINT_HELP,
@@ -162,6 +162,7 @@ def _excused(arguments: list[str]) -> set[str]:
 
 
 def _end_parse(family: Family, prints: bool) -> bool:
+    family.join_parse()
     problems = list(_detached_values(family))
     if family.is_repeat() and not (prints or problems):
         family.end_parse(keep=False)
@@ -201,8 +202,5 @@ def _detached_values(family: Family) -> Iterator[Problem]:
 
 def _being_parsed() -> list[str]:
     """The `argv` of the `FLAGS(argv)` call that is under way, which need not be `sys.argv`."""
-    frame: Any = sys._getframe()
-    while frame and frame.f_code is not flags.FlagValues.__call__.__code__:
-        frame = frame.f_back
-    names = frame.f_locals if frame else {}
+    names = frame.f_locals if (frame := parse_under_way()) else {}
     return _arguments(names.get("self", flags.FLAGS), names.get("argv", sys.argv)[1:])
