@@ -12,6 +12,7 @@ from typing import Any
 
 import cfgutil
 from cfgutil._atomic import write_atomically
+from cfgutil._schema.problems import MASK
 
 FILE = "run_info.json"
 FORMAT = 1
@@ -111,7 +112,7 @@ def accelerators() -> dict[str, Any] | None:
 
 def environment() -> dict[str, str]:
     return {
-        name: "***" if _SECRET_NAME.search(name) else value
+        name: MASK if _SECRET_NAME.search(name) else value
         for name, value in sorted(os.environ.items())
         if name.startswith(_VARIABLE_PREFIXES)
     }

@@ -1,6 +1,5 @@
 """Reading runs back, whether they are finished, interrupted or still being written."""
 
-import difflib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from cfgutil._run import info, lock, metrics_file
 from cfgutil._run.directory import CONFIG, local_path
 from cfgutil._run.lines import MediaFile
 from cfgutil._run.table import Table
+from cfgutil._schema.problems import closest
 
 
 class Point(NamedTuple):
@@ -42,8 +42,8 @@ class SavedRun:
     def series(self, tag: str) -> list[Point]:
         """The points of one metric, by step, each with `.step`, `.wall_time` and `.value`."""
         if tag not in self.tags:
-            near = difflib.get_close_matches(str(tag), self.tags, n=1)
-            hint = f"did you mean {near[0]!r}?" if near else "its .tags lists those that it has"
+            near = closest(str(tag), self.tags)
+            hint = f"did you mean {near!r}?" if near else "its .tags lists those that it has"
             raise KeyError(f"{self.directory} has no metric {tag!r}; {hint}")
         steps, times, values = self._metrics().curve(tag)
         points = map(Point, steps, times, map(_loaded, values))

@@ -12,6 +12,7 @@ from cfgutil._console.metrics import as_prefixes
 from cfgutil._console.rank import Rank, find_rank
 from cfgutil._run import exits
 from cfgutil._run.capture import Capture, freeze_step
+from cfgutil._run.command import masked_command
 from cfgutil._run.directory import Directory, local_path
 from cfgutil._run.feed import PATIENCE_SECS, Feed
 from cfgutil._run.pending import PENDING
@@ -61,7 +62,7 @@ class Run:
         self.directory = None if directory is None else local_path(directory)
         """The run's directory as an absolute `Path`, or None."""
         progress = None if console_secs is None else Progress(console_secs, total_steps, as_prefixes(hide))
-        flat_config, command = _public_record(config)
+        flat_config, command = _flat(config), masked_command(config)
         destination = Destination(self.directory, name, project, {}, secret_in_argv=command != sys.argv)
         self._trackers = _choose_trackers(trackers, options or {}, destination)
         self._feeds: list[Feed] = []
@@ -184,14 +185,13 @@ def _check_numbers(**numbers: Any) -> None:
             raise ValueError(f"{name} must be None or a number from 0 up, got {number!r}")
 
 
-def _public_record(config: Any) -> tuple[dict[str, Any], list[str]]:
-    """The config with dotted keys, and the command line, both without their secrets."""
+def _flat(config: Any) -> dict[str, Any]:
+    """The config with dotted keys, and without its secrets."""
     if config is None:
-        return {}, list(sys.argv)
+        return {}
     from cfgutil._config.record import to_dict
-    from cfgutil._config.secrets import mask_argv
 
-    return to_dict(config, flat=True), mask_argv(sys.argv, config)
+    return to_dict(config, flat=True)
 
 
 def _choose_trackers(
@@ -208,8 +208,8 @@ def _choose_trackers(
         if chosen.setdefault(name, tracker) is not tracker:
             raise ValueError(f"two trackers are called {name!r}; each needs a name of its own")
     # Options for a built-in tracker that is switched off are fine; a misspelt name is not.
-    for name in options.keys() - chosen.keys() - _registry._CLASSES.keys():
-        _registry.create(name, destination)
+    for name in options.keys() - chosen.keys():
+        _registry.check_name(name)
     return chosen
 
 

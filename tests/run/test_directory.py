@@ -14,6 +14,7 @@ from typing import Annotated
 import jax
 import ml_collections
 import pytest
+from absl import flags
 
 import cfgutil
 from tests.run.stored import pairs, status, strict_rows
@@ -81,6 +82,23 @@ def test_no_secret_reaches_a_file(tmp_path, monkeypatch):
     assert not [path for path in tmp_path.iterdir() if b"hunter2" in path.read_bytes()]
     environment = cfgutil.read_run(tmp_path).info["environment"]
     assert (environment["CUDA_VISIBLE_DEVICES"], environment["TF_API_KEY"]) == ("0,1", "***")
+
+
+@pytest.mark.parametrize("given", [lambda cfg: None, cfgutil.to_dict, lambda cfg: cfg.optim])
+def test_secret_flags_are_masked_whatever_the_run_is_given_as_its_config(tmp_path, monkeypatch, given):
+    argv = ["train.py", "--my.job.token=hunter2", "--my.job.optim.lr=0.5"]
+    monkeypatch.setattr(flags, "FLAGS", own := flags.FlagValues())
+    holder = cfgutil.DEFINE_dataclass("my.job", Train, flag_values=own)
+    own(argv)
+    monkeypatch.setattr(sys, "argv", [*argv, "--no.such=flag"])
+    attempt(tmp_path, config=given(holder.value))
+    assert cfgutil.read_run(tmp_path).info["command"][1:] == ["--my.job.token=***", argv[2], "--no.such=flag"]
+
+
+def test_secret_flags_of_a_config_inside_a_mapping_are_masked(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["train.py", "--config.token=hunter2"])
+    attempt(tmp_path, config={"jobs": {"train": Train(token="hunter2")}, "seed": 0})
+    assert not [path for path in tmp_path.iterdir() if b"hunter2" in path.read_bytes()]
 
 
 def test_git_state_is_that_of_the_program_and_jax_is_never_imported(tmp_path):
