@@ -1,6 +1,5 @@
 """Finding the class that `package.module:Class` or `path/to/file.py:Class` names."""
 
-import contextlib
 import dataclasses
 import importlib
 import importlib.util
@@ -11,8 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cfgutil._cli.mistakes import check_exists
-from cfgutil._run.values import first_line
+from cfgutil._cli.mistakes import check_exists, users_code
 from cfgutil._schema.problems import did_you_mean
 
 
@@ -43,15 +41,14 @@ def _import(where: str) -> ModuleType:
     # `python -m cfgutil` looks in the working directory, and the console script should do no less.
     sys.path.insert(0, str(Path.cwd()))
     try:
-        # What the module prints would spoil `cfgutil schema > schema.json`.
-        with contextlib.redirect_stdout(sys.stderr):
+        with users_code(f"importing {where}"):
             return _import_file(Path(where).resolve()) if is_file else importlib.import_module(where)
-    except (Exception, SystemExit) as error:
-        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    except ValueError as error:
+        missing = error.__cause__.name if isinstance(error.__cause__, ModuleNotFoundError) else None
         if not is_file and missing and f"{where}.".startswith(f"{missing}."):
             hint = did_you_mean(missing, _modules_beside(missing))
             raise ValueError(f"there is no module {missing}{hint}") from None
-        raise ValueError(f"importing {where} failed with {first_line(error)}") from None
+        raise
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -2,7 +2,7 @@
 
 import cfgutil
 from cfgutil._cli.classes import find_class
-from cfgutil._cli.mistakes import check_config_exists, complain, describe
+from cfgutil._cli.mistakes import check_config_exists, complain, describe, users_code
 from cfgutil._cli.output import print_json
 from cfgutil._schema.problems import printable
 
@@ -16,11 +16,12 @@ def check(class_name: str, files: list[str]) -> int:
 def _is_valid(cls: type, file: str) -> bool:
     try:
         check_config_exists(file)
-        cfgutil.load(cls, file)
+        with users_code(f"loading {file}", passing=(cfgutil.ConfigError, OSError, ModuleNotFoundError)):
+            cfgutil.load(cls, file)
     except cfgutil.ConfigError as error:
         print(f"{printable(file)}: {error}")
         return False
-    except (OSError, ModuleNotFoundError) as error:
+    except (ValueError, OSError, ModuleNotFoundError) as error:
         complain(describe(error))
         return False
     print(f"{printable(file)}: ok")
@@ -28,5 +29,8 @@ def _is_valid(cls: type, file: str) -> bool:
 
 
 def schema(class_name: str) -> int:
-    print_json(cfgutil.json_schema(find_class(class_name)))
+    cls = find_class(class_name)
+    with users_code(f"reading the defaults of {class_name}", passing=(cfgutil.ConfigError,)):
+        described = cfgutil.json_schema(cls)
+    print_json(described)
     return 0

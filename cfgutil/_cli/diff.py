@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import cfgutil
-from cfgutil._cli.mistakes import check_config_exists
+from cfgutil._cli.mistakes import check_config_exists, users_code
 from cfgutil._cli.output import ABSENT, Column, print_json, print_table, spell_setting
 from cfgutil._cli.reading import open_run, short_names
 from cfgutil._config.files import read_plain
@@ -17,6 +17,7 @@ def diff(old: str, new: str, as_json: bool) -> int:
     changes = {
         path: {side: value for side, value in zip(("old", "new"), pair, strict=True) if value != NOT_GIVEN}
         for path, pair in cfgutil.diff(_read(old), _read(new)).items()
+        if pair != (NOT_GIVEN, NOT_GIVEN)
     }
 
     def column(title: str, side: str) -> Column:
@@ -38,7 +39,8 @@ def _read(source: str) -> Any:
     check_config_exists(source, "file or run")
     if python := split_python(source):
         try:
-            return read_python(*python)
+            with users_code(f"loading {source}", passing=(Unreadable,)):
+                return read_python(*python)
         except Unreadable as error:
             raise ValueError(f"{source}: {error.message}") from None
     return read_plain(source)

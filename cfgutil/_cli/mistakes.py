@@ -1,8 +1,11 @@
 """Telling the user what is wrong, in one line."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 
+from cfgutil._run.values import first_line
 from cfgutil._schema.problems import ConfigError, closest, printable
 
 
@@ -16,6 +19,21 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
+
+
+@contextlib.contextmanager
+def users_code(doing: str, *, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Around what may run a module, a config file or a default factory. Errors in `passing` go through.
+
+    What that code prints must not spoil our output, and its `sys.exit(0)` must not pass for our verdict.
+    """
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except passing:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"{doing} failed with {first_line(error)}") from error
 
 
 def check_exists(path: str, what: str) -> None:

@@ -115,3 +115,20 @@ def test_schema_prints_json_alone_and_it_checks_files(command):
 def test_a_class_that_is_not_found_gives_one_line(name, message, command):
     status, out, err = command("schema", name)
     assert (status, out, err.removeprefix("imported\n")) == (2, "", f"cfgutil: {message}\n")
+
+
+def test_a_file_that_exits_is_not_valid_and_hides_no_other(command):
+    status, out, err = command("check", "trainer:Train", "quits.py", "good.yaml")
+    assert (status, out) == (1, "good.yaml: ok\n")
+    assert "cfgutil: loading quits.py failed with SystemExit: 0\n" in err
+
+
+def test_a_default_factory_neither_spoils_the_schema_nor_prints_a_traceback(command, tmp_path):
+    (tmp_path / "made.py").write_text(
+        "from dataclasses import field, make_dataclass\n"
+        "Loud = make_dataclass('Loud', [('x', int, field(default_factory=lambda: print('hello') or 1))])\n"
+        "Needy = make_dataclass('Needy', [('x', str, field(default_factory=lambda: {}['DATA']))])\n"
+    )
+    assert "x" in command("schema", "made:Loud").json()["properties"]
+    message = "cfgutil: reading the defaults of made:Needy failed with KeyError: 'DATA'\n"
+    assert command("schema", "made:Needy") == (2, "", message)

@@ -60,3 +60,20 @@ def test_python_files_are_run_with_their_argument(command, tmp_path):
     assert command("diff", "c.py", "c.py:2", "--json").json() == {"width": {"old": 1, "new": 2}}
     status, _, err = command("diff", "c.py", "c.py:wide")
     assert status == 2 and err.startswith("cfgutil: c.py:wide: ValueError: invalid literal")
+
+
+def test_a_python_file_can_neither_spoil_the_json_nor_set_the_status(command, tmp_path):
+    (tmp_path / "c.py").write_text("print('hello')\ndef get_config(a=''):\n    return {'a': a}")
+    (tmp_path / "quits.py").write_text("raise SystemExit(0)")
+    assert command("diff", "c.py:x", "c.py:y", "--json").json() == {"a": {"old": "x", "new": "y"}}
+    assert command("diff", "quits.py", "c.py") == (
+        2,
+        "",
+        "cfgutil: loading quits.py failed with SystemExit: 0\n",
+    )
+
+
+def test_a_value_that_is_not_given_is_the_same_as_none_written(command, tmp_path):
+    (tmp_path / "a.yaml").write_text("seed: 1\nlr: ???\n")
+    (tmp_path / "b.yaml").write_text("seed: 1\n")
+    assert command("diff", "a.yaml", "b.yaml") == (0, "", "")
