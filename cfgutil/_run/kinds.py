@@ -5,9 +5,13 @@ axis or put more in front of it, so on the host every axis before a kind's own i
 """
 
 import math
+import sys
 from typing import Any, Self
 
 from cfgutil import _row
+
+# Long doubles differ from machine to machine, and no tracker takes them.
+_NARROWED = {"g": "float64", "G": "complex128"}
 
 
 class Summary:
@@ -84,14 +88,21 @@ class Histogram(Summary):
         if low == high:
             # Viewers cannot draw a bin with no width.
             margin = max(0.5, abs(low) * 1e-6)
-            return _row.Histogram([low - margin, high + margin], [round(sum(counts))], total, squares)
-        shares = (index / len(counts) for index in range(len(counts) + 1))
-        edges = [low * (1 - share) + high * share for share in shares]
-        return _row.Histogram(edges, [round(count) for count in counts], total, squares)
+            edges, counts = [low - margin, high + margin], [sum(counts)]
+        else:
+            shares = (index / len(counts) for index in range(len(counts) + 1))
+            edges = [low * (1 - share) + high * share for share in shares]
+        finite_edges = [max(-sys.float_info.max, min(edge, sys.float_info.max)) for edge in edges]
+        return _row.Histogram(finite_edges, [round(count) for count in counts], total, squares)
 
 
 class Tensor(Summary):
     def value(self) -> _row.Tensor:
+        import numpy as np
+
         (array,) = self._last()
+        # The dtype of an unpickled or byte-swapped array does not count as built in, but its type's does.
+        dtype = np.dtype(array.dtype.type)
         # An .npy file cannot name bfloat16 and its kin, and float32 holds them all exactly.
-        return _row.Tensor(array.copy() if array.dtype.isbuiltin == 1 else array.astype("float32"))
+        stored = _NARROWED.get(dtype.char, dtype) if dtype.isbuiltin == 1 else "float32"
+        return _row.Tensor(array.astype(stored))

@@ -1,4 +1,5 @@
 import math
+import pickle
 import subprocess
 import sys
 
@@ -211,3 +212,23 @@ assert "jax" not in sys.modules
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert cfgutil.read_run(tmp_path).tags == ["image", "histogram"]
     assert done.stderr.count("never recorded") == 1
+
+
+@pytest.mark.parametrize("values", [[1], [-1], [-1, 1], [1, 1 - 1e-16]])
+def test_a_histogram_at_the_end_of_the_floats_has_finite_edges(run, stored, values):
+    summary.histogram("it", np.array(values) * sys.float_info.max)
+    run.record(0)
+    got = stored("it")[0]
+    assert np.isfinite(got.edges).all() and got.counts.sum() == len(values)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "kept"),
+    [("int64", "int64"), (">i8", "int64"), ("complex128", "complex128"), ("longdouble", "float64")],
+)
+def test_a_tensor_from_another_process_or_machine_keeps_its_values(run, stored, dtype, kept):
+    summary.tensor("it", pickle.loads(pickle.dumps(np.array([2**40 + 1], dtype))))
+    summary.tensor("half", pickle.loads(pickle.dumps(np.array([1.5], jnp.bfloat16))))
+    run.record(0)
+    assert (stored("it")[0].dtype, stored("it")[0].tolist()) == (kept, [2**40 + 1])
+    assert (stored("half")[0].dtype, stored("half")[0].tolist()) == ("float32", [1.5])
