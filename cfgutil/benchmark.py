@@ -18,6 +18,7 @@ from cfgutil._console.logs import logger as _log
 from cfgutil._console.metrics import flatten, is_nested
 from cfgutil._run import info
 from cfgutil._run.directory import local_path
+from cfgutil._run.kinds import Scalar
 from cfgutil._run.values import Unloggable, json_number, to_plain, to_step
 from cfgutil.trackers._fit import as_float
 
@@ -206,7 +207,8 @@ def past_stop_threshold(stop_threshold: float | None, eval_metric: Any) -> bool:
         except Unloggable as error:
             raise ValueError(f"bad {name}: {error}") from None
     # Compared as they are: as a Python float, an accuracy of 0.9 in float32 falls short of 0.9.
-    return bool(eval_metric >= stop_threshold)
+    reached = eval_metric.arrays[0].mean() if isinstance(eval_metric, Scalar) else eval_metric
+    return bool(reached >= stop_threshold)
 
 
 def _check_periods(every_n_iter: int | None, every_n_secs: float | None, at_end: bool) -> None:

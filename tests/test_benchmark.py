@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import cfgutil
 from cfgutil import benchmark
 
 
@@ -260,6 +261,12 @@ def test_the_hook_refuses_bad_periods(arguments, message):
 )
 def test_past_stop_threshold(threshold, metric, expected):
     assert benchmark.past_stop_threshold(threshold, metric) is expected
+
+
+def test_a_collected_summary_reaches_a_threshold():
+    _, values = cfgutil.summary.collect(cfgutil.summary.scalar)("accuracy", jnp.float32(0.9))
+    assert benchmark.past_stop_threshold(0.9, values["accuracy"]) is True
+    assert benchmark.past_stop_threshold(0.91, values["accuracy"]) is False
 
 
 def test_a_threshold_or_metric_that_is_no_number_is_an_error():

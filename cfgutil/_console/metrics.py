@@ -1,15 +1,14 @@
 """A dict of metrics as one log record."""
 
 import contextlib
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cfgutil._console.formatting import format_metric
 from cfgutil._console.logs import inform
+from cfgutil._schema.problems import printable
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _DEEPEST = 100
 
 
@@ -27,7 +26,7 @@ def log_metrics_to_console(
     hidden = as_prefixes(hide)
     shown = {name: value for name, value in flatten(metrics).items() if not name.startswith(hidden)}
     lines = (f"    {name}={format_metric(value)}" for name, value in _fetched(shown).items())
-    inform("\n".join([str(prefix), *map(_escaped, lines)]), stacklevel=2)
+    inform("\n".join([str(prefix), *map(printable, lines)]), stacklevel=2)
 
 
 def as_prefixes(hide: Iterable[str] | None) -> tuple[str, ...]:
@@ -62,7 +61,3 @@ def _fetched(metrics: dict[str, Any]) -> dict[str, Any]:
             scalars = {name: x for name, x in metrics.items() if isinstance(x, jax.Array) and x.size == 1}
             return {**metrics, **jax.device_get(scalars)}
     return metrics
-
-
-def _escaped(line: str) -> str:
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], line)

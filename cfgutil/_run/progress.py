@@ -1,5 +1,6 @@
 """A run's console: the latest value of each metric, the speed and the time left."""
 
+import math
 from collections.abc import Sequence
 
 from cfgutil._console.metrics import log_metrics_to_console
@@ -14,7 +15,7 @@ class Progress(Backend):
 
     def __init__(self, every_secs: float, total_steps: int | None, hide: tuple[str, ...]) -> None:
         self._every_secs = every_secs
-        self._total_steps = total_steps
+        self._total_steps = int(total_steps) if total_steps and math.isfinite(total_steps) else None
         self._hide = hide
         self._latest: dict[str, Value] = {}
         self._shown: Row | None = None

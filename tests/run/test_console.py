@@ -67,3 +67,10 @@ def test_a_run_with_no_directory_writes_nothing(shown, tmp_path, monkeypatch):
 def test_a_bad_number_is_an_error_when_the_run_is_created(argument):
     with pytest.raises(ValueError, match=f"{next(iter(argument))} must be"):
         cfgutil.Run(**argument)
+
+
+@pytest.mark.parametrize(("total", "prefix"), [(1e4, "step 0/10000"), (float("inf"), "step 0")])
+def test_the_total_may_be_a_float(shown, total, prefix):
+    with cfgutil.Run(total_steps=total) as run:
+        run.log({"loss": 0.5})
+    assert shown()[0].splitlines()[0] == prefix
