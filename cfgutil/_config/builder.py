@@ -11,7 +11,6 @@ from typing import Any
 from cfgutil._config import variants
 from cfgutil._config.merge import draft_of
 from cfgutil._config.reader import Reader
-from cfgutil._config.rerun import construct_again
 from cfgutil._config.unset import without_unset
 from cfgutil._schema import paths
 from cfgutil._schema.fields import Field, Plan, Schema
@@ -111,6 +110,8 @@ class Builder(Reader):
         try:
             if base is None or not plan.schema.has_post_init:
                 return plan.make(*values)
+            from cfgutil._config.rerun import construct_again
+
             return construct_again(plan.schema, base.value, _by_name(plan, values), entries, at, self.report)
         except Exception as error:
             return self.failed(plan, values, error, at)

@@ -14,16 +14,15 @@ from cfgutil._schema.given import ABSENT
 
 _FUNCTION = """
 def unrolled(builder, entries, at):
-    if len(entries) != {count} or subclasses():
+    problems = builder.report.problems
+    if problems or len(entries) != {count} or subclasses():
         return ABSENT
     try:
-        {values} = {lookups}
+        {lookups}
     except KeyError:
         return ABSENT
-    problems = builder.report.problems
-    before = len(problems)
     {steps}
-    if len(problems) > before:
+    if problems:
         return None
     try:
         return make({values})
@@ -33,7 +32,7 @@ def unrolled(builder, entries, at):
 
 
 def unroll(plan: Plan) -> None:
-    """Set `plan.unrolled`, which builds from a dict of all the fields and returns ABSENT for any other."""
+    """Set `plan.unrolled`, which takes a dict of all the fields while all is well, and else returns ABSENT."""
     if plan.unrolled is not None:
         return
     plan.unrolled = lambda builder, entries, at: ABSENT
@@ -44,7 +43,7 @@ def unroll(plan: Plan) -> None:
     source = _FUNCTION.format(
         count=len(fields),
         values="".join(f"v{n}, " for n in range(len(fields))),
-        lookups="".join(f"entries[{name!r}], " for name in fields),
+        lookups="; ".join(f"v{n} = entries[{name!r}]" for n, name in enumerate(fields)),
         steps="\n    ".join(_step(n, field, scope) for n, field in enumerate(fields.values())),
     )
     exec(source, scope)

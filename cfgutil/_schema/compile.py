@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import enum
+import functools
 import inspect
 import types
 import typing
@@ -17,8 +18,6 @@ from cfgutil._schema.containers import Entries, Items
 from cfgutil._schema.fields import Field, Schema
 from cfgutil._schema.foreign import is_dtype, is_linen_module, loaded
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.hints import Scope
-from cfgutil._schema.markers import marked
 from cfgutil._schema.names import package_of
 from cfgutil._schema.node import Node
 from cfgutil._schema.objects import DType, Named, Spec
@@ -74,6 +73,12 @@ def root_of(config: Any) -> Section:
 
 
 ANY = Anything(node_for)
+_member = functools.cache(Member)
+
+
+@functools.lru_cache(maxsize=256)
+def _union_of(*members: Node) -> Union:
+    return Union(members, ANY.dump_as)
 
 
 def _schema_for(cls: type, arguments: tuple[Node, ...] = ()) -> Schema:
@@ -146,6 +151,8 @@ class _Compiler:
                 hint.__constraints__ or [hint.__bound__ or Any]
             )
         if isinstance(hint, (str, typing.ForwardRef)):
+            from cfgutil._schema.hints import Scope
+
             text = hint if isinstance(hint, str) else hint.__forward_arg__
             return self._unless_open(text, Scope(self._owner).evaluate(text))
         for attribute in ("type", "__supertype__", "__value__"):  # InitVar, NewType and `type X = ...`.
@@ -164,6 +171,8 @@ class _Compiler:
 
     def _of_generic(self, hint: Any, origin: Any, arguments: tuple[Any, ...]) -> Node:
         if origin is typing.Annotated:
+            from cfgutil._schema.markers import marked
+
             return marked(self._by_default(self.node(arguments[0])), arguments[1:])
         if origin is typing.Union or origin is types.UnionType:
             return self._of_union(arguments)
@@ -188,7 +197,7 @@ class _Compiler:
         if cls in (Any, object, dataclasses.InitVar):
             return ANY
         if issubclass(cls, enum.Enum):
-            return Member(cls)
+            return _member(cls)
         if not dataclasses.is_dataclass(cls):
             if node := self._of_leaf(cls, arguments) or self._of_container(cls, arguments):
                 return node
@@ -266,18 +275,18 @@ class _Compiler:
         members: list[Node] = []
         for node in nodes:
             is_marked = node.bounds or node.secret or node.old_names
-            members += node.members if isinstance(node, Union) and not is_marked else [node]
+            members += node.members if isinstance(node, Union) and not is_marked else (node,)
         sections = [member for member in members if isinstance(member, Section)]
         if len(sections) > 1:
             roots = list(dict.fromkeys(root for section in sections for root in section.roots))
             members = [Section(roots, _schema_for, ANY.dump_as), *(m for m in members if m not in sections)]
         members = list(dict.fromkeys(members))
-        return members[0] if len(members) == 1 else Union(members, ANY.dump_as)
+        return members[0] if len(members) == 1 else _union_of(*members)
 
     def _by_default(self, node: Node) -> Node:
         """Where the annotation says nothing, let the default say how text is read."""
         default = self._default
-        if node is not ANY and not (isinstance(node, Union) and node.members == [ANY, _NULL]):
+        if node is not ANY and not (isinstance(node, Union) and node.members == (ANY, _NULL)):
             return node
         if is_dtype(default):
             return Like(DType(default), ANY)

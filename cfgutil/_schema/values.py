@@ -51,12 +51,11 @@ def clone(value: Any) -> Any:
 def _clone(value: Any) -> Any:
     cls = type(value)
     if cls in _PLAIN_DATACLASSES:
-        twin = object.__new__(cls)
-        state = twin.__dict__
-        state |= value.__dict__
+        twin, state = object.__new__(cls), value.__dict__.copy()
         for name, item in state.items():
             if type(item) not in IMMUTABLE:
                 state[name] = _clone(item)
+        object.__setattr__(twin, "__dict__", state)
         return twin
     if cls is list or cls is tuple:
         return cls(value if IMMUTABLE.issuperset(map(type, value)) else map(_clone, value))

@@ -96,8 +96,8 @@ class SettingFlag(flags.Flag[Any]):
     pending: tuple[Entry, ...] = ()
     family: Any = None
 
-    def __init__(self, family: Family, name: str, parser: Any, help: str, boolean: bool = False) -> None:
-        super().__init__(parser, None, name, None, help, boolean=boolean)
+    def __init__(self, family: Family, name: str, help: str, boolean: bool = False) -> None:
+        super().__init__(_ANY_TEXT, None, name, None, help, boolean=boolean)
         self.family = family
         family.flags.append(self)
 
@@ -154,7 +154,7 @@ class FieldFlag(SettingFlag):
 
     def __init__(self, family: Family, name: str, boolean: bool, place: Place | None = None) -> None:
         self._place = place
-        super().__init__(family, name, Syntax(place), "", boolean)
+        super().__init__(family, name, "", boolean)
 
     @property
     def help(self) -> str:
@@ -176,6 +176,16 @@ class FieldFlag(SettingFlag):
     def default_as_str(self, text: str | None) -> None:
         pass
 
+    @property
+    def parser(self) -> _Syntax:
+        from cfgutil._config.flags.help import type_of
+
+        return _Syntax(type_of(self._place) if self._place else "")
+
+    @parser.setter
+    def parser(self, parser: object) -> None:
+        pass
+
     def _part_of(self, config: Any) -> Any:
         """Not a secret, which `flag_values_dict` would show, nor an array, on which `flagsaver` fails."""
         if self._place is None or self._place.secret:
@@ -185,23 +195,20 @@ class FieldFlag(SettingFlag):
         return None if is_array(config) else config
 
 
-class Syntax(flags.ArgumentParser[Any]):
-    """Stands in for the parser, which absl asks for the type that help shows."""
+class _Syntax(flags.ArgumentParser[Any]):
+    """A parser that leaves its argument as it is, and tells help the type."""
 
-    def __init__(self, place: Place | None) -> None:
-        self._place = place
-
-    @property
-    def syntactic_help(self) -> str:  # type: ignore[override]
-        from cfgutil._config.flags.help import type_of
-
-        return type_of(self._place) if self._place else ""
+    def __init__(self, name: str) -> None:
+        self.syntactic_help = name
 
     def parse(self, argument: Any) -> Any:
         return argument
 
     def flag_type(self) -> str:
         return self.syntactic_help
+
+
+_ANY_TEXT = _Syntax("")
 
 
 def parse_under_way() -> FrameType | None:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, overload
 
 from absl import flags
 
-from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag, Syntax, parse_under_way
+from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag, parse_under_way
 from cfgutil._config.flags.command_line import (
     FILES_HELP,
     PRINT_HELP,
@@ -81,7 +81,7 @@ def DEFINE_dataclass(
     Train(steps=5)
     """
     family = Family(line := CommandLine(name, default, references))
-    main = ConfigFlag(family, name, Syntax(None), f"{help} {FILES_HELP}" if help else FILES_HELP)
+    main = ConfigFlag(family, name, f"{help} {FILES_HELP}" if help else FILES_HELP)
     module = sys.argv[0]  # That is absl's name for the main module, whose flags `--help` shows.
     flags.DEFINE_flag(main, flag_values, module)
     for path, place in line.places.items():
