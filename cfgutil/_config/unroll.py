@@ -32,7 +32,7 @@ def unrolled(builder, entries, at):
 
 
 def unroll(plan: Plan) -> None:
-    """Set `plan.unrolled`, which takes a dict of all the fields while all is well, and else returns ABSENT."""
+    """Set `plan.unrolled`, which takes a dict of all the fields while all is well, or returns ABSENT."""
     if plan.unrolled is not None:
         return
     plan.unrolled = lambda builder, entries, at: ABSENT

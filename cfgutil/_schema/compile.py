@@ -147,9 +147,8 @@ class _Compiler:
         if (origin := typing.get_origin(hint)) is not None:
             return self._of_generic(hint, origin, typing.get_args(hint))
         if isinstance(hint, TypeVar):
-            return self._variables.get(hint) or self._of_union(
-                hint.__constraints__ or [hint.__bound__ or Any]
-            )
+            allowed = hint.__constraints__ or [hint.__bound__ or Any]
+            return self._variables.get(hint) or self._of_union(allowed)
         if isinstance(hint, (str, typing.ForwardRef)):
             from cfgutil._schema.hints import Scope
 
@@ -177,8 +176,8 @@ class _Compiler:
         if origin is typing.Union or origin is types.UnionType:
             return self._of_union(arguments)
         if getattr(origin, "__name__", "") == "Literal" or origin is typing.Literal:
-            choice = Choice(option for option in arguments if option is not None)
-            return self._union([choice, _NULL][not choice.options :]) if None in arguments else choice
+            options = [option for option in arguments if option is not None]
+            return self._union([Choice(options)] * bool(options) + [_NULL] * (None in arguments))
         if origin is typing.Final:
             return self.node(arguments[0])
         if hasattr(origin, "__value__"):
@@ -207,10 +206,9 @@ class _Compiler:
         return self._union([section, self._named(abc.Callable, ())]) if is_signature else section
 
     def _of_leaf(self, cls: Any, arguments: tuple[Any, ...]) -> Node | None:
-        if registered := next(
-            (_LEAVES[b] for b in cls.__mro__ if isinstance(_LEAVES.get(b), Registered)), None
-        ):
-            return registered
+        for base in cls.__mro__:
+            if isinstance(_LEAVES.get(base), Registered):
+                return _LEAVES[base]
         if hasattr(cls, "__fspath__"):
             return FilePath(cls)
         if issubclass(cls, tuple(loaded("datetime", name) for name in ("date", "time", "timedelta"))):
@@ -228,17 +226,14 @@ class _Compiler:
         return None
 
     def _named(self, cls: Any, arguments: tuple[Any, ...]) -> Node:
-        base = (
-            arguments[0]
-            if arguments and isinstance(arguments[0], type) and arguments[0] is not Any
-            else object
-        )
+        """A name may be of the package of the config's class, of the default, or of the declared base class."""
         if cls is type and is_dtype(self._default):
             return DType(self._default)
-        homes = [self._owner, *([self._default] if callable(self._default) else [])]
-        if cls is not type:
-            return Named(map(package_of, homes))
-        return Named(map(package_of, homes + [base] * (base is not object)), base)
+        bases = [
+            base for base in arguments if cls is type and isinstance(base, type) and base not in (Any, object)
+        ]
+        homes = [self._owner, *bases, *filter(callable, [self._default])]
+        return Named(map(package_of, homes), next(iter(bases), object) if cls is type else None)
 
     def _of_container(self, cls: type, arguments: tuple[Any, ...]) -> Node | None:
         if issubclass(cls, (abc.Mapping, loaded("ml_collections", "ConfigDict"))):
@@ -279,7 +274,9 @@ class _Compiler:
         sections = [member for member in members if isinstance(member, Section)]
         if len(sections) > 1:
             roots = list(dict.fromkeys(root for section in sections for root in section.roots))
-            members = [Section(roots, _schema_for, ANY.dump_as), *(m for m in members if m not in sections)]
+            joined = Section(roots, _schema_for, ANY.dump_as)
+            joined.secret = any(section.secret for section in sections)
+            members = [joined, *(member for member in members if member not in sections)]
         members = list(dict.fromkeys(members))
         return members[0] if len(members) == 1 else _union_of(*members)
 

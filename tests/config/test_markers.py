@@ -58,6 +58,10 @@ def test_a_secret_is_left_out_of_every_record(write):
     assert cfgutil.config_from_dataclass(cfg).hub.token == "hunter2"
 
 
+def test_a_secret_variant_makes_its_field_a_secret():
+    assert cfgutil.to_dict(holding(Annotated[Opt, cfgutil.Secret] | Hub)(Opt())) == {}
+
+
 @pytest.mark.parametrize("flag", ["--help", "--print_config"])
 def test_a_secret_is_not_printed(flag, capsys):
     with pytest.raises(SystemExit):
