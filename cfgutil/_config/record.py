@@ -115,7 +115,5 @@ def _escaped(data: Any) -> Any:
 def _as_json(data: Any) -> str:
     import json
 
-    text = json.dumps(data, indent=2, ensure_ascii=False)
-    return (
-        text.encode("utf-8", "backslashreplace").decode() + "\n"
-    )  # That spells a lone surrogate as JSON does.
+    text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+    return text.encode("utf-8", "backslashreplace").decode()  # That spells a lone surrogate as JSON does.

@@ -87,9 +87,9 @@ class References:
             raise Unresolved(f"references form a cycle: {' -> '.join(cycle)}")
         self._reading.append("env" if resolver else reference)
         try:
-            return (
-                self._from_env(resolver[2], at, secret, origin) if resolver else self._at(reference, secret)
-            )
+            if resolver:
+                return self._from_env(resolver[2], at, secret, origin)
+            return self._at(reference, secret)
         finally:
             self._reading.pop()
 

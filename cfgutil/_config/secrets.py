@@ -36,14 +36,10 @@ def mask_argv(argv: Sequence[str], cfg: Any) -> list[str]:
     masked, hide_next = [], False
     for argument in argv:
         name, has_value, value = argument.partition("=")
-        keys = name.rstrip("+").split(".")
-        # The flag's own name may hold dots, and the config may be a section of that flag's class.
-        gives_secret = name[:1] == "-" and any(
-            is_secret(cfg, ".".join(keys[n:])) for n in range(1, len(keys))
-        )
+        gives_secret = name.startswith("-") and any(is_secret(cfg, path) for path in _paths_in(name))
         if hide_next:
             masked.append(MASK)
-        elif gives_secret and has_value and _may_hold_secret(cfg, keys, value):
+        elif gives_secret and has_value and not _names_a_variant(cfg, name, value):
             masked.append(f"{name}={MASK}")
         else:
             masked.append(argument)
@@ -51,11 +47,17 @@ def mask_argv(argv: Sequence[str], cfg: Any) -> list[str]:
     return masked
 
 
-def _may_hold_secret(cfg: Any, keys: list[str], value: str) -> bool:
-    """Only the bare name of a variant is safe to show for a section that has a secret."""
-    nodes = [node for step in nodes_along(root_of(cfg), keys[1:]) for node in step]
-    is_variant = bool(nodes) and nodes[-1].as_section and nodes[-1].as_section.find(value)
-    return not is_variant or any(node.secret for node in nodes)
+def _paths_in(flag: str) -> list[str]:
+    """The flag's own name may hold dots, and the config may be a section of that flag's class."""
+    keys = flag.rstrip("+").split(".")
+    return [".".join(keys[n:]) for n in range(1, len(keys))]
+
+
+def _names_a_variant(cfg: Any, flag: str, value: str) -> bool:
+    """That is the one value that is safe to show for a section that has a secret."""
+    nodes = [node for step in nodes_along(root_of(cfg), flag.split(".")[1:]) for node in step]
+    section = nodes[-1].as_section if nodes else None
+    return bool(section and section.find(value)) and not any(node.secret for node in nodes)
 
 
 def leads_to_secret(start: Node) -> bool:

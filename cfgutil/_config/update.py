@@ -15,7 +15,7 @@ from cfgutil._schema.fields import Schema
 from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, DEFAULT, MAX_DEPTH, TAG, Given, Kept, Patch
 from cfgutil._schema.sections import Section
-from cfgutil._schema.values import assemble, is_instance, same, state_of
+from cfgutil._schema.values import assemble, clone, is_instance, same, state_of
 
 T = TypeVar("T")
 
@@ -35,14 +35,10 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
     root = root_of(checked_instance(obj, "update_dataclass"))
     report = Report(root.name, strict)
     if _is_frozen(obj):
-        report.fail(
-            None, "it is frozen, so it cannot be updated in place; use cfgutil.override for a changed copy"
-        )
+        report.fail(None, "it is frozen, so it cannot change in place; use cfgutil.override for a copy")
         report.give_up()
     [given] = layer_of(updates, "")
-    patch = (
-        _from_instance(root, updates, tag=False) if is_instance(updates) else _given(given.value, MAX_DEPTH)
-    )
+    patch = _from_instance(root, updates, False) if is_instance(updates) else _given(given.value, MAX_DEPTH)
     updated = build(root, Kept(obj, DEFAULT), [[Given(patch or Patch(), "")]], report)
     if type(updated) is not type(obj):
         report.fail((None, TAG), "an object cannot change its class in place; use cfgutil.override")
@@ -100,22 +96,22 @@ def _from_instance(section: Section, instance: Any, tag: bool = True) -> Patch |
 
 def _assignments(old: Any, new: Any) -> Iterator[tuple[Any, str, Any]]:
     """What to set so that `old` equals `new`. Sections stay the objects that they are, unless frozen."""
-    before = state_of(old)
-    changes: list[tuple[Any, str, Any]] = []
-    for name, value in state_of(new).items():
+    before, after = state_of(old), state_of(new)
+    for name, value in after.items():
         current = before.get(name, ABSENT)
-        if is_instance(value) and type(current) is type(value) and not _is_frozen(value):
-            changes += (
-                _assignments(current, value) if name in old.__dataclass_fields__ else [(old, name, value)]
-            )
-        elif type(current) is not type(value) or not same(current, value):
-            changes.append((old, name, value))
-    yield from changes
-    if changes:
-        stale = (
-            name for name in before if isinstance(getattr(type(old), name, None), functools.cached_property)
-        )
-        yield from ((old, name, ABSENT) for name in stale if name not in state_of(new))
+        is_section = name in old.__dataclass_fields__ and is_instance(value) and type(current) is type(value)
+        if is_section and not _is_frozen(value):
+            yield from _assignments(current, value)
+        elif not _is_copy(value, current):
+            yield old, name, value
+    for name in before.keys() - after.keys():
+        if isinstance(getattr(type(old), name, None), functools.cached_property):
+            yield old, name, ABSENT
+
+
+def _is_copy(value: Any, current: Any) -> bool:
+    """What an update has only copied stays the object that it was, for whoever else holds it."""
+    return type(value) is type(current) and clone(current) is not current and same(current, value)
 
 
 def _is_frozen(instance: Any) -> bool:

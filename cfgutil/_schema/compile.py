@@ -226,7 +226,7 @@ class _Compiler:
         return None
 
     def _named(self, cls: Any, arguments: tuple[Any, ...]) -> Node:
-        """A name may be of the package of the config's class, of the default, or of the declared base class."""
+        """A name may be of the package of the config's class, of the default, or of the declared base."""
         if cls is type and is_dtype(self._default):
             return DType(self._default)
         bases = [

@@ -136,12 +136,8 @@ def _define_further(family: Family, flag_values: flags.FlagValues, argv: Sequenc
     for argument, following in zip(arguments, [*arguments[1:], "--"], strict=False):
         flag, value = flag_in(argument)
         name = flag[2:] if flag.startswith(f"no{line.name}.") and value is None else flag
-        if (
-            line.path_in(name) is not None
-            and name not in flag_values
-            and name not in excused
-            and " " not in name
-        ):
+        is_new = name not in flag_values and name not in excused and " " not in name
+        if is_new and line.path_in(name) is not None:
             # A slip with no value must not take the next flag for one.
             is_bare = name != flag or (value is None and following.startswith("--") and "[" not in name)
             flag_values[name] = FieldFlag(family, name, line.is_switch(name) or is_bare)
@@ -190,12 +186,8 @@ def _detached_values(family: Family) -> Iterator[Problem]:
     arguments = _being_parsed() if switches else []
     for argument, following in itertools.pairwise(arguments):
         flag, value = flag_in(argument)
-        if (
-            flag in switches
-            and value is None
-            and is_switch_value(following)
-            and not words.read_bool(following)
-        ):
+        is_not_true = is_switch_value(following) and not words.read_bool(following)
+        if flag in switches and value is None and is_not_true:
             message = f"a bool takes its value after an equals sign: write --{flag}={following}"
             yield Problem(family.line.path_in(flag) or "", message, f"--{flag}")
 

@@ -13,7 +13,7 @@ from cfgutil._config.report import Report
 from cfgutil._config.views import Faithful, Keys, dumped, mapped
 from cfgutil._schema import inline, words
 from cfgutil._schema.compile import ANY, root_of
-from cfgutil._schema.given import ABSENT, TAG, Given, Text
+from cfgutil._schema.given import ABSENT, TAG, Text
 from cfgutil._schema.node import Hidden, Node
 from cfgutil._schema.sections import Fields
 from cfgutil._schema.values import same
@@ -78,17 +78,14 @@ def _text(node: Node, data: Any) -> str:
         return "None" if _reads_as(node, "None", None) else "null"
     if isinstance(data, str):
         return escape(data if _reads_as(node, data, data) else words.quote(data))
-    return (
-        repr(data)
-        if isinstance(data, float) and node.placeholder is float
-        else inline.write(mapped(data, escape))
-    )
+    if isinstance(data, float) and node.placeholder is float:
+        return repr(data)
+    return inline.write(mapped(data, escape))
 
 
 def _reads_as(node: Node, text: str, data: Any) -> bool:
-    value = Builder(node, Given(None, ""), Report("")).attempt(
-        node, Text(text, "", flag=True, final=True), None
-    )
+    given = Text(text, "", flag=True, final=True)
+    value = Builder(node, given, Report("")).attempt(node, given, None)
     if value is ABSENT:  # It is a default that passes as it is, or no spelling would do.
         return not node.holds(data)
     read = ANY.dump_as(node, value)
