@@ -13,6 +13,7 @@ from cfgutil._schema.compile import root_of
 from cfgutil._schema.foreign import is_configdict
 from cfgutil._schema.given import DEFAULT, MAX_DEPTH, Given, Kept
 from cfgutil._schema.node import Node
+from cfgutil._schema.problems import WrongKind
 from cfgutil._schema.values import is_instance
 
 T = TypeVar("T")
@@ -104,5 +105,5 @@ def checked_instance(cfg: T, function: str) -> T:
             if isinstance(cfg, type)
             else f"a {type(cfg).__name__}"
         )
-        raise TypeError(f"{function} takes a dataclass instance, got {what}")
+        raise WrongKind(f"{function} takes a dataclass instance, got {what}")
     return cfg

@@ -12,6 +12,7 @@ from cfgutil._config.report import Report
 from cfgutil._schema.foreign import is_mapping, loaded, means_no_default
 from cfgutil._schema.given import Given
 from cfgutil._schema.node import Node
+from cfgutil._schema.problems import WrongKind
 from cfgutil._schema.values import is_instance
 
 Layer = Sequence[Given]
@@ -42,7 +43,7 @@ def layer_of(source: Any, origin: str) -> Layer:
     if not (is_mapping(source) or is_instance(source)):
         kind = "class" if isinstance(source, type) else type(source).__name__
         hint = "; load and override take files" if isinstance(source, (str, os.PathLike)) else ""
-        raise TypeError(f"expected a mapping, a ConfigDict or a dataclass instance, got a {kind}{hint}")
+        raise WrongKind(f"expected a mapping, a ConfigDict or a dataclass instance, got a {kind}{hint}")
     if isinstance(source, loaded("omegaconf", "DictConfig")):
         source = _without_missing(sys.modules["omegaconf"].OmegaConf.to_container(source, resolve=True))
     return [Given(source, origin)]

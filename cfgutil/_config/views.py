@@ -11,7 +11,7 @@ from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._schema.node import PLAIN, Hidden, Unnamed
-from cfgutil._schema.problems import ConfigError, Problem
+from cfgutil._schema.problems import ConfigError, Problem, WrongKind
 from cfgutil._schema.sections import Fields
 from cfgutil._schema.values import is_instance, same
 
@@ -24,10 +24,10 @@ def dumped(cfg: Any) -> Any:
         return root_of(cfg).dump(cfg)
     if not is_mapping(cfg):
         what = f"the class {cfg.__name__}" if isinstance(cfg, type) else f"a {type(cfg).__name__}"
-        raise TypeError(f"expected a dataclass instance, a ConfigDict or a mapping, got {what}")
+        raise WrongKind(f"expected a dataclass instance, a ConfigDict or a mapping, got {what}")
     data = ANY.as_entries.dump(cfg)
     if isinstance(data, Unnamed):
-        raise TypeError("the keys of a config must be text or numbers")
+        raise WrongKind("the keys of a config must be text or numbers")
     return data
 
 

@@ -21,6 +21,7 @@ from cfgutil._schema.given import ABSENT
 from cfgutil._schema.names import package_of
 from cfgutil._schema.node import Node
 from cfgutil._schema.objects import DType, Named, Spec
+from cfgutil._schema.problems import WrongKind
 from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
 from cfgutil._schema.sections import Section, is_protocol
 from cfgutil._schema.unions import Union
@@ -68,7 +69,7 @@ def root_of(config: Any) -> Section:
     node = node_for(hint) if isinstance(cls, type) else None
     if not isinstance(node, Section) or not (node.sole or node.variants()):
         what = f"the class {cls.__name__}" if isinstance(cls, type) else f"a {type(cls).__name__}"
-        raise TypeError(f"expected a dataclass, got {what}; decorate the config's class with @dataclass")
+        raise WrongKind(f"expected a dataclass, got {what}; decorate the config's class with @dataclass")
     return node
 
 

@@ -61,6 +61,14 @@ class ConfigError(ValueError):
         return type(self), (self._title, self.problems)
 
 
+class WrongKind(ConfigError, TypeError):
+    """An argument that is no config or source at all. It is a mistake in the program, and bad input too."""
+
+    def __init__(self, message: str, problems: Iterable[Problem] = ()) -> None:
+        super().__init__(message)
+        self.problems = [Problem("", message)]
+
+
 def _table(title: str, problems: list[Problem]) -> str:
     listed = problems[:_MOST_LISTED]
     paths = _width(problem.path for problem in listed)

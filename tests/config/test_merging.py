@@ -270,6 +270,7 @@ def test_wrong_arguments_say_what_is_wanted():
         cfgutil.override(Train, {})
     with pytest.raises(TypeError, match=r"expected a mapping.*got a list"):
         cfgutil.load(Train, [1])
+    assert "got a NoneType" in problems_of(cfgutil.dataclass_from_config, Train, None)[""]
 
 
 def test_values_that_hold_themselves_are_refused():
