@@ -7,7 +7,7 @@ import threading
 from typing import NamedTuple
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Value, media_bytes
+from cfgutil._row import Value
 from cfgutil._run.kinds import Scalar, Summary
 
 _MOST_BYTES = 256 << 20
@@ -24,12 +24,21 @@ class Place(NamedTuple):
 
 
 class _Held(NamedTuple):
-    value: Value
+    value: float | Summary
+    """Media stay unread until they are taken. JAX copies a callback's large arguments on the threads that
+    also run the CPU devices, so a callback that waited for one could wait for ever."""
     emissions: int = 1
     place: Place | None = None
     total: float = 0.0
     terms: int = 0
     """How many scalars `total` is the sum of; 0 for the other kinds."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.value.arrays) if isinstance(self.value, Summary) else 0
+
+    def read(self) -> Value:
+        return self.value.value() if isinstance(self.value, Summary) else self.value
 
 
 class Pending:
@@ -55,9 +64,7 @@ class Pending:
                 self._warn(f"Summaries hold {_MOST_BYTES >> 20} MiB, so those with new names are dropped")
                 return
             held = self._held[name] = _merged(earlier, summary, place)
-            self._bytes += media_bytes(held.value) + (
-                -media_bytes(earlier.value) if earlier else _BYTES_A_NAME
-            )
+            self._bytes += held.nbytes + (-earlier.nbytes if earlier else _BYTES_A_NAME)
             if held.emissions >= _EMISSIONS_BEFORE_WARNING and not self._is_recorded:
                 self._warn(f"The summary {name!r} was emitted {held.emissions} times and is not yet recorded")
 
@@ -68,7 +75,7 @@ class Pending:
         with self._lock:
             held, self._held, self._bytes = self._held, {}, 0
             self._is_recorded, self._has_warned = True, False
-        return {name: entry.value for name, entry in held.items()}
+        return {name: entry.read() for name, entry in held.items()}
 
     def discard(self) -> None:
         """What one run left unrecorded must not turn up in the next."""
@@ -93,7 +100,7 @@ def _merged(earlier: _Held | None, summary: Summary, place: Place | None) -> _He
     # Callbacks arrive in any order, so the last is the one that stands last in the program.
     if earlier and earlier.place and place and place.block == earlier.place.block and place < earlier.place:
         return earlier._replace(emissions=emissions)
-    return _Held(summary.value(), emissions, place)
+    return _Held(summary, emissions, place)
 
 
 PENDING = Pending()

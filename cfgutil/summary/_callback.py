@@ -44,7 +44,7 @@ def send_when_run(name: str, summary: Summary, level: Any) -> None:
 def _arrive(name: str, empty: Summary, block: int, call: int, shard: Any, *arrays: Any) -> None:
     import numpy as np
 
-    PENDING.add(name, empty.holding(map(np.asarray, arrays)), Place(block, call, int(np.max(shard))))
+    PENDING.add(name, empty.holding(arrays), Place(block, call, int(np.max(shard))))
 
 
 def _block_of(level: Any) -> int:

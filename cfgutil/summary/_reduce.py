@@ -93,7 +93,12 @@ def as_array(name: str, value: Any, *, allow_complex: bool = False) -> Any:
     if not (is_number or (kind == "c" and allow_complex)):
         got = type(value).__name__ if kind in ("O", "U", "S") else x.dtype
         raise _error(name, f"expected real numbers, got {got}")
-    return jax_if_loaded().lax.stop_gradient(x) if is_jax_array(x) else x
+    if not is_jax_array(x):
+        return x
+    jax = jax_if_loaded()
+    # Under an eager `grad` this is what the caller passed in, which may be a Python float.
+    primal = jax.lax.stop_gradient(x)
+    return primal if is_jax_array(primal) else jax.numpy.array(primal)
 
 
 def _from_host(value: Any) -> Any:

@@ -232,3 +232,43 @@ def test_a_tensor_from_another_process_or_machine_keeps_its_values(run, stored, 
     run.record(0)
     assert (stored("it")[0].dtype, stored("it")[0].tolist()) == (kept, [2**40 + 1])
     assert (stored("half")[0].dtype, stored("half")[0].tolist()) == ("float32", [1.5])
+
+
+@pytest.mark.parametrize("transform", [jax.grad, jax.jacfwd, jax.hessian])
+@pytest.mark.parametrize("argument", [3.0, np.float32(3), np.array(3.0)])
+def test_a_host_argument_of_an_eager_derivative_can_be_emitted(run, stored, transform, argument):
+    def cube(x):
+        summary.scalar("scalar", x)
+        summary.tensor("tensor", x)
+        summary.histogram("histogram", x)
+        return x**3
+
+    assert transform(cube)(argument) == transform(lambda x: x**3)(argument)
+    run.record(0)
+    assert stored("scalar")[0] == stored("tensor")[0] == stored("histogram")[0].sum == 3
+
+
+LARGE_ON_EVERY_THREAD = """
+import os, sys
+
+# JAX has a thread for each core or each device, whichever is more, so here the devices take them all.
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+import cfgutil, jax, jax.numpy as jnp
+
+jax.config.update("jax_num_cpu_devices", 2)
+mesh = jax.sharding.Mesh(jax.devices(), "data")
+
+def layer(x, _):
+    cfgutil.summary.tensor("x", x)
+    return x @ jnp.eye(512) + x.min() + 1, None
+
+with cfgutil.Run(sys.argv[1]) as run:
+    start = jax.device_put(jnp.zeros((512, 512)), jax.NamedSharding(mesh, jax.P("data")))
+    jax.block_until_ready(jax.jit(lambda x: jax.lax.scan(layer, x, length=3))(start))
+    run.record(0)
+"""
+
+
+def test_a_large_summary_does_not_hang_when_the_devices_take_every_thread(tmp_path):
+    subprocess.run([sys.executable, "-c", LARGE_ON_EVERY_THREAD, tmp_path], check=True, timeout=120)
+    np.testing.assert_equal(cfgutil.read_run(tmp_path).series("x")[0].value, np.full((512, 512), 3))
