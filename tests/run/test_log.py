@@ -288,3 +288,16 @@ def test_no_thread_outlives_its_run():
     before = set(threading.enumerate())
     cfgutil.Run().close()
     wait_until(lambda: set(threading.enumerate()) <= before, seconds=30)
+
+
+def test_a_scan_can_log_more_rows_than_the_queue_holds_from_a_callback(run, monkeypatch):
+    monkeypatch.setattr(writer, "MOST_ROWS", 5)
+
+    def body(total, step):
+        jax.debug.callback(run.log, {"total": total}, step)
+        return total + step, None
+
+    jax.block_until_ready(jax.lax.scan(body, 0, jnp.arange(20)))
+    run.flush()
+    totals = cfgutil.read_run(run.directory).series("total")
+    assert [(point.step, point.value) for point in totals] == [(n, sum(range(n))) for n in range(20)]
