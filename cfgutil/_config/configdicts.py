@@ -22,6 +22,13 @@ from cfgutil._schema.sections import Section
 from cfgutil._schema.values import IMMUTABLE, clone, is_instance
 
 
+class _Dotted(ConfigDict):  # type: ignore[misc]
+    """ml_collections forgets `allow_dotted_keys` when it copies or unpickles, unless that is the default."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options | {"allow_dotted_keys": True})
+
+
 def config_from_dataclass(dataclass: Any, defaults_to_none: bool = False) -> ConfigDict:
     """The defaults of a class, or the values of an instance, as a nested ConfigDict.
 
@@ -177,7 +184,7 @@ def _mapping(entries: dict[Any, Any]) -> Any:
 def _config_dict(entries: Mapping[Any, Any]) -> ConfigDict:
     dotted = "." in "".join(map(str, entries))
     values = [_mapping(value) if type(value) is dict else value for value in entries.values()]
-    config = ConfigDict(allow_dotted_keys=dotted, convert_dict=dict not in map(type, values))
+    config = (_Dotted if dotted else ConfigDict)(convert_dict=dict not in map(type, values))
     for key, value in zip(entries, values, strict=True):
         config[key] = value
     return config

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-from cfgutil._config.files.bases import BASE, FORMAT, KNOWN_FORMAT
+from cfgutil._config.files.bases import BASE, FORMAT, KNOWN_FORMAT, SCHEMA
 from cfgutil._config.views import Faithful
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.docs import doc_of, summary_of
@@ -19,7 +19,7 @@ _DEFERRED = "reference-or-not-given"
 _HEADER: Json = {
     BASE: {"description": "Files to load first, relative to this one.", "type": ["string", "array", "null"]},
     FORMAT: {"const": KNOWN_FORMAT},
-    "$schema": {"type": "string"},
+    SCHEMA: {"type": "string"},
 }
 
 

@@ -10,6 +10,7 @@ from cfgutil._config.builder import Builder
 from cfgutil._config.compare import differences
 from cfgutil._config.defaults import Trail
 from cfgutil._config.files import read_plain, storage
+from cfgutil._config.files.bases import RESERVED
 from cfgutil._config.files.document import escape_marker
 from cfgutil._config.files.yaml_writer import write_yaml
 from cfgutil._config.layers import layers_of
@@ -44,7 +45,7 @@ def save(cfg: Any, path: str | os.PathLike[str]) -> None:
     >>> cfgutil.load(Train, "config.yaml")
     Train(lr=0.0003)
     """
-    name, view = os.fspath(path), Faithful()
+    name, view = os.fspath(path), _Saved()
     extension = storage.extension_of(name)
     if extension not in (".yaml", ".yml", ".json"):
         problem = Problem("", "a config is saved as YAML or JSON; end the name in .yaml, .yml or .json", name)
@@ -70,7 +71,7 @@ def explain(cls: Any, *sources: Any) -> dict[str, str]:
 
 def to_yaml(cfg: Any, builder: Builder | None = None) -> str:
     """As `save` writes it, but a value with no spelling is a comment. A builder adds origins."""
-    view = Faithful()
+    view = _Saved()
     data = _escaped(view.plain(dumped(cfg)))
     for problem in view.problems("it is left out of the recorded config"):
         warn(str(problem))
@@ -88,7 +89,15 @@ class _WithSecrets(View):
         return None if isinstance(data, Hidden) else super().entry(data, keys, trail)
 
 
-class _Since(Faithful):
+class _Saved(Faithful):
+    """A mapping may have keys that mean something else at the top of a file. Those have no spelling."""
+
+    def entry(self, data: Any, keys: Keys, trail: Trail) -> Any:
+        is_reserved = len(keys) == 1 and keys[0] in RESERVED
+        return super().entry(Unnamed(data) if is_reserved else data, keys, trail)
+
+
+class _Since(_Saved):
     as_is = frozenset()
 
     def __init__(self, saved: dict[Any, Any]) -> None:

@@ -45,10 +45,11 @@ def flatten(metrics: Mapping[Any, Any], prefix: str = "", parents: tuple[int, ..
     flat = {}
     parents = (*parents, id(metrics))
     for key, value in metrics.items():
+        name = prefix + (key if isinstance(key, str) else str(key))  # Formatting gives a str Enum's name.
         if is_nested(type(value)) and id(value) not in parents and len(parents) < _DEEPEST:
-            flat.update(flatten(value, f"{prefix}{key}/", parents))
+            flat.update(flatten(value, f"{name}/", parents))
         else:
-            flat[f"{prefix}{key}"] = value
+            flat[name] = value
     return flat
 
 

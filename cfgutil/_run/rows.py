@@ -33,7 +33,7 @@ class RowMaker:
     def _checked(self, values: dict[Any, Any]) -> dict[str, Value]:
         checked = {}
         for key, value in values.items():
-            name = clean_text(f"{key}")
+            name = clean_text(str.__str__(key) if isinstance(key, str) else str(key))
             try:
                 is_done = type(value) is float or isinstance(value, Media)
                 checked[name] = value if is_done else to_plain(_unless_refused(value))

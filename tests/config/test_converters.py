@@ -1,7 +1,9 @@
 """The functions that trainers know from the util module they copy around."""
 
+import copy
 import dataclasses
 import functools
+import pickle
 import typing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,6 +75,13 @@ def test_defaults_to_none_makes_every_leaf_a_placeholder():
 )
 def test_awkward_values_survive_the_round_trip(cfg):
     assert round_trip(cfg) == cfg
+
+
+def test_a_configdict_with_dotted_keys_can_be_copied_and_pickled():
+    cfg = Train(scales={"a.b": 1.0})
+    config = cfgutil.config_from_dataclass(cfg)
+    for twin in (copy.deepcopy(config), pickle.loads(pickle.dumps(config))):
+        assert cfgutil.dataclass_from_config(Train, twin) == cfg
 
 
 def test_an_optional_section_of_nones_survives_the_round_trip():

@@ -164,7 +164,7 @@ def test_toml_dates_are_dates(write):
         ("c.py", "def get_config():\n    return 1 / 0", 2, "ZeroDivisionError"),
         ("c.py", "\ndef get_config(:", 2, "SyntaxError"),
         ("c.py", "", 0, "defines no get_config()"),
-        ("c.py", "def get_config(): pass", 0, "returned a NoneType"),
+        ("c.py", "def get_config(): pass", 0, "returned NoneType"),
     ],
 )
 def test_a_problem_names_its_cause_its_file_and_its_line(name, text, line, message, write):

@@ -214,6 +214,14 @@ def test_a_runs_record_has_comments_for_what_has_no_spelling(write):
     assert changes_since(write(text), cfg) == {}
 
 
+def test_a_key_that_means_something_else_in_a_file_is_not_recorded(write):
+    cfg = {"_base_": "gone.yaml", "a": {"_base_": 1}}
+    with pytest.warns(UserWarning, match="_base_"):
+        name = write(to_yaml(cfg))
+    assert changes_since(name, cfg) == {}
+    assert problems_of(cfgutil.save, cfg, name).keys() == {"_base_"}
+
+
 def test_a_new_field_at_its_default_is_no_change(write):
     name = write("name: a\nopt: {lr: 0.1}\ngroups: [{lr: 0.1}, {lr: 0.2}]\ngone: 1")
     assert changes_since(name, Train()) == {"gone": (1, "???")}

@@ -301,3 +301,12 @@ def test_a_scan_can_log_more_rows_than_the_queue_holds_from_a_callback(run, monk
     run.flush()
     totals = cfgutil.read_run(run.directory).series("total")
     assert [(point.step, point.value) for point in totals] == [(n, sum(range(n))) for n in range(20)]
+
+
+def test_a_str_enum_as_a_name_is_its_value(run):
+    metric = enum.Enum("Metric", {"LOSS": "loss"}, type=str)
+    run.log({metric.LOSS: 1.0}, 0)
+    run.log({metric.LOSS: np.float32(2), "eval": {metric.LOSS: 3.0}}, 1)
+    run.flush()
+    assert pairs(run.directory, "loss") == [(0, 1.0), (1, 2.0)]
+    assert cfgutil.read_run(run.directory).tags == ["loss", "eval/loss"]

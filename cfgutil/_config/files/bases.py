@@ -16,6 +16,8 @@ from cfgutil._schema.words import infer, read_digits
 
 BASE = "_base_"
 FORMAT = "_format_"
+SCHEMA = "$schema"
+RESERVED = (BASE, FORMAT, SCHEMA)
 KNOWN_FORMAT = 1
 
 _VALUES_A_FILE = 500  # What an include costs by itself, so that empty files cannot multiply without end.
@@ -147,7 +149,7 @@ def _top_of(content: Given) -> Mapped:
         kind = "a list" if isinstance(content.value, list) else "a single value"
         raise Unreadable(f"expected keys and values at the top of the file, got {kind}", 1)
     entries = Mapped(content.value or {})
-    entries.pop("$schema", None)  # It tells an editor where the JSON Schema is.
+    entries.pop(SCHEMA, None)  # It tells an editor where the JSON Schema is.
     version = entries.pop(FORMAT, None)
     if version is not None and read_digits(str(version.value)) != KNOWN_FORMAT:
         raise Unreadable(f"the file has a {FORMAT} other than {KNOWN_FORMAT}; upgrade cfgutil to read it")

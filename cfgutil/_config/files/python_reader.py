@@ -43,7 +43,7 @@ def read_python(path: str, arguments: list[str]) -> Any:
         raise Unreadable("the file defines no get_config()")
     if not (is_mapping(config) or is_instance(config)):
         kind = type(config).__name__
-        raise Unreadable(f"get_config() returned a {kind}; return a ConfigDict, a dict or a dataclass")
+        raise Unreadable(f"get_config() returned {kind}; return a ConfigDict, a dict or a dataclass")
     return config
 
 
