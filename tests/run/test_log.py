@@ -271,7 +271,7 @@ def test_a_closed_run_refuses_rows_and_closes_again_quietly(run):
 
 def test_an_unforeseen_error_in_the_background_is_raised_and_fails_the_run(tmp_path):
     class Unnameable:
-        def __format__(self, spec):
+        def __str__(self):
             raise MemoryError
 
     run = cfgutil.Run(tmp_path)
