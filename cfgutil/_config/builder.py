@@ -85,7 +85,7 @@ class Builder(Reader):
         if schema.from_dict and paths.keys_of(at):
             return self._by_from_dict(draft, at)
         before = len(self.report.problems)
-        if not schema.fields.keys() >= draft.keys():
+        if not draft.keys() <= schema.fields.keys():
             self._refuse_unknown(node, draft, at)
         return self._construct(schema.plan, draft, at, base, before)
 
@@ -99,7 +99,7 @@ class Builder(Reader):
             if value is ABSENT:
                 value = getattr(base.value, name, ABSENT) if base else field.constant
                 if type(value) not in IMMUTABLE:
-                    value = self._not_given(field, value, (at, name))
+                    value = self._default(field, (at, name)) if value is ABSENT else clone(value)
             elif field.needs_care and type(value) not in exact:
                 value = self.read_field(field, value, (at, name))
             elif type(value) not in exact:
@@ -119,9 +119,7 @@ class Builder(Reader):
     def failed(self, plan: Plan, values: list[Any], error: Exception, at: At) -> None:
         self._raised(plan.schema, _by_name(plan, values), error, at)
 
-    def _not_given(self, field: Field, kept: Any, at: At) -> Any:
-        if kept is not ABSENT:
-            return clone(kept)
+    def _default(self, field: Field, at: At) -> Any:
         if field.default_schema:
             return self._construct(field.default_schema.plan, {}, at, None, len(self.report.problems))
         return self.read(field.node, self.start(field, None, at), at)

@@ -207,11 +207,16 @@ class Merger:
         field = draft.schema.fields.get(name)
         if field is None or field.section is None or field.section.subclasses():
             return None
-        old = draft.get(name) or start_of(field, draft.base)
-        if not _is_section(old.value):
+        old, schema = draft.get(name), field.section.sole
+        if old is None and draft.base and type(value := getattr(draft.base.value, name, None)) is schema.cls:
+            inner = Draft(schema, Kept(value, draft.base.origin))
+            self._own[id(inner)] = inner
+        elif type((old := old or start_of(field, draft.base)).value) is Draft:
+            inner = self._open(field.section, old, None)
+        else:
             return None
-        draft[name] = entered = Given(self._open(field.section, old, None), origin)
-        return entered.value  # type: ignore[no-any-return]
+        draft[name] = Given(inner, origin)
+        return inner
 
     def _give_field(self, draft: Draft, field: Field, given: Given, at: At) -> None:
         node, name = field.node, field.name

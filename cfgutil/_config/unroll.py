@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any
 
 from cfgutil._schema.fields import Field, Plan
+from cfgutil._schema.foreign import loaded
 from cfgutil._schema.given import ABSENT
 
 _FUNCTION = """
@@ -40,6 +41,7 @@ def unroll(plan: Plan) -> None:
     if not fields or not plan.is_direct(fields):
         return
     scope: dict[str, Any] = {"ABSENT": ABSENT, "plan": plan, "make": plan.make, "subclasses": plan.subclasses}
+    scope["ConfigDict"] = loaded("ml_collections", "ConfigDict")
     source = _FUNCTION.format(
         count=len(fields),
         values="".join(f"v{n}, " for n in range(len(fields))),
@@ -61,6 +63,9 @@ def _step(n: int, field: Field, scope: dict[str, Any]) -> str:
         scope[f"plan{n}"] = field.section.sole.plan
         unroll(field.section.sole.plan)
         built = f"(built := plan{n}.unrolled(builder, {value}, {at}))"
+        read = (
+            f"builder.section(target{n}.as_section, {value}, {at}) if type({value}) is ConfigDict else {read}"
+        )
         read = f"built if type({value}) is dict and {built} is not ABSENT else {read}"
     scope[f"exact{n}"] = next(iter(exact)) if len(exact) == 1 else exact
     return f"if type({value}) {'is not' if len(exact) == 1 else 'not in'} exact{n}: {value} = {read}"

@@ -13,6 +13,8 @@ from cfgutil._extras import require
 from cfgutil._schema.given import MAX_TEXT
 from cfgutil._schema.problems import closest
 
+_SMALL = 2**16
+
 # The mark of UTF-32 starts with that of UTF-16, so it comes first.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -87,7 +89,9 @@ def _read_bytes(name: str) -> bytes:
     try:
         opener = require("fsspec", extra="cloud").open if is_url(name) else open
         with opener(name if is_url(name) else os.path.expanduser(name), "rb") as file:
-            return bytes(file.read(MAX_TEXT + 1))
+            # A read sets aside room for all that it is asked for, and nearly every file is small.
+            data: bytes = file.read(_SMALL)
+            return data + file.read(MAX_TEXT + 1 - _SMALL) if len(data) == _SMALL else data
     except FileNotFoundError:
         raise Unreadable(why_missing(name)) from None
     except Exception as error:  # Each of fsspec's back ends has errors of its own.

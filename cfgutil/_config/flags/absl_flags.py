@@ -74,7 +74,8 @@ class Family:
         return [entry[1:] for entry in before] == [entry[1:] for entry in self._entries()]
 
     def _entries(self) -> list[tuple[int, str, Any]]:
-        return sorted((when, flag.name, value) for flag in self.flags for when, value in flag.entries())
+        given = (flag for flag in self.flags if flag.settled or flag.pending)
+        return sorted((when, flag.name, value) for flag in given for when, value in flag.entries())
 
     def join_parse(self) -> None:
         """Forget what an earlier parse left behind, when it failed on somebody else's flag."""
@@ -86,7 +87,8 @@ class Family:
     def end_parse(self, keep: bool) -> None:
         self._parse = None
         for flag in self.flags:
-            flag.settled, flag.pending = flag.entries() if keep else flag.settled, ()
+            if flag.pending:
+                flag.settled, flag.pending = flag.entries() if keep else flag.settled, ()
 
 
 class SettingFlag(flags.Flag[Any]):

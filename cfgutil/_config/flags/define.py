@@ -86,7 +86,8 @@ def DEFINE_dataclass(
     flags.DEFINE_flag(main, flag_values, module)
     for path, place in line.places.items():
         node = place.field.node
-        flags.DEFINE_flag(FieldFlag(family, f"{name}.{path}", is_bool(node), place), flag_values, module)
+        flag_values[f"{name}.{path}"] = flag = FieldFlag(family, f"{name}.{path}", is_bool(node), place)
+        flag_values.register_flag_by_module(module, flag)
         for other in _other_paths(place):
             if (unlisted := f"{name}.{other}") not in flag_values and other not in line.places:
                 flag_values[unlisted] = FieldFlag(family, unlisted, is_bool(node))
@@ -125,7 +126,7 @@ def flags_parser(argv: Sequence[str], *, flag_values: flags.FlagValues = flags.F
 def _other_paths(place: Place) -> list[str]:
     """The flags that a field has beside its own, and that help leaves out."""
     node = place.field.node
-    endings = ["+"] * bool(node.as_items) + [f".{TAG}"] * bool(node.as_section)
+    endings = ["+"] * bool(node.as_items) + [f".{TAG}"] * bool(node.as_section and node.as_section.may_vary())
     return place.spellings[1:] + [path + ending for path in place.spellings for ending in endings]
 
 
