@@ -149,6 +149,9 @@ def test_a_field_called_type_is_no_tag():
         type: str = ""
 
     assert flags(holding(Typed | Sgd, factory=Typed), "x.type=Sgd").x == Typed("Sgd")
+    loose = holding(Any, None)
+    typed = make_dataclass("Loose", [("type", Any, None)])
+    assert flags(holding(typed | loose), "x=Loose", 'x.type={"${": 1}').x == typed({"${": 1})
 
 
 def test_a_protocol_has_its_subclasses_and_its_default_as_variants():
