@@ -1,8 +1,8 @@
 """The builder's loop over a class's fields, written out for a class that is built again and again.
 
 This knows nothing about types. It passes on the values that their nodes call exact or spelled, and hands each
-other one to the same reader as the loop does. It saves only the cost of the loop itself. Compiling it costs as
-much as many conversions, so a program that only starts up never does.
+other one to the same reader as the loop does. It saves only the cost of the loop itself. Compiling it costs
+as much as many conversions, so a program that only starts up never does.
 """
 
 from __future__ import annotations
