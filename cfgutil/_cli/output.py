@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cfgutil._run.values import json_number
-from cfgutil._schema.problems import printable
+from cfgutil._schema.problems import encodable, printable
 
 ABSENT = "-"
 
@@ -100,8 +100,7 @@ def _texts(column: Column) -> Iterator[Text]:
 
 
 def _shown(text: str) -> str:
-    encoding = sys.stdout.encoding or "utf-8"
-    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+    return encodable(printable(text), sys.stdout.encoding)
 
 
 def status_style(status: str) -> str:

@@ -10,11 +10,12 @@ from typing import Any
 from cfgutil._config.build import load
 from cfgutil._config.conveniences import compute_hash
 from cfgutil._config.defaults import Trail
-from cfgutil._config.views import Faithful, Keys, View, dumped, flattened, leaves, path_of
+from cfgutil._config.views import Faithful, View, dumped, flattened, leaves, path_of
 from cfgutil._schema import paths
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.given import ABSENT, NOT_GIVEN, TAG
 from cfgutil._schema.node import PLAIN, Hidden, Unnamed
+from cfgutil._schema.paths import Keys
 from cfgutil._schema.problems import MASK, ConfigError, Problem, did_you_mean, shown
 from cfgutil._schema.sections import Fields, short_name
 from cfgutil._schema.values import same

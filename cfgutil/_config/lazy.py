@@ -14,9 +14,8 @@ from cfgutil._schema import paths
 from cfgutil._schema.foreign import computed, is_configdict, loaded
 from cfgutil._schema.given import ABSENT, DEFAULT, Given
 from cfgutil._schema.node import Node
+from cfgutil._schema.paths import Keys
 from cfgutil._schema.values import same
-
-Keys = tuple[Any, ...]
 
 
 def followed(root: Node, start: Given | None, layers: Sequence[Layer], report: Report) -> list[Layer]:

@@ -16,11 +16,12 @@ from cfgutil._config.files.yaml_writer import write_yaml
 from cfgutil._config.layers import layers_of
 from cfgutil._config.references import escape
 from cfgutil._config.report import Report
-from cfgutil._config.views import Faithful, Keys, View, dumped, flattened, is_default, leaves, mapped, path_of
+from cfgutil._config.views import Faithful, View, dumped, flattened, is_default, leaves, mapped, path_of
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.given import ABSENT, DEFAULT, TAG, Draft
 from cfgutil._schema.node import Hidden, Unnamed
-from cfgutil._schema.problems import ConfigError, Problem, warn
+from cfgutil._schema.paths import Keys
+from cfgutil._schema.problems import ConfigError, Problem, encodable, warn
 
 
 def to_dict(cfg: Any, *, flat: bool = False) -> dict[str, Any]:
@@ -125,4 +126,4 @@ def _as_json(data: Any) -> str:
     import json
 
     text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
-    return text.encode("utf-8", "backslashreplace").decode()  # That spells a lone surrogate as JSON does.
+    return encodable(text)  # That spells a lone surrogate as JSON does.

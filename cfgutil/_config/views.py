@@ -11,11 +11,10 @@ from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._schema.node import PLAIN, Hidden, Unnamed
+from cfgutil._schema.paths import Keys
 from cfgutil._schema.problems import ConfigError, Problem, WrongKind
 from cfgutil._schema.sections import Fields
 from cfgutil._schema.values import is_instance, same
-
-Keys = tuple[Any, ...]
 
 
 def dumped(cfg: Any) -> Any:

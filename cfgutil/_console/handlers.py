@@ -5,6 +5,7 @@ import os
 import sys
 
 from cfgutil._console.rank import find_rank
+from cfgutil._schema.problems import encodable
 
 _FORMAT = "[%(levelname)-.1s %(asctime)s %(filename)s:%(lineno)s] %(message)s"
 _DIM, _YELLOW, _RED, _PLAIN = "\x1b[2m", "\x1b[33m", "\x1b[31m", "\x1b[0m"
@@ -39,8 +40,7 @@ class StdoutHandler(RankedHandler):
             line = self.format(record)
             if _shows_colour():
                 line = _coloured(line, record.levelno)
-            encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-            sys.stdout.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+            sys.stdout.write(encodable(line, getattr(sys.stdout, "encoding", None)) + "\n")
             sys.stdout.flush()
         except BrokenPipeError:
             pass  # As in `train.py | head`: a traceback for each further line would help nobody.

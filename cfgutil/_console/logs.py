@@ -7,6 +7,7 @@ import sys
 
 from cfgutil._console.handlers import FileHandler, RankedHandler, StdoutHandler
 from cfgutil._console.rank import find_rank
+from cfgutil._schema.foreign import loaded
 
 logger = logging.getLogger("cfgutil")
 
@@ -89,7 +90,7 @@ def _reaches_root(owner: logging.Logger) -> bool:
 def _prints(handler: logging.Handler) -> bool:
     if isinstance(handler, logging.StreamHandler):
         stream = handler.stream
-    elif isinstance(handler, getattr(sys.modules.get("rich.logging"), "RichHandler", ())):
+    elif isinstance(handler, loaded("rich.logging", "RichHandler")):
         stream = vars(handler)["console"].file
     else:
         return False

@@ -7,6 +7,7 @@ from typing import Any
 
 from cfgutil._console.formatting import format_metric
 from cfgutil._console.logs import inform
+from cfgutil._schema.foreign import loaded
 from cfgutil._schema.problems import printable
 
 _DEEPEST = 100
@@ -37,7 +38,7 @@ def is_nested(kind: type) -> bool:
     """Whether values of this class hold further metrics. A ConfigDict does, though it is no Mapping."""
     if not hasattr(kind, "items"):
         return False
-    return issubclass(kind, (Mapping, getattr(sys.modules.get("ml_collections"), "ConfigDict", Mapping)))
+    return issubclass(kind, (Mapping, loaded("ml_collections", "ConfigDict")))
 
 
 def flatten(metrics: Mapping[Any, Any], prefix: str = "", parents: tuple[int, ...] = ()) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from typing import Any
 from cfgutil._console.logs import logger
 from cfgutil._row import Media, Row, Value
 from cfgutil._run.capture import STEP
-from cfgutil._run.values import Unloggable, clean_text, to_plain, to_step
+from cfgutil._run.values import Unloggable, to_plain, to_step
+from cfgutil._schema.problems import encodable
 
 _all_floats = frozenset({float}).issuperset
 _all_text = frozenset({str}).issuperset
@@ -33,7 +34,7 @@ class RowMaker:
     def _checked(self, values: dict[Any, Any]) -> dict[str, Value]:
         checked = {}
         for key, value in values.items():
-            name = clean_text(str.__str__(key) if isinstance(key, str) else str(key))
+            name = encodable(str.__str__(key) if isinstance(key, str) else str(key))
             try:
                 is_done = type(value) is float or isinstance(value, Media)
                 checked[name] = value if is_done else to_plain(_unless_refused(value))

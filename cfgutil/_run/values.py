@@ -4,6 +4,8 @@ import math
 import numbers
 from typing import Any
 
+from cfgutil._schema.problems import encodable
+
 # Python refuses to write or read an int of more than 4,300 digits.
 _MOST_BITS = 14_000
 STEP_LIMIT = 2**63
@@ -20,7 +22,7 @@ def to_plain(value: Any) -> bool | int | float | str:
     if type(value) is float or type(value) is bool:
         return value
     if isinstance(value, str):
-        return clean_text(value)
+        return encodable(value)  # No vendor can store a lone surrogate.
     if isinstance(value, numbers.Integral):
         if int(value).bit_length() > _MOST_BITS:
             raise Unloggable("the int has too many digits")
@@ -47,11 +49,6 @@ def check_single(array: Any) -> None:
             f"an array of shape {tuple(array.shape)} is no scalar;"
             " log its mean, or use cfgutil.summary.histogram, image or tensor"
         )
-
-
-def clean_text(text: str) -> str:
-    """Spell out lone surrogates, as undecodable file names have them: no vendor can store one."""
-    return str.encode(text, "utf-8", "backslashreplace").decode()
 
 
 def json_number(number: float) -> float | str:

@@ -10,6 +10,8 @@ from typing import Any
 from cfgutil._schema.given import MAX_DEPTH, Bare, Given
 from cfgutil._schema.words import QUOTED, key_from, quote, unquote
 
+Keys = tuple[Any, ...]
+
 At = tuple[Any, Any] | None
 """Where a walk is: (where its parent was, a key or the `Given` it entered), or None at the top.
 

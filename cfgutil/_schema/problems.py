@@ -95,6 +95,12 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def encodable(text: str, encoding: str | None = None) -> str:
+    """Spell out what `encoding` lacks. For UTF-8 that is lone surrogates, as undecodable file names have."""
+    encoding = encoding or "utf-8"
+    return str.encode(text, encoding, "backslashreplace").decode(encoding)
+
+
 def shown(value: object) -> str:
     """A value as a message quotes it, never very long."""
     import reprlib

@@ -73,15 +73,7 @@ class Union(Node):
 
     def dump(self, value: Any) -> Any:
         if isinstance(value, str) and self._takes_str and not self._only:
-            text = str.__str__(
-                value
-            )  # A str Enum equals its value, so that reads back whichever member takes it.
-            is_text = isinstance(next(self._for_text(text)), (Str, Anything)) or type(value) is not str
-            return (
-                text
-                if is_text and not (self.as_section and self.as_section.find(text))
-                else inline.Quoted(text)
-            )
+            return self._dump_text(value)
         own = (member for member in self.members if type(value) in member.exact)
         member = self._only or next(own, None) or next(m for m in self.members if m.holds(value))
         dumped = self._dump(member, value)
@@ -107,6 +99,13 @@ class Union(Node):
         if member is None:
             return None
         return unfold_if_well_formed(text) if self._takes_str else member.unfold(text)
+
+    def _dump_text(self, value: str) -> str:
+        """In quotes where another member would take it. A str Enum equals its value, so any will do."""
+        text = str.__str__(value)
+        stays_text = type(value) is not str or isinstance(next(self._for_text(text)), (Str, Anything))
+        names_a_class = self.as_section and self.as_section.find(text)
+        return text if stays_text and not names_a_class else inline.Quoted(text)
 
     def _is_none(self, text: str) -> bool:
         if not self.nullable or (text not in words.NONES and (self._takes_str or text.lower() != "none")):

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from cfgutil._row import Histogram
+from cfgutil._schema.problems import encodable
 
 _MARK = re.compile(r"--[0-9a-f]{8}\Z")
 
@@ -36,7 +37,7 @@ def as_float(number: float) -> float:
 def as_text(setting: Any) -> str:
     """A config's value as text. A path may hold bytes that are no text, and no vendor can store those."""
     text = json.dumps(setting, ensure_ascii=False) if isinstance(setting, list | dict) else str(setting)
-    return text.encode(errors="backslashreplace").decode()
+    return encodable(text)
 
 
 def as_simple(setting: Any) -> bool | int | float | str:

@@ -10,9 +10,9 @@ from typing import Any
 
 from cfgutil._schema import inline
 from cfgutil._schema.node import Unnamed
+from cfgutil._schema.paths import Keys
 from cfgutil._schema.problems import printable
 
-Keys = tuple[Any, ...]
 Comment = Callable[[Keys], str]
 
 _LONGEST_KEY = 200  # YAML wants a key that is much longer than this to be announced with `?`.

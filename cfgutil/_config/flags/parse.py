@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from cfgutil._config.flags.command_line import CommandLine, Setting, flag_in, is_switch_value
-from cfgutil._schema.problems import ConfigError, Problem, did_you_mean
+from cfgutil._schema.problems import ConfigError, Problem, did_you_mean, encodable
 
 T = TypeVar("T")
 
@@ -48,11 +48,9 @@ def parse_args(
 
 
 def print_and_exit(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    # YAML reads these escapes, and text that needs one is always in quotes.
-    encodable = text.encode(encoding, "backslashreplace").decode(encoding)
     try:
-        print(encodable.rstrip("\n"), flush=True)
+        # YAML reads the escapes that this may add, and text that needs one is always in quotes.
+        print(encodable(text, sys.stdout.encoding).rstrip("\n"), flush=True)
     except BrokenPipeError:  # As under `| head`. Python would complain once more when it closes stdout.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     raise SystemExit(0)

@@ -10,11 +10,12 @@ from cfgutil._config.builder import Builder
 from cfgutil._config.defaults import Trail, default_at
 from cfgutil._config.references import escape
 from cfgutil._config.report import Report
-from cfgutil._config.views import Faithful, Keys, dumped, mapped
+from cfgutil._config.views import Faithful, dumped, mapped
 from cfgutil._schema import inline, words
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.given import ABSENT, TAG, Text
 from cfgutil._schema.node import Hidden, Node
+from cfgutil._schema.paths import Keys
 from cfgutil._schema.sections import Fields
 from cfgutil._schema.values import same
 
