@@ -3,7 +3,7 @@
 import io
 from typing import Any, NamedTuple
 
-from cfgutil import _png
+from cfgutil._support import png
 
 
 class Image(NamedTuple):
@@ -12,7 +12,7 @@ class Image(NamedTuple):
     pixels: Any
 
     def png(self) -> bytes:
-        return _png.encode(self.pixels)
+        return png.encode(self.pixels)
 
     def __str__(self) -> str:
         return "image " + "x".join(map(str, self.pixels.shape))

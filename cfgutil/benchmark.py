@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cfgutil._atomic import write_atomically
 from cfgutil._console.logs import inform
 from cfgutil._console.logs import logger as _log
 from cfgutil._console.metrics import flatten, is_nested
@@ -20,6 +19,7 @@ from cfgutil._run import info
 from cfgutil._run.directory import local_path
 from cfgutil._run.kinds import Scalar
 from cfgutil._run.values import Unloggable, json_number, to_plain, to_step
+from cfgutil._support.atomic import write_atomically
 from cfgutil.trackers._fit import as_float
 
 __all__ = [

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from cfgutil._cli.mistakes import check_exists, users_code
-from cfgutil._schema.problems import did_you_mean
+from cfgutil._support.text import did_you_mean
 
 
 def find_class(spelled: str) -> type:

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterator
 
 from cfgutil._run.values import first_line
-from cfgutil._schema.problems import ConfigError, closest, printable
+from cfgutil._schema.problems import ConfigError
+from cfgutil._support.text import closest, printable
 
 
 def complain(message: str) -> None:

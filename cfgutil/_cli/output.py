@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cfgutil._run.values import json_number
-from cfgutil._schema.problems import encodable, printable
+from cfgutil._support.text import encodable, printable
 
 ABSENT = "-"
 

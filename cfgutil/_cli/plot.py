@@ -4,15 +4,15 @@ import collections
 import os
 from collections.abc import Sequence
 
-from cfgutil._atomic import write_atomically
 from cfgutil._cli.curves import numeric
 from cfgutil._cli.mistakes import check_exists
 from cfgutil._cli.output import spell_setting
 from cfgutil._cli.reading import check_metrics, differing_settings, digest, find_runs, short_names
 from cfgutil._console.logs import logger
-from cfgutil._extras import require
 from cfgutil._run.reader import SavedRun
 from cfgutil._run.table import Curve, Table
+from cfgutil._support.atomic import write_atomically
+from cfgutil._support.extras import require
 
 _FORMATS = ("png", "svg")
 _LONGEST_LABEL = 90

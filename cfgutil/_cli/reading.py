@@ -12,7 +12,7 @@ from cfgutil._cli.mistakes import check_exists, describe
 from cfgutil._console.logs import logger
 from cfgutil._run.reader import SavedRun
 from cfgutil._run.table import Table
-from cfgutil._schema.problems import did_you_mean
+from cfgutil._support.text import did_you_mean
 
 T = TypeVar("T")
 

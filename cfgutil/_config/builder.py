@@ -18,9 +18,10 @@ from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, Draft, Given, Patch, Text
 from cfgutil._schema.node import Mismatch
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import ConfigError, Problem, told
+from cfgutil._schema.problems import ConfigError, Problem
 from cfgutil._schema.sections import Section
 from cfgutil._schema.values import IMMUTABLE, clone, is_instance
+from cfgutil._support.text import describe_error
 
 _MOST_SUGGESTIONS = 100
 _USES_TO_UNROLL = 50
@@ -158,7 +159,7 @@ class Builder(Reader):
 
         inner = error.problems if isinstance(error, ConfigError) else []
         here = paths.join(paths.keys_of(at))
-        for problem in inner or [Problem("", told(error))]:
+        for problem in inner or [Problem("", describe_error(error))]:
             path = ".".join(filter(None, (here, problem.path)))
             message = scrubbed(problem.message, schema, values)
             self.report.problems.append(Problem(path, message, problem.source or paths.origin_of(at)))

@@ -16,9 +16,10 @@ from cfgutil._schema.compile import root_of
 from cfgutil._schema.given import ABSENT, NOT_GIVEN, TAG
 from cfgutil._schema.node import PLAIN, Hidden, Unnamed
 from cfgutil._schema.paths import Keys
-from cfgutil._schema.problems import MASK, ConfigError, Problem, did_you_mean, shown
+from cfgutil._schema.problems import ConfigError, Problem
 from cfgutil._schema.sections import Fields, short_name
 from cfgutil._schema.values import same
+from cfgutil._support.text import MASK, did_you_mean, shown
 
 
 def diff(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:

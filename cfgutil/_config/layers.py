@@ -9,11 +9,12 @@ from typing import Any
 
 from cfgutil._config.merge import Merger
 from cfgutil._config.report import Report
-from cfgutil._schema.foreign import is_mapping, loaded, means_no_default
+from cfgutil._schema.foreign import is_mapping, means_no_default
 from cfgutil._schema.given import Given
 from cfgutil._schema.node import Node
 from cfgutil._schema.problems import WrongKind
 from cfgutil._schema.values import is_instance
+from cfgutil._support.extras import loaded
 
 Layer = Sequence[Given]
 """The mappings that one source gives. Only a command line has more than one: one for each flag."""

@@ -11,11 +11,12 @@ from cfgutil._config.builder import Builder
 from cfgutil._config.layers import Layer, merged
 from cfgutil._config.report import Report
 from cfgutil._schema import paths
-from cfgutil._schema.foreign import computed, is_configdict, loaded
+from cfgutil._schema.foreign import computed, is_configdict
 from cfgutil._schema.given import ABSENT, DEFAULT, Given
 from cfgutil._schema.node import Node
 from cfgutil._schema.paths import Keys
 from cfgutil._schema.values import same
+from cfgutil._support.extras import loaded
 
 
 def followed(root: Node, start: Given | None, layers: Sequence[Layer], report: Report) -> list[Layer]:

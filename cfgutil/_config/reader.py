@@ -14,8 +14,8 @@ from cfgutil._schema.fields import Field
 from cfgutil._schema.given import ABSENT, Given, Kept, Text
 from cfgutil._schema.node import Mismatch, Node
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import MASK, shown, told
 from cfgutil._schema.values import clone, is_instance, same
+from cfgutil._support.text import MASK, describe_error, shown
 
 if TYPE_CHECKING:
     from cfgutil._config.finder import Finder, Spot
@@ -123,7 +123,7 @@ class Reader:
                 f"is missing; give {node.expected}",
             )
         if type(given) is Failed:
-            return self.fail(at, f"its default_factory failed: {told(given.value)}")
+            return self.fail(at, f"its default_factory failed: {describe_error(given.value)}")
         if type(given) is not Text:
             return node.read(given.value, at, self)
         if unfolded := node.unfold(given):

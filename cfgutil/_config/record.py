@@ -21,7 +21,8 @@ from cfgutil._schema.compile import root_of
 from cfgutil._schema.given import ABSENT, DEFAULT, TAG, Draft
 from cfgutil._schema.node import Hidden, Unnamed
 from cfgutil._schema.paths import Keys
-from cfgutil._schema.problems import ConfigError, Problem, encodable, warn
+from cfgutil._schema.problems import ConfigError, Problem, warn
+from cfgutil._support.text import encodable
 
 
 def to_dict(cfg: Any, *, flat: bool = False) -> dict[str, Any]:

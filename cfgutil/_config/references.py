@@ -16,8 +16,9 @@ from cfgutil._schema.compile import ANY
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, Given, Kept, Text
 from cfgutil._schema.node import Hidden, Node, Unnamed
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import Problem, shown
+from cfgutil._schema.problems import Problem
 from cfgutil._schema.values import is_instance, state_of
+from cfgutil._support.text import shown
 
 _AS_TEXT = "write $${ for a literal ${, or pass references=False"
 

@@ -10,8 +10,8 @@ from cfgutil._schema import paths
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.fields import Schema
 from cfgutil._schema.node import Hidden, Node
-from cfgutil._schema.problems import MASK
 from cfgutil._schema.values import assemble, is_instance
+from cfgutil._support.text import MASK
 
 
 def scrubbed(message: str, schema: Schema, values: Mapping[str, Any]) -> str:

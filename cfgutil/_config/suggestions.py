@@ -10,8 +10,8 @@ from cfgutil._schema import paths
 from cfgutil._schema.fields import Schema
 from cfgutil._schema.given import TAG
 from cfgutil._schema.node import Node
-from cfgutil._schema.problems import closest
 from cfgutil._schema.sections import Section
+from cfgutil._support.text import closest
 
 
 def about_unknown(root: Node, section: Section, schema: Schema, above: list[Any], keys: list[Any]) -> str:

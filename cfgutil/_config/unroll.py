@@ -10,8 +10,8 @@ from __future__ import annotations
 from typing import Any
 
 from cfgutil._schema.fields import Field, Plan
-from cfgutil._schema.foreign import loaded
 from cfgutil._schema.given import ABSENT
+from cfgutil._support.extras import loaded
 
 _FUNCTION = """
 def unrolled(builder, entries, at):

@@ -8,8 +8,8 @@ from typing import Any
 from cfgutil._schema.fields import Schema
 from cfgutil._schema.foreign import entries_of
 from cfgutil._schema.given import ABSENT, TAG, Draft, Given, as_given
-from cfgutil._schema.problems import did_you_mean, shown
 from cfgutil._schema.sections import Section
+from cfgutil._support.text import did_you_mean, shown
 
 _DRACCUS_TAG = "type"
 

@@ -5,7 +5,7 @@ import os
 import sys
 
 from cfgutil._console.rank import find_rank
-from cfgutil._schema.problems import encodable
+from cfgutil._support.text import encodable
 
 _FORMAT = "[%(levelname)-.1s %(asctime)s %(filename)s:%(lineno)s] %(message)s"
 _DIM, _YELLOW, _RED, _PLAIN = "\x1b[2m", "\x1b[33m", "\x1b[31m", "\x1b[0m"

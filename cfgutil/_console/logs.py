@@ -7,7 +7,7 @@ import sys
 
 from cfgutil._console.handlers import FileHandler, RankedHandler, StdoutHandler
 from cfgutil._console.rank import find_rank
-from cfgutil._schema.foreign import loaded
+from cfgutil._support.extras import loaded
 
 logger = logging.getLogger("cfgutil")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from cfgutil._console.formatting import format_metric
 from cfgutil._console.logs import inform
-from cfgutil._schema.foreign import loaded
-from cfgutil._schema.problems import printable
+from cfgutil._support.extras import loaded
+from cfgutil._support.text import printable
 
 _DEEPEST = 100
 

@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from cfgutil._atomic import write_atomically
 from cfgutil._console.logs import inform
 from cfgutil._run import info, lock
 from cfgutil._run.metrics_file import MetricsFile
+from cfgutil._support.atomic import write_atomically
 
 CONFIG = "config.yaml"
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import cfgutil
-from cfgutil._atomic import write_atomically
-from cfgutil._schema.problems import MASK
+from cfgutil._support.atomic import write_atomically
+from cfgutil._support.text import MASK
 
 FILE = "run_info.json"
 FORMAT = 1

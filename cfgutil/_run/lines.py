@@ -10,9 +10,9 @@ from array import array
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cfgutil import _png
 from cfgutil._row import Histogram, Image, Row, Value
 from cfgutil._run.values import json_number
+from cfgutil._support import png
 
 MEDIA = "media"
 
@@ -69,7 +69,7 @@ class MediaFile(NamedTuple):
 
     def load(self) -> Any:
         if self.kind == "image":
-            return _png.decode(self.path.read_bytes())
+            return png.decode(self.path.read_bytes())
         import numpy as np
 
         try:

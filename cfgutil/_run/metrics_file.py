@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from cfgutil._atomic import write_atomically
 from cfgutil._row import Row
 from cfgutil._run import lines
+from cfgutil._support.atomic import write_atomically
 
 FILE = "metrics.jsonl"
 

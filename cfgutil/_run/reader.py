@@ -11,7 +11,7 @@ from cfgutil._run import info, lock, metrics_file
 from cfgutil._run.directory import CONFIG, local_path
 from cfgutil._run.lines import MediaFile
 from cfgutil._run.table import Table
-from cfgutil._schema.problems import closest
+from cfgutil._support.text import closest
 
 
 class Point(NamedTuple):

@@ -6,7 +6,7 @@ from cfgutil._console.logs import logger
 from cfgutil._row import Media, Row, Value
 from cfgutil._run.capture import STEP
 from cfgutil._run.values import Unloggable, to_plain, to_step
-from cfgutil._schema.problems import encodable
+from cfgutil._support.text import encodable
 
 _all_floats = frozenset({float}).issuperset
 _all_text = frozenset({str}).issuperset

@@ -4,7 +4,7 @@ import math
 import numbers
 from typing import Any
 
-from cfgutil._schema.problems import encodable
+from cfgutil._support.text import encodable
 
 # Python refuses to write or read an int of more than 4,300 digits.
 _MOST_BITS = 14_000

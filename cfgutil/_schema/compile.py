@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from cfgutil._schema.anything import Anything, Like
 from cfgutil._schema.containers import Entries, Items
 from cfgutil._schema.fields import Field, Schema
-from cfgutil._schema.foreign import is_dtype, is_linen_module, loaded
+from cfgutil._schema.foreign import is_dtype, is_linen_module
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.names import package_of
 from cfgutil._schema.node import Node
@@ -26,6 +26,7 @@ from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Member, 
 from cfgutil._schema.sections import Section, is_protocol
 from cfgutil._schema.unions import Union
 from cfgutil._schema.values import is_instance
+from cfgutil._support.extras import loaded
 
 T = TypeVar("T")
 

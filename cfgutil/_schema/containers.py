@@ -11,7 +11,7 @@ from cfgutil._schema.foreign import entries_of, is_array, is_mapping
 from cfgutil._schema.given import Bare, Given, Listed, Text
 from cfgutil._schema.node import PLAIN, Json, Mismatch, Node, Reading, Unnamed
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import shown
+from cfgutil._support.text import shown
 
 Dump = Callable[[Node, Any], Any]
 

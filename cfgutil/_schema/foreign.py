@@ -6,10 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-
-def loaded(module: str, name: str) -> Any:
-    """`module.name` if that is imported, else `()`, which `isinstance` and `issubclass` match nothing to."""
-    return getattr(sys.modules.get(module), name, ())
+from cfgutil._support.extras import loaded
 
 
 def is_configdict(value: object) -> bool:

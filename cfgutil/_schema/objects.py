@@ -9,11 +9,12 @@ from typing import Any
 
 from cfgutil._schema import names
 from cfgutil._schema.containers import unfold_list
-from cfgutil._schema.foreign import is_dtype, loaded
+from cfgutil._schema.foreign import is_dtype
 from cfgutil._schema.given import ABSENT, Given, Text
 from cfgutil._schema.node import Json, Mismatch, Node, Reading, Unnamed, checked_str
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import did_you_mean
+from cfgutil._support.extras import loaded
+from cfgutil._support.text import did_you_mean
 
 _COMMON_DTYPES = ("bfloat16", "float16", "float32", "float64", "int8", "int32", "int64", "uint8", "bool")
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-MASK = "***"
+from cfgutil._support.text import printable
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MOST_LISTED = 100
@@ -88,54 +88,6 @@ def _line(problem: Problem, paths: int, messages: int, gap: str) -> str:
     path = problem.path.ljust(paths) + gap if problem.path or paths else ""
     source = f"{'   ' if messages else ' '}({problem.source})" if problem.source else ""
     return printable(path + problem.message.ljust(messages) + source).rstrip()
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a key or a file's name cannot steer the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def encodable(text: str, encoding: str | None = None) -> str:
-    """Spell out what `encoding` lacks. For UTF-8 that is lone surrogates, as undecodable file names have."""
-    encoding = encoding or "utf-8"
-    return str.encode(text, encoding, "backslashreplace").decode(encoding)
-
-
-def shown(value: object) -> str:
-    """A value as a message quotes it, never very long."""
-    import reprlib
-
-    brief = reprlib.Repr()
-    brief.maxstring = brief.maxother = 60
-    brief.maxlevel = 3
-    try:
-        return brief.repr(value)
-    except ValueError:  # Python refuses to print an int of thousands of digits.
-        return "a very long number"
-
-
-def told(error: Exception) -> str:
-    """A ValueError is written for the user. Any other error needs its name to be understood."""
-    text = " ".join(str(error).split())
-    return text if isinstance(error, ValueError) and text else f"{type(error).__name__}: {text}".rstrip(": ")
-
-
-def closest(word: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that `word` is most likely a slip for, if any is near."""
-    import difflib
-
-    by_lower = {candidate.lower(): candidate for candidate in candidates}
-    word = word[:200].lower().replace("-", "_")
-    # Two swapped letters are half of a short name such as `lr`, which is too much for difflib.
-    swapped = [name for name in by_lower if len(name) == len(word) and sorted(name) == sorted(word)]
-    near = difflib.get_close_matches(word, swapped or by_lower, n=1, cutoff=0 if swapped else 0.65)
-    return by_lower[near[0]] if near else None
-
-
-def did_you_mean(word: object, candidates: Iterable[str]) -> str:
-    """A hint to end a message with, or nothing."""
-    near = closest(word, candidates) if isinstance(word, str) else None
-    return f"; did you mean {near}?" if near else ""
 
 
 def warn(message: str) -> None:

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from cfgutil._schema import words
-from cfgutil._schema.foreign import as_python, loaded
+from cfgutil._schema.foreign import as_python
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.node import PLAIN, Json, Mismatch, Node, Reading, checked_str
 from cfgutil._schema.paths import At
-from cfgutil._schema.problems import did_you_mean
 from cfgutil._schema.values import IMMUTABLE
+from cfgutil._support.extras import loaded
+from cfgutil._support.text import did_you_mean
 
 
 class Bool(Node):

@@ -11,8 +11,9 @@ import types
 from collections.abc import Mapping
 from typing import Any
 
-from cfgutil._schema.foreign import is_array, is_linen_module, loaded
+from cfgutil._schema.foreign import is_array, is_linen_module
 from cfgutil._schema.given import ABSENT
+from cfgutil._support.extras import loaded
 
 IMMUTABLE: set[type] = {type(None), bool, int, float, str, bytes, frozenset, type}
 """Classes whose instances need no copy. Enums and paths join as they are met."""

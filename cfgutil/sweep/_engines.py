@@ -12,7 +12,7 @@ from collections.abc import Generator
 from concurrent.futures import CancelledError, Executor, Future
 from multiprocessing.connection import Connection
 
-from cfgutil._processes import describe_exit, kill_group, tie_to_parent
+from cfgutil._support.processes import describe_exit, kill_group, tie_to_parent
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._claim import count_attempts

@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cfgutil._atomic import write_atomically
+from cfgutil._support.atomic import write_atomically
 from cfgutil.sweep import _values
 
 FILE = "trial.json"

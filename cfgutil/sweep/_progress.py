@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from cfgutil._schema.problems import printable, shown
+from cfgutil._support.text import printable, shown
 from cfgutil.sweep._outcome import Outcome
 
 

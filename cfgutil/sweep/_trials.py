@@ -12,7 +12,8 @@ from cfgutil._config.build import Template
 from cfgutil._config.compare import diff, fingerprint
 from cfgutil._points import Point, Points, read_points
 from cfgutil._schema.foreign import is_mapping
-from cfgutil._schema.problems import MASK, ConfigError, Problem, warn
+from cfgutil._schema.problems import ConfigError, Problem, warn
+from cfgutil._support.text import MASK
 from cfgutil.sweep._names import leaves, trial_name
 
 Config = TypeVar("Config")

@@ -13,7 +13,7 @@ import time
 import unittest
 from pathlib import Path
 
-from cfgutil._processes import describe_exit, kill_group
+from cfgutil._support.processes import describe_exit, kill_group
 from cfgutil.testing import _env
 from cfgutil.testing._needs import Needs
 from cfgutil.testing._runners import Runner

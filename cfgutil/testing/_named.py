@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from cfgutil._extras import require
+from cfgutil._support.extras import require
 from cfgutil.testing._needs import Needs
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import operator
 from typing import Any
 
-from cfgutil._extras import require
+from cfgutil._support.extras import require
 
 #: The needs that a point may state as keys of its own.
 KEYS = ("required_gpus", "required_tpus", "num_workers", "has_chief")

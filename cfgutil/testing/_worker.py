@@ -12,8 +12,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
-from cfgutil._extras import require
-from cfgutil._processes import tie_to_parent
+from cfgutil._support.extras import require
+from cfgutil._support.processes import tie_to_parent
 from cfgutil.testing import _env
 from cfgutil.testing._needs import Needs
 from cfgutil.testing._runners import Runner

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cfgutil._atomic import write_atomically
 from cfgutil._row import Row
+from cfgutil._support.atomic import write_atomically
 
 
 class Tracker:

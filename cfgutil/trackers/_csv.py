@@ -5,8 +5,8 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from cfgutil._atomic import write_atomically
 from cfgutil._row import Histogram, Row
+from cfgutil._support.atomic import write_atomically
 from cfgutil.trackers._base import Backend
 from cfgutil.trackers._fit import legal_name, statistics
 

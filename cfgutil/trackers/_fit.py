@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from cfgutil._row import Histogram
-from cfgutil._schema.problems import encodable
+from cfgutil._support.text import encodable
 
 _MARK = re.compile(r"--[0-9a-f]{8}\Z")
 

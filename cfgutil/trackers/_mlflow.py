@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cfgutil._atomic import write_atomically
-from cfgutil._extras import require
 from cfgutil._row import Histogram, Image, Row, Tensor, Value
+from cfgutil._support.atomic import write_atomically
+from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
 from cfgutil.trackers._fit import as_float, as_text, legal_name, statistics
 

@@ -2,7 +2,7 @@
 
 import importlib
 
-from cfgutil._schema.problems import closest
+from cfgutil._support.text import closest
 from cfgutil.trackers._base import Backend, Destination
 
 # The tracker called "x" lives in the module `_x`, which is imported only when it is asked for.

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cfgutil._extras import require
 from cfgutil._row import Histogram, Image, Row, Tensor, Value
+from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
 from cfgutil.trackers._fit import as_float, as_simple
 

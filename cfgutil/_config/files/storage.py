@@ -7,11 +7,11 @@ import os
 import posixpath
 import re
 
-from cfgutil._atomic import write_atomically
 from cfgutil._config.files.limits import Unreadable
-from cfgutil._extras import require
 from cfgutil._schema.given import MAX_TEXT
-from cfgutil._schema.problems import closest
+from cfgutil._support.atomic import write_atomically
+from cfgutil._support.extras import require
+from cfgutil._support.text import closest
 
 _SMALL = 2**16
 

@@ -11,7 +11,7 @@ from typing import Any
 from cfgutil._schema import inline
 from cfgutil._schema.node import Unnamed
 from cfgutil._schema.paths import Keys
-from cfgutil._schema.problems import printable
+from cfgutil._support.text import printable
 
 Comment = Callable[[Keys], str]
 

@@ -12,8 +12,8 @@ from cfgutil._schema import inline
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.docs import doc_of, summary_of
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.problems import MASK
 from cfgutil._schema.sections import Fields, Section
+from cfgutil._support.text import MASK
 
 _MOST_VARIANTS = 12
 

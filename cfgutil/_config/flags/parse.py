@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from cfgutil._config.flags.command_line import CommandLine, Setting, flag_in, is_switch_value
-from cfgutil._schema.problems import ConfigError, Problem, did_you_mean, encodable
+from cfgutil._schema.problems import ConfigError, Problem
+from cfgutil._support.text import did_you_mean, encodable
 
 T = TypeVar("T")
 

@@ -1,6 +1,7 @@
-"""Importing a package that only an extra installs."""
+"""Packages that may be absent: importing one for an extra, or recognising one without importing it."""
 
 import importlib
+import sys
 from typing import Any
 
 
@@ -14,3 +15,8 @@ def require(module: str, *, extra: str) -> Any:
             f"{missing} is not installed; install cfgutil with its [{extra}] extra: pip install '.[{extra}]'",
             name=error.name,
         ) from None
+
+
+def loaded(module: str, name: str) -> Any:
+    """`module.name` if that is imported, else `()`, which `isinstance` and `issubclass` match nothing to."""
+    return getattr(sys.modules.get(module), name, ())
