@@ -1,6 +1,8 @@
 """Points: the dicts of values that sweeps and parametrised tests are both made from."""
 
+import enum
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Mapping, MappingView, Set
 from typing import Any
 
@@ -73,6 +75,26 @@ def read_points(points: Points) -> list[Point]:
             f"expected a list of points, got {type(points).__name__}; combine(axes) makes one from a dict"
         )
     return [_read_dict(point, f"point {number}") for number, point in enumerate(points, 1)]
+
+
+def label(value: Any) -> str:
+    """Spell a value without its repr, which may hold an address or a set's order."""
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, list | tuple):
+        return ",".join(map(label, value)) or "empty"
+    if isinstance(value, dict):
+        return ",".join(f"{label(key)}:{label(item)}" for key, item in value.items()) or "empty"
+    if isinstance(value, os.PathLike):
+        return str(os.path.basename(value))
+    if value is None or isinstance(value, str | int | float | complex) or _is_numpy_scalar(value):
+        return str(value)
+    return str(getattr(value, "__name__", type(value).__name__)).strip("<>")
+
+
+def _is_numpy_scalar(value: Any) -> bool:
+    """A dtype counts too."""
+    return type(value).__module__.startswith("numpy") and getattr(value, "shape", None) == ()
 
 
 def _read_dict(mapping: Any, what: str) -> Point:

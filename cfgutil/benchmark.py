@@ -14,13 +14,12 @@ from typing import Any
 
 from cfgutil._console.logs import inform
 from cfgutil._console.logs import logger as _log
-from cfgutil._console.metrics import flatten, is_nested
-from cfgutil._run import info
-from cfgutil._run.directory import local_path
-from cfgutil._run.kinds import Scalar
-from cfgutil._run.values import Unloggable, json_number, to_plain, to_step
+from cfgutil._metrics.flattening import flatten, is_nested
+from cfgutil._metrics.plain import Unloggable, as_float, json_number, to_plain, to_step
+from cfgutil._metrics.summaries import Scalar
+from cfgutil._run.store import run_info
+from cfgutil._run.store.directory import local_path
 from cfgutil._support.atomic import write_atomically
-from cfgutil.trackers._fit import as_float
 
 __all__ = [
     "BaseBenchmarkLogger",
@@ -53,7 +52,7 @@ class BaseBenchmarkLogger:
                 "value": _number(value),
                 "unit": unit,
                 "global_step": None if global_step is None else _step(global_step),
-                "timestamp": info.now(),
+                "timestamp": run_info.now(),
                 "extras": _pairs(extras or {}),
             }
         except Unloggable as error:
@@ -77,10 +76,10 @@ class BaseBenchmarkLogger:
         """Write the model's name, the date, the machine, the versions and the frameworks' variables."""
         record = {
             "model_name": model_name,
-            "run_date": info.now(),
+            "run_date": run_info.now(),
             "machine_config": _machine_config(),
-            "versions": info.versions(),
-            "environment_variables": _pairs(info.environment()),
+            "versions": run_info.versions(),
+            "environment_variables": _pairs(run_info.environment()),
         }
         self._write_run_info(json.dumps(record, default=str))
 
@@ -258,7 +257,7 @@ def _extra(value: Any) -> Any:
 
 
 def _machine_config() -> dict[str, Any]:
-    machine = info.machine()
+    machine = run_info.machine()
     devices = machine["accelerators"]
     has_any = devices is not None and devices["platform"] != "cpu"
     return {

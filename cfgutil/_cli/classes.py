@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cfgutil._cli.mistakes import check_exists, users_code
+from cfgutil._cli.errors import check_exists, users_code
 from cfgutil._support.text import did_you_mean
 
 

@@ -2,7 +2,7 @@
 
 import cfgutil
 from cfgutil._cli.classes import find_class
-from cfgutil._cli.mistakes import check_config_exists, complain, describe, users_code
+from cfgutil._cli.errors import check_config_exists, complain, describe, users_code
 from cfgutil._cli.output import print_json
 from cfgutil._support.text import printable
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import cfgutil
-from cfgutil._run.lines import MediaFile
-from cfgutil._run.table import Curve
-from cfgutil.trackers._fit import as_float
+from cfgutil._metrics.plain import as_float
+from cfgutil._run.read.metric_table import Curve
+from cfgutil._run.store.row_format import MediaFile
 
 _BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-~=+*#"
 _NOT_FINITE = "!"
@@ -25,7 +25,7 @@ def last_value(curve: Curve) -> bool | int | float | str:
     return f"<{value.kind if isinstance(value, MediaFile) else 'histogram'}>"
 
 
-def spell_metric(value: Any) -> str:
+def format_metric_cell(value: Any) -> str:
     text = cfgutil.format_metric(value)
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 3]}..."
 

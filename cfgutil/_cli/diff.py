@@ -4,9 +4,9 @@ import os
 from typing import Any
 
 import cfgutil
-from cfgutil._cli.mistakes import check_config_exists, users_code
-from cfgutil._cli.output import ABSENT, Column, print_json, print_table, spell_setting
-from cfgutil._cli.reading import open_run, short_names
+from cfgutil._cli.errors import check_config_exists, users_code
+from cfgutil._cli.output import ABSENT, Column, format_setting, print_json, print_table
+from cfgutil._cli.saved_runs import open_run, short_names
 from cfgutil._config.files import read_plain
 from cfgutil._config.files.limits import Unreadable
 from cfgutil._config.files.python_reader import read_python, split_python
@@ -22,7 +22,7 @@ def diff(old: str, new: str, as_json: bool) -> int:
 
     def column(title: str, side: str) -> Column:
         return Column(
-            title, [spell_setting(pair[side]) if side in pair else ABSENT for pair in changes.values()]
+            title, [format_setting(pair[side]) if side in pair else ABSENT for pair in changes.values()]
         )
 
     if as_json:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._cli.mistakes import complain, describe
+from cfgutil._cli.errors import complain, describe
 
 _MODULES = {"check": "configs", "schema": "configs"}
 _MISTAKE = 2

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 
 from cfgutil._cli.curves import floats
 from cfgutil._console.logs import logger
-from cfgutil._run.table import Curve
+from cfgutil._run.read.metric_table import Curve
 from cfgutil._support.text import printable
 
 Runs = Sequence[tuple[str, dict[str, Curve]]]

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cfgutil._run.values import json_number
+from cfgutil._metrics.plain import json_number
 from cfgutil._support.text import encodable, printable
 
 ABSENT = "-"
@@ -107,7 +107,7 @@ def status_style(status: str) -> str:
     return _STATUS_STYLES.get(status, "")
 
 
-def spell_setting(value: Any) -> str:
+def format_setting(value: Any) -> str:
     """A config's value in full, with quotes where text could pass for something else."""
     if isinstance(value, str) and not _NEEDS_QUOTES.search(value):
         return value

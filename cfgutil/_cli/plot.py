@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 
 from cfgutil._cli.curves import numeric
-from cfgutil._cli.mistakes import check_exists
-from cfgutil._cli.output import spell_setting
-from cfgutil._cli.reading import check_metrics, differing_settings, digest, find_runs, short_names
+from cfgutil._cli.errors import check_exists
+from cfgutil._cli.output import format_setting
+from cfgutil._cli.saved_runs import check_metrics, differing_settings, find_runs, read_metrics, short_names
 from cfgutil._console.logs import logger
-from cfgutil._run.reader import SavedRun
-from cfgutil._run.table import Curve, Table
+from cfgutil._run.read.metric_table import Curve, MetricTable
+from cfgutil._run.read.saved_run import SavedRun
 from cfgutil._support.atomic import write_atomically
 from cfgutil._support.extras import require
 
@@ -38,12 +38,12 @@ def _read(runs: Sequence[SavedRun], metrics: list[str]) -> dict[SavedRun, dict[s
     """The curves of those runs that have any."""
     known: dict[str, None] = {}
 
-    def wanted(table: Table) -> dict[str, Curve]:
+    def wanted(table: MetricTable) -> dict[str, Curve]:
         known.update(dict.fromkeys(table.tags))
         curves = {tag: numeric(table.curve(tag)) for tag in metrics if tag in table.tags}
         return {tag: curve for tag, curve in curves.items() if curve.steps}
 
-    found = digest(runs, wanted)
+    found = read_metrics(runs, wanted)
     check_metrics(metrics, known)
     for metric in metrics:
         without = [str(run.directory) for run, curves in found.items() if metric not in curves]
@@ -57,7 +57,7 @@ def _read(runs: Sequence[SavedRun], metrics: list[str]) -> dict[SavedRun, dict[s
 def _labels(runs: Sequence[SavedRun]) -> list[str]:
     """The settings that differ, and the run's name where those do not tell it apart or are too many."""
     labels = [
-        ", ".join(f"{key}={spell_setting(value)}" for key, value in settings.items())
+        ", ".join(f"{key}={format_setting(value)}" for key, value in settings.items())
         for settings in differing_settings(runs)
     ]
     counts = collections.Counter(labels)

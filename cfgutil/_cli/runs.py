@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from cfgutil._cli.curves import last_value, spell_metric
-from cfgutil._cli.output import ABSENT, Column, print_json, print_wide_table, spell_setting, status_style
-from cfgutil._cli.reading import check_metrics, differing_settings, digest, find_runs, short_names
-from cfgutil._run.table import Table
+from cfgutil._cli.curves import format_metric_cell, last_value
+from cfgutil._cli.output import ABSENT, Column, format_setting, print_json, print_wide_table, status_style
+from cfgutil._cli.saved_runs import check_metrics, differing_settings, find_runs, read_metrics, short_names
+from cfgutil._run.read.metric_table import MetricTable
 
 Entry = dict[str, Any]
 
@@ -29,7 +29,7 @@ def runs(root: str, sort: str | None, reverse: bool, metrics: list[str] | None, 
 
 
 def _entries(root: str) -> list[Entry]:
-    latest = digest(find_runs([root]), _latest)
+    latest = read_metrics(find_runs([root]), _latest)
     found = list(latest)
     return [
         {
@@ -43,7 +43,7 @@ def _entries(root: str) -> list[Entry]:
     ]
 
 
-def _latest(table: Table) -> Entry:
+def _latest(table: MetricTable) -> Entry:
     steps, metrics = [], {}
     for tag in table.tags:
         curve = table.curve(tag)
@@ -77,8 +77,8 @@ def _print(entries: list[Entry], metrics: list[str]) -> None:
     steps = [ABSENT if entry["step"] is None else f"{entry['step']:,}" for entry in entries]
     columns = [
         Column("status", statuses, styles=list(map(status_style, statuses))),
-        *(column("config", key, spell_setting) for key in _keys(entry["config"] for entry in entries)),
-        *(column("metrics", key, spell_metric) for key in metrics),
+        *(column("config", key, format_setting) for key in _keys(entry["config"] for entry in entries)),
+        *(column("metrics", key, format_metric_cell) for key in metrics),
         Column("step", steps, numeric=True),
     ]
     print_wide_table(Column("run", [entry["name"] for entry in entries]), columns)

@@ -5,10 +5,10 @@ from typing import Any
 
 import cfgutil
 from cfgutil._cli import curves
-from cfgutil._cli.output import Column, print_json, print_table, spell_setting, status_style
-from cfgutil._cli.reading import digest, open_run
-from cfgutil._run.reader import SavedRun
-from cfgutil._run.table import Curve
+from cfgutil._cli.output import Column, format_setting, print_json, print_table, status_style
+from cfgutil._cli.saved_runs import open_run, read_metrics
+from cfgutil._run.read.metric_table import Curve
+from cfgutil._run.read.saved_run import SavedRun
 
 _SPARKLINE_WIDTH = 20
 _WIDEST_NUMBER = 15
@@ -16,7 +16,9 @@ _WIDEST_NUMBER = 15
 
 def show(directory: str, as_json: bool) -> int:
     run = open_run(directory)
-    described = digest([run], lambda table: {tag: _describe(table.curve(tag)) for tag in table.tags})[run]
+    described = read_metrics([run], lambda table: {tag: _describe(table.curve(tag)) for tag in table.tags})[
+        run
+    ]
     metrics = {tag: facts for tag, (facts, _) in described.items()}
     if as_json:
         about = {"directory": run.directory, "status": run.info["status"], "info": run.info}
@@ -26,7 +28,7 @@ def show(directory: str, as_json: bool) -> int:
     if settings := cfgutil.to_dict(run.config, flat=True):
         print()
         print_table(
-            [Column("setting", list(settings)), Column("value", list(map(spell_setting, settings.values())))]
+            [Column("setting", list(settings)), Column("value", list(map(format_setting, settings.values())))]
         )
     if metrics:
         print()
@@ -65,7 +67,7 @@ def _to_the_second(date: object) -> str | None:
 def _print_metrics(metrics: dict[str, dict[str, Any]], sparklines: list[str]) -> None:
     def column(title: str, key: str) -> Column:
         values = [facts[key] for facts in metrics.values()]
-        cells = ["" if value is None else curves.spell_metric(value) for value in values]
+        cells = ["" if value is None else curves.format_metric_cell(value) for value in values]
         numbers = [cell for cell, value in zip(cells, values, strict=True) if not isinstance(value, str)]
         return Column(title, cells, numeric=True, least=min(max(map(len, [title, *numbers])), _WIDEST_NUMBER))
 

@@ -7,10 +7,8 @@ from typing import Any
 
 from cfgutil._console.formatting import format_metric
 from cfgutil._console.logs import inform
-from cfgutil._support.extras import loaded
+from cfgutil._metrics.flattening import flatten
 from cfgutil._support.text import printable
-
-_DEEPEST = 100
 
 
 def log_metrics_to_console(
@@ -32,26 +30,6 @@ def log_metrics_to_console(
 
 def as_prefixes(hide: Iterable[str] | None) -> tuple[str, ...]:
     return (hide,) if isinstance(hide, str) else tuple(hide or ())
-
-
-def is_nested(kind: type) -> bool:
-    """Whether values of this class hold further metrics. A ConfigDict does, though it is no Mapping."""
-    if not hasattr(kind, "items"):
-        return False
-    return issubclass(kind, (Mapping, loaded("ml_collections", "ConfigDict")))
-
-
-def flatten(metrics: Mapping[Any, Any], prefix: str = "", parents: tuple[int, ...] = ()) -> dict[str, Any]:
-    """Join nested names with `/`. A dict that holds itself stays there as a value."""
-    flat = {}
-    parents = (*parents, id(metrics))
-    for key, value in metrics.items():
-        name = prefix + (key if isinstance(key, str) else str(key))  # Formatting gives a str Enum's name.
-        if is_nested(type(value)) and id(value) not in parents and len(parents) < _DEEPEST:
-            flat.update(flatten(value, f"{name}/", parents))
-        else:
-            flat[name] = value
-    return flat
 
 
 def _fetched(metrics: dict[str, Any]) -> dict[str, Any]:

@@ -10,15 +10,15 @@ from typing import Any, Self
 from cfgutil._console.logs import logger
 from cfgutil._console.metrics import as_prefixes
 from cfgutil._console.rank import Rank, find_rank
-from cfgutil._run import exits
-from cfgutil._run.capture import Capture, freeze_step
-from cfgutil._run.command import masked_command
-from cfgutil._run.directory import Directory, local_path
-from cfgutil._run.feed import PATIENCE_SECS, Feed
-from cfgutil._run.pending import PENDING
-from cfgutil._run.progress import Progress
-from cfgutil._run.values import STEP_LIMIT
-from cfgutil._run.writer import MOST_ROWS, Writer
+from cfgutil._metrics.plain import STEP_LIMIT
+from cfgutil._run.pipeline import exits
+from cfgutil._run.pipeline.capture import Capture, freeze_step
+from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed
+from cfgutil._run.pipeline.pending import PENDING
+from cfgutil._run.pipeline.progress import Progress
+from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
+from cfgutil._run.store.directory import Directory, local_path
+from cfgutil._run.store.masked_command import masked_command
 from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Destination
 

@@ -5,9 +5,9 @@ import functools
 import itertools
 from typing import Any
 
-from cfgutil._run.device import Copies
-from cfgutil._run.kinds import Scalar, Summary
-from cfgutil._run.pending import PENDING, Place
+from cfgutil._metrics.summaries import Scalar, Summary
+from cfgutil._run.pipeline.device import Copies
+from cfgutil._run.pipeline.pending import PENDING, CallSite
 from cfgutil.summary._tracing import is_jax_array, jax_if_loaded
 
 _numbers = itertools.count()
@@ -44,7 +44,7 @@ def send_when_run(name: str, summary: Summary, level: Any) -> None:
 def _arrive(name: str, empty: Summary, block: int, call: int, shard: Any, *arrays: Any) -> None:
     import numpy as np
 
-    PENDING.add(name, empty.holding(arrays), Place(block, call, int(np.max(shard))))
+    PENDING.add(name, empty.holding(arrays), CallSite(block, call, int(np.max(shard))))
 
 
 def _block_of(level: Any) -> int:

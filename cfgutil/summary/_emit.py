@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from cfgutil._console.logs import logger
-from cfgutil._console.metrics import flatten, is_nested
-from cfgutil._run.kinds import Scalar, Summary
+from cfgutil._metrics.flattening import flatten, is_nested
+from cfgutil._metrics.summaries import Scalar, Summary
 from cfgutil.summary import _callback, _reduce
 from cfgutil.summary._switch import is_off
 from cfgutil.summary._tracing import current_level, is_jax_array, jax_if_loaded

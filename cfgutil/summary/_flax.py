@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cfgutil._run.kinds import Summary
+from cfgutil._metrics.summaries import Summary
 from cfgutil.summary import _reduce
 from cfgutil.summary._emit import merge
 

@@ -4,26 +4,26 @@ import functools
 import math
 from typing import Any
 
-from cfgutil._run import kinds
-from cfgutil._run.values import first_line
+from cfgutil._metrics.summaries import Histogram, Image, Scalar, Tensor
+from cfgutil._support.text import first_line
 from cfgutil.summary._tracing import is_jax_array, jax_if_loaded
 
 _BINS = 32
 
 
-def scalar(name: str, value: Any) -> kinds.Scalar:
+def scalar(name: str, value: Any) -> Scalar:
     x = as_array(name, value)
     if x.size != 1:
         raise _error(name, f"a scalar has one element, got shape {x.shape}; take its mean, or a histogram")
-    return kinds.Scalar((x.reshape(1),))
+    return Scalar((x.reshape(1),))
 
 
-def tensor(name: str, value: Any) -> kinds.Tensor:
+def tensor(name: str, value: Any) -> Tensor:
     x = as_array(name, value, allow_complex=True)
-    return kinds.Tensor((x[None],), x.ndim)
+    return Tensor((x[None],), x.ndim)
 
 
-def image(name: str, value: Any) -> kinds.Image:
+def image(name: str, value: Any) -> Image:
     x = as_array(name, value)
     batch = x[None, :, :, None] if x.ndim == 2 else x[None] if x.ndim == 3 else x
     if batch.ndim != 4 or batch.shape[-1] not in (1, 3, 4) or batch.size == 0:
@@ -34,17 +34,17 @@ def image(name: str, value: Any) -> kinds.Image:
         batch = xp.round(levels).astype("uint8")
     elif x.dtype != "uint8":
         raise _error(name, f"an image is floats in 0..1, or uint8; got {x.dtype}")
-    return kinds.Image((batch[None],), 4)
+    return Image((batch[None],), 4)
 
 
-def histogram(name: str, value: Any) -> kinds.Histogram:
+def histogram(name: str, value: Any) -> Histogram:
     x = as_array(name, value)
     if is_jax_array(x):
-        return kinds.Histogram(_on_any_mesh(x)(x), 1)
+        return Histogram(_on_any_mesh(x)(x), 1)
     import numpy as np
 
     with np.errstate(all="ignore"):
-        return kinds.Histogram(_bin(x), 1)
+        return Histogram(_bin(x), 1)
 
 
 def _bin(array: Any) -> tuple[Any, Any]:

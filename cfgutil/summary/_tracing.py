@@ -4,7 +4,7 @@ import functools
 import sys
 from typing import Any
 
-from cfgutil._run import kinds
+from cfgutil._metrics.summaries import Histogram, Image, Scalar, Summary, Tensor
 
 
 def jax_if_loaded() -> Any:
@@ -16,16 +16,16 @@ def _prepared_jax() -> Any:
     import jax
     import jax.extend.core
 
-    for kind in (kinds.Scalar, kinds.Image, kinds.Histogram, kinds.Tensor):
+    for kind in (Scalar, Image, Histogram, Tensor):
         jax.tree_util.register_pytree_node(kind, _flatten, functools.partial(_unflatten, kind))
     return jax
 
 
-def _flatten(summary: kinds.Summary) -> tuple[tuple[Any, ...], int]:
+def _flatten(summary: Summary) -> tuple[tuple[Any, ...], int]:
     return summary.arrays, summary.ndim
 
 
-def _unflatten(kind: type[kinds.Summary], ndim: int, arrays: Any) -> kinds.Summary:
+def _unflatten(kind: type[Summary], ndim: int, arrays: Any) -> Summary:
     return kind(tuple(arrays), ndim)
 
 

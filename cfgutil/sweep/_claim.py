@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from cfgutil._run import lock
+from cfgutil._run.store import lock
 
 #: Holds, for each trial, its lock and the folders of its earlier attempts.
 _ATTEMPTS = ".attempts"

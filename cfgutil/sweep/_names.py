@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfgutil._config.secrets import is_secret
-from cfgutil._labels import label
-from cfgutil._points import Point
+from cfgutil._points import Point, label
 from cfgutil._schema import paths
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import TAG

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cfgutil._support.atomic import write_atomically
-from cfgutil.sweep import _values
+from cfgutil.sweep import _return_value
 
 FILE = "trial.json"
 FORMAT = 1
@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
 def finished(value: Any) -> Outcome:
     """Hold the value as it will be read back, so that a resumed sweep gives just what the first call gave."""
     try:
-        return Outcome(_values.decode(_values.encode(value)))
+        return Outcome(_return_value.decode(_return_value.encode(value)))
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(
             f"what the trial returned cannot be stored: {error}. Return numbers, text or arrays, alone or in"
@@ -37,7 +37,7 @@ def failed(error: BaseException) -> Outcome:
 
 def write(folder: Path, outcome: Outcome) -> None:
     if outcome.error is None:
-        record = {"status": "finished", "value": _values.encode(outcome.value)}
+        record = {"status": "finished", "value": _return_value.encode(outcome.value)}
     else:
         record = {"status": "failed", "error": outcome.error}
     folder.mkdir(exist_ok=True)
@@ -58,5 +58,5 @@ def read_finished(folder: Path) -> Outcome | None:
             )
         case {"status": "finished", "value": value}:
             with contextlib.suppress(TypeError, ValueError):
-                return Outcome(_values.decode(value))
+                return Outcome(_return_value.decode(value))
     return None

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Generic, Literal, overload
 
 from cfgutil._points import Points
-from cfgutil._run.directory import local_path
 from cfgutil._run.run import Run
-from cfgutil.sweep import _engines, _outcome
+from cfgutil._run.store.directory import local_path
+from cfgutil.sweep import _execution, _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._progress import show_progress
@@ -117,10 +117,10 @@ def _checked_trackers(trackers: Any, root: Path) -> list[Any]:
     return chosen
 
 
-def _start(attempts: list[Attempt], workers: int | None, executor: Executor | None) -> _engines.Endings:
+def _start(attempts: list[Attempt], workers: int | None, executor: Executor | None) -> _execution.Endings:
     if executor is not None:
-        return _engines.on_executor(attempts, executor)
-    return _engines.in_processes(attempts, workers) if workers else _engines.in_this_process(attempts)
+        return _execution.on_executor(attempts, executor)
+    return _execution.in_processes(attempts, workers) if workers else _execution.in_this_process(attempts)
 
 
 def _result(trial: Trial[Config], outcome: Outcome) -> Result[Config]:

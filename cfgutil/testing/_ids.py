@@ -3,8 +3,7 @@
 import collections
 import re
 
-from cfgutil._labels import label
-from cfgutil._points import Point
+from cfgutil._points import Point, label
 
 _LONGEST_LABEL = 60
 

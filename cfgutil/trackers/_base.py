@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cfgutil._row import Row
+from cfgutil._metrics.row import Row
 from cfgutil._support.atomic import write_atomically
 
 

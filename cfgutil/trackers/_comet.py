@@ -10,10 +10,11 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from cfgutil._row import Histogram, Image, Row, Tensor, Value
+from cfgutil._metrics.plain import as_float
+from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
-from cfgutil.trackers._fit import as_float, as_simple, legal_name
+from cfgutil.trackers._vendor_limits import as_simple, legal_name
 
 _logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from cfgutil._row import Histogram, Row
+from cfgutil._metrics.row import Histogram, Row
 from cfgutil._support.atomic import write_atomically
 from cfgutil.trackers._base import Backend
-from cfgutil.trackers._fit import legal_name, statistics
+from cfgutil.trackers._vendor_limits import legal_name, statistics
 
 # What a spreadsheet would take for a formula, a number, a date or a truth value, and our own escape.
 _FORMULA = r"[\t\r\n]|\s*[=+@\-\uff1d\uff0b\uff20\uff0d]"

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cfgutil._row import Histogram, Image, Row, Tensor, Value
+from cfgutil._metrics.plain import as_float
+from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.atomic import write_atomically
 from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
-from cfgutil.trackers._fit import as_float, as_text, legal_name, statistics
+from cfgutil.trackers._vendor_limits import as_text, legal_name, statistics
 
 # A name must be a relative path in normal form. Tags under "mlflow." are MLflow's own.
 _NOT_NORMAL = r"^/|/\Z|/(?=/)|(?<![^/])\.(?=\.|/|\Z)|(?<=^mlflow)\."

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cfgutil._row import Histogram, Image, Row, Tensor, Value
+from cfgutil._metrics.plain import as_float
+from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
-from cfgutil.trackers._fit import as_float, as_simple
+from cfgutil.trackers._vendor_limits import as_simple
 
 
 class TensorBoardTracker(Backend):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import cfgutil
-from cfgutil._row import Row
-from cfgutil._run.progress import Progress
+from cfgutil._metrics.row import Row
+from cfgutil._run.pipeline.progress import Progress
 
 
 @pytest.fixture

@@ -101,7 +101,7 @@ def test_sigterm_while_the_main_thread_is_printing_does_not_wait_for_the_console
 import logging, cfgutil
 class Preempted:
     def __str__(self): signal.raise_signal(signal.SIGTERM)
-cfgutil._run.exits._SIGTERM_SECS = 1000
+cfgutil._run.pipeline.exits._SIGTERM_SECS = 1000
 cfgutil.setup_logging(); start(); logging.info(Preempted())
 """)
     assert finish(process)[0] == -signal.SIGTERM

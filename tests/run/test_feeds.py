@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import cfgutil
-from cfgutil._run import feed
 from cfgutil._run import run as run_module
+from cfgutil._run.pipeline import feed
 from cfgutil.trackers._base import Backend, Destination
 from tests.processes import wait_until
 from tests.run.stored import pairs, status

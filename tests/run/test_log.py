@@ -16,9 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cfgutil
-from cfgutil._run import writer
-from cfgutil._run.device import Copies
-from cfgutil._run.metrics_file import MetricsFile
+from cfgutil._run.pipeline import writer
+from cfgutil._run.pipeline.device import Copies
+from cfgutil._run.store.metrics_file import MetricsFile
 from tests.processes import wait_until
 from tests.run.stored import pairs, strict_rows
 

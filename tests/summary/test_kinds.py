@@ -11,7 +11,7 @@ import pytest
 
 import cfgutil
 from cfgutil import summary
-from cfgutil._run import pending
+from cfgutil._run.pipeline import pending
 from tests.run.stored import strict_rows
 
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cfgutil.trackers import _mlflow
-from cfgutil.trackers._fit import legal_name
+from cfgutil.trackers._vendor_limits import legal_name
 from tests.processes import wait_until
 from tests.trackers.setups import MATRIX, PIXELS, free_port, log_media, open_run, serving, troubles
 from tests.trackers.stores import mlflow_client, mlflow_runs, read

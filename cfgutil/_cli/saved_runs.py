@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import cfgutil
-from cfgutil._cli.mistakes import check_exists, describe
+from cfgutil._cli.errors import check_exists, describe
 from cfgutil._console.logs import logger
-from cfgutil._run.reader import SavedRun
-from cfgutil._run.table import Table
+from cfgutil._run.read.metric_table import MetricTable
+from cfgutil._run.read.saved_run import SavedRun
 from cfgutil._support.text import did_you_mean
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def differing_settings(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
     return [{path: value for path, value in settings.items() if path in differing} for settings in flat]
 
 
-def digest(runs: Sequence[SavedRun], keep: Callable[[Table], T]) -> dict[SavedRun, T]:
+def read_metrics(runs: Sequence[SavedRun], keep: Callable[[MetricTable], T]) -> dict[SavedRun, T]:
     """Read the runs' metrics, one run in memory at a time. Of several, one that is unreadable is left out."""
     kept = {}
     with _progress(sum(run._size for run in runs)) as show:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Histogram
-from cfgutil._run import info, lock, metrics_file
-from cfgutil._run.directory import CONFIG, local_path
-from cfgutil._run.lines import MediaFile
-from cfgutil._run.table import Table
+from cfgutil._metrics.row import Histogram
+from cfgutil._run.read.metric_table import MetricTable
+from cfgutil._run.store import lock, metrics_file, run_info
+from cfgutil._run.store.directory import CONFIG, local_path
+from cfgutil._run.store.row_format import MediaFile
 from cfgutil._support.text import closest
 
 
@@ -32,7 +32,7 @@ class SavedRun:
         """The content of run_info.json. A running run with no live writer has the status `interrupted`."""
         self.config = _read_config(directory)
         """The config as plain data; empty if the run has none."""
-        self._table: Table | None = None
+        self._table: MetricTable | None = None
 
     @property
     def tags(self) -> list[str]:
@@ -55,11 +55,11 @@ class SavedRun:
     def __repr__(self) -> str:
         return f"<{self.info['status']} run in {self.directory}>"
 
-    def _metrics(self, on_progress: Callable[[int], object] | None = None) -> Table:
+    def _metrics(self, on_progress: Callable[[int], object] | None = None) -> MetricTable:
         """`on_progress` is told how many of the `_size` bytes have been read."""
         if self._table is None:
             ends = [attempt["metrics_end"] for attempt in self.info["earlier_attempts"]]
-            self._table = Table(self.directory / metrics_file.FILE, self._size, ends, on_progress)
+            self._table = MetricTable(self.directory / metrics_file.FILE, self._size, ends, on_progress)
         return self._table
 
 
@@ -74,8 +74,8 @@ def read_run(directory: str | os.PathLike[str]) -> SavedRun:
     [(10, 0.5)]
     """
     path = local_path(directory)
-    if not (path / info.FILE).is_file():
-        reason = f"it has no {info.FILE}" if path.exists() else "there is no such directory"
+    if not (path / run_info.FILE).is_file():
+        reason = f"it has no {run_info.FILE}" if path.exists() else "there is no such directory"
         raise FileNotFoundError(f"{os.fspath(directory)} is not a run: {reason}")
     return SavedRun(path)
 
@@ -115,7 +115,7 @@ def _run_directories(root: Path) -> list[Path]:
             seen.add(os.path.realpath(folder))
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             tops.extend(link for name in sorted(subfolders) if (link := Path(folder, name)).is_symlink())
-            if info.FILE in files:
+            if run_info.FILE in files:
                 found.append(Path(folder))
     return sorted(found)
 
@@ -123,7 +123,7 @@ def _run_directories(root: Path) -> list[Path]:
 def _read_info(directory: Path) -> dict[str, Any]:
     # The lock is asked before and after, as a writer may finish or start in between.
     was_live = lock.is_held(directory)
-    record = info.read(directory)
+    record = run_info.read(directory)
     if record["status"] == "running" and not was_live and not lock.is_held(directory):
         record["status"] = "interrupted"
     return record

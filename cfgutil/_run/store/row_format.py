@@ -10,8 +10,8 @@ from array import array
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cfgutil._row import Histogram, Image, Row, Value
-from cfgutil._run.values import json_number
+from cfgutil._metrics.plain import json_number
+from cfgutil._metrics.row import Histogram, Image, Row, Value
 from cfgutil._support import png
 
 MEDIA = "media"

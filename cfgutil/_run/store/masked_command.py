@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._console.metrics import flatten, is_nested
+from cfgutil._metrics.flattening import flatten, is_nested
 
 
 def masked_command(config: Any) -> list[str]:

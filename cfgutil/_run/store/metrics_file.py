@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from cfgutil._row import Row
-from cfgutil._run import lines
+from cfgutil._metrics.row import Row
+from cfgutil._run.store import row_format
 from cfgutil._support.atomic import write_atomically
 
 FILE = "metrics.jsonl"
@@ -23,14 +23,14 @@ class MetricsFile:
         self.size_at_start = self._file.seek(0, os.SEEK_END)
 
     def add(self, row: Row) -> None:
-        line, media = lines.encode(row)
+        line, media = row_format.encode(row)
         self._unwritten_lines += line.encode()
         self._unwritten_media.update(media)
 
     def write(self) -> None:
         """Hand the rows to the operating system. Media go first, so that no line points at nothing."""
         for path in list(self._unwritten_media):
-            (self._directory / lines.MEDIA).mkdir(exist_ok=True)
+            (self._directory / row_format.MEDIA).mkdir(exist_ok=True)
             write_atomically(self._directory / path, self._unwritten_media[path])
             del self._unwritten_media[path]
         while self._unwritten_lines:
@@ -38,7 +38,7 @@ class MetricsFile:
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())
-        for folder in (self._directory / lines.MEDIA, self._directory):
+        for folder in (self._directory / row_format.MEDIA, self._directory):
             _sync_names(folder)
 
     def close(self) -> None:
@@ -65,13 +65,15 @@ def _mend_end(file: BinaryIO) -> int | None:
         file.seek(max(0, size - window))
         *whole, unended = file.read(min(size, window)).split(b"\n")
         rows = (
-            record for record in map(lines.parse, reversed([*whole, unended])) if lines.are_rows([record])
+            record
+            for record in map(row_format.parse, reversed([*whole, unended]))
+            if row_format.are_rows([record])
         )
         last_row = next(rows, None)
         if last_row is not None or window >= size:
             break
         window *= 8
-    if lines.are_rows([lines.parse(unended)]):
+    if row_format.are_rows([row_format.parse(unended)]):
         file.write(b"\n")
     elif unended:
         file.truncate(size - len(unended))

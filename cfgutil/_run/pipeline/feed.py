@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Histogram, Image, Media, Row, Tensor
-from cfgutil._run import exits
-from cfgutil._run.values import first_line
+from cfgutil._metrics.row import Histogram, Image, Media, Row, Tensor
+from cfgutil._run.pipeline import exits
+from cfgutil._support.text import first_line
 from cfgutil.trackers._base import Backend
 
 PATIENCE_SECS = 30.0

@@ -5,9 +5,8 @@ import os
 import sys
 from collections.abc import Iterator
 
-from cfgutil._run.values import first_line
 from cfgutil._schema.problems import ConfigError
-from cfgutil._support.text import closest, printable
+from cfgutil._support.text import closest, first_line, printable
 
 
 def complain(message: str) -> None:

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Row
-from cfgutil._run import exits
-from cfgutil._run.capture import Capture
-from cfgutil._run.directory import Directory
-from cfgutil._run.feed import Feed
-from cfgutil._run.rows import RowMaker
+from cfgutil._metrics.row import Row
+from cfgutil._run.pipeline import exits
+from cfgutil._run.pipeline.capture import Capture
+from cfgutil._run.pipeline.feed import Feed
+from cfgutil._run.pipeline.row_maker import RowMaker
+from cfgutil._run.store.directory import Directory
 
 # The thread looks for rows by the clock, because to wake it would cost more than all the rest of `log`.
 _TICK_SECS = 0.2

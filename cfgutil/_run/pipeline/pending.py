@@ -7,15 +7,15 @@ import threading
 from typing import NamedTuple
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Value
-from cfgutil._run.kinds import Scalar, Summary
+from cfgutil._metrics.row import Value
+from cfgutil._metrics.summaries import Scalar, Summary
 
 _MOST_BYTES = 256 << 20
 _BYTES_A_NAME = 4096
 _EMISSIONS_BEFORE_WARNING = 1000
 
 
-class Place(NamedTuple):
+class CallSite(NamedTuple):
     """Where an emission stands in compiled code. Only places in one block of straight code have an order."""
 
     block: int
@@ -28,7 +28,7 @@ class _Held(NamedTuple):
     """Media stay unread until they are taken. JAX copies a callback's large arguments on the threads that
     also run the CPU devices, so a callback that waited for one could wait for ever."""
     emissions: int = 1
-    place: Place | None = None
+    site: CallSite | None = None
     total: float = 0.0
     terms: int = 0
     """How many scalars `total` is the sum of; 0 for the other kinds."""
@@ -54,7 +54,7 @@ class Pending:
         self._is_recorded = False
         self._has_warned = False
 
-    def add(self, name: str, summary: Summary, place: Place | None = None) -> None:
+    def add(self, name: str, summary: Summary, site: CallSite | None = None) -> None:
         shape = summary.arrays[0].shape
         if 0 in shape[: len(shape) - summary.ndim]:
             return  # A `vmap` over nothing has emitted nothing.
@@ -63,7 +63,7 @@ class Pending:
             if earlier is None and self._bytes > _MOST_BYTES:
                 self._warn(f"Summaries hold {_MOST_BYTES >> 20} MiB, so those with new names are dropped")
                 return
-            held = self._held[name] = _merged(earlier, summary, place)
+            held = self._held[name] = _merged(earlier, summary, site)
             self._bytes += held.nbytes + (-earlier.nbytes if earlier else _BYTES_A_NAME)
             if held.emissions >= _EMISSIONS_BEFORE_WARNING and not self._is_recorded:
                 self._warn(f"The summary {name!r} was emitted {held.emissions} times and is not yet recorded")
@@ -91,16 +91,16 @@ class Pending:
             logger.warning("%s; call run.record(step) after each step, or use summary.collect", problem)
 
 
-def _merged(earlier: _Held | None, summary: Summary, place: Place | None) -> _Held:
+def _merged(earlier: _Held | None, summary: Summary, site: CallSite | None) -> _Held:
     emissions = earlier.emissions + 1 if earlier else 1
     if isinstance(summary, Scalar):
         total = summary.total() + (earlier.total if earlier else 0)
         count = summary.arrays[0].size + (earlier.terms if earlier else 0)
-        return _Held(summary.value() if count == 1 else total / count, emissions, place, total, count)
+        return _Held(summary.value() if count == 1 else total / count, emissions, site, total, count)
     # Callbacks arrive in any order, so the last is the one that stands last in the program.
-    if earlier and earlier.place and place and place.block == earlier.place.block and place < earlier.place:
+    if earlier and earlier.site and site and site.block == earlier.site.block and site < earlier.site:
         return earlier._replace(emissions=emissions)
-    return _Held(summary, emissions, place)
+    return _Held(summary, emissions, site)
 
 
 PENDING = Pending()

@@ -5,11 +5,12 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from cfgutil._console.metrics import flatten, is_nested
-from cfgutil._row import Media, media_bytes
-from cfgutil._run.device import Copies
-from cfgutil._run.kinds import Summary
-from cfgutil._run.values import Unloggable, check_single, first_line, to_plain, to_step
+from cfgutil._metrics.flattening import flatten, is_nested
+from cfgutil._metrics.plain import Unloggable, check_single, to_plain, to_step
+from cfgutil._metrics.row import Media, media_bytes
+from cfgutil._metrics.summaries import Summary
+from cfgutil._run.pipeline.device import Copies
+from cfgutil._support.text import first_line
 
 STEP: Any = object()
 """The name under which a step travels among the values while it is still on a device."""

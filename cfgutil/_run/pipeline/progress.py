@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from cfgutil._console.metrics import log_metrics_to_console
-from cfgutil._row import Media, Row, Value
+from cfgutil._metrics.row import Media, Row, Value
 from cfgutil.trackers._base import Backend
 
 

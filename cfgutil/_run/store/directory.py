@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cfgutil._console.logs import inform
-from cfgutil._run import info, lock
-from cfgutil._run.metrics_file import MetricsFile
+from cfgutil._run.store import lock, run_info
+from cfgutil._run.store.metrics_file import MetricsFile
 from cfgutil._support.atomic import write_atomically
 
 CONFIG = "config.yaml"
@@ -40,19 +40,19 @@ class Directory:
         path.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as files:
             files.enter_context(lock.acquire(path))
-            earlier = info.read(path) if (path / info.FILE).exists() else None
+            earlier = run_info.read(path) if (path / run_info.FILE).exists() else None
             kept_config = self._write_config(config, earlier is not None, allow_config_change)
             self.metrics = files.enter_context(contextlib.closing(MetricsFile(path)))
             self._info = {
-                "format": info.FORMAT,
+                "format": run_info.FORMAT,
                 "status": "running",
-                "started": info.now(),
+                "started": run_info.now(),
                 "ended": None,
                 **about,
-                **info.surroundings(),
+                **run_info.surroundings(),
                 "earlier_attempts": self._attempts(earlier, kept_config) if earlier else [],
             }
-            info.write(path, self._info)
+            run_info.write(path, self._info)
             self._files = files.pop_all()
         if earlier:
             after = (
@@ -63,13 +63,13 @@ class Directory:
     def note_accelerators(self) -> None:
         """JAX often starts after the run does, and a run that is killed never gets to `end`."""
         machine: Any = self._info["machine"]
-        if machine["accelerators"] is None and (found := info.accelerators()):
+        if machine["accelerators"] is None and (found := run_info.accelerators()):
             machine["accelerators"] = found
-            info.write(self.path, self._info)
+            run_info.write(self.path, self._info)
 
     def end(self, error: str | None) -> None:
         outcome = {"status": "finished"} if error is None else {"status": "failed", "error": error}
-        info.write(self.path, self._info | outcome | {"ended": info.now()})
+        run_info.write(self.path, self._info | outcome | {"ended": run_info.now()})
 
     def release(self) -> None:
         self._files.close()

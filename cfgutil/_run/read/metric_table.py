@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cfgutil._console.logs import logger
-from cfgutil._run import lines
+from cfgutil._run.store import row_format
 
 _CHUNK_BYTES = 1 << 17
 
@@ -30,7 +30,7 @@ class _Block(NamedTuple):
     values: Sequence[Any]
 
 
-class Table:
+class MetricTable:
     def __init__(
         self, path: Path, size: int, attempt_ends: Sequence[int], on_progress: Callable[[int], object] | None
     ) -> None:
@@ -108,19 +108,19 @@ class Table:
             columns = zip(*(records[number - first].values() for number in numbers), strict=True)
             for key, column in zip(keys, columns, strict=True):
                 if key not in ("_step", "_time") and (block := self._block(rows, column)).rows:
-                    self._blocks.setdefault(lines.name_of(key), []).append(block)
+                    self._blocks.setdefault(row_format.name_of(key), []).append(block)
 
     def _parse(self, chunk: bytes) -> list[dict[str, Any]]:
         # One call for the whole chunk is about twice as fast as one for each line.
-        records = lines.parse(b"[" + chunk.rstrip().replace(b"\n", b",") + b"]")
-        if records is not None and len(records) == chunk.count(b"\n") and lines.are_rows(records):
+        records = row_format.parse(b"[" + chunk.rstrip().replace(b"\n", b",") + b"]")
+        if records is not None and len(records) == chunk.count(b"\n") and row_format.are_rows(records):
             return list(records)
         *whole, unended = chunk.split(b"\n")
-        parsed = [lines.parse(line) for line in whole if line.strip()]
-        rows = [record for record in parsed if lines.are_rows([record])]
+        parsed = [row_format.parse(line) for line in whole if line.strip()]
+        rows = [record for record in parsed if row_format.are_rows([record])]
         self._damaged += len(parsed) - len(rows)
         # A line with no end is still being written, or was torn by a kill. Neither is news.
-        return rows + [record for record in [lines.parse(unended)] if lines.are_rows([record])]
+        return rows + [record for record in [row_format.parse(unended)] if row_format.are_rows([record])]
 
     def _block(self, rows: Sequence[int], column: Sequence[Any]) -> _Block:
         kinds = set(map(type, column))
@@ -129,7 +129,7 @@ class Table:
         if kinds == {int} and min(column) >= -(2**63) and max(column) < 2**63:
             return _Block(rows, array("q", column))
         directory = self._path.parent
-        values = [x if type(x) is float else lines.decode(x, directory) for x in column]
+        values = [x if type(x) is float else row_format.decode(x, directory) for x in column]
         if damaged := values.count(None):
             self._damaged += damaged
             rows = array("q", (row for row, value in zip(rows, values, strict=True) if value is not None))

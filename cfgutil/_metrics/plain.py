@@ -4,7 +4,7 @@ import math
 import numbers
 from typing import Any
 
-from cfgutil._support.text import encodable
+from cfgutil._support.text import encodable, first_line
 
 # Python refuses to write or read an int of more than 4,300 digits.
 _MOST_BITS = 14_000
@@ -51,15 +51,19 @@ def check_single(array: Any) -> None:
         )
 
 
+def as_float(number: float) -> float:
+    """Like `float`, but an int that is too large gives infinity."""
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
 def json_number(number: float) -> float | str:
     """Strict JSON has no NaN and no infinity, so they are written as text."""
     if math.isfinite(number):
         return number
     return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
-
-
-def first_line(error: BaseException) -> str:
-    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
 
 
 def _element(array: Any) -> Any:

@@ -7,7 +7,7 @@ import math
 import re
 from typing import Any
 
-from cfgutil._row import Histogram
+from cfgutil._metrics.row import Histogram
 from cfgutil._support.text import encodable
 
 _MARK = re.compile(r"--[0-9a-f]{8}\Z")
@@ -24,14 +24,6 @@ def legal_name(name: str, *, refused: str = r"(?!)", limit: int = 250) -> str:
         return name
     mark = "--" + hashlib.sha256(name.encode()).hexdigest()[:8]
     return re.sub(refused, "_", name)[: limit - len(mark)] + mark
-
-
-def as_float(number: float) -> float:
-    """Like `float`, but an int that is too large gives infinity."""
-    try:
-        return float(number)
-    except OverflowError:
-        return math.inf if number > 0 else -math.inf
 
 
 def as_text(setting: Any) -> str:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from cfgutil._console.logs import logger
-from cfgutil._row import Media, Row, Value
-from cfgutil._run.capture import STEP
-from cfgutil._run.values import Unloggable, to_plain, to_step
+from cfgutil._metrics.plain import Unloggable, to_plain, to_step
+from cfgutil._metrics.row import Media, Row, Value
+from cfgutil._run.pipeline.capture import STEP
 from cfgutil._support.text import encodable
 
 _all_floats = frozenset({float}).issuperset

@@ -8,7 +8,7 @@ import math
 import sys
 from typing import Any, Self
 
-from cfgutil import _row
+from cfgutil._metrics import row
 
 # Long doubles differ from machine to machine, and no tracker takes them.
 _NARROWED = {"g": "float64", "G": "complex128"}
@@ -23,7 +23,7 @@ class Summary:
     def holding(self, arrays: Any) -> Self:
         return type(self)(tuple(arrays), self.ndim)
 
-    def value(self) -> _row.Value:
+    def value(self) -> row.Value:
         """What is logged. It waits for arrays that are still on a device."""
         raise NotImplementedError
 
@@ -66,7 +66,7 @@ class Scalar(Summary):
 class Image(Summary):
     """Holds uint8 batches, as NHWC."""
 
-    def value(self) -> _row.Image:
+    def value(self) -> row.Image:
         import numpy as np
 
         (batch,) = self._last()
@@ -76,13 +76,13 @@ class Image(Summary):
         cells = np.zeros((rows * columns, height, width, channels), np.uint8)
         cells[:count] = batch
         grid = cells.reshape(rows, columns, height, width, channels).swapaxes(1, 2)
-        return _row.Image(grid.reshape(rows * height, columns * width, channels))
+        return row.Image(grid.reshape(rows * height, columns * width, channels))
 
 
 class Histogram(Summary):
     """Holds the counts of equal bins, and the lowest value, the highest, their sum and sum of squares."""
 
-    def value(self) -> _row.Histogram:
+    def value(self) -> row.Histogram:
         counts, statistics = (x.tolist() for x in self._last())
         low, high, total, squares = statistics
         if low == high:
@@ -93,11 +93,11 @@ class Histogram(Summary):
             shares = (index / len(counts) for index in range(len(counts) + 1))
             edges = [low * (1 - share) + high * share for share in shares]
         finite_edges = [max(-sys.float_info.max, min(edge, sys.float_info.max)) for edge in edges]
-        return _row.Histogram(finite_edges, [round(count) for count in counts], total, squares)
+        return row.Histogram(finite_edges, [round(count) for count in counts], total, squares)
 
 
 class Tensor(Summary):
-    def value(self) -> _row.Tensor:
+    def value(self) -> row.Tensor:
         import numpy as np
 
         (array,) = self._last()
@@ -105,4 +105,4 @@ class Tensor(Summary):
         dtype = np.dtype(array.dtype.type)
         # An .npy file cannot name bfloat16 and its kin, and float32 holds them all exactly.
         stored = _NARROWED.get(dtype.char, dtype) if dtype.isbuiltin == 1 else "float32"
-        return _row.Tensor(array.astype(stored))
+        return row.Tensor(array.astype(stored))

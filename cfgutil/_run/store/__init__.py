@@ -1,0 +1,1 @@
+"""A run's directory: which files it holds, their formats, and how they are written safely."""
