@@ -24,7 +24,7 @@ def combine(axes: Mapping[str, Any] | None = None, /, **more: Any) -> list[Point
 
 
 def paired(axes: Mapping[str, Any] | None = None, /, **more: Any) -> list[Point]:
-    """Return the axes side by side. They must be equally long; what is no axis goes into every point.
+    """Return the axes side by side. They must be equally long. A single value goes into every point.
 
     >>> paired(width=[64, 128], depth=[2, 4])
     [{'width': 64, 'depth': 2}, {'width': 128, 'depth': 4}]
@@ -34,10 +34,9 @@ def paired(axes: Mapping[str, Any] | None = None, /, **more: Any) -> list[Point]
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{key} has {length}" for key, length in lengths.items())
         raise ValueError(f"paired axes must be of equal length, but {listed}")
-    return [
-        {key: value[row] if key in lengths else value for key, value in given.items()}
-        for row in range(max(lengths.values(), default=1))
-    ]
+    count = max(lengths.values(), default=1)
+    columns = {key: value if key in lengths else [value] * count for key, value in given.items()}
+    return [{key: column[row] for key, column in columns.items()} for row in range(count)]
 
 
 def times(*sweeps: Points) -> list[Point]:
@@ -54,9 +53,7 @@ def times(*sweeps: Points) -> list[Point]:
                 raise ValueError(
                     f"{key!r} is set by both sweep {owners[key]} and sweep {number}; keep it in one of them"
                 )
-    return [
-        {key: value for point in row for key, value in point.items()} for row in itertools.product(*factors)
-    ]
+    return [_joined(points) for points in itertools.product(*factors)]
 
 
 def concat(*sweeps: Points) -> list[Point]:
@@ -69,7 +66,7 @@ def concat(*sweeps: Points) -> list[Point]:
 
 
 def read_points(points: Points) -> list[Point]:
-    """Return a copy of a user's sweep, once it is seen to be one."""
+    """Check that a user's sweep is a list of dicts, and return a copy of it."""
     if hasattr(points, "items") or isinstance(points, str) or not isinstance(points, Iterable):
         raise TypeError(
             f"expected a list of points, got {type(points).__name__}; combine(axes) makes one from a dict"
@@ -78,7 +75,10 @@ def read_points(points: Points) -> list[Point]:
 
 
 def label(value: Any) -> str:
-    """Spell a value without its repr, which may hold an address or a set's order."""
+    """A short text for a value, for the name of a trial or the id of a test.
+
+    It is the same in every process, unlike a repr, which may hold an address or a set's order.
+    """
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, list | tuple):
@@ -93,12 +93,16 @@ def label(value: Any) -> str:
 
 
 def _is_numpy_scalar(value: Any) -> bool:
-    """A dtype counts too."""
+    """Whether the value is a NumPy scalar or dtype. Both have the shape `()`."""
     return type(value).__module__.startswith("numpy") and getattr(value, "shape", None) == ()
 
 
+def _joined(points: Iterable[Point]) -> Point:
+    return {key: value for point in points for key, value in point.items()}
+
+
 def _read_dict(mapping: Any, what: str) -> Point:
-    if not hasattr(mapping, "items"):  # A ConfigDict is no Mapping.
+    if not hasattr(mapping, "items"):  # A ConfigDict is not a Mapping.
         raise TypeError(f"{what} must be a dict, got {type(mapping).__name__}")
     copy = dict(mapping.items())
     for key in copy:
@@ -110,7 +114,8 @@ def _read_dict(mapping: Any, what: str) -> Point:
 def _read_axes(axes: Mapping[str, Any] | None, more: Point) -> Point:
     """Return each axis as a list, and each single value as it is."""
     given = {} if axes is None else _read_dict(axes, "the axes")
-    if repeated := [key for key in more if key in given]:
+    repeated = [key for key in more if key in given]
+    if repeated:
         raise ValueError(f"{repeated[0]!r} is given both in the dict of axes and as a keyword")
     return {key: _read_axis(key, value) for key, value in (given | more).items()}
 

@@ -121,7 +121,8 @@ def config_benchmark_logger(logging_dir: str | os.PathLike[str] | None) -> BaseB
     'BaseBenchmarkLogger'
     """
     global _current  # noqa: PLW0603
-    _current = chosen = BenchmarkFileLogger(logging_dir) if logging_dir else BaseBenchmarkLogger()
+    chosen = BenchmarkFileLogger(logging_dir) if logging_dir else BaseBenchmarkLogger()
+    _current = chosen
     return chosen
 
 
@@ -185,7 +186,8 @@ class LoggingMetricHook:
 
     def _write(self, step: Any, metrics: Mapping[str, Any]) -> None:
         logger = get_benchmark_logger() if self._logger is None else self._logger
-        for tag, name in (_names_by_tag(list(metrics)) if self._names is None else self._names).items():
+        names = _names_by_tag(list(metrics)) if self._names is None else self._names
+        for tag, name in names.items():
             if name in metrics:
                 logger.log_metric(tag, metrics[name], global_step=step)
             else:
@@ -205,7 +207,7 @@ def past_stop_threshold(stop_threshold: float | None, eval_metric: Any) -> bool:
             _number(value)
         except Unloggable as error:
             raise ValueError(f"bad {name}: {error}") from None
-    # Compared as they are: as a Python float, an accuracy of 0.9 in float32 falls short of 0.9.
+    # The metric keeps its own dtype. As a Python float, a float32 accuracy of 0.9 would fall short of 0.9.
     reached = eval_metric.arrays[0].mean() if isinstance(eval_metric, Scalar) else eval_metric
     return bool(reached >= stop_threshold)
 
@@ -227,7 +229,8 @@ def _names_by_tag(tensors: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
 
 
 def _number(value: Any) -> float | str:
-    if not hasattr(value, "__float__") or isinstance(plain := to_plain(value), str):
+    plain = to_plain(value) if hasattr(value, "__float__") else None
+    if plain is None or isinstance(plain, str):
         raise Unloggable(f"expected a number, got {type(value).__name__}")
     return json_number(as_float(plain))
 
@@ -258,13 +261,16 @@ def _extra(value: Any) -> Any:
 
 def _machine_config() -> dict[str, Any]:
     machine = run_info.machine()
-    devices = machine["accelerators"]
-    has_any = devices is not None and devices["platform"] != "cpu"
     return {
         "cpu_info": {"cpu_info": machine["cpu"]["model"], "num_cores": machine["cpu"]["count"]},
-        # Until JAX has started, the count is unknown.
-        "gpu_info": {"count": devices["count"], "model": devices["kind"]}
-        if has_any
-        else {"count": devices and 0},
+        "gpu_info": _gpu_info(machine["accelerators"]),
         "memory_total": machine["memory_bytes"],
     }
+
+
+def _gpu_info(devices: dict[str, Any] | None) -> dict[str, Any]:
+    if devices is None:
+        return {"count": None}  # JAX has not started, so the count is unknown.
+    if devices["platform"] == "cpu":
+        return {"count": 0}
+    return {"count": devices["count"], "model": devices["kind"]}

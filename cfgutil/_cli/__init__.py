@@ -7,7 +7,8 @@ import sys
 from cfgutil import __version__
 
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 _CLASS = "a config dataclass, as package.module:Class or path/to/file.py:Class"
 
 

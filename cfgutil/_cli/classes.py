@@ -14,19 +14,21 @@ from cfgutil._cli.errors import check_exists, users_code
 from cfgutil._support.text import did_you_mean
 
 
-def find_class(spelled: str) -> type:
-    where, _, name = spelled.rpartition(":")
+def find_class(address: str) -> type:
+    where, _, name = address.rpartition(":")
     if not where or not name:
-        raise ValueError(f"name a class as package.module:Class or path/to/file.py:Class; got {spelled}")
+        raise ValueError(f"name a class as package.module:Class or path/to/file.py:Class; got {address}")
     found: Any = _import(where)
     for part in name.split("."):
         if not hasattr(found, part):
             classes = [key for key, _ in inspect.getmembers_static(found, _is_config_class)]
-            hint = did_you_mean(part, classes) or (f"; it has {', '.join(classes)}" if classes else "")
+            hint = did_you_mean(part, classes)
+            if classes and not hint:
+                hint = f"; it has {', '.join(classes)}"
             raise ValueError(f"{where} has no class {name}{hint}")
         found = getattr(found, part)
     if not _is_config_class(found):
-        raise ValueError(f"{spelled} is not a dataclass")
+        raise ValueError(f"{address} is not a dataclass")
     return found  # type: ignore[no-any-return]
 
 
@@ -38,7 +40,7 @@ def _import(where: str) -> ModuleType:
     is_file = where.endswith(".py") or "/" in where
     if is_file:
         check_exists(where, "file")
-    # `python -m cfgutil` looks in the working directory, and the console script should do no less.
+    # `python -m cfgutil` looks in the working directory, so the console script does too.
     sys.path.insert(0, str(Path.cwd()))
     try:
         with users_code(f"importing {where}"):
@@ -52,17 +54,18 @@ def _import(where: str) -> ModuleType:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Under the name that its neighbours know it by, so that their classes and ours are the same."""
+    """Import a file under the name that its own package uses for it, so that no class is defined twice."""
     root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
     sys.path.insert(0, str(root))
     name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
     if _origin(name) == str(path):
         return importlib.import_module(name)
-    # The name is taken, as `types` is, or is none that Python can import, such as `train.v2`.
+    # Another module has that name, such as `types`, or it cannot be imported, such as `train.v2`.
     spec = importlib.util.spec_from_file_location("_cfgutil_user_module", path)
     if spec is None or spec.loader is None:
         raise ImportError("it is not a Python file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     spec.loader.exec_module(module)
     return module
 
@@ -77,5 +80,7 @@ def _origin(name: str) -> str | None:
 
 def _modules_beside(name: str) -> list[str]:
     package = name.rpartition(".")[0]
-    folders = getattr(sys.modules.get(package), "__path__", []) if package else None
-    return [module.name for module in pkgutil.iter_modules(folders, f"{package}." if package else "")]
+    if not package:
+        return [module.name for module in pkgutil.iter_modules()]
+    folders = getattr(sys.modules.get(package), "__path__", [])
+    return [module.name for module in pkgutil.iter_modules(folders, f"{package}.")]

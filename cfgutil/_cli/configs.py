@@ -2,7 +2,7 @@
 
 import cfgutil
 from cfgutil._cli.classes import find_class
-from cfgutil._cli.errors import check_config_exists, complain, describe, users_code
+from cfgutil._cli.errors import check_config_exists, describe, print_error, users_code
 from cfgutil._cli.output import print_json
 from cfgutil._support.text import printable
 
@@ -22,7 +22,7 @@ def _is_valid(cls: type, file: str) -> bool:
         print(f"{printable(file)}: {error}")
         return False
     except (ValueError, OSError, ModuleNotFoundError) as error:
-        complain(describe(error))
+        print_error(describe(error))
         return False
     print(f"{printable(file)}: ok")
     return True

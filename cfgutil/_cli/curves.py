@@ -22,7 +22,8 @@ def last_value(curve: Curve) -> bool | int | float | str:
     value = curve.values[-1]
     if isinstance(value, int | float | str):
         return value
-    return f"<{value.kind if isinstance(value, MediaFile) else 'histogram'}>"
+    kind = value.kind if isinstance(value, MediaFile) else "histogram"
+    return f"<{kind}>"
 
 
 def format_metric_cell(value: Any) -> str:
@@ -45,7 +46,7 @@ def floats(numbers: Sequence[float]) -> Sequence[float]:
 def extremes(numbers: Sequence[float]) -> tuple[float, float] | tuple[None, None]:
     """The lowest and the highest, leaving NaN out."""
     if math.isnan(sum(floats(numbers))):
-        numbers = [number for number in numbers if number == number]
+        numbers = [number for number in numbers if not math.isnan(as_float(number))]
     return (min(numbers), max(numbers)) if numbers else (None, None)
 
 
@@ -56,12 +57,14 @@ def sparkline(numbers: Sequence[float], width: int) -> str:
     bounds = [len(numbers) * i // count for i in range(count + 1)] if count else []
     means = [sum(numbers[start:end]) / (end - start) for start, end in itertools.pairwise(bounds)]
     finite = list(filter(math.isfinite, means))
-    # Halves, because the distance between two floats may be too large for one.
-    low, high = min(finite, default=0) / 2, max(finite, default=0) / 2
+    # The values are halved, because the difference of two large floats may overflow.
+    low = min(finite, default=0) / 2
+    high = max(finite, default=0) / 2
     bars = _BARS if (sys.stdout.encoding or "utf").lower().startswith("utf") else _ASCII_BARS
     is_flat = math.isclose(low, high, rel_tol=1e-9)
 
     def bar(mean: float) -> str:
-        return bars[round((0.4 if is_flat else (mean / 2 - low) / (high - low)) * (len(bars) - 1))]
+        height = 0.4 if is_flat else (mean / 2 - low) / (high - low)
+        return bars[round(height * (len(bars) - 1))]
 
     return "".join(bar(mean) if math.isfinite(mean) else _NOT_FINITE for mean in means)

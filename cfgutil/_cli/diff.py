@@ -12,23 +12,24 @@ from cfgutil._config.files.limits import Unreadable
 from cfgutil._config.files.python_reader import read_python, split_python
 from cfgutil._schema.given import NOT_GIVEN
 
+_SIDES = ("old", "new")
+
 
 def diff(old: str, new: str, as_json: bool) -> int:
-    changes = {
-        path: {side: value for side, value in zip(("old", "new"), pair, strict=True) if value != NOT_GIVEN}
-        for path, pair in cfgutil.diff(_read(old), _read(new)).items()
-        if pair != (NOT_GIVEN, NOT_GIVEN)
-    }
+    changes = {}
+    for path, pair in cfgutil.diff(_read(old), _read(new)).items():
+        given = {side: value for side, value in zip(_SIDES, pair, strict=True) if value != NOT_GIVEN}
+        if given:
+            changes[path] = given
 
     def column(title: str, side: str) -> Column:
-        return Column(
-            title, [format_setting(pair[side]) if side in pair else ABSENT for pair in changes.values()]
-        )
+        cells = [format_setting(given[side]) if side in given else ABSENT for given in changes.values()]
+        return Column(title, cells)
 
     if as_json:
         print_json(changes)
     elif changes:
-        sides = map(column, short_names([old, new]), ("old", "new"))
+        sides = map(column, short_names([old, new]), _SIDES)
         print_table([Column("setting", list(changes)), *sides])
     return 1 if changes else 0
 
@@ -37,7 +38,8 @@ def _read(source: str) -> Any:
     if os.path.isdir(source):
         return open_run(source).config
     check_config_exists(source, "file or run")
-    if python := split_python(source):
+    python = split_python(source)
+    if python:
         try:
             with users_code(f"loading {source}", passing=(Unreadable,)):
                 return read_python(*python)

@@ -9,10 +9,10 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._cli.errors import complain, describe
+from cfgutil._cli.errors import describe, print_error
 
 _MODULES = {"check": "configs", "schema": "configs"}
-_MISTAKE = 2
+_ERROR_STATUS = 2
 
 
 def dispatch(command: str, arguments: dict[str, Any]) -> int:
@@ -28,22 +28,23 @@ def dispatch(command: str, arguments: dict[str, Any]) -> int:
     except BrokenPipeError:
         raise
     except (ValueError, OSError, ModuleNotFoundError) as error:
-        complain(describe(error))
-        return _MISTAKE
+        print_error(describe(error))
+        return _ERROR_STATUS
 
 
-class _Complaints(logging.Handler):
+class _WarningPrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain("warning: " + " ".join(line.strip() for line in record.getMessage().split("\n")))
+        print_error("warning: " + " ".join(line.strip() for line in record.getMessage().split("\n")))
 
 
 @contextlib.contextmanager
 def _warnings_as_lines() -> Iterator[None]:
-    logger, handler = logging.getLogger("cfgutil"), _Complaints(logging.WARNING)
+    logger = logging.getLogger("cfgutil")
+    handler = _WarningPrinter(logging.WARNING)
     logger.addHandler(handler)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: print_error(f"warning: {message}")
             yield
     finally:
         logger.removeHandler(handler)

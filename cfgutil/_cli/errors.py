@@ -9,7 +9,7 @@ from cfgutil._schema.problems import ConfigError
 from cfgutil._support.text import closest, first_line, printable
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     print(f"cfgutil: {printable(message)}", file=sys.stderr)
 
 
@@ -23,9 +23,10 @@ def describe(error: Exception) -> str:
 
 @contextlib.contextmanager
 def users_code(doing: str, *, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """Around what may run a module, a config file or a default factory. Errors in `passing` go through.
+    """Guard a block that may run the user's module, config file or default factory.
 
-    What that code prints must not spoil our output, and its `sys.exit(0)` must not pass for our verdict.
+    What that code prints goes to stderr, to keep our output clean. Whatever it raises, `sys.exit(0)` too,
+    becomes a `ValueError`, except for the classes in `passing`.
     """
     try:
         with contextlib.redirect_stdout(sys.stderr):
@@ -40,7 +41,8 @@ def check_exists(path: str, what: str) -> None:
     """Raise `FileNotFoundError`, with the nearest path that does exist."""
     if not os.path.exists(path):
         near = _nearest_path(path)
-        raise FileNotFoundError(f"there is no {what} {path}" + (f"; did you mean {near}?" if near else ""))
+        hint = f"; did you mean {near}?" if near else ""
+        raise FileNotFoundError(f"there is no {what} {path}{hint}")
 
 
 def check_config_exists(source: str, what: str = "file") -> None:
@@ -49,7 +51,7 @@ def check_config_exists(source: str, what: str = "file") -> None:
 
 
 def _nearest_path(path: str) -> str | None:
-    """Mend each part of the path in turn."""
+    """Replace each part of the path that does not exist with the closest name that does."""
     found = os.sep if os.path.isabs(path) else ""
     for part in filter(None, path.split(os.sep)):
         near: str | None = part

@@ -20,7 +20,8 @@ from cfgutil._support.text import printable
 Runs = Sequence[tuple[str, dict[str, Curve]]]
 
 _PANEL_INCHES = (4.6, 3.2)
-_LEGEND_INCHES_A_LINE, _LEGEND_INCHES_A_LETTER = 0.2, 0.075
+_LEGEND_INCHES_A_LINE = 0.2
+_LEGEND_INCHES_A_LETTER = 0.075
 _DASHES = ("solid", "dashed", "dotted", "dashdot", (0, (8, 2)))
 _NAN_MARK: dict[str, Any] = {"marker": "X", "markersize": 9, "markeredgecolor": "white", "linestyle": "none"}
 # An axis that reaches further overflows in matplotlib's own arithmetic.
@@ -30,7 +31,7 @@ _LARGEST = 1e150
 def render(runs: Runs, metrics: list[str], file_format: str, *, log: bool, smooth: float) -> bytes:
     """`runs` holds each run's label and its curves."""
     buffer = io.BytesIO()
-    # Names are text, not TeX. Drawn in one piece, a long and noisy curve overflows the renderer.
+    # Names must not be read as TeX. A long and noisy curve overflows the renderer unless drawn in chunks.
     with rc_context({"text.usetex": False, "svg.fonttype": "none", "agg.path.chunksize": 10_000}):
         _draw(runs, metrics, log=log, smooth=smooth).savefig(buffer, format=file_format)
     return buffer.getvalue()
@@ -40,7 +41,7 @@ def _draw(runs: Runs, metrics: list[str], *, log: bool, smooth: float) -> Figure
     figure = Figure(layout="constrained", dpi=120)
     columns = len(metrics) if len(metrics) <= 3 else math.ceil(math.sqrt(len(metrics)))
     rows = math.ceil(len(metrics) / columns)
-    # Smoothing spans as many steps in every curve, so it does not drag a rare evaluation far behind.
+    # Smoothing covers the same number of steps in every curve, so a rarely logged metric does not lag.
     densest = min(_spacing(curve) for _, curves in runs for curve in curves.values())
     has_nan = False
     for place, metric in enumerate(metrics, 1):
@@ -48,7 +49,8 @@ def _draw(runs: Runs, metrics: list[str], *, log: bool, smooth: float) -> Figure
         curves = {number: own[metric] for number, (_, own) in enumerate(runs) if metric in own}
         _set_up(axes, metric, log=log and _has_positive(metric, curves.values()))
         for number, curve in curves.items():
-            has_nan |= _draw_curve(axes, curve, _style(number), smooth ** (_spacing(curve) / densest))
+            weight = smooth ** (_spacing(curve) / densest)
+            has_nan |= _draw_curve(axes, curve, _style(number), weight)
     keys = [(printable(label), Line2D([], [], **_style(number))) for number, (label, _) in enumerate(runs)]
     if has_nan:
         keys.append(("became NaN or infinite", Line2D([], [], color="black", **_NAN_MARK)))
@@ -57,7 +59,7 @@ def _draw(runs: Runs, metrics: list[str], *, log: bool, smooth: float) -> Figure
 
 
 def _spacing(curve: Curve) -> float:
-    """The usual number of steps between two points. A lone point is as rare as can be."""
+    """The usual number of steps between two points. For a single point it is huge."""
     gaps = np.diff(np.unique(np.array(curve.steps, float)))
     return float(np.median(gaps)) if len(gaps) else _LARGEST
 
@@ -85,7 +87,8 @@ def _set_up(axes: Axes, metric: str, *, log: bool) -> None:
 
 def _draw_curve(axes: Axes, curve: Curve, style: dict[str, Any], smooth: float) -> bool:
     """Return whether the curve has a value that is not finite."""
-    steps, raw = np.array(curve.steps, float), np.array(floats(curve.values), float)
+    steps = np.array(curve.steps, float)
+    raw = np.array(floats(curve.values), float)
     finite = np.isfinite(raw)
     raw = np.where(finite, raw.clip(-_LARGEST, _LARGEST), np.nan)
     values = _smoothed(raw, smooth) if smooth else raw
@@ -94,12 +97,14 @@ def _draw_curve(axes: Axes, curve: Curve, style: dict[str, Any], smooth: float) 
     beside = np.pad(finite, 1)
     alone = finite & ~beside[:-2] & ~beside[2:]  # A point with no neighbour makes no line.
     axes.plot(steps, values, linewidth=1.4, marker="." if alone.any() else "", markevery=alone, **style)
-    _mark_nan(axes, steps, values, np.flatnonzero(~finite & np.insert(finite[:-1], 0, True)), style["color"])
+    follows_finite = np.insert(finite[:-1], 0, True)
+    onsets = np.flatnonzero(~finite & follows_finite)
+    _mark_nan(axes, steps, values, onsets, style["color"])
     return not finite.all()
 
 
 def _mark_nan(axes: Axes, steps: Any, values: Any, onsets: Any, color: Any) -> None:
-    """A cross at each step where the curve broke off, as high as its last value; a rule at the first."""
+    """Draw a cross wherever the curve stops being finite, at its last value, and a line at the first."""
     if len(onsets):
         axes.axvline(steps[onsets[0]], color=color, linewidth=0.8, linestyle="dotted")
         after_a_value = onsets[onsets > 0]
@@ -117,12 +122,11 @@ def _smoothed(values: Any, weight: float) -> Any:
 
 
 def _add_legend(figure: Figure, keys: list[tuple[str, Line2D]], width: float, height: float) -> None:
-    """The figure grows to hold it."""
+    """Put the legend below panels of this size, and grow the figure to hold both."""
     widest = 0.7 + _LEGEND_INCHES_A_LETTER * max(len(label) for label, _ in keys)
     columns = max(1, min(len(keys), int(width / widest)))
-    figure.set_size_inches(
-        max(width, widest), height + _LEGEND_INCHES_A_LINE * math.ceil(len(keys) / columns)
-    )
+    rows = math.ceil(len(keys) / columns)
+    figure.set_size_inches(max(width, widest), height + _LEGEND_INCHES_A_LINE * rows)
     handles = [handle for _, handle in keys]
     blank = ["-"] * len(keys)
     legend = figure.legend(

@@ -27,7 +27,7 @@ class Column(NamedTuple):
     cells: Sequence[str]
     numeric: bool = False
     styles: Sequence[str] = ()
-    least: int = 8
+    min_width: int = 8
     """It gets narrower than this only when no other column can."""
 
     two_line_title: bool = False
@@ -71,7 +71,8 @@ def print_wide_table(key: Column, columns: Sequence[Column]) -> None:
     if console.is_terminal and len(_groups(columns, room)) > 1:
         columns = [column._replace(two_line_title=True) for column in columns]
     for number, group in enumerate(_groups(columns, room)):
-        sys.stdout.write("\n" if number else "")
+        if number > 0:
+            print()
         print_table([key, *group])
 
 
@@ -88,8 +89,9 @@ def _groups(columns: Sequence[Column], room: int) -> list[list[Column]]:
 def _widths(columns: Sequence[Column], total: int) -> list[int]:
     """Narrow the widest columns until all fit."""
     widths = [max(1, min(column.width, total)) for column in columns]
-    for _ in range(sum(widths) + _GAP * (len(widths) - 1) - total):
-        widest = max(range(len(widths)), key=lambda i: (widths[i] > columns[i].least, widths[i]))
+    excess = sum(widths) + _GAP * (len(widths) - 1) - total
+    for _ in range(excess):
+        widest = max(range(len(widths)), key=lambda i: (widths[i] > columns[i].min_width, widths[i]))
         widths[widest] = max(1, widths[widest] - 1)
     return widths
 

@@ -30,7 +30,9 @@ def plot(roots: list[str], metrics: list[str], output: str, log: bool, smooth: f
 
     curves = _read(find_runs(roots), metrics)
     lines = list(zip(_labels(list(curves)), curves.values(), strict=True))
-    write_atomically(output, render(lines, list(dict.fromkeys(metrics)), file_format, log=log, smooth=smooth))
+    unique_metrics = list(dict.fromkeys(metrics))
+    picture = render(lines, unique_metrics, file_format, log=log, smooth=smooth)
+    write_atomically(output, picture)
     return 0
 
 
@@ -56,16 +58,18 @@ def _read(runs: Sequence[SavedRun], metrics: list[str]) -> dict[SavedRun, dict[s
 
 def _labels(runs: Sequence[SavedRun]) -> list[str]:
     """The settings that differ, and the run's name where those do not tell it apart or are too many."""
-    labels = [
-        ", ".join(f"{key}={format_setting(value)}" for key, value in settings.items())
-        for settings in differing_settings(runs)
-    ]
-    counts = collections.Counter(labels)
-    return [
-        name
-        if not label or len(label) > _LONGEST_LABEL
-        else label
-        if counts[label] == 1
-        else f"{label} ({name})"
-        for label, name in zip(labels, short_names(runs), strict=True)
-    ]
+    texts = [_settings_text(settings) for settings in differing_settings(runs)]
+    counts = collections.Counter(texts)
+    labels = []
+    for text, name in zip(texts, short_names(runs), strict=True):
+        if not text or len(text) > _LONGEST_LABEL:
+            labels.append(name)
+        elif counts[text] > 1:
+            labels.append(f"{text} ({name})")
+        else:
+            labels.append(text)
+    return labels
+
+
+def _settings_text(settings: dict[str, object]) -> str:
+    return ", ".join(f"{key}={format_setting(value)}" for key, value in settings.items())

@@ -1,5 +1,6 @@
 """`cfgutil runs`."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -24,7 +25,8 @@ def runs(root: str, sort: str | None, reverse: bool, metrics: list[str] | None, 
         print_json(entries)
     else:
         scalars = [tag for tag in known if not all(_is_media(entry["metrics"].get(tag)) for entry in entries)]
-        _print(entries, list(dict.fromkeys([*sorted_by, *(metrics or scalars)])))
+        shown = sorted_by + (metrics or scalars)
+        _print(entries, list(dict.fromkeys(shown)))
     return 0
 
 
@@ -64,14 +66,19 @@ def _ordered(entries: list[Entry], metric: str | None, reverse: bool) -> list[En
     unranked: list[Entry] = []
     for entry in entries:
         value = entry["metrics"].get(metric)
-        (ranked if isinstance(value, int | float) and value == value else unranked).append(entry)
+        is_number = isinstance(value, int) or (isinstance(value, float) and not math.isnan(value))
+        if is_number:
+            ranked.append(entry)
+        else:
+            unranked.append(entry)
     return sorted(ranked, key=lambda entry: entry["metrics"][metric], reverse=reverse) + unranked
 
 
 def _print(entries: list[Entry], metrics: list[str]) -> None:
-    def column(part: str, key: str, spell: Callable[[Any], str]) -> Column:
-        cells = [spell(entry[part][key]) if key in entry[part] else ABSENT for entry in entries]
-        return Column(key, cells, all(isinstance(entry[part].get(key, 0), int | float) for entry in entries))
+    def column(part: str, key: str, format_value: Callable[[Any], str]) -> Column:
+        cells = [format_value(entry[part][key]) if key in entry[part] else ABSENT for entry in entries]
+        is_numeric = all(isinstance(entry[part].get(key, 0), int | float) for entry in entries)
+        return Column(key, cells, numeric=is_numeric)
 
     statuses = [entry["status"] for entry in entries]
     steps = [ABSENT if entry["step"] is None else f"{entry['step']:,}" for entry in entries]

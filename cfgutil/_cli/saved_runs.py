@@ -33,25 +33,24 @@ def find_runs(roots: Sequence[str]) -> list[SavedRun]:
     """The runs in or below `roots`. A file among them is passed over, as `runs/*` may well match one."""
     for root in roots:
         check_exists(root, "directory")
-    found = {
-        run.directory.resolve(): run
-        for root in filter(os.path.isdir, roots)
-        for run in cfgutil.list_runs(root)
-    }
+    found = {}
+    for root in filter(os.path.isdir, roots):
+        for run in cfgutil.list_runs(root):
+            found[run.directory.resolve()] = run
     if not found:
         raise ValueError(f"found no run in {', '.join(roots)}")
     return list(found.values())
 
 
 def short_names(places: Iterable[str | os.PathLike[str]]) -> list[str]:
-    """Each path from the folder that holds them all."""
+    """The paths, relative to the folder that holds them all."""
     paths = [os.path.abspath(place) for place in places]
     top = os.path.commonpath([os.path.dirname(path) for path in paths])
     return [os.path.relpath(path, top) for path in paths]
 
 
 def differing_settings(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
-    """For each run, those of its settings that are not the same in all. A run with no config has no say."""
+    """For each run, those of its settings that are not the same in all. Runs with no config are ignored."""
     given = [run.config for run in runs if run.config]
     differing = {path for config in given[1:] for path in cfgutil.diff(given[0], config)}
     flat = (cfgutil.to_dict(run.config, flat=True) for run in runs)
@@ -59,14 +58,21 @@ def differing_settings(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
 
 
 def read_metrics(runs: Sequence[SavedRun], keep: Callable[[MetricTable], T]) -> dict[SavedRun, T]:
-    """Read the runs' metrics, one run in memory at a time. Of several, one that is unreadable is left out."""
+    """Read each run's metrics, and return what `keep` makes of them. One run is in memory at a time.
+
+    If there are several runs, one that cannot be read is left out with a warning.
+    """
     kept = {}
     with _progress(sum(run._size for run in runs)) as show:
         done = 0
+
+        def on_progress(count: int) -> None:
+            show(done + count)
+
         for run in runs:
             try:
-                # A run holds on to its metrics once they are read, and its copy is let go.
-                kept[run] = keep(copy.copy(run)._metrics(lambda count, done=done: show(done + count)))  # type: ignore[misc]
+                # A run keeps its metrics once they are read, so a copy reads them and is then dropped.
+                kept[run] = keep(copy.copy(run)._metrics(on_progress))
             except OSError as error:
                 if len(runs) == 1:
                     raise
@@ -96,4 +102,5 @@ def check_metrics(wanted: Iterable[str], known: Collection[str]) -> None:
             # Someone who asks for `loss` most likely means `train/loss`.
             longer = [tag for tag in known if name in tag.split("/")]
             hint = f"; did you mean {longer[0]}?" if longer else did_you_mean(name, known)
-            raise ValueError(f"no run has the metric {name}{hint or '; `cfgutil show` lists those of a run'}")
+            hint = hint or "; `cfgutil show` lists those of a run"
+            raise ValueError(f"no run has the metric {name}{hint}")

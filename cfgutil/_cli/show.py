@@ -7,7 +7,7 @@ import cfgutil
 from cfgutil._cli import curves
 from cfgutil._cli.output import Column, format_setting, print_json, print_table, status_style
 from cfgutil._cli.saved_runs import open_run, read_metrics
-from cfgutil._run.read.metric_table import Curve
+from cfgutil._run.read.metric_table import Curve, MetricTable
 from cfgutil._run.read.saved_run import SavedRun
 
 _SPARKLINE_WIDTH = 20
@@ -16,27 +16,31 @@ _WIDEST_NUMBER = 15
 
 def show(directory: str, as_json: bool) -> int:
     run = open_run(directory)
-    described = read_metrics([run], lambda table: {tag: _describe(table.curve(tag)) for tag in table.tags})[
-        run
-    ]
+    described = read_metrics([run], _describe_all)[run]
     metrics = {tag: facts for tag, (facts, _) in described.items()}
     if as_json:
         about = {"directory": run.directory, "status": run.info["status"], "info": run.info}
         print_json({**about, "config": run.config, "metrics": metrics})
         return 0
-    _print_overview(directory, run, max((facts["step"] for facts in metrics.values()), default=None))
-    if settings := cfgutil.to_dict(run.config, flat=True):
+    last_step = max((facts["step"] for facts in metrics.values()), default=None)
+    _print_overview(directory, run, last_step)
+    settings = cfgutil.to_dict(run.config, flat=True)
+    if settings:
         print()
-        print_table(
-            [Column("setting", list(settings)), Column("value", list(map(format_setting, settings.values())))]
-        )
+        values = [format_setting(value) for value in settings.values()]
+        print_table([Column("setting", list(settings)), Column("value", values)])
     if metrics:
         print()
         _print_metrics(metrics, [sparkline for _, sparkline in described.values()])
     return 0
 
 
+def _describe_all(table: MetricTable) -> dict[str, tuple[dict[str, Any], str]]:
+    return {tag: _describe(table.curve(tag)) for tag in table.tags}
+
+
 def _describe(curve: Curve) -> tuple[dict[str, Any], str]:
+    """The facts about a metric, and its sparkline."""
     numbers = curves.numeric(curve).values
     low, high = curves.extremes(numbers)
     facts = {"last": curves.last_value(curve), "min": low, "max": high, "step": curve.steps[-1]}
@@ -48,7 +52,7 @@ def _print_overview(directory: str, run: SavedRun, step: int | None) -> None:
     command = info.get("command")
     facts = {
         "run": directory,
-        "status": info["status"] + (f" ({info['error']})" if info.get("error") else ""),
+        "status": f"{info['status']} ({info['error']})" if info.get("error") else info["status"],
         "step": None if step is None else f"{step:,}",
         "restarts": len(info["earlier_attempts"]) or None,
         "started": _to_the_second(info.get("started")),
@@ -69,9 +73,10 @@ def _print_metrics(metrics: dict[str, dict[str, Any]], sparklines: list[str]) ->
         values = [facts[key] for facts in metrics.values()]
         cells = ["" if value is None else curves.format_metric_cell(value) for value in values]
         numbers = [cell for cell, value in zip(cells, values, strict=True) if not isinstance(value, str)]
-        return Column(title, cells, numeric=True, least=min(max(map(len, [title, *numbers])), _WIDEST_NUMBER))
+        widest = max(map(len, [title, *numbers]))
+        return Column(title, cells, numeric=True, min_width=min(widest, _WIDEST_NUMBER))
 
     values = [column("last", "last"), column("lowest", "min"), column("highest", "max")]
     print_table(
-        [Column("metric", list(metrics)), *values, Column("curve", sparklines, least=_SPARKLINE_WIDTH)]
+        [Column("metric", list(metrics)), *values, Column("curve", sparklines, min_width=_SPARKLINE_WIDTH)]
     )

@@ -61,5 +61,10 @@ def _format_float(value: float) -> str:
         return f"{int(value):,}"
     if value < 0.01:
         return f"{value:.3g}".ljust(len("0.0000"), "0")
-    decimals = 1 if value > 100 else 2 if value > 10 else 3 if value > 1 else 4
-    return f"{value:.{decimals}f}"
+    if value > 100:
+        return f"{value:.1f}"
+    if value > 10:
+        return f"{value:.2f}"
+    if value > 1:
+        return f"{value:.3f}"
+    return f"{value:.4f}"

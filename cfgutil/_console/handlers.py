@@ -57,6 +57,11 @@ def _shows_colour() -> bool:
 
 
 def _coloured(line: str, level: int) -> str:
-    colour = _RED if level >= logging.ERROR else _YELLOW if level >= logging.WARNING else _DIM
+    if level >= logging.ERROR:
+        colour = _RED
+    elif level >= logging.WARNING:
+        colour = _YELLOW
+    else:
+        colour = _DIM
     head, bracket, rest = line.partition("]")
     return f"{colour}{head}{bracket}{_PLAIN}{rest}"

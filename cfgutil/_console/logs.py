@@ -54,6 +54,7 @@ def inform(message: str, *, stacklevel: int = 1) -> None:
 
 
 def _is_set_up() -> bool:
+    """Whether the program has chosen how to log."""
     # A handler alone proves nothing: importing orbax, or any early absl call, leaves one on the root.
     if logger.level > logging.INFO or logging.root.level > logging.WARNING:
         return True
@@ -109,6 +110,7 @@ def _silence_absl_handler() -> None:
 
 
 def _is_for_absl_file(record: logging.LogRecord) -> bool:
+    """Let a record through to absl's handler only if that writes to a log file, and not to the console."""
     from absl import flags
     from absl import logging as absl
 
@@ -138,15 +140,19 @@ def _set_level(level: int | None) -> None:
 
 
 def _capture_warnings() -> None:
-    # `warnings.catch_warnings` may have undone an earlier capture, which logging still believes in.
+    # `warnings.catch_warnings` may have undone an earlier capture. logging would not know, and do nothing.
     logging.captureWarnings(False)
     logging.captureWarnings(True)
     logging.getLogger("py.warnings").addFilter(_name_true_source)
 
 
 def _name_true_source(record: logging.LogRecord) -> bool:
-    """A captured warning would name warnings.py as its caller, and its true source only in the text."""
-    if found := re.fullmatch(r"(.+?):(\d+): (.*)", record.getMessage().rstrip(), re.DOTALL):
-        record.pathname, record.lineno, record.msg, record.args = found[1], int(found[2]), found[3], ()
+    """Make a captured warning's record name the line that warned. By default it names warnings.py."""
+    found = re.fullmatch(r"(.+?):(\d+): (.*)", record.getMessage().rstrip(), re.DOTALL)
+    if found:
+        record.pathname = found[1]
+        record.lineno = int(found[2])
+        record.msg = found[3]
+        record.args = ()
         record.filename = os.path.basename(record.pathname)
     return True

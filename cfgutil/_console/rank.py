@@ -14,7 +14,8 @@ def find_rank() -> Rank:
     """The answer is never cached, because `jax.distributed.initialize` may come at any time."""
     if os.environ.get("CFGUTIL_RANK"):
         return _from_variable("CFGUTIL_RANK")
-    if (number := _jax_process_id()) is not None:
+    number = _jax_process_id()
+    if number is not None:
         return Rank(number, "jax.distributed")
     world_size = os.environ.get("WORLD_SIZE", "").strip()
     if os.environ.get("RANK") and world_size.isdecimal() and int(world_size) > 1:

@@ -9,18 +9,19 @@ _DEEPEST = 100
 
 
 def is_nested(kind: type) -> bool:
-    """Whether values of this class hold further metrics. A ConfigDict does, though it is no Mapping."""
+    """Whether values of this class hold further metrics. A ConfigDict does, without being a Mapping."""
     if not hasattr(kind, "items"):
         return False
     return issubclass(kind, (Mapping, loaded("ml_collections", "ConfigDict")))
 
 
 def flatten(metrics: Mapping[Any, Any], prefix: str = "", parents: tuple[int, ...] = ()) -> dict[str, Any]:
-    """Join nested names with `/`. A dict that holds itself stays there as a value."""
+    """Join nested names with `/`. A dict that contains itself is kept as a value, so that this ends."""
     flat = {}
     parents = (*parents, id(metrics))
     for key, value in metrics.items():
-        name = prefix + (key if isinstance(key, str) else str(key))  # Formatting gives a str Enum's name.
+        # Not an f-string, which would give the name of a str Enum's member and not its value.
+        name = prefix + (key if isinstance(key, str) else str(key))
         if is_nested(type(value)) and id(value) not in parents and len(parents) < _DEEPEST:
             flat.update(flatten(value, f"{name}/", parents))
         else:

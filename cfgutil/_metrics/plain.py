@@ -12,7 +12,7 @@ STEP_LIMIT = 2**63
 
 
 class Unloggable(ValueError):
-    """Its message says why, in words that can follow a metric's name."""
+    """A value cannot be logged. The message says why, in words that can follow the metric's name."""
 
 
 def to_plain(value: Any) -> bool | int | float | str:
@@ -37,8 +37,8 @@ def to_plain(value: Any) -> bool | int | float | str:
 
 def to_step(value: Any) -> int:
     step = to_plain(value)
-    whole = type(step) is int or (type(step) is float and step.is_integer())
-    if not whole or abs(int(step)) >= STEP_LIMIT:
+    is_whole = type(step) is int or (type(step) is float and step.is_integer())
+    if not is_whole or abs(int(step)) >= STEP_LIMIT:
         raise Unloggable(f"expected a whole number that fits 64 bits, got {step!r}")
     return int(step)
 
@@ -63,7 +63,9 @@ def json_number(number: float) -> float | str:
     """Strict JSON has no NaN and no infinity, so they are written as text."""
     if math.isfinite(number):
         return number
-    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+    if math.isnan(number):
+        return "NaN"
+    return "Infinity" if number > 0 else "-Infinity"
 
 
 def _element(array: Any) -> Any:

@@ -60,4 +60,8 @@ class Row(NamedTuple):
 
 def media_bytes(value: object) -> int:
     """How much memory an image or a tensor holds. Any other value is too small to count."""
-    return int(value[0].nbytes) if isinstance(value, Image | Tensor) else 0
+    if isinstance(value, Image):
+        return int(value.pixels.nbytes)
+    if isinstance(value, Tensor):
+        return int(value.array.nbytes)
+    return 0

@@ -1,7 +1,8 @@
 """The four kinds of summary, as they travel from compiled code to the host.
 
-Each holds arrays whose first axis counts emissions. `scan`, `vmap` and `shard_map` may lengthen that
-axis or put more in front of it, so on the host every axis before a kind's own is one of emissions.
+An emission is one call of `summary.scalar`, `image`, `histogram` or `tensor`. A summary's arrays have a
+leading axis with one entry for each emission. `scan`, `vmap` and `shard_map` may lengthen that axis or
+add more in front of it, so only the last `ndim` axes describe a single emission.
 """
 
 import math
@@ -20,33 +21,39 @@ class Summary:
         self.ndim = ndim
         """How many of the trailing axes belong to one emission."""
 
-    def holding(self, arrays: Any) -> Self:
+    def with_arrays(self, arrays: Any) -> Self:
         return type(self)(tuple(arrays), self.ndim)
 
     def value(self) -> row.Value:
         """What is logged. It waits for arrays that are still on a device."""
         raise NotImplementedError
 
-    def _last(self) -> list[Any]:
+    def _last_emission(self) -> list[Any]:
         import numpy as np
 
-        return [np.asarray(np.asarray(x)[(-1,) * (x.ndim - self.ndim)]) for x in self.arrays]
+        emission = []
+        for array in self.arrays:
+            last = (-1,) * (array.ndim - self.ndim)
+            emission.append(np.asarray(np.asarray(array)[last]))
+        return emission
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} summary>"
 
 
 class Scalar(Summary):
-    """Holds every emission, so that their mean weighs each alike. It converts like that mean."""
+    """Holds every emission, so that each counts equally in the mean. `float` and NumPy see that mean."""
 
     def value(self) -> bool | int | float:
         import numpy as np
 
         emitted = np.asarray(self.arrays[0])
-        if emitted.size == 1 and emitted.dtype.kind in "biu":
+        if emitted.size != 1:
+            return self.total() / emitted.size
+        if emitted.dtype.kind in "biu":
             whole: int = emitted.item()
             return whole
-        return float(emitted.item()) if emitted.size == 1 else self.total() / emitted.size
+        return float(emitted.item())
 
     def total(self) -> float:
         import numpy as np
@@ -69,7 +76,7 @@ class Image(Summary):
     def value(self) -> row.Image:
         import numpy as np
 
-        (batch,) = self._last()
+        (batch,) = self._last_emission()
         count, height, width, channels = batch.shape
         columns = math.ceil(math.sqrt(count))
         rows = math.ceil(count / columns)
@@ -83,12 +90,13 @@ class Histogram(Summary):
     """Holds the counts of equal bins, and the lowest value, the highest, their sum and sum of squares."""
 
     def value(self) -> row.Histogram:
-        counts, statistics = (x.tolist() for x in self._last())
+        counts, statistics = (x.tolist() for x in self._last_emission())
         low, high, total, squares = statistics
         if low == high:
             # Viewers cannot draw a bin with no width.
             margin = max(0.5, abs(low) * 1e-6)
-            edges, counts = [low - margin, high + margin], [sum(counts)]
+            edges = [low - margin, high + margin]
+            counts = [sum(counts)]
         else:
             shares = (index / len(counts) for index in range(len(counts) + 1))
             edges = [low * (1 - share) + high * share for share in shares]
@@ -100,8 +108,8 @@ class Tensor(Summary):
     def value(self) -> row.Tensor:
         import numpy as np
 
-        (array,) = self._last()
-        # The dtype of an unpickled or byte-swapped array does not count as built in, but its type's does.
+        (array,) = self._last_emission()
+        # `isbuiltin` is wrong for an unpickled or byte-swapped array, so the dtype is made afresh.
         dtype = np.dtype(array.dtype.type)
         # An .npy file cannot name bfloat16 and its kin, and float32 holds them all exactly.
         stored = _NARROWED.get(dtype.char, dtype) if dtype.isbuiltin == 1 else "float32"

@@ -1,7 +1,7 @@
 """A run: capturing metrics, writing them to a directory and to trackers, and reading them back.
 
-One metric's way: `run` takes it, `capture` copies it, and on the `writer`'s thread `rows` makes it
-plain, for the `metrics_file` and for each tracker's `feed`. `reader` brings it back, through `table`.
+`run.py` is what a trainer holds. `pipeline/` takes its metrics off the training thread and delivers them,
+`store/` knows the files of a run's directory, and `read/` opens a saved run.
 """
 
 from cfgutil._run.read.saved_run import list_runs, read_run

@@ -62,7 +62,8 @@ class Run:
         self.directory = None if directory is None else local_path(directory)
         """The run's directory as an absolute `Path`, or None."""
         progress = None if console_secs is None else Progress(console_secs, total_steps, as_prefixes(hide))
-        flat_config, command = _flat(config), masked_command(config)
+        flat_config = _flat(config)
+        command = masked_command(config)
         destination = Destination(self.directory, name, project, {}, secret_in_argv=command != sys.argv)
         self._trackers = _choose_trackers(trackers, options or {}, destination)
         self._feeds: list[Feed] = []
@@ -94,20 +95,23 @@ class Run:
         array, and defaults to the last step plus one.
         """
         writer = self._writer
-        if writer is None or (not writer.accepting and self._refuses(writer)):
+        if writer is None or (not writer.accepting and self._raise_or_ignore(writer)):
             return
         if step is not None and not (type(step) is int and 0 <= step < STEP_LIMIT):
             step = freeze_step(step)
             if type(step) is not int:
                 return self._enqueue(writer, None, Capture(values, device_step=step))
-        if type(values) is not dict or not _all_immutable(map(type, (frozen := values.copy()).values())):
+        if type(values) is not dict:
             return self._enqueue(writer, step, Capture(values))
-        # Plain numbers are what most calls bring, and each further call here would show in their cost.
+        frozen = values.copy()
+        if not _all_immutable(map(type, frozen.values())):
+            return self._enqueue(writer, step, Capture(values))
+        # This repeats `_enqueue`. Most calls bring plain numbers, and one more call would slow them visibly.
         if len(writer.entries) >= MOST_ROWS:
             writer.make_room()
         writer.entries.append((step, time.time(), frozen))
         if writer.closing:
-            self._refuses(writer)
+            self._raise_or_ignore(writer)
 
     def record(self, step: Any) -> None:
         """Wait for the step, and log what `cfgutil.summary` has emitted since the last call."""
@@ -123,7 +127,7 @@ class Run:
             raise writer.failure
 
     def close(self) -> None:
-        """Write everything, finish the trackers and mark the run as finished. Again, it does nothing."""
+        """Write everything, finish the trackers and mark the run as finished. A second call does nothing."""
         self._close(None)
 
     def __enter__(self) -> Self:
@@ -136,16 +140,17 @@ class Run:
         self._close(None if ended_well else type(error).__name__)
 
     def __repr__(self) -> str:
-        return f"Run({self.directory and str(self.directory)!r})"
+        directory = None if self.directory is None else str(self.directory)
+        return f"Run({directory!r})"
 
     def _enqueue(self, writer: Writer, step: int | None, capture: Capture) -> None:
         writer.make_room(capture.nbytes)
         writer.entries.append((step, time.time(), capture))
         if writer.closing:
-            self._refuses(writer)
+            self._raise_or_ignore(writer)
 
-    def _refuses(self, writer: Writer) -> bool:
-        """Raise why the writer takes no rows. In a forked child, which must go on, only say so."""
+    def _raise_or_ignore(self, writer: Writer) -> bool:
+        """Raise if the run is closed or its disk fails. In a forked child, warn and return True instead."""
         if writer.disowned:
             if not self._has_warned_of_fork:
                 self._has_warned_of_fork = True
@@ -167,8 +172,10 @@ class Run:
         try:
             if error is not None:
                 writer.close_quietly(error)  # The exception that is under way matters more.
-            elif failure := writer.close(None):
-                raise failure
+            else:
+                failure = writer.close(None)
+                if failure:
+                    raise failure
         finally:
             if was_open and not exits.any_open():
                 PENDING.discard()
@@ -204,7 +211,8 @@ def _choose_trackers(
             name = entry
             tracker = _registry.create(name, destination._replace(options=dict(options.get(name, {}))))
         else:
-            name, tracker = _name_of(entry, destination), entry
+            name = _name_of(entry, destination)
+            tracker = entry
         if chosen.setdefault(name, tracker) is not tracker:
             raise ValueError(f"two trackers are called {name!r}; each needs a name of its own")
     # Options for a built-in tracker that is switched off are fine; a misspelt name is not.

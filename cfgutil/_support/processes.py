@@ -23,7 +23,7 @@ def tie_to_parent(parent: int) -> None:
 
 
 def kill_group(child: int) -> None:
-    """Kill the group that `child` leads. There is none before it has tied itself, or once all are gone."""
+    """Kill the group that `child` leads. Before `tie_to_parent`, or once all have ended, there is none."""
     with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
         os.killpg(child, signal.SIGKILL)
 

@@ -9,7 +9,9 @@ MASK = "***"
 
 def printable(text: str) -> str:
     """Escape control characters, so that a key or a file's name cannot steer the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def encodable(text: str, encoding: str | None = None) -> str:

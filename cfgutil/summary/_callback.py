@@ -1,4 +1,4 @@
-"""The way to the host for a summary that no `collect` can take."""
+"""Sending a summary to the host when there is no `collect` around it to return it."""
 
 import collections
 import functools
@@ -15,19 +15,20 @@ _recent_blocks: collections.deque[tuple[Any, int]] = collections.deque(maxlen=64
 
 
 def send_now(name: str, summary: Summary) -> None:
-    on_device = is_jax_array(summary.arrays[0])
-    PENDING.add(name, summary.holding(Copies(summary.arrays).fetch()) if on_device else summary)
+    if is_jax_array(summary.arrays[0]):
+        summary = summary.with_arrays(Copies(summary.arrays).fetch())
+    PENDING.add(name, summary)
 
 
 def send_when_run(name: str, summary: Summary, level: Any) -> None:
     """Put a callback into the code that is being traced.
 
     It is an unordered `debug.callback`, because an ordered one fails on several devices and
-    `io_callback` fails under `grad`. So each arrival says where in the program it stands.
+    `io_callback` fails under `grad`. Each callback reports its `CallSite`, from which the order is restored.
     """
     jax = jax_if_loaded()
     # The callback lives as long as the compiled code, so it must not hold this trace's tracers.
-    arrive = functools.partial(_arrive, name, summary.holding(()), _block_of(level), next(_numbers))
+    arrive = functools.partial(_arrive, name, summary.with_arrays(()), _block_of(level), next(_numbers))
 
     # On its own, a callback is repeated for each element of a `vmap`, in any order, and again by `remat`.
     @jax.custom_batching.custom_vmap  # type: ignore[untyped-decorator]
@@ -44,11 +45,11 @@ def send_when_run(name: str, summary: Summary, level: Any) -> None:
 def _arrive(name: str, empty: Summary, block: int, call: int, shard: Any, *arrays: Any) -> None:
     import numpy as np
 
-    PENDING.add(name, empty.holding(arrays), CallSite(block, call, int(np.max(shard))))
+    PENDING.add(name, empty.with_arrays(arrays), CallSite(block, call, int(np.max(shard))))
 
 
 def _block_of(level: Any) -> int:
-    """A number that the calls in one stretch of straight code share."""
+    """A number that is the same for all calls that are traced together, with no transform between them."""
     for known, number in _recent_blocks.copy():
         if known == level:
             return number

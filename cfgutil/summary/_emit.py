@@ -123,11 +123,13 @@ def _unchanged(name: str, summary: Summary) -> Summary:
 def _emit(reduce: Callable[[str, Any], Summary], name: str, value: Any) -> None:
     if is_off():
         return
-    summary, level, collector = reduce(name, value), current_level(), _collector.get()
+    summary = reduce(name, value)
+    level = current_level()
+    collector = _collector.get()
     if collector is not None and collector.level == level:
         merge(collector.summaries, name, summary)
         return
-    # Kept by a collector outside the transform that made it, a tracer would leak.
+    # A collector outside the current transform cannot keep the summary, because its tracers would leak.
     if collector is not None:
         _warn_of_fallback(name, collector.function)
     if level is None:

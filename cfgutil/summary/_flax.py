@@ -25,8 +25,9 @@ def from_flax(x: Any) -> dict[str, Any]:
     """
     summaries: dict[str, Summary] = {}
     for path, leaf in _leaves(x, ()):
-        # A lone metric, such as `Accuracy()`, has no name but that of its class.
-        name = "/".join(path) or (type(x).__name__.lower() if hasattr(x, "compute") else "")
+        name = "/".join(path)
+        if not name and hasattr(x, "compute"):
+            name = type(x).__name__.lower()  # A lone metric, such as `Accuracy()`, is named after its class.
         if not name:
             raise TypeError(
                 f"from_flax takes a sow collection, an NNX state or nnx.metrics, got {type(x).__name__}"
@@ -44,9 +45,12 @@ def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...],
     nnx = sys.modules.get("flax.nnx")
     if nnx is not None and isinstance(node, nnx.Variable):
         yield from _leaves(node.get_value(), path)
-    elif nnx is not None and isinstance(node, nnx.Metric):
+        return
+    if nnx is not None and isinstance(node, nnx.Metric):
         yield from _leaves(node.compute(), path)
-    elif (children := _named_children(node)) is not None:
+        return
+    children = _named_children(node)
+    if children is not None:
         for key, child in children.items():
             yield from _leaves(child, (*path, str(key)))
     elif isinstance(node, tuple | list):

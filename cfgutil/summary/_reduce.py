@@ -25,12 +25,17 @@ def tensor(name: str, value: Any) -> Tensor:
 
 def image(name: str, value: Any) -> Image:
     x = as_array(name, value)
-    batch = x[None, :, :, None] if x.ndim == 2 else x[None] if x.ndim == 3 else x
+    if x.ndim == 2:
+        batch = x[None, :, :, None]
+    elif x.ndim == 3:
+        batch = x[None]
+    else:
+        batch = x
     if batch.ndim != 4 or batch.shape[-1] not in (1, 3, 4) or batch.size == 0:
         raise _error(name, f"an image is HW, HWC or NHWC, with 1, 3 or 4 channels; got shape {x.shape}")
     xp = x.__array_namespace__()
     if "float" in x.dtype.name:
-        levels = xp.clip(xp.nan_to_num(batch.astype(_wide(x))), 0, 1) * 255
+        levels = xp.clip(xp.nan_to_num(batch.astype(_float_dtype(x))), 0, 1) * 255
         batch = xp.round(levels).astype("uint8")
     elif x.dtype != "uint8":
         raise _error(name, f"an image is floats in 0..1, or uint8; got {x.dtype}")
@@ -40,7 +45,8 @@ def image(name: str, value: Any) -> Image:
 def histogram(name: str, value: Any) -> Histogram:
     x = as_array(name, value)
     if is_jax_array(x):
-        return Histogram(_on_any_mesh(x)(x), 1)
+        bin_on_device = _bin_for_mesh_of(x)
+        return Histogram(bin_on_device(x), 1)
     import numpy as np
 
     with np.errstate(all="ignore"):
@@ -48,22 +54,29 @@ def histogram(name: str, value: Any) -> Histogram:
 
 
 def _bin(array: Any) -> tuple[Any, Any]:
+    """The two arrays of a `Histogram`. This runs in NumPy and in JAX."""
     xp = array.__array_namespace__()
-    x = array.astype(_wide(array)).ravel()
+    x = array.astype(_float_dtype(array)).ravel()
     finite = xp.isfinite(x)
     low = xp.where(finite.any(), xp.min(x, where=finite, initial=math.inf), 0)
     high = xp.where(finite.any(), xp.max(x, where=finite, initial=-math.inf), 0)
-    # Halves, because the difference of two large values may overflow.
+    # The values are halved, because the difference of two large floats may overflow.
     span = high / 2 - low / 2
-    share = (xp.where(finite, x, low) / 2 - low / 2) / xp.where(span > 0, span, 1)
-    bins = xp.where(finite, xp.clip((share * _BINS).astype("int32"), 0, _BINS - 1), _BINS)
-    length = {"length" if is_jax_array(x) else "minlength": _BINS + 1}
+    offset = xp.where(finite, x, low) / 2 - low / 2
+    share = offset / xp.where(span > 0, span, 1)
+    bins = xp.clip((share * _BINS).astype("int32"), 0, _BINS - 1)
+    # Values that are not finite go into one extra bin, which is then dropped.
+    bins = xp.where(finite, bins, _BINS)
+    if is_jax_array(x):
+        counts = xp.bincount(bins, length=_BINS + 1)
+    else:
+        counts = xp.bincount(bins, minlength=_BINS + 1)
     kept = xp.where(finite, x, 0)
     statistics = xp.stack([low, high, kept.sum(), (kept * kept).sum()])
-    return xp.bincount(bins, **length)[None, :_BINS], statistics[None]
+    return counts[None, :_BINS], statistics[None]
 
 
-def _on_any_mesh(x: Any) -> Any:
+def _bin_for_mesh_of(x: Any) -> Any:
     """With explicit mesh axes, JAX refuses to flatten or scatter unless told where the result goes."""
     jax = jax_if_loaded()
     mesh = jax.typeof(x).sharding.mesh
@@ -110,7 +123,7 @@ def _from_host(value: Any) -> Any:
     return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).copy()
 
 
-def _wide(x: Any) -> str:
+def _float_dtype(x: Any) -> str:
     return "float32" if is_jax_array(x) and x.dtype != "float64" else "float64"
 
 

@@ -25,7 +25,8 @@ def disabled() -> Iterator[None]:
     """
     token = _is_off.set(True)
     try:
-        with _cache_key()(True) if jax_if_loaded() else contextlib.nullcontext():
+        marked_as_off = _cache_key()(True) if jax_if_loaded() else contextlib.nullcontext()
+        with marked_as_off:
             yield
     finally:
         _is_off.reset(token)
@@ -37,10 +38,10 @@ def is_off() -> bool:
 
 @functools.cache
 def _cache_key() -> Any:
-    """Without this in JAX's cache keys, whichever way a function was first traced would stay."""
+    """A context that JAX adds to its cache keys. Without it, `jit` would reuse its first trace either way."""
     return jax_if_loaded().make_user_context(False)
 
 
-# Adding the key makes JAX forget what it has compiled, which costs nothing among a program's imports.
+# Adding the key clears JAX's caches, so it is done at import, when nothing has been compiled yet.
 if jax_if_loaded() and current_level() is None:
     _cache_key()

@@ -35,7 +35,7 @@ def is_jax_array(value: Any) -> bool:
 
 
 def current_level() -> Any:
-    """A token that is equal for two calls exactly when no transform stands between them. Eagerly, None."""
+    """A token for the innermost JAX transform, or None outside of any. It is equal within one trace."""
     jax = jax_if_loaded()
     if jax is None:
         return None

@@ -12,11 +12,14 @@ from cfgutil.sweep._outcome import Outcome
 
 
 class Attempt:
-    """Neither a dataclass nor a tuple, which Dask would take apart in search of its own objects."""
+    """This is a plain class, because Dask takes dataclasses and tuples apart to look for its own objects."""
 
     def __init__(self, fn: Callable[[Any, Run], Any], config: Any, folder: Path, trackers: list[Any]) -> None:
-        self.fn, self.config, self.folder, self.trackers = fn, config, folder, trackers
-        # Without `pure=False`, Dask would answer an equal submission with the last one's failure.
+        self.fn = fn
+        self.config = config
+        self.folder = folder
+        self.trackers = trackers
+        # This makes each attempt unique. Dask may answer a repeated submission with its cached failure.
         self.nonce = os.urandom(8)
 
     def run_trial(self, patience_secs: float = 0.0) -> Outcome:
@@ -27,7 +30,8 @@ class Attempt:
         try:
             with claim(self.folder, patience_secs):
                 # Dask runs a task again when the worker that held its result is lost.
-                if outcome := _outcome.read_finished(self.folder):
+                outcome = _outcome.read_finished(self.folder)
+                if outcome:
                     return outcome
                 set_aside(self.folder)
                 outcome = self._call()

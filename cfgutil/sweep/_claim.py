@@ -1,4 +1,4 @@
-"""Taking a trial for oneself, among all the processes that share a sweep's folder."""
+"""Locking a trial, so that only one of the processes that share a sweep's folder runs it."""
 
 import contextlib
 import itertools
@@ -18,7 +18,11 @@ _held: set[BinaryIO] = set()
 
 @contextlib.contextmanager
 def claim(folder: Path, patience_secs: float) -> Iterator[None]:
-    """Hold the trial in `folder`. The run's own lock will not do: it moves with the folder and ends early."""
+    """Lock the trial in `folder`.
+
+    The run's own lock is not enough. It moves when the folder is set aside, and it is released before the
+    outcome is written.
+    """
     history = _history(folder)
     history.mkdir(parents=True, exist_ok=True)
     with _acquire(history, time.monotonic() + patience_secs) as file:
@@ -39,7 +43,8 @@ def set_aside(folder: Path) -> None:
 
 def count_attempts(folder: Path) -> int:
     """Return how many attempts at the trial have begun."""
-    return folder.exists() + len(list(_history(folder).glob("[0-9]*")))
+    earlier = len(list(_history(folder).glob("[0-9]*")))
+    return earlier + 1 if folder.exists() else earlier
 
 
 def _history(folder: Path) -> Path:

@@ -24,7 +24,7 @@ Endings = Generator[tuple[Attempt, Outcome], None, None]
 _STOP_SECS = 5.0
 # How long a finished trial's process may take to exit. A thread that was left running can keep it for ever.
 _EXIT_SECS = 30.0
-# Dask starts a trial elsewhere as soon as its worker says goodbye, while that process may live on a while.
+# Dask restarts a trial elsewhere as soon as its worker disconnects, though the old process may still run.
 _HANDOVER_SECS = 120.0
 _IMPORTABLE = "define the function and the config's classes at the top level of a file"
 
@@ -35,25 +35,28 @@ def in_this_process(attempts: list[Attempt]) -> Endings:
 
 
 def on_executor(attempts: list[Attempt], executor: Executor) -> Endings:
-    """Dask blames a worker's death on the tasks that were queued there too, so those get another round."""
+    """When a Dask worker dies, the tasks that were only queued on it fail too. Those are submitted again."""
     while attempts:
         before = {attempt: count_attempts(attempt.folder) for attempt in attempts}
         bystanders: dict[Attempt, Outcome] = {}
         with contextlib.closing(_submit_all(attempts, executor)) as futures:
             for attempt, future in futures:
-                if (error := _error_of(future)) is None:
+                error = _error_of(future)
+                if error is None:
                     yield attempt, future.result()
-                elif (
-                    type(error).__name__ == "KilledWorker"
-                    and count_attempts(attempt.folder) == before[attempt]
-                ):
+                elif _was_only_queued(attempt, error, before[attempt]):
                     bystanders[attempt] = _outcome.failed(error)
                 else:
-                    yield attempt, _lost(attempt, _outcome.failed(error))
+                    yield attempt, _stored_or(attempt, _outcome.failed(error))
         if len(bystanders) == len(attempts):  # Nothing began, so another round would go the same way.
             yield from bystanders.items()
             return
         attempts = list(bystanders)
+
+
+def _was_only_queued(attempt: Attempt, error: BaseException, attempts_before: int) -> bool:
+    """Whether the trial failed only because its Dask worker died before it could begin."""
+    return type(error).__name__ == "KilledWorker" and count_attempts(attempt.folder) == attempts_before
 
 
 def _submit_all(
@@ -88,14 +91,15 @@ def _error_of(future: Future[Outcome]) -> BaseException | None:
     return CancelledError("the executor dropped the trial") if future.cancelled() else future.exception()
 
 
-def _lost(attempt: Attempt, failure: Outcome) -> Outcome:
-    """A trial whose answer never came may still have got as far as storing it."""
+def _stored_or(attempt: Attempt, failure: Outcome) -> Outcome:
+    """For a trial that sent no outcome: the one that it managed to store, or else `failure`."""
     return _outcome.read_finished(attempt.folder) or failure
 
 
 def in_processes(attempts: list[Attempt], count: int) -> Endings:
-    """What cannot be sent to a worker is refused by this call, before any trial starts."""
-    return _take_turns(collections.deque((attempt, _pickled(attempt)) for attempt in attempts), count)
+    """This is not a generator, so a trial that cannot be pickled is refused before any trial starts."""
+    waiting = collections.deque((attempt, _pickled(attempt)) for attempt in attempts)
+    return _take_turns(waiting, count)
 
 
 def _take_turns(waiting: collections.deque[tuple[Attempt, bytes]], count: int) -> Endings:
@@ -106,10 +110,11 @@ def _take_turns(waiting: collections.deque[tuple[Attempt, bytes]], count: int) -
                 attempt, payload = waiting.popleft()
                 running.append(_Worker(attempt))
                 running[-1].start(payload)
-            # A sentinel stays silent while a forked child of the trial lives, so the wait has a limit.
+            # The sentinel does not fire while a forked child of the trial lives, so the wait has a timeout.
             multiprocessing.connection.wait([worker.process.sentinel for worker in running], timeout=0.1)
             for worker in list(running):
-                if outcome := worker.poll():
+                outcome = worker.poll()
+                if outcome:
                     worker.kill()
                     running.remove(worker)
                     yield worker.attempt, outcome
@@ -132,7 +137,7 @@ class _Worker:
         self.outcome: Outcome | None = None
         self.deadline = math.inf
         self.connection, self.theirs = multiprocessing.Pipe()
-        # It is no daemon, as a daemon may not start data loaders.
+        # It is not a daemon, because a daemon may not start data loaders.
         self.process = multiprocessing.get_context("spawn").Process(
             target=_work, args=(os.getpid(), self.theirs), name=attempt.folder.name, daemon=False
         )
@@ -145,17 +150,20 @@ class _Worker:
             self.connection.send_bytes(payload)
 
     def poll(self) -> Outcome | None:
-        """Return the outcome once the process has ended, or has had its time to."""
-        code = self.process.exitcode  # Asked first, so that its last words are read too.
+        """Return the outcome once the process has ended, or has taken too long to exit."""
+        # The exit code is read first, so that nothing which the process sent before it ended is missed.
+        code = self.process.exitcode
         with contextlib.suppress(EOFError, OSError):
             if self.connection.poll():
-                self.outcome = outcome = self.connection.recv()
+                outcome = self.connection.recv()
+                self.outcome = outcome
                 self.deadline = time.monotonic() + (_STOP_SECS if outcome.error else _EXIT_SECS)
         if code is None:
             return self.outcome if time.monotonic() > self.deadline else None
-        return self.outcome or _lost(
-            self.attempt, Outcome(error=f"the trial's process {describe_exit(code)}")
-        )
+        if self.outcome is not None:
+            return self.outcome
+        death = Outcome(error=f"the trial's process {describe_exit(code)}")
+        return _stored_or(self.attempt, death)
 
     def kill(self) -> None:
         """End the process, and whatever it has left running."""

@@ -20,12 +20,14 @@ Keys = tuple[str, ...]
 
 
 def trial_name(point: Point, config: Any, fingerprint: str) -> str:
-    """Values are read from `config`, so it makes no difference how the point spells them."""
+    """Values are read from `config`, so `0.5` and `"5e-1"` in a point give the same name."""
     cls: Any = type(config)
     given = {keys: value for keys, value in leaves(point) if not _is_secret(cls, keys)}
-    settings = "_".join(
-        f"{word}-{_short(_value_at(config, keys, given[keys]))}" for keys, word in _words(tuple(given))
-    )
+    parts = []
+    for keys, ending in _unique_endings(tuple(given)):
+        value = _value_at(config, keys, given[keys])
+        parts.append(f"{ending}-{_short(value)}")
+    settings = "_".join(parts)
     # A leading dash would be an option, and a leading dot a hidden folder.
     safe = _UNSAFE.sub("-", settings)[:_LONGEST_SETTINGS].strip("._-")
     return f"{safe or 'base'}_{fingerprint[:_DIGITS]}"
@@ -54,18 +56,21 @@ def _is_secret(cls: type, keys: Keys) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _words(all_keys: tuple[Keys, ...]) -> list[tuple[Keys, str]]:
-    """Return each path with the shortest end of it that says which one it is, in the order of those ends."""
-    meant = {keys: keys[:-1] if keys[-1] == TAG else keys for keys in all_keys}
+def _unique_endings(all_keys: tuple[Keys, ...]) -> list[tuple[Keys, str]]:
+    """Pair each path with its shortest ending that no other path has: `lr` for `optim.lr`. Sort by that."""
+    # The tag that chooses a section's class is named after the section.
+    fields = {keys: keys[:-1] if keys[-1] == TAG else keys for keys in all_keys}
 
-    def word(path: Keys) -> str:
+    def ending(path: Keys) -> str:
         for length in range(1, len(path)):
             end = path[-length:]
-            if not end[0].isdigit() and sum(other[-length:] == end for other in meant.values()) == 1:
+            sharers = sum(other[-length:] == end for other in fields.values())
+            if sharers == 1 and not end[0].isdigit():
                 return ".".join(end)
         return ".".join(path)
 
-    return sorted(((keys, word(path)) for keys, path in meant.items()), key=lambda pair: pair[::-1])
+    ordered = sorted((ending(path), keys) for keys, path in fields.items())
+    return [(keys, text) for text, keys in ordered]
 
 
 def _value_at(config: Any, keys: Keys, given: Any) -> Any:

@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
 
 
 def finished(value: Any) -> Outcome:
-    """Hold the value as it will be read back, so that a resumed sweep gives just what the first call gave."""
+    """Store and reload the value at once, so that a resumed sweep returns just what the first call did."""
     try:
         return Outcome(_return_value.decode(_return_value.encode(value)))
     except (TypeError, ValueError, RecursionError) as error:
@@ -45,7 +45,7 @@ def write(folder: Path, outcome: Outcome) -> None:
 
 
 def read_finished(folder: Path) -> Outcome | None:
-    """Return None for a trial that has yet to finish. A damaged file counts as that."""
+    """The stored outcome of a finished trial. None if it has not finished, or if the file is damaged."""
     try:
         record = json.loads((folder / FILE).read_bytes())
     except (FileNotFoundError, ValueError):

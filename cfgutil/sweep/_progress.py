@@ -19,14 +19,17 @@ def show_progress(directory: Path, *, total: int, done: int) -> Iterator[Callabl
     def note(name: str, outcome: Outcome) -> None:
         nonlocal done, failures
         done += 1
-        failures += outcome.error is not None
+        if outcome.error is not None:
+            failures += 1
         _say(f"[{done}/{total}] {name} {_describe(outcome)}")
         if bar:
             bar.update(bar.task_ids[0], completed=done, description=f"{failures} failed" if failures else "")
 
     earlier = f"; {done} finished earlier" if done else ""
-    _say(f"Sweep of {total} trial{'s' * (total != 1)} in {directory}{earlier}")
-    with _bar(total, done) if sys.stderr.isatty() else contextlib.nullcontext() as bar:
+    noun = "trial" if total == 1 else "trials"
+    _say(f"Sweep of {total} {noun} in {directory}{earlier}")
+    bar_if_terminal = _bar(total, done) if sys.stderr.isatty() else contextlib.nullcontext()
+    with bar_if_terminal as bar:
         yield note
     _say(f"{done - failures} finished, {failures} failed")
 
@@ -37,7 +40,9 @@ def _describe(outcome: Outcome) -> str:
     # The exception's own line is the first unindented one after the last frame.
     _, frame, rest = outcome.error.rpartition('\n  File "')
     lines = rest.splitlines()
-    return "failed: " + next((line for line in lines[bool(frame) :] if line[:1].strip()), lines[0])
+    after_frame = lines[1:] if frame else lines
+    unindented = (line for line in after_frame if line[:1].strip())
+    return f"failed: {next(unindented, lines[0])}"
 
 
 def _say(line: str) -> None:

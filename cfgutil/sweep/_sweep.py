@@ -80,10 +80,14 @@ def run(
     root = local_path(directory)
     chosen = _checked_trackers(trackers, root)
     planned = trials(base, points, sources=sources)
-    outcomes = {
-        trial.name: found for trial in planned if (found := _outcome.read_finished(root / trial.name))
-    }
-    attempts = [Attempt(fn, t.config, root / t.name, chosen) for t in planned if t.name not in outcomes]
+    outcomes: dict[str, Outcome] = {}
+    attempts = []
+    for trial in planned:
+        stored = _outcome.read_finished(root / trial.name)
+        if stored is None:
+            attempts.append(Attempt(fn, trial.config, root / trial.name, chosen))
+        else:
+            outcomes[trial.name] = stored
     endings = _start(attempts, workers, executor)
     root.mkdir(parents=True, exist_ok=True)
     with show_progress(root, total=len(planned), done=len(outcomes)) as note, contextlib.closing(endings):
@@ -98,9 +102,8 @@ def _check_arguments(fn: Any, workers: Any, executor: Any) -> None:
         raise TypeError(f"the first argument is the function to call for each trial, got {type(fn).__name__}")
     if workers is not None and executor is not None:
         raise ValueError("pass workers or executor, not both")
-    if workers is not None and (
-        isinstance(workers, bool) or not hasattr(workers, "__index__") or workers < 1
-    ):
+    is_int = hasattr(workers, "__index__") and not isinstance(workers, bool)
+    if workers is not None and (not is_int or workers < 1):
         raise ValueError(f"workers must be None or an int from 1 up, got {workers!r}")
     if hasattr(executor, "get_executor"):
         raise TypeError("executor is a Dask client; pass client.get_executor(pure=False)")

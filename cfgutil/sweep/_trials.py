@@ -71,7 +71,9 @@ def _named(points: list[Point], configs: list[Config]) -> list[Trial[Config]]:
         digest, left_out = _fingerprint(config)
         alike[digest][position] = Trial(trial_name(point, config, digest), point, config)
         unnamed |= dict.fromkeys(left_out)
-    planned = {at: trial for group in alike.values() for at, trial in _told_apart(group).items()}
+    planned: dict[int, Trial[Config]] = {}
+    for group in alike.values():
+        planned |= _told_apart(group)
     if unnamed:
         warn(
             f"The value of {', '.join(unnamed)} has no name, so trials are named without it,"
@@ -82,7 +84,7 @@ def _named(points: list[Point], configs: list[Config]) -> list[Trial[Config]]:
 
 def _build_all(template: Template, points: list[Point]) -> list[Any]:
     configs = []
-    # A slip in an axis is in many points. It is told once, so that it does not crowd out the others.
+    # One wrong value in an axis is in many points. It is reported once, so as not to hide other problems.
     culprits: dict[tuple[str, str, str], list[int]] = collections.defaultdict(list)
     for number, point in enumerate(points, 1):
         origin = f"point {number}"
@@ -102,11 +104,14 @@ def _build_all(template: Template, points: list[Point]) -> list[Any]:
 
 
 def _source(source: str, numbers: list[int], total: int) -> str:
+    """Where a problem comes from: the numbered points that have it, and the `source` that they share."""
     if source and len(numbers) == total:
         return source
-    listed, rest = numbers[:_MOST_POINTS_LISTED], numbers[_MOST_POINTS_LISTED:]
-    points = f"point{'s' * (len(listed) > 1)} {', '.join(map(str, listed))}"
-    return f"{source}, with " * bool(source) + points + f" and {len(rest):,} more" * bool(rest)
+    listed = ", ".join(map(str, numbers[:_MOST_POINTS_LISTED]))
+    points = f"points {listed}" if len(numbers) > 1 else f"point {listed}"
+    if len(numbers) > _MOST_POINTS_LISTED:
+        points += f" and {len(numbers) - _MOST_POINTS_LISTED:,} more"
+    return f"{source}, with {points}" if source else points
 
 
 def _fingerprint(config: Any) -> tuple[str, list[str]]:
@@ -119,19 +124,27 @@ def _fingerprint(config: Any) -> tuple[str, list[str]]:
 
 
 def _told_apart(alike: dict[int, Trial[Any]]) -> dict[int, Trial[Any]]:
-    """Of trials with one fingerprint, by position, keep one for each config where that first appears.
+    """Merge the equal configs among trials that share a fingerprint, and number those that remain.
 
-    The order of the sweep has no say in which one is kept, nor in its name.
+    The keys are positions in the sweep. A merged trial takes the position of its first point. Which point
+    names it does not depend on their order.
     """
     kept: dict[int, Trial[Any]] = {}
     for position, trial in alike.items():
-        first = next((at for at, other in kept.items() if _is_same(other.config, trial.config)), position)
-        kept[first] = min(kept[first], trial, key=_rank) if first in kept else trial
+        equal = (at for at, other in kept.items() if _is_same(other.config, trial.config))
+        first = next(equal, None)
+        if first is None:
+            kept[position] = trial
+        else:
+            kept[first] = min(kept[first], trial, key=_rank)
     if len(kept) == 1:
         return kept
     # What is left differs only in secrets, which no name may show.
     ranked = sorted(kept, key=lambda position: _rank(kept[position]))
-    return {at: dataclasses.replace(kept[at], name=f"{kept[at].name}_{n}") for n, at in enumerate(ranked, 1)}
+    for number, position in enumerate(ranked, 1):
+        trial = kept[position]
+        kept[position] = dataclasses.replace(trial, name=f"{trial.name}_{number}")
+    return kept
 
 
 def _rank(trial: Trial[Any]) -> tuple[int, str, list[str]]:
@@ -139,9 +152,14 @@ def _rank(trial: Trial[Any]) -> tuple[int, str, list[str]]:
 
 
 def _is_same(one: Any, other: Any) -> bool:
-    """Compare configs of one fingerprint. Secrets can be put in order, but values with no name cannot."""
+    """Compare two configs that share a fingerprint.
+
+    Those that differ in a secret can be numbered. Those that differ in a value with no name, such as a
+    lambda, would get other numbers in the next process, so they are refused.
+    """
     changes = diff(one, other)
-    if unnamed := [path for path, change in changes.items() if change != (MASK, MASK)]:
+    unnamed = [path for path, change in changes.items() if change != (MASK, MASK)]
+    if unnamed:
         message = "two points differ only in this value, which has no name; make another field differ too"
         raise ConfigError(type(one).__name__, [Problem(path, message) for path in unnamed])
     return not changes

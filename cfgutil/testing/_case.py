@@ -16,7 +16,7 @@ class Case:
     id: str
     needs: Needs
     values: Point
-    """What the test is passed, still wrapped in its names."""
+    """The test's arguments, before a `NamedObject` or `NamedDistribution` among them is unwrapped."""
 
     def arguments(self) -> Point:
         return {key: _unwrap(value) for key, value in self.values.items()}
@@ -36,10 +36,12 @@ def _match(signature: inspect.Signature, points: list[Point]) -> list[Case]:
         for name, parameter in signature.parameters.items()
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     }
-    stated = [_stated(point) for point in points]
+    stated = [_with_needs(point) for point in points]
+    # A need, such as `num_workers`, is passed only to a test that has a parameter of that name.
     keys = dict.fromkeys(key for point in stated for key in point if key in named or key not in KEYS)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
-    if not takes_any and (unknown := [key for key in keys if key not in named]):
+    unknown = [key for key in keys if key not in named]
+    if unknown and not takes_any:
         raise ValueError(f"the points set {', '.join(unknown)}, which the test does not take")
     required = [key for key in keys if key in named and named[key].default is inspect.Parameter.empty]
     return [
@@ -57,7 +59,7 @@ def _values(point: Point, keys: dict[str, None], required: list[str], case_id: s
     return values
 
 
-def _stated(point: Point) -> Point:
+def _with_needs(point: Point) -> Point:
     """Return the point with the needs of its distributions among its keys."""
     if not _distributions(point):
         return point

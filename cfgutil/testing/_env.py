@@ -64,7 +64,7 @@ def become_worker(packed: dict[str, bytes]) -> None:
 
 
 def freeze() -> None:
-    """Refuse changes from now on. Until now the worker was repeating the imports, assignments and all."""
+    """Refuse changes from now on. Earlier ones were ignored, as the worker's imports repeat assignments."""
     global _frozen  # noqa: PLW0603
     _frozen = True
 

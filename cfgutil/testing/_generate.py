@@ -68,9 +68,14 @@ def _with_marks(test: Test, generated: Any) -> Test:
     """Return `test` with what other decorators have noted on a test that was generated from it."""
     marked = _wrap(test, test)
     vars(marked).update({key: value for key, value in vars(generated).items() if key != "__signature__"})
-    if marks := vars(marked).get("pytestmark"):
-        vars(marked)["pytestmark"] = [m for m in marks if m.name != "parametrize" or m.args[:1] != (_CASE,)]
+    marks = vars(marked).get("pytestmark")
+    if marks:
+        vars(marked)["pytestmark"] = [mark for mark in marks if not _is_our_mark(mark)]
     return marked
+
+
+def _is_our_mark(mark: Any) -> bool:
+    return bool(mark.name == "parametrize" and mark.args[:1] == (_CASE,))
 
 
 def _parametrised(test: Test, points: list[Point]) -> Test:
@@ -88,16 +93,18 @@ def _parametrised(test: Test, points: list[Point]) -> Test:
 
     added = [_CASE] if takes_request else [_CASE, "request"]
     parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in added]
-    wrapper = _wrap(test, call, signature.replace(parameters=[*signature.parameters.values(), *parameters]))
+    extended = signature.replace(parameters=[*signature.parameters.values(), *parameters])
+    wrapper = _wrap(test, call, extended)
     return pytest.mark.parametrize(_CASE, all_cases, ids=[case.id for case in all_cases])(wrapper)
 
 
 class _Methods:
-    """Stands for a method until its class exists, and then gives way to one method a point."""
+    """A placeholder for a decorated method. Once the class exists, it puts in one method for each point."""
 
     def __init__(self, test: Test, points: list[Point]) -> None:
         functools.update_wrapper(self, test)
-        cases(test, points)  # Python 3.11 would bury an error from __set_name__.
+        # Check the points now. Python 3.11 would hide an error in `__set_name__` behind a RuntimeError.
+        cases(test, points)
 
     def __set_name__(self, owner: type, name: str) -> None:
         test, points = _origins[self]
@@ -120,7 +127,10 @@ def _expand_class(owner: type, points: list[Point]) -> None:
 def _expand_method(
     owner: type, name: str, test: Test, points: list[Point], shown: list[Point] | None = None
 ) -> None:
-    """Replace the method `name`. Its name may already show a part of each point; `shown` is the rest."""
+    """Replace the method `name` with one for each point.
+
+    `shown` is the part of each point to add to the name, if an earlier `generate` has added the rest.
+    """
     all_cases = cases(test, points)
     suffixes = method_suffixes(shown or points)
     signature = _signature_without(test, all_cases)
@@ -135,7 +145,7 @@ def _expand_method(
     if name in vars(owner):
         delattr(owner, name)
     if hasattr(owner, name):
-        setattr(owner, name, None)  # Runners pass over it, and so over the inherited method.
+        setattr(owner, name, None)  # This hides the inherited method from test runners.
     if any(case.needs.workers for case in all_cases):
         _ask_for_request(owner)
 
@@ -150,12 +160,14 @@ def _method(test: Test, case: Case, signature: inspect.Signature) -> Test:
 
 def _ask_for_request(owner: type) -> None:
     """Have pytest, if it runs, leave its `request` on each instance. A TestCase can take no fixtures."""
-    if pytest := sys.modules.get("pytest"):
+    pytest = sys.modules.get("pytest")
+    if pytest is None:
+        return
 
-        def keep_request(self: Any, request: Any) -> None:
-            setattr(request.instance, _REQUEST, request)
+    def keep_request(self: Any, request: Any) -> None:
+        setattr(request.instance, _REQUEST, request)
 
-        owner._cfgutil_keep_request = pytest.fixture(autouse=True)(keep_request)  # type: ignore[attr-defined]
+    owner._cfgutil_keep_request = pytest.fixture(autouse=True)(keep_request)  # type: ignore[attr-defined]
 
 
 def _signature_without(test: Test, all_cases: list[Case]) -> inspect.Signature:
@@ -186,7 +198,8 @@ def _wrap(test: Test, call: Test, signature: inspect.Signature | None = None) ->
 def _run(test: Test, case: Case, args: tuple[Any, ...], kwargs: dict[str, Any], request: Any) -> Any:
     __tracebackhide__ = True
     if in_main_process():
-        if shortage := case.needs.shortage():
+        shortage = case.needs.shortage()
+        if shortage:
             raise unittest.SkipTest(shortage)
         if case.needs.workers:
             from cfgutil.testing import _launch, _runners

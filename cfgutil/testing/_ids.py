@@ -15,8 +15,8 @@ def ids(points: list[Point]) -> list[str]:
 
 def method_suffixes(points: list[Point]) -> list[str]:
     """Return ids such as `wrap_jit_size_8`."""
-    spelled = [_id(point).replace("=-", "=minus_") for point in points]
-    return _made_unique([re.sub(r"\W+", "_", text).strip("_") for text in spelled])
+    signed = [_id(point).replace("=-", "=minus_") for point in points]
+    return _made_unique([re.sub(r"\W+", "_", text).strip("_") for text in signed])
 
 
 def _id(point: Point) -> str:
@@ -25,7 +25,9 @@ def _id(point: Point) -> str:
 
 def _made_unique(texts: list[str]) -> list[str]:
     """Number the ids that repeat."""
-    while len(counts := collections.Counter(texts)) < len(texts):
+    # A numbered id may equal another id, so this can take several rounds.
+    while len(set(texts)) < len(texts):
+        counts = collections.Counter(texts)
         seen: collections.Counter[str] = collections.Counter()
         for index, text in enumerate(texts):
             if counts[text] > 1:

@@ -38,13 +38,17 @@ _START = (
 def run_in_workers(runner: Runner, needs: Needs) -> None:
     """Run the test in each process that it needs. Return if all pass, and raise as a test would if not."""
     __tracebackhide__ = True
-    timeout, shared, coordinator = _timeout(), _env.pack(), f"127.0.0.1:{_free_port()}"
+    timeout = _timeout()
+    shared = _env.pack()
+    coordinator = f"127.0.0.1:{_free_port()}"
     with contextlib.ExitStack() as stack:
         root = stack.enter_context(tempfile.TemporaryDirectory(prefix="cfgutil-", ignore_cleanup_errors=True))
         workers = []
         for rank in range(needs.processes):
-            workers.append(_Worker(Order(runner, needs, rank, coordinator, Path(root, str(rank)), shared)))
-            stack.callback(workers[-1].stop)
+            order = Order(runner, needs, rank, coordinator, Path(root, str(rank)), shared)
+            worker = _Worker(order)
+            workers.append(worker)
+            stack.callback(worker.stop)
         outcomes = _gather(workers, "ready", max(timeout, _LEAST_START_SECS))
         outcomes = outcomes or _gather(workers, "done", timeout)
         if all(worker.reached == "done" for worker in workers):
@@ -79,7 +83,8 @@ class _Worker:
 
     def outcomes(self) -> list[tuple[str, str]]:
         """Read what the worker has sent, without waiting."""
-        code = self.process.poll()  # Asked first, so that its last words are read too.
+        # The exit code is read first, so that nothing which the process sent before it ended is missed.
+        code = self.process.poll()
         outcomes = []
         with contextlib.suppress(EOFError, OSError):
             while self.connection.poll():
@@ -125,7 +130,10 @@ def _gather(workers: list[_Worker], stage: str, timeout: float) -> list[tuple[st
         worker.proceed()
     outcomes: list[tuple[str, str]] = []
     deadline = time.monotonic() + timeout
-    while pending := [worker for worker in workers if worker.reached not in (stage, "done", "dead")]:
+    while True:
+        pending = [worker for worker in workers if worker.reached not in (stage, "done", "dead")]
+        if not pending:
+            return outcomes
         if time.monotonic() > deadline:
             return outcomes or _hangs(pending, timeout)
         time.sleep(0.02)
@@ -133,7 +141,6 @@ def _gather(workers: list[_Worker], stage: str, timeout: float) -> list[tuple[st
             for kind, text in worker.outcomes():
                 outcomes.append((kind, text))
                 deadline = min(deadline, time.monotonic() + _GRACE_SECS[kind])
-    return outcomes
 
 
 def _hangs(workers: list[_Worker], timeout: float) -> list[tuple[str, str]]:

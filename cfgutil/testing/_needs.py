@@ -12,7 +12,7 @@ KEYS = ("required_gpus", "required_tpus", "num_workers", "has_chief")
 
 @dataclasses.dataclass(frozen=True)
 class Needs:
-    """Devices are counted for each process."""
+    """The numbers of devices are for each process, not for all together."""
 
     required_gpus: int = 0
     required_tpus: int = 0
@@ -31,7 +31,7 @@ class Needs:
 
     @property
     def processes(self) -> int:
-        return self.num_workers + self.has_chief
+        return self.num_workers + 1 if self.has_chief else self.num_workers
 
     @property
     def workers(self) -> bool:
@@ -42,9 +42,13 @@ class Needs:
         """Say why this machine cannot run the test, if it cannot."""
         for kind, each in (("GPU", self.required_gpus), ("TPU", self.required_tpus)):
             needed = each * self.processes
-            if needed and (found := _count_devices(kind.lower())) < needed:
+            if not needed:
+                continue
+            found = _count_devices(kind.lower())
+            if found < needed:
+                noun = f"{kind}s" if needed > 1 else kind
                 share = f" ({each} for each of {self.processes} processes)" if self.processes > 1 else ""
-                return f"needs {needed} {kind}{'s' if needed > 1 else ''}{share}, found {found}"
+                return f"needs {needed} {noun}{share}, found {found}"
         if self.required_tpus and self.workers:
             return "needs TPUs in a worker, but a host's TPUs belong to one process"
         return None

@@ -18,7 +18,10 @@ class OneItem:
         ready: Callable[[], None],
         report: Callable[[Literal["failed", "xfailed", "skipped"], str], None],
     ) -> None:
-        self.file, self.is_wanted, self.ready, self.report = file, is_wanted, ready, report
+        self.file = file
+        self.is_wanted = is_wanted
+        self.ready = ready
+        self.report = report
         self.item: pytest.Item | None = None
         self.ran = False
 
@@ -39,7 +42,8 @@ class OneItem:
     def pytest_runtestloop(self) -> bool:
         if self.item:
             self.ready()
-            with contextlib.redirect_stdout(sys.__stdout__):  # Only pytest's own report goes nowhere.
+            # The worker discards pytest's own report, but what the test prints must be kept.
+            with contextlib.redirect_stdout(sys.__stdout__):
                 self.item.ihook.pytest_runtest_protocol(item=self.item, nextitem=None)
             self.ran = True
         return True

@@ -42,9 +42,10 @@ class Pytest:
 
         plugin = OneItem(self.file, lambda item: _address(item) == self.address, ready, report)
         end = self.args.index("--") if "--" in self.args else len(self.args)
+        arguments = [*self.args[:end], *self._own_options(scratch), *self.args[end:]]
         os.chdir(self.directory)
         with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
-            status = pytest.main([*self.args[:end], *self._own_options(scratch), *self.args[end:]], [plugin])
+            status = pytest.main(arguments, [plugin])
         if not plugin.ran:
             report(
                 "failed",
@@ -69,7 +70,8 @@ class Pytest:
 def _address(item: Any) -> list[str]:
     """Return the names from the file down. The node id will not do: xdist may add to it."""
     chain = item.listchain()
-    return [node.name for node in chain[chain.index(item.getparent(sys.modules["pytest"].Module)) :]]
+    module = item.getparent(sys.modules["pytest"].Module)
+    return [node.name for node in chain[chain.index(module) :]]
 
 
 class Unittest:
@@ -77,7 +79,8 @@ class Unittest:
 
     def __init__(self, instance: Any) -> None:
         cls = type(instance)
-        self.module, self.cls = cls.__module__, cls.__qualname__
+        self.module = cls.__module__
+        self.cls = cls.__qualname__
         self.file = getattr(sys.modules.get(self.module), "__file__", None)
         if not isinstance(instance, unittest.TestCase) or "<locals>" in self.cls or not self.file:
             raise TypeError(
@@ -102,7 +105,9 @@ class Unittest:
         # Under another name, a script defines its tests and does not start them.
         name = f"{self.package}.__worker_main__" if self.package else "__worker_main__"
         spec: Any = importlib.util.spec_from_file_location(name, self.file)
-        module = sys.modules[name] = sys.modules["__main__"] = importlib.util.module_from_spec(spec)
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module
+        sys.modules["__main__"] = module
         spec.loader.exec_module(module)
         return module
 

@@ -1,7 +1,7 @@
 """The life of a test's worker.
 
 It receives an `Order`, and sends `(kind, text)` pairs: "ready", any outcomes, then "done". After "ready"
-and after "done" it waits for a word from the main process.
+and after "done" it waits until the main process tells it to go on.
 """
 
 import faulthandler

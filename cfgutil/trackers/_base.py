@@ -67,8 +67,9 @@ class Backend(Tracker):
 
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
-        self._directory = destination.directory and destination.directory.absolute()
-        self._run_name = destination.name or (self._directory and self._directory.name)
+        self._directory = None if destination.directory is None else destination.directory.absolute()
+        folder_name = None if self._directory is None else self._directory.name
+        self._run_name = destination.name or folder_name
 
     def write(self, rows: Sequence[Row]) -> None:
         raise NotImplementedError
@@ -85,7 +86,10 @@ class Backend(Tracker):
 
     def _earlier_id(self) -> str | None:
         """What the vendor called this run before a restart."""
-        if self._directory is None or not (path := self._folder() / "run_id").exists():
+        if self._directory is None:
+            return None
+        path = self._folder() / "run_id"
+        if not path.exists():
             return None
         return path.read_text(encoding="utf-8").strip() or None
 

@@ -26,7 +26,7 @@ _starting = threading.Lock()
 
 
 class CometTracker(Backend):
-    """Logs to an experiment of its own, or with no API key to a zip under `comet/`. `tracker` is it."""
+    """Logs to an experiment of its own, which is `tracker`. With no API key that is a zip under `comet/`."""
 
     name = "comet"
 
@@ -41,7 +41,7 @@ class CometTracker(Backend):
     def start(self) -> None:
         arguments = self._start_arguments()
         with _starting:
-            # Comet would hand back the running experiment, or end it. Ours is never that one.
+            # `start` would reuse or end the user's running experiment, so that is hidden during the call.
             running = self._comet.get_running_experiment()
             self._comet.config.set_global_experiment(None)
             try:
@@ -82,7 +82,7 @@ class CometTracker(Backend):
         quiet = {"auto_output_logging": False, "display_summary_level": 0, "auto_log_co2": online}
         config = copy.copy(self._destination.options.get("experiment_config"))
         config = config or self._comet.ExperimentConfig(**quiet | given)
-        # The "code" would be this file, and the parsed arguments a second copy of the config.
+        # Comet would record this file as the user's code, and the parsed arguments as a second config.
         defaults: dict[str, Any] = {"name": self._run_name, "log_code": False, "parse_args": False}
         if not online or self._destination.secret_in_argv:
             # The details hold the command line, and come in part from a cloud metadata service.

@@ -14,6 +14,7 @@ from cfgutil.trackers._vendor_limits import legal_name, statistics
 _FORMULA = r"[\t\r\n]|\s*[=+@\-\uff1d\uff0b\uff20\uff0d]"
 _VALUE = r"\s*([.$(]?\d[-+\d.,:/%)e\s]*|(true|false)\s*)\Z"
 _NOT_READ_AS_TEXT = re.compile(f"{_FORMULA}|{_VALUE}|'", re.IGNORECASE)
+# This matches at the start of a metric called `_step` or `_time`, which are the names of our own columns.
 _RESERVED = r"^(?=_(step|time)\Z)"
 _LONGEST_CELL = 32_000
 
@@ -37,9 +38,9 @@ class CsvTracker(Backend):
         self._add_columns(["_step", "_time"])
 
     def write(self, rows: Sequence[Row]) -> None:
-        tables = [{"_step": str(row.step), "_time": repr(row.time), **dict(_cells(row))} for row in rows]
-        self._add_columns(itertools.chain.from_iterable(tables))
-        data = b"".join(_record(table.get(column, "") for column in self._columns) for table in tables)
+        by_row = [{"_step": str(row.step), "_time": repr(row.time), **dict(_cells(row))} for row in rows]
+        self._add_columns(itertools.chain.from_iterable(by_row))
+        data = b"".join(_record(cells.get(column, "") for column in self._columns) for cells in by_row)
         with open(self.tracker, "r+b") as file:
             file.truncate(self._size)  # What lies beyond was torn by a kill or a full disk.
             file.seek(self._size)
@@ -52,8 +53,10 @@ class CsvTracker(Backend):
             return
         padding = b"," * (len(columns) - len(self._columns)) + b"\r\n"
         body = (record.rstrip(b"\r\n") + padding for record in itertools.islice(self._records(), 1, None))
-        write_atomically(self.tracker, itertools.chain([_record(map(_quoted, columns))], body))
-        self._columns, self._size = columns, self.tracker.stat().st_size
+        header = _record(map(_quoted, columns))
+        write_atomically(self.tracker, itertools.chain([header], body))
+        self._columns = columns
+        self._size = self.tracker.stat().st_size
 
     def _records(self) -> Iterator[bytes]:
         """The file's whole records. Inside quotes, a record goes on past the end of a line."""
@@ -69,7 +72,8 @@ class CsvTracker(Backend):
 def _cells(row: Row) -> Iterator[tuple[str, str]]:
     for name, value in row.values.items():
         if isinstance(value, Histogram):
-            yield from ((_column(part), repr(number)) for part, number in statistics(name, value).items())
+            for part, number in statistics(name, value).items():
+                yield _column(part), repr(number)
         elif isinstance(value, int | float):
             yield _column(name), repr(value)
         else:
@@ -81,6 +85,7 @@ def _column(name: str) -> str:
 
 
 def _as_literal(text: str) -> str:
+    """A leading apostrophe makes a spreadsheet show the rest as text."""
     return f"'{text}" if _NOT_READ_AS_TEXT.match(text) else text
 
 

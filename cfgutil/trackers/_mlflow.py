@@ -67,8 +67,10 @@ class MlflowTracker(Backend):
 
     def _continued_run(self) -> str | None:
         run_id: str | None = self._options.get("run_id")
-        if run_id is None and (earlier := self._earlier_id()) and self._is_live(earlier):
-            run_id = earlier
+        if run_id is None:
+            earlier = self._earlier_id()
+            if earlier and self._is_live(earlier):
+                run_id = earlier
         if run_id is not None:
             self.tracker.update_run(run_id, status="RUNNING")
         return run_id
@@ -86,7 +88,8 @@ class MlflowTracker(Backend):
         arguments = {"run_name": self._run_name, **self._options}
         arguments.pop("run_id", None)
         tags = {key: str(value) for key, value in (arguments.get("tags") or {}).items()}
-        if description := arguments.pop("description", None):
+        description = arguments.pop("description", None)
+        if description:
             tags["mlflow.note.content"] = description
         experiment = arguments.pop("experiment_name", self._destination.project)
         experiment_id = arguments.get("experiment_id") or self._experiment_id(experiment)
@@ -94,7 +97,8 @@ class MlflowTracker(Backend):
         return str(run.info.run_id)
 
     def _experiment_id(self, name: str | None) -> str:
-        if not name and self._uri and (chosen := os.environ.get("MLFLOW_EXPERIMENT_ID")):
+        chosen = os.environ.get("MLFLOW_EXPERIMENT_ID")
+        if chosen and self._uri and not name:
             return chosen
         name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "cfgutil"
         if self.tracker.get_experiment_by_name(name) is None:
@@ -107,26 +111,26 @@ class MlflowTracker(Backend):
         return str(self.tracker.get_experiment_by_name(name).experiment_id)
 
     def store_init_configuration(self, values: dict[str, Any]) -> None:
-        stored = _outlasting_outages(self.tracker.get_run, self.run_id).data.params
+        stored = _retry_until_answered(self.tracker.get_run, self.run_id).data.params
         params = []
         for key, value in values.items():
             text = as_text(value)[:_LONGEST_VALUE]
             name = next(name for name in _versions(key) if stored.get(name, text) == text)
             params.append(self._mlflow.entities.Param(name, text))
-        _outlasting_outages(self.tracker.log_batch, self.run_id, params=params)
+        _retry_until_answered(self.tracker.log_batch, self.run_id, params=params)
 
     def write(self, rows: Sequence[Row]) -> None:
-        metric = self._mlflow.entities.Metric
-        metrics = [
-            metric(legal_name(name, refused=_KEY_REFUSES), as_float(number), int(row.time * 1000), row.step)
-            for row in rows
-            for name, number in _numbers(row)
-        ]
+        metrics = []
+        for row in rows:
+            milliseconds = int(row.time * 1000)
+            for name, number in _numbers(row):
+                key = legal_name(name, refused=_KEY_REFUSES)
+                metrics.append(self._mlflow.entities.Metric(key, as_float(number), milliseconds, row.step))
         # The client splits this into batches that a server takes, and the server ignores a repeat.
-        _outlasting_outages(self.tracker.log_batch, self.run_id, metrics=metrics)
+        _retry_until_answered(self.tracker.log_batch, self.run_id, metrics=metrics)
         for row in rows:
             for name, value in row.values.items():
-                _outlasting_outages(self._log_artifact, name, value, row.step)
+                _retry_until_answered(self._log_artifact, name, value, row.step)
 
     def _log_artifact(self, name: str, value: Value, step: int) -> None:
         if isinstance(value, int | float):
@@ -153,7 +157,8 @@ class MlflowTracker(Backend):
             self.tracker.log_artifact(self.run_id, os.path.join(scratch, file_name), folder)
 
     def finish(self) -> None:
-        _outlasting_outages(self.tracker.set_terminated, self.run_id, "FAILED" if self.failed else "FINISHED")
+        status = "FAILED" if self.failed else "FINISHED"
+        _retry_until_answered(self.tracker.set_terminated, self.run_id, status)
 
 
 def _numbers(row: Row) -> Iterator[tuple[str, float]]:
@@ -170,7 +175,7 @@ def _versions(key: str) -> Iterator[str]:
         yield legal_name(key if version == 1 else f"{key} v{version}", refused=_KEY_REFUSES)
 
 
-def _outlasting_outages(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _retry_until_answered(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Call until the server answers; the client alone gives up after four minutes, and loses the rows.
 
     The run decides how many rows to hold meanwhile, and how long to wait at its end.
@@ -189,7 +194,10 @@ def _outlasting_outages(call: Callable[..., Any], *args: Any, **kwargs: Any) -> 
 
 @functools.cache
 def _empty_database() -> bytes:
-    """Made once and aside: MLflow's migrations take seconds, and a kill among them ruins the file."""
+    """The content of a new database, made once in a temporary folder.
+
+    MLflow's migrations take seconds, and a kill in the middle of them would ruin the run's own file.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "empty.db")
         require("mlflow", extra="mlflow").MlflowClient(_sqlite_uri(path))

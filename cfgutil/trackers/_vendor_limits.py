@@ -27,7 +27,7 @@ def legal_name(name: str, *, refused: str = r"(?!)", limit: int = 250) -> str:
 
 
 def as_text(setting: Any) -> str:
-    """A config's value as text. A path may hold bytes that are no text, and no vendor can store those."""
+    """A config's value as text. A path may hold undecodable bytes, which no vendor can store."""
     text = json.dumps(setting, ensure_ascii=False) if isinstance(setting, list | dict) else str(setting)
     return encodable(text)
 

@@ -41,7 +41,8 @@ class WandbTracker(Backend):
         self.tracker.define_metric("*", step_metric=_STEP)
 
     def _init_arguments(self) -> dict[str, Any]:
-        options, project = self._destination.options, self._destination.project
+        options = self._destination.options
+        project = self._destination.project
         ours = {
             "dir": self._directory,
             "name": self._destination.name or os.environ.get("WANDB_NAME") or self._run_name,
@@ -61,14 +62,18 @@ class WandbTracker(Backend):
         mode = options.get("mode") or given.get("mode") or self._wandb.setup().settings.mode
         # Looking at the machine includes asking cloud metadata services, even when offline.
         probes = ("x_disable_meta", "x_disable_machine_info", "x_disable_stats")
-        off = probes if mode in ("offline", "dryrun") else ()
-        ours = {key: True for key in off if f"WANDB_{key.upper()}" not in os.environ}
+        ours = {}
+        if mode in ("offline", "dryrun"):
+            ours = {key: True for key in probes if f"WANDB_{key.upper()}" not in os.environ}
         if self._destination.secret_in_argv:
             ours["x_disable_meta"] = True
         return ours | given
 
     def store_init_configuration(self, values: dict[str, Any]) -> None:
-        settings = {k: v if isinstance(v, list | dict | None) else as_simple(v) for k, v in values.items()}
+        settings = {
+            key: value if isinstance(value, list | dict | None) else as_simple(value)
+            for key, value in values.items()
+        }
         self.tracker.config.update(settings, allow_val_change=True)
 
     def write(self, rows: Sequence[Row]) -> None:
@@ -84,8 +89,9 @@ class WandbTracker(Backend):
             case Histogram(edges, counts):
                 return self._wandb.Histogram(np_histogram=(counts, edges))
             case Tensor(array) if 0 < array.size <= _MOST_TABLE_CELLS and array.dtype.kind in "biuf":
-                table = array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1)
-                return self._wandb.Table(columns=list(map(str, range(table.shape[1]))), data=table.tolist())
+                width = array.shape[-1] if array.ndim > 1 else 1
+                columns = [str(number) for number in range(width)]
+                return self._wandb.Table(columns=columns, data=array.reshape(-1, width).tolist())
             case Tensor():
                 return str(value)
             case int() if abs(value) >= 2**63:

@@ -1,4 +1,8 @@
-"""Freezing what `log` was given, on the caller's thread, and making it plain later, on another."""
+"""Capturing what `log` was given, so that the caller is free to change it or donate it afterwards.
+
+Each value is frozen on the caller's thread, by a freezer that is chosen from its type. An array is copied
+where it lives. The writer thread later fetches the copies and turns them into plain values.
+"""
 
 import functools
 import sys
@@ -27,38 +31,42 @@ class Capture:
             self._values[STEP] = device_step
         self.nbytes = 0
         self._on_device: dict[Any, Any] = {}
-        self._tensors: list[Any] = []
+        self._torch_names: list[Any] = []
         for name, value in self._values.items():
             try:
                 self._values[name] = _freezer(type(value))(self, name, value)
             except Exception as error:
-                self._values[name] = _refusal(error)
+                self._values[name] = _as_unloggable(error)
         self._copies = self._copy_on_device() if self._on_device else None
 
     def is_ready(self) -> bool:
-        """Whether `fetch` surely need not wait. It is `fetch` that reports a failed computation."""
-        return not self._tensors and (self._copies is None or _attempt(self._copies.is_ready) is True)
+        """Whether `fetch` would return at once. A failed computation is left for `fetch` to report."""
+        if self._torch_names:
+            return False
+        return self._copies is None or _or_unloggable(self._copies.is_ready) is True
 
     def fetch(self) -> dict[Any, Any]:
         """Wait for the devices. A value that cannot be logged is given as its `Unloggable`."""
-        for name in self._tensors:
-            self._values[name] = _attempt(to_plain, self._values[name])
+        for name in self._torch_names:
+            self._values[name] = _or_unloggable(to_plain, self._values[name])
         try:
             arrays = iter(self._copies.fetch() if self._copies else ())
         except Exception as error:
-            return self._values | dict.fromkeys(self._on_device, _refusal(error))
+            return self._values | dict.fromkeys(self._on_device, _as_unloggable(error))
         for name, value in self._on_device.items():
             if isinstance(value, Summary):
-                self._values[name] = _attempt(value.holding(next(arrays) for _ in value.arrays).value)
+                on_host = value.with_arrays(next(arrays) for _ in value.arrays)
+                self._values[name] = _or_unloggable(on_host.value)
             else:
-                self._values[name] = _attempt(to_plain, next(arrays))
+                self._values[name] = _or_unloggable(to_plain, next(arrays))
         return self._values
 
     def _copy_on_device(self) -> Copies | None:
+        arrays = [array for value in self._on_device.values() for array in _arrays(value)]
         try:
-            copies = Copies([array for value in self._on_device.values() for array in _arrays(value)])
+            copies = Copies(arrays)
         except Exception as error:
-            self._values.update(dict.fromkeys(self._on_device, _refusal(error)))
+            self._values.update(dict.fromkeys(self._on_device, _as_unloggable(error)))
             self._on_device.clear()
             return None
         self.nbytes += copies.nbytes
@@ -74,7 +82,7 @@ class Capture:
     def _freeze_torch(self, name: Any, value: Any) -> Any:
         check_single(value)
         copy = value.detach().clone()
-        self._tensors.append(name)
+        self._torch_names.append(name)
         return copy
 
     def _freeze_jax(self, name: Any, value: Any) -> None:
@@ -120,7 +128,7 @@ def _find_freezer(kind: type) -> Callable[[Capture, Any, Any], Any]:
         return Capture._freeze_media
     if jax is not None and issubclass(kind, jax.core.Tracer):
         return Capture._refuse_tracer
-    # A random key counts as a `jax.Array` too, but it is no number and lacks that method.
+    # A random key counts as a `jax.Array` too, but it is not a number. It has no `is_ready`.
     if jax is not None and issubclass(kind, jax.Array) and hasattr(kind, "is_ready"):
         return Capture._freeze_jax
     if torch is not None and issubclass(kind, torch.Tensor):
@@ -140,13 +148,13 @@ def _arrays(value: Any) -> Iterable[Any]:
     return value.arrays if isinstance(value, Summary) else (value,)
 
 
-def _attempt(convert: Callable[..., Any], *arguments: Any) -> Any:
+def _or_unloggable(convert: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return convert(*arguments)
     except Exception as error:
-        return _refusal(error)
+        return _as_unloggable(error)
 
 
-def _refusal(error: Exception) -> Unloggable:
-    """A fresh exception, because a raised one holds on to its frames and their arrays."""
+def _as_unloggable(error: Exception) -> Unloggable:
+    """Make a new exception to keep. One that was raised would keep its frames and their arrays alive."""
     return Unloggable(str(error) if isinstance(error, Unloggable) else first_line(error))

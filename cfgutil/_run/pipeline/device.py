@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 Shape = tuple[int, ...]
+# Where a shard starts in the whole array, along each axis.
 Corner = tuple[int, ...]
 # For each buffer: which of the call's arguments it holds, and their shapes.
 Packed = dict[tuple[tuple[int, Shape], ...], Any]
@@ -40,7 +41,8 @@ class Copies:
         blocks: list[dict[Corner, Any]] = [{} for _ in range(self._count)]
         for places, packed in self._parts:
             for layout, buffer in packed.items():
-                flat, start = jax.device_get(buffer), 0
+                flat = jax.device_get(buffer)
+                start = 0
                 for argument, shape in layout:
                     number, corner = places[argument]
                     end = start + math.prod(shape)
@@ -69,8 +71,11 @@ def _local_shards(array: Any) -> Any:
     """Each distinct block that this process holds, with where it starts in the whole."""
     if array.is_fully_replicated:
         return (((), array.addressable_data(0)),)
-    shards = array.addressable_shards
-    return {tuple(span.start or 0 for span in shard.index): shard.data for shard in shards}.items()
+    by_corner = {}
+    for shard in array.addressable_shards:
+        corner = tuple(span.start or 0 for span in shard.index)
+        by_corner[corner] = shard.data
+    return by_corner.items()
 
 
 def _joined(blocks: dict[Corner, Any], axis: int = 0) -> Any:
@@ -79,7 +84,8 @@ def _joined(blocks: dict[Corner, Any], axis: int = 0) -> Any:
     import numpy as np
 
     slabs = itertools.groupby(sorted(blocks), key=lambda corner: corner[axis])
-    return np.concatenate([_joined({c: blocks[c] for c in corners}, axis + 1) for _, corners in slabs], axis)
+    parts = [_joined({corner: blocks[corner] for corner in corners}, axis + 1) for _, corners in slabs]
+    return np.concatenate(parts, axis)
 
 
 @functools.cache
@@ -92,11 +98,10 @@ def _packer() -> Any:
         for argument, array in enumerate(arrays):
             by_dtype.setdefault(array.dtype, []).append(argument)
         # Without `copy`, jit would hand back a lone vector as the very array that it was given.
-        return {
-            tuple((i, arrays[i].shape) for i in group): jnp.concatenate(
-                [arrays[i].ravel() for i in group]
-            ).copy()
-            for group in by_dtype.values()
-        }
+        packed: Packed = {}
+        for group in by_dtype.values():
+            layout = tuple((argument, arrays[argument].shape) for argument in group)
+            packed[layout] = jnp.concatenate([arrays[argument].ravel() for argument in group]).copy()
+        return packed
 
     return jax.jit(copy_metrics)

@@ -27,7 +27,7 @@ _open: dict[OpenRun, object] = {}
 _our_c_handler: int | None = None
 
 
-def watch(run: OpenRun) -> None:
+def register(run: OpenRun) -> None:
     _open[run] = getattr(sys, "last_value", None)
     close_runs_first()
     _catch_sigterm()
@@ -39,7 +39,7 @@ def watch(run: OpenRun) -> None:
         Finalize(None, _close_at_exit, exitpriority=0)
 
 
-def forget(run: OpenRun) -> None:
+def unregister(run: OpenRun) -> None:
     _open.pop(run, None)
     if not _open:
         _release_sigterm()
@@ -50,14 +50,19 @@ def any_open() -> bool:
 
 
 def close_runs_first() -> None:
-    """Hooks run latest first, and a vendor's own, added as it starts, would end its run before ours."""
+    """Make sure that our runs close before a vendor's exit hook ends the vendor's run.
+
+    The latest hook runs first, and a vendor adds its own as it starts, so call this again after that.
+    """
     atexit.register(_close_at_exit)
 
 
 def _close_at_exit() -> None:
-    uncaught = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
-    for run, known in list(_open.items()):
-        run.close_quietly(None if uncaught is None or uncaught is known else type(uncaught).__name__)
+    is_interactive = hasattr(sys, "ps1")
+    uncaught = None if is_interactive else getattr(sys, "last_value", None)
+    for run, known_at_start in list(_open.items()):
+        has_crashed = uncaught is not None and uncaught is not known_at_start
+        run.close_quietly(type(uncaught).__name__ if has_crashed else None)
 
 
 def _catch_sigterm() -> None:
@@ -90,7 +95,7 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     if signal.getsignal(number) is not _on_sigterm:
         return  # The program's own handler is passing the signal on, and it decides what happens.
     signal.signal(number, signal.SIG_DFL)
-    # This interrupts the main thread anywhere, maybe while it holds a lock, so it takes none.
+    # This interrupts the main thread anywhere, maybe while it holds a lock, so no lock is taken here.
     runs = list(_open)
     for run in runs:
         run.begin_closing(SIGTERM)
@@ -104,7 +109,7 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
 def _disown_in_child() -> None:
     for run in list(_open):
         run.disown()
-        forget(run)
+        unregister(run)
 
 
 if hasattr(os, "register_at_fork"):

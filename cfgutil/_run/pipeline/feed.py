@@ -1,4 +1,4 @@
-"""One tracker on a thread of its own, so that its trouble stays its own."""
+"""A feed is one tracker's thread and queue. A tracker that is slow or broken then holds up nothing else."""
 
 import queue
 import threading
@@ -13,9 +13,11 @@ from cfgutil._support.text import first_line
 from cfgutil.trackers._base import Backend
 
 PATIENCE_SECS = 30.0
-# A row weighs 1. One with many values, or with media, weighs as many rows as would take its memory.
+# The queue is bounded by weight, which stands for memory. A small row weighs 1. A row with many values,
+# or with media, weighs 1 for each `_BYTES_A_ROW` that it takes.
 MOST_WEIGHT = 50_000
-_BYTES_A_ROW, _BYTES_A_VALUE = 2048, 64
+_BYTES_A_ROW = 2048
+_BYTES_A_VALUE = 64
 
 
 class Feed:
@@ -88,7 +90,10 @@ class Feed:
             self._call("store_init_configuration", config)
         exits.close_runs_first()
         self.started.set()
-        while not self._abandoned and (batch := self._batches.get()) is not None:
+        while not self._abandoned:
+            batch = self._batches.get()
+            if batch is None:
+                break
             rows, weight = batch
             if usable:
                 self._deliver(rows)
@@ -129,9 +134,13 @@ class Feed:
 
 
 def _cut_after_media(rows: list[Row]) -> Iterator[list[Row]]:
-    """A vendor may upload each piece of media on its own, and a batch full of them would pass for a hang."""
+    """Split the rows after each one that holds media.
+
+    A vendor may upload each piece of media separately, and one call with many would look like a hang.
+    """
     start = 0
     for end, row in enumerate(rows, 1):
-        if end == len(rows) or not {Image, Histogram, Tensor}.isdisjoint(map(type, row.values.values())):
+        has_media = not {Image, Histogram, Tensor}.isdisjoint(map(type, row.values.values()))
+        if has_media or end == len(rows):
             yield rows[start:end]
             start = end

@@ -16,7 +16,7 @@ _EMISSIONS_BEFORE_WARNING = 1000
 
 
 class CallSite(NamedTuple):
-    """Where an emission stands in compiled code. Only places in one block of straight code have an order."""
+    """Where in compiled code a summary was emitted. Only sites of the same `block` have a known order."""
 
     block: int
     call: int
@@ -63,26 +63,35 @@ class Pending:
             if earlier is None and self._bytes > _MOST_BYTES:
                 self._warn(f"Summaries hold {_MOST_BYTES >> 20} MiB, so those with new names are dropped")
                 return
-            held = self._held[name] = _merged(earlier, summary, site)
-            self._bytes += held.nbytes + (-earlier.nbytes if earlier else _BYTES_A_NAME)
+            held = _merged(earlier, summary, site)
+            self._held[name] = held
+            if earlier is None:
+                self._bytes += held.nbytes + _BYTES_A_NAME
+            else:
+                self._bytes += held.nbytes - earlier.nbytes
             if held.emissions >= _EMISSIONS_BEFORE_WARNING and not self._is_recorded:
                 self._warn(f"The summary {name!r} was emitted {held.emissions} times and is not yet recorded")
 
     def take(self) -> dict[str, Value]:
         """Wait for the compiled code that is under way, and hand over what has been emitted."""
-        if jax := sys.modules.get("jax"):
+        jax = sys.modules.get("jax")
+        if jax is not None:
             jax.effects_barrier()
         with self._lock:
-            held, self._held, self._bytes = self._held, {}, 0
-            self._is_recorded, self._has_warned = True, False
+            held = self._held
+            self._held = {}
+            self._bytes = 0
+            self._is_recorded = True
+            self._has_warned = False
         return {name: entry.read() for name, entry in held.items()}
 
     def discard(self) -> None:
-        """What one run left unrecorded must not turn up in the next."""
+        """Drop what one run left unrecorded, so that it does not turn up in the next."""
         with self._lock:
             if self._held:
                 self._warn(f"Summaries such as {next(iter(self._held))!r} were emitted and never recorded")
-            self._held, self._bytes = {}, 0
+            self._held = {}
+            self._bytes = 0
             self._is_recorded = self._has_warned = False
 
     def _warn(self, problem: str) -> None:
@@ -96,11 +105,18 @@ def _merged(earlier: _Held | None, summary: Summary, site: CallSite | None) -> _
     if isinstance(summary, Scalar):
         total = summary.total() + (earlier.total if earlier else 0)
         count = summary.arrays[0].size + (earlier.terms if earlier else 0)
-        return _Held(summary.value() if count == 1 else total / count, emissions, site, total, count)
-    # Callbacks arrive in any order, so the last is the one that stands last in the program.
-    if earlier and earlier.site and site and site.block == earlier.site.block and site < earlier.site:
+        mean = summary.value() if count == 1 else total / count
+        return _Held(mean, emissions, site, total, count)
+    # Callbacks arrive in any order, so keep the one that comes last in the program, not the latest arrival.
+    if earlier and _comes_before(site, earlier.site):
         return earlier._replace(emissions=emissions)
     return _Held(summary, emissions, site)
+
+
+def _comes_before(site: CallSite | None, other: CallSite | None) -> bool:
+    if site is None or other is None:
+        return False
+    return site.block == other.block and site < other
 
 
 PENDING = Pending()

@@ -39,13 +39,14 @@ class Progress(Backend):
         self._shown = row
 
     def _prefix(self, row: Row) -> list[str]:
-        parts = [f"step {row.step}" + (f"/{self._total_steps}" if self._total_steps else "")]
+        parts = [f"step {row.step}/{self._total_steps}" if self._total_steps else f"step {row.step}"]
         if self._shown is None or row.step <= self._shown.step or row.time <= self._shown.time:
             return parts
         speed = (row.step - self._shown.step) / (row.time - self._shown.time)
         parts.append(f"{speed:,.0f} steps/s" if speed >= 100 else f"{speed:.3g} steps/s")
         if self._total_steps:
-            parts.append(f"{_duration(max(0, self._total_steps - row.step) / speed)} left")
+            steps_left = max(0, self._total_steps - row.step)
+            parts.append(f"{_duration(steps_left / speed)} left")
         return parts
 
 

@@ -26,7 +26,7 @@ class RowMaker:
 
     def _device_step(self, value: Any) -> int | None:
         try:
-            return to_step(_unless_refused(value))
+            return to_step(_raise_if_unloggable(value))
         except Unloggable as error:
             self._warn_once(STEP, f"Using the last step plus one in place of a bad step: {error}")
             return None
@@ -34,10 +34,11 @@ class RowMaker:
     def _checked(self, values: dict[Any, Any]) -> dict[str, Value]:
         checked = {}
         for key, value in values.items():
+            # `str.__str__` gives the value of a str Enum's member, where `str` would give its name.
             name = encodable(str.__str__(key) if isinstance(key, str) else str(key))
             try:
                 is_done = type(value) is float or isinstance(value, Media)
-                checked[name] = value if is_done else to_plain(_unless_refused(value))
+                checked[name] = value if is_done else to_plain(_raise_if_unloggable(value))
             except Unloggable as error:
                 self._warn_once(name, f"Skipping the metric {name!r}: {error}")
         return checked
@@ -49,12 +50,13 @@ class RowMaker:
 
 
 def _needs_no_work(values: dict[Any, Any]) -> bool:
-    return (
-        _all_floats(map(type, values.values())) and _all_text(map(type, values)) and "".join(values).isascii()
-    )
+    """Whether all values are floats and all names ASCII text. Most rows are, and this has no Python loop."""
+    if not _all_floats(map(type, values.values())):
+        return False
+    return _all_text(map(type, values)) and "".join(values).isascii()
 
 
-def _unless_refused(value: Any) -> Any:
+def _raise_if_unloggable(value: Any) -> Any:
     if isinstance(value, Unloggable):
         raise value
     return value

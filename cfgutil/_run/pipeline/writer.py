@@ -15,18 +15,19 @@ from cfgutil._run.pipeline.feed import Feed
 from cfgutil._run.pipeline.row_maker import RowMaker
 from cfgutil._run.store.directory import Directory
 
-# The thread looks for rows by the clock, because to wake it would cost more than all the rest of `log`.
+# The thread polls for rows, because waking it up would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
 _CONSOLE_SECS = 2.0
 _BATCH_ROWS = 100
 MOST_ROWS = 10_000
 MOST_MEDIA_BYTES = 256 << 20
 
+# One call of `log`: its step if that is known, its time, and its values.
 Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
 
 
 class Writer:
-    """All writing, closing too, happens on its thread. Others only ask, which a signal handler may do."""
+    """All writing and closing happens on its thread. Others only send requests, as a signal handler can."""
 
     def __init__(self, directory: Directory | None, console: Feed | None, trackers: Sequence[Feed]) -> None:
         self.entries: collections.deque[Entry] = collections.deque()
@@ -42,10 +43,10 @@ class Writer:
         self._requests: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
         self._error: str | None = None
         self._row_maker = RowMaker(directory.metrics.last_step if directory else None)
-        # The sizes of the queued entries that hold much media. A deque needs no lock, as a sum would.
-        self._large: collections.deque[int] = collections.deque()
+        # The sizes of the queued entries that hold much media. A running total would need a lock.
+        self._large_sizes: collections.deque[int] = collections.deque()
         threading.Thread(target=self._serve, name="cfgutil-writer", daemon=True).start()
-        exits.watch(self)
+        exits.register(self)
 
     def wake(self) -> None:
         self._requests.put(None)
@@ -57,7 +58,7 @@ class Writer:
             while self._is_full() and self.accepting:
                 time.sleep(0.002)
         if _is_large(media_bytes):
-            self._large.append(media_bytes)
+            self._large_sizes.append(media_bytes)
 
     def flush(self) -> None:
         done = threading.Event()
@@ -70,30 +71,33 @@ class Writer:
     def begin_closing(self, error: str | None) -> None:
         if not self.closing:
             self._error = error
-            self.closing, self.accepting = True, False
+            self.closing = True
+            self.accepting = False
             self.wake()
 
     def close(self, error: str | None) -> Exception | None:
         """Write everything and end the run. Return what went wrong, to the first caller who asks."""
         self.begin_closing(error)
         self.ended.wait()
-        exits.forget(self)
+        exits.unregister(self)
         failure, self.failure = self.failure, None
         return failure
 
     def close_quietly(self, error: str | None) -> None:
-        if failure := self.close(error):
+        failure = self.close(error)
+        if failure:
             logger.error("The run could not be written in full: %s", failure)
 
     def disown(self) -> None:
-        """In a forked child: the rows, the files and the lock stay the parent's."""
-        self.disowned, self.accepting = True, False
+        """Call this in a forked child. The rows, the files and the lock belong to the parent."""
+        self.disowned = True
+        self.accepting = False
         self.entries.clear()
         if self._directory:
             self._directory.release()
 
     def _is_full(self) -> bool:
-        return len(self.entries) >= MOST_ROWS or sum(self._large.copy()) >= MOST_MEDIA_BYTES
+        return len(self.entries) >= MOST_ROWS or sum(self._large_sizes.copy()) >= MOST_MEDIA_BYTES
 
     def _serve(self) -> None:
         try:
@@ -102,7 +106,9 @@ class Writer:
             self._drain()
             self._store(sync=True)
         except Exception as error:
-            self.closing, self.accepting, self.failure = True, False, error
+            self.closing = True
+            self.accepting = False
+            self.failure = error
         try:
             self._end()
         finally:
@@ -121,16 +127,17 @@ class Writer:
             feed.report_if_hung()
 
     def _drain(self) -> None:
-        """Take the entries that are there now: with more always coming, a flush would never end."""
+        """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless."""
         rows: list[Row] = []
         media_bytes = 0
         for _ in range(len(self.entries)):
             step, when, values = self.entries.popleft()
             must_wait = isinstance(values, Capture) and not values.is_ready()
-            # Rows in hand must not wait for a device, nor pile up with their media.
+            # Deliver the finished rows before waiting for a device, and before they take much memory.
             if len(rows) >= _BATCH_ROWS or _is_large(media_bytes) or must_wait:
                 self._deliver(rows, media_bytes)
-                rows, media_bytes = [], 0
+                rows = []
+                media_bytes = 0
             if isinstance(values, Capture):
                 media_bytes += values.nbytes
                 values = self._fetch(values)
@@ -142,7 +149,7 @@ class Writer:
     def _fetch(self, capture: Capture) -> dict[Any, Any]:
         values = capture.fetch()
         if _is_large(capture.nbytes):
-            self._large.remove(capture.nbytes)
+            self._large_sizes.remove(capture.nbytes)
         return values
 
     def _deliver(self, rows: list[Row], media_bytes: int) -> None:
@@ -156,7 +163,7 @@ class Writer:
             feed.offer(rows, media_bytes)
 
     def _store(self, *, sync: bool = False) -> None:
-        """While the disk fails `log` raises, so what waits to be written stays bounded."""
+        """Write to the disk. While that fails, `log` raises, so unwritten rows cannot pile up."""
         if self._directory is None:
             return
         try:
@@ -169,13 +176,16 @@ class Writer:
             self.accepting = False
         else:
             if self.failure is not None:
-                self.accepting, self.failure = True, None
-                # In this order, because another thread may begin to close at any moment.
+                self.accepting = True
+                self.failure = None
+                # `closing` is read last, because another thread may begin to close at any moment.
                 if self.closing:
                     self.accepting = False
 
     def _end(self) -> None:
-        error = self._error or (type(self.failure).__name__ if self.failure else None)
+        error = self._error
+        if error is None and self.failure:
+            error = type(self.failure).__name__
         for feed in self._feeds:
             feed.end(failed=error is not None)
         try:
@@ -194,5 +204,5 @@ class Writer:
 
 
 def _is_large(media_bytes: int) -> bool:
-    """Smaller entries need no account of their own: a full queue of them is within the limit."""
+    """Whether an entry's size must be tracked. Even a full queue of smaller ones stays within the limit."""
     return media_bytes > MOST_MEDIA_BYTES // MOST_ROWS

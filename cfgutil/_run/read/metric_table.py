@@ -24,7 +24,7 @@ class Curve(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """Some of a metric's values, and the numbers of their rows, which metrics logged together share."""
+    """Some of a metric's values, and their row numbers. Metrics logged together share one `rows` object."""
 
     rows: Sequence[int]
     values: Sequence[Any]
@@ -43,7 +43,8 @@ class MetricTable:
         self._last_order: tuple[list[int], Curve] | None = None
         self._damaged = 0
         position = 0
-        for end in [*(min(end, size) for end in attempt_ends), size]:
+        ends = [min(end, size) for end in attempt_ends]
+        for end in [*ends, size]:
             for chunk in _chunks(path, position, end):
                 self._add(chunk)
                 position += len(chunk)
@@ -64,13 +65,17 @@ class MetricTable:
         key = [id(block.rows) for block in blocks]
         last = self._last_order
         if last is None or last[0] != key:
-            last = self._last_order = key, self._order(_joined([block.rows for block in blocks]))
+            rows = _joined([block.rows for block in blocks])
+            last = (key, self._order(rows))
+            self._last_order = last
         steps, times, positions = last[1]
         values = _joined([block.values for block in blocks])
-        return Curve(steps, times, values if isinstance(positions, range) else _picked(values, positions))
+        if not isinstance(positions, range):
+            values = _picked(values, positions)
+        return Curve(steps, times, values)
 
     def _order(self, rows: Sequence[int]) -> Curve:
-        """The curve of a metric with these rows. In place of each value stands its position among them."""
+        """The curve of a metric that is in these rows, with each value's index in place of the value."""
         rows, positions = _sorted_by_first(rows, range(len(rows)))
         if len(rows) == len(self._steps):
             curve = Curve(self._steps, self._times, positions)
@@ -78,20 +83,24 @@ class MetricTable:
             curve = Curve(_picked(self._steps, rows), _picked(self._times, rows), positions)
         if self._first_rows_of_restarts:
             kept = self._surviving(rows, curve.steps)
-            curve = Curve(*(_joined([column[span] for span in kept]) for column in curve))
+            columns = [_joined([column[span] for span in kept]) for column in curve]
+            curve = Curve(*columns)
         return Curve(*_sorted_by_first(*curve))
 
     def _surviving(self, rows: Sequence[int], steps: Sequence[int]) -> list[slice]:
-        """An attempt's first step for a metric discards earlier attempts' points from that step on."""
+        """The spans of a metric's points that no restart has replaced.
+
+        A restart that logs the metric first at step N replaces all earlier points from step N on.
+        """
         restarts = (bisect.bisect_left(rows, row) for row in self._first_rows_of_restarts)
         attempts = list(itertools.pairwise(sorted({0, *restarts, len(rows)})))
         kept: list[slice] = []
         cutoff = 2**63
         for start, end in reversed(attempts):
+            # One byte for each point, so that a regular expression finds the spans with no Python loop.
             is_kept = bytes(map(cutoff.__gt__, steps[start:end]))
-            kept[:0] = [
-                slice(start + run.start(), start + run.end()) for run in re.finditer(b"\x01+", is_kept)
-            ]
+            spans = [found.span() for found in re.finditer(b"\x01+", is_kept)]
+            kept = [slice(start + first, start + last) for first, last in spans] + kept
             cutoff = min(cutoff, steps[start])
         return kept
 
@@ -100,14 +109,17 @@ class MetricTable:
         first = len(self._steps)
         self._steps.extend(map(operator.itemgetter("_step"), records))
         self._times.extend(map(operator.itemgetter("_time"), records))
-        alike: dict[tuple[str, ...], list[int]] = {}
+        rows_by_keys: dict[tuple[str, ...], list[int]] = {}
         for number, keys in enumerate(map(tuple, records), first):
-            alike.setdefault(keys, []).append(number)
-        for keys, numbers in alike.items():
+            rows_by_keys.setdefault(keys, []).append(number)
+        for keys, numbers in rows_by_keys.items():
             rows = array("q", numbers)
             columns = zip(*(records[number - first].values() for number in numbers), strict=True)
             for key, column in zip(keys, columns, strict=True):
-                if key not in ("_step", "_time") and (block := self._block(rows, column)).rows:
+                if key in ("_step", "_time"):
+                    continue
+                block = self._block(rows, column)
+                if block.rows:
                     self._blocks.setdefault(row_format.name_of(key), []).append(block)
 
     def _parse(self, chunk: bytes) -> list[dict[str, Any]]:
@@ -119,22 +131,28 @@ class MetricTable:
         parsed = [row_format.parse(line) for line in whole if line.strip()]
         rows = [record for record in parsed if row_format.are_rows([record])]
         self._damaged += len(parsed) - len(rows)
-        # A line with no end is still being written, or was torn by a kill. Neither is news.
-        return rows + [record for record in [row_format.parse(unended)] if row_format.are_rows([record])]
+        # A last line with no newline is still being written, or was cut short by a kill. It is not damage.
+        last = row_format.parse(unended)
+        if row_format.are_rows([last]):
+            rows.append(last)
+        return rows
 
     def _block(self, rows: Sequence[int], column: Sequence[Any]) -> _Block:
-        kinds = set(map(type, column))
-        if kinds == {float}:
+        types = set(map(type, column))
+        if types == {float}:
             return _Block(rows, array("d", column))
-        if kinds == {int} and min(column) >= -(2**63) and max(column) < 2**63:
+        if types == {int} and min(column) >= -(2**63) and max(column) < 2**63:
             return _Block(rows, array("q", column))
         directory = self._path.parent
         values = [x if type(x) is float else row_format.decode(x, directory) for x in column]
-        if damaged := values.count(None):
+        damaged = values.count(None)
+        if damaged:
             self._damaged += damaged
             rows = array("q", (row for row, value in zip(rows, values, strict=True) if value is not None))
             values = [value for value in values if value is not None]
-        return _Block(rows, array("d", values) if set(map(type, values)) == {float} else values)
+        if set(map(type, values)) == {float}:
+            return _Block(rows, array("d", values))
+        return _Block(rows, values)
 
 
 def _chunks(path: Path, start: int, end: int) -> Iterator[bytes]:
@@ -143,13 +161,17 @@ def _chunks(path: Path, start: int, end: int) -> Iterator[bytes]:
         return
     with open(path, "rb") as file:
         file.seek(start)
-        while file.tell() < end and (chunk := file.read(min(_CHUNK_BYTES, end - file.tell()))):
+        while file.tell() < end:
+            chunk = file.read(min(_CHUNK_BYTES, end - file.tell()))
+            if not chunk:
+                return
             yield chunk if chunk.endswith(b"\n") else chunk + file.readline()
 
 
 def _joined(parts: list[Sequence[Any]]) -> Sequence[Any]:
     typecodes = {_typecode(part) for part in parts}
-    joined: Any = array(typecode) if len(typecodes) == 1 and (typecode := typecodes.pop()) else []
+    typecode = typecodes.pop() if len(typecodes) == 1 else None
+    joined: Any = array(typecode) if typecode else []
     for part in parts:
         joined.extend(part)
     return joined  # type: ignore[no-any-return]
@@ -168,7 +190,8 @@ def _sorted_by_first(*columns: Sequence[Any]) -> tuple[Sequence[Any], ...]:
 
 def _picked(column: Sequence[Any], indices: Sequence[int]) -> Sequence[Any]:
     items = map(column.__getitem__, indices)
-    return array(typecode, items) if (typecode := _typecode(column)) else list(items)
+    typecode = _typecode(column)
+    return array(typecode, items) if typecode else list(items)
 
 
 def _typecode(column: Sequence[Any]) -> str | None:

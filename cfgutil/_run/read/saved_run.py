@@ -26,7 +26,8 @@ class SavedRun:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         metrics = directory / metrics_file.FILE
-        # The size comes first: an attempt is in run_info.json before any of its rows is in the file.
+        # The size is read before run_info.json. An attempt is listed there before it writes any row, so
+        # every row within this size belongs to an attempt that we know of.
         self._size = metrics.stat().st_size if metrics.exists() else 0
         self.info = _read_info(directory)
         """The content of run_info.json. A running run with no live writer has the status `interrupted`."""
@@ -114,7 +115,8 @@ def _run_directories(root: Path) -> list[Path]:
                 continue
             seen.add(os.path.realpath(folder))
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-            tops.extend(link for name in sorted(subfolders) if (link := Path(folder, name)).is_symlink())
+            children = [Path(folder, name) for name in sorted(subfolders)]
+            tops.extend(child for child in children if child.is_symlink())
             if run_info.FILE in files:
                 found.append(Path(folder))
     return sorted(found)
@@ -138,6 +140,7 @@ def _read_config(directory: Path) -> dict[str, Any]:
 
 
 def _loaded(value: Any) -> Any:
+    """A stored value as the user gets it, with media in NumPy arrays. None if its file is damaged."""
     if not isinstance(value, tuple):
         return value
     if isinstance(value, Histogram):

@@ -55,16 +55,21 @@ class Directory:
             run_info.write(path, self._info)
             self._files = files.pop_all()
         if earlier:
-            after = (
-                "" if self.metrics.last_step is None else f", which last logged step {self.metrics.last_step}"
-            )
-            inform(f"Continuing the run in {path}{after}")
+            message = f"Continuing the run in {path}"
+            if self.metrics.last_step is not None:
+                message += f", which last logged step {self.metrics.last_step}"
+            inform(message)
 
     def note_accelerators(self) -> None:
-        """JAX often starts after the run does, and a run that is killed never gets to `end`."""
+        """Record JAX's devices as soon as they are known.
+
+        JAX often starts after the run does. This cannot wait for `end`, which a killed run never reaches.
+        """
         machine: Any = self._info["machine"]
-        if machine["accelerators"] is None and (found := run_info.accelerators()):
-            machine["accelerators"] = found
+        if machine["accelerators"] is not None:
+            return
+        machine["accelerators"] = run_info.accelerators()
+        if machine["accelerators"] is not None:
             run_info.write(self.path, self._info)
 
     def end(self, error: str | None) -> None:
@@ -75,14 +80,16 @@ class Directory:
         self._files.close()
 
     def _write_config(self, config: Any, is_restart: bool, may_differ: bool) -> str | None:
-        """Return the name under which a different, earlier config was kept."""
+        """Write config.yaml. If a different one was there, keep it under a new name, and return that."""
         if config is None:
             return None
         from cfgutil._config import record
 
-        path, text, kept = self.path / CONFIG, record.to_yaml(config), None
+        path = self.path / CONFIG
+        text = record.to_yaml(config)
+        kept = None
         is_other_text = path.exists() and path.read_bytes() != text.encode()
-        # With no run there, the file is the user's own, and may hold comments.
+        # If no run was here before, the user wrote the file. It may hold comments, so it is always kept.
         if is_other_text and (not is_restart or _differs(path, config, may_differ)):
             names = (f"config.{number}.yaml" for number in itertools.count(1))
             kept = next(name for name in names if not (self.path / name).exists())

@@ -30,7 +30,7 @@ def acquire(directory: Path) -> BinaryIO:
 
 
 def is_held(directory: Path) -> bool:
-    """Whether a writer is alive. Where there are no locks to ask, it may be."""
+    """Whether a writer is alive. On a file system without locks that is unknown, and counts as yes."""
     if not os.path.isfile(directory / _FILE):
         return False
     try:

@@ -10,7 +10,11 @@ from cfgutil._metrics.flattening import flatten, is_nested
 
 
 def masked_command(config: Any) -> list[str]:
-    """A run may be given no config, a dict of it, or one of several, so the flags are asked too."""
+    """`sys.argv` with the values of secret flags masked.
+
+    `config` may be None, plain data or a dict of several configs. It may thus not show which fields are
+    secret, so the configs that absl's flags hold are consulted too.
+    """
     command = list(sys.argv)
     given = flatten(config).values() if is_nested(type(config)) else [config]
     for known in filter(dataclasses.is_dataclass, [*given, *_values_of_dotted_flags(command)]):
@@ -22,10 +26,15 @@ def masked_command(config: Any) -> list[str]:
 
 def _values_of_dotted_flags(argv: list[str]) -> Iterator[Any]:
     """The value of each absl flag `NAME` for which `argv` has a `--NAME.PATH`."""
-    if (absl := sys.modules.get("absl.flags")) is None:
+    absl = sys.modules.get("absl.flags")
+    if absl is None:
         return
-    paths = (word.lstrip("-").partition("=")[0].split(".") for word in argv if word.startswith("-"))
-    for name in {".".join(path[:end]) for path in paths for end in range(1, len(path))}:
+    names: set[str] = set()
+    for argument in argv:
+        if argument.startswith("-"):
+            parts = argument.lstrip("-").partition("=")[0].split(".")
+            names.update(".".join(parts[:end]) for end in range(1, len(parts)))
+    for name in names:
         # There may be no such flag, and one of ml_collections has no value until it is parsed.
         with contextlib.suppress(KeyError, absl.Error):
             yield absl.FLAGS[name].value

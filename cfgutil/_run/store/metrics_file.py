@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from cfgutil._metrics.row import Row
 from cfgutil._run.store import row_format
@@ -19,7 +19,7 @@ class MetricsFile:
         self._file = open(directory / FILE, "a+b", buffering=0)  # noqa: SIM115
         self._unwritten_lines = bytearray()
         self._unwritten_media: dict[str, bytes] = {}
-        self.last_step = _mend_end(self._file)
+        self.last_step = _repair_end(self._file)
         self.size_at_start = self._file.seek(0, os.SEEK_END)
 
     def add(self, row: Row) -> None:
@@ -34,7 +34,8 @@ class MetricsFile:
             write_atomically(self._directory / path, self._unwritten_media[path])
             del self._unwritten_media[path]
         while self._unwritten_lines:
-            del self._unwritten_lines[: self._file.write(self._unwritten_lines)]
+            written = self._file.write(self._unwritten_lines)
+            del self._unwritten_lines[:written]
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())
@@ -57,19 +58,14 @@ def _sync_names(folder: Path) -> None:
         pass
 
 
-def _mend_end(file: BinaryIO) -> int | None:
-    """Cut off a torn last line, which would spoil the next one too. Return the last row's step."""
+def _repair_end(file: BinaryIO) -> int | None:
+    """Cut off a half-written last line, which would spoil the next one too. Return the last row's step."""
     size = file.seek(0, os.SEEK_END)
     window = 1 << 16
     while True:
         file.seek(max(0, size - window))
         *whole, unended = file.read(min(size, window)).split(b"\n")
-        rows = (
-            record
-            for record in map(row_format.parse, reversed([*whole, unended]))
-            if row_format.are_rows([record])
-        )
-        last_row = next(rows, None)
+        last_row = _last_row([*whole, unended])
         if last_row is not None or window >= size:
             break
         window *= 8
@@ -78,3 +74,11 @@ def _mend_end(file: BinaryIO) -> int | None:
     elif unended:
         file.truncate(size - len(unended))
     return None if last_row is None else int(last_row["_step"])
+
+
+def _last_row(lines: list[bytes]) -> Any:
+    for line in reversed(lines):
+        record = row_format.parse(line)
+        if row_format.are_rows([record]):
+            return record
+    return None

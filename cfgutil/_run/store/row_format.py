@@ -1,4 +1,4 @@
-"""How a row is spelled in metrics.jsonl, in both directions."""
+"""The format of metrics.jsonl: a row as a line of JSON, and that line's values read back."""
 
 import functools
 import json
@@ -16,7 +16,7 @@ from cfgutil._support import png
 
 MEDIA = "media"
 
-_encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+_to_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 _RESERVED = re.compile(r"_+(step|time)")
 _MEDIA_FILE = re.compile(rf"{MEDIA}/[\w-]+\.(png|npy)", re.ASCII)
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
@@ -24,11 +24,12 @@ _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 @functools.lru_cache(maxsize=64)
 def _keys(names: tuple[str, ...]) -> list[str]:
-    """A metric that is named like a row's own keys gets one more underscore."""
+    """The keys of a line. A metric called `_step` or `_time` gets one more underscore, to stay apart."""
     return ["_step", "_time", *(f"_{name}" if _RESERVED.fullmatch(name) else name for name in names)]
 
 
 def name_of(key: str) -> str:
+    """The name of the metric that is stored under `key`."""
     return key[1:] if _RESERVED.fullmatch(key) else key
 
 
@@ -37,13 +38,14 @@ def encode(row: Row) -> tuple[str, dict[str, bytes]]:
     files: dict[str, bytes] = {}
     # `x - x == 0` is the quickest test for a finite float.
     values = [
-        x if type(x) is float and x - x == 0 else _spelled(x, row.step, files) for x in row.values.values()
+        x if type(x) is float and x - x == 0 else _encode_value(x, row.step, files)
+        for x in row.values.values()
     ]
     record = dict(zip(_keys(tuple(row.values)), [row.step, row.time, *values], strict=True))
-    return _encode(record) + "\n", files
+    return _to_json(record) + "\n", files
 
 
-def _spelled(value: Value, step: int, files: dict[str, bytes]) -> Any:
+def _encode_value(value: Value, step: int, files: dict[str, bytes]) -> Any:
     if isinstance(value, int):
         return value
     if isinstance(value, float):
@@ -81,17 +83,19 @@ class MediaFile(NamedTuple):
             raise ValueError(f"the file is damaged: {error}") from error
 
 
-def decode(spelled: Any, directory: Path) -> bool | int | float | str | Histogram | MediaFile | None:
-    """The value that `spelled` stands for, or None if it is not one that `encode` writes."""
-    match spelled:
+def decode(stored: Any, directory: Path) -> bool | int | float | str | Histogram | MediaFile | None:
+    """The value that `stored` stands for, or None if it is not one that `encode` writes."""
+    match stored:
         case int() | float():
-            return spelled
+            return stored
         case str():
-            return _NOT_FINITE.get(spelled)
+            return _NOT_FINITE.get(stored)
         case {"text": str(text)}:
             return text
-        case {"histogram": {"edges": list(edges), "counts": list(counts), "sum": a, "sum_squares": b}}:
-            return _histogram(edges, counts, a, b)
+        case {
+            "histogram": {"edges": list(edges), "counts": list(counts), "sum": total, "sum_squares": squares}
+        }:
+            return _histogram(edges, counts, total, squares)
         case {"image": str(path)} if _MEDIA_FILE.fullmatch(path):
             return MediaFile("image", directory / path)
         case {"tensor": str(path)} if _MEDIA_FILE.fullmatch(path):

@@ -121,8 +121,14 @@ def environment() -> dict[str, str]:
 def git() -> dict[str, Any] | None:
     """The state of the repository that holds the program, or else of the working directory's."""
     program = getattr(sys.modules.get("__main__"), "__file__", None)
-    is_installed = program is None or "-packages" in program or program.startswith(f"{sys.prefix}/bin/")
-    return (None if is_installed else _git_state(os.path.dirname(program or "") or ".")) or _git_state(".")
+    state = None
+    if program is not None and not _is_installed(program):
+        state = _git_state(os.path.dirname(program) or ".")
+    return state or _git_state(".")
+
+
+def _is_installed(program: str) -> bool:
+    return "-packages" in program or program.startswith(f"{sys.prefix}/bin/")
 
 
 def _git_state(folder: str) -> dict[str, Any] | None:
