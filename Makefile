@@ -5,13 +5,18 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot
 
-.PHONY: demo test lint bench fuzz check-install
+.PHONY: demo test quick lint bench fuzz check-install
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/train_digits.py $(ARGS)
 
 test: lint
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+
+# Without cached bytecode, each worker would spend seconds compiling the tests.
+quick: $(VENV)/.dev
+	HYPOTHESIS_PROFILE=quick PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -p tests.quick -m "not waits" \
+		--numprocesses=2 --dist=worksteal --quiet $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -20,6 +20,7 @@ os.environ.update(
 )
 
 _RELAXED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", derandomize=True, max_examples=100, **_RELAXED)
+settings.register_profile("quick", derandomize=True, max_examples=10, **_RELAXED)
+settings.register_profile("usual", derandomize=True, max_examples=100, **_RELAXED)
 settings.register_profile("long", max_examples=20_000, **_RELAXED)
-settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "usual"))

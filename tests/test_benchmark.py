@@ -9,8 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -115,6 +113,8 @@ def test_a_metric_is_one_line_in_the_model_gardens_format(logger, tmp_path):
 
 
 def test_array_scalars_and_odd_numbers_are_numbers(logger, tmp_path):
+    import jax.numpy as jnp
+
     for value in (jnp.float32(0.5), jnp.array([2.5], jnp.bfloat16), np.int64(7), math.nan, -(10**400)):
         logger.log_metric("x", value, global_step=jnp.int32(3))
     assert points(tmp_path) == [("x", 3, value) for value in (0.5, 2.5, 7, "NaN", "-Infinity")]
@@ -139,6 +139,8 @@ def test_a_bad_metric_is_skipped_with_a_warning_and_creates_no_file(
 
 
 def test_an_evaluation_result_is_logged_sorted_at_its_step(logger, tmp_path):
+    import jax.numpy as jnp
+
     results = {"loss": 0.5, "global_step": np.int64(207), "accuracy": jnp.float32(0.75)}
     logger.log_evaluation_result(results)
     logger.log_evaluation_result({"top": {"5": 1.0}})
@@ -153,6 +155,8 @@ def test_an_evaluation_result_that_is_no_mapping_is_skipped(logger, tmp_path, ca
 
 
 def test_run_info_holds_the_machine_versions_and_masked_variables(logger, tmp_path, monkeypatch):
+    import jax
+
     monkeypatch.setenv("XLA_SOMETHING", "1")
     monkeypatch.setenv("TF_API_TOKEN", "hunter2")
     jax.devices()
@@ -218,6 +222,8 @@ def test_the_hook_warns_of_a_name_that_the_step_lacks(logger, tmp_path, caplog):
 
 
 def test_the_hook_touches_no_device_value_between_logs(logger, tmp_path, caplog):
+    import jax.numpy as jnp
+
     gone = jnp.float32(1) + 1
     gone.delete()
     hook = benchmark.LoggingMetricHook(every_n_iter=10, at_end=True)
@@ -264,6 +270,8 @@ def test_past_stop_threshold(threshold, metric, expected):
 
 
 def test_a_collected_summary_reaches_a_threshold():
+    import jax.numpy as jnp
+
     _, values = cfgutil.summary.collect(cfgutil.summary.scalar)("accuracy", jnp.float32(0.9))
     assert benchmark.past_stop_threshold(0.9, values["accuracy"]) is True
     assert benchmark.past_stop_threshold(0.91, values["accuracy"]) is False

@@ -1,6 +1,5 @@
 import math
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -19,11 +18,17 @@ def test_combine_varies_the_last_axis_fastest():
     ]
 
 
-@pytest.mark.parametrize("axis", [[1, 2], range(1, 3), np.array([1, 2]), jnp.array([1, 2])])
+@pytest.mark.parametrize("axis", [[1, 2], range(1, 3), np.array([1, 2])])
 def test_lists_ranges_and_vectors_are_axes_of_plain_values(axis):
     for points in (combine(x=axis), paired(x=axis)):
         assert points == [{"x": 1}, {"x": 2}]
         assert type(points[0]["x"]) is int
+
+
+def test_a_jax_vector_is_an_axis_too():
+    import jax.numpy as jnp
+
+    test_lists_ranges_and_vectors_are_axes_of_plain_values(jnp.array([1, 2]))
 
 
 @pytest.mark.parametrize("value", ["abc", b"abc", (1, 2), {"a": 1}, None, np.eye(2), np.array(3), np.ndarray])

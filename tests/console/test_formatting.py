@@ -4,8 +4,6 @@ import fractions
 import logging
 import math
 
-import jax
-import jax.numpy as jnp
 import ml_collections
 import numpy as np
 import pytest
@@ -65,7 +63,6 @@ class Hostile:
         (np.int64(1234), "1,234"),
         (np.str_("warm"), "warm"),
         (np.array([[2.5]]), "2.500"),
-        (np.array(2.5, jnp.bfloat16), "2.500"),
         (np.zeros((3, 4), np.float32), "float32 array of shape (3, 4)"),
         (np.zeros(0), "float64 array of shape (0,)"),
         (decimal.Decimal("2.5"), "2.500"),
@@ -79,6 +76,12 @@ def test_each_value_is_shown_by_its_row(value, shown):
     assert format_metric(value) == shown
 
 
+def test_a_bfloat16_array_is_shown_as_a_float():
+    import jax.numpy as jnp
+
+    assert format_metric(np.array(2.5, jnp.bfloat16)) == "2.500"
+
+
 @given(st.floats(allow_nan=False, min_value=-1e308, max_value=1e308))
 def test_a_float_keeps_three_digits(value):
     assert float(format_metric(value).replace(",", "")) == pytest.approx(value, rel=5.1e-3, abs=1e-322)
@@ -89,6 +92,8 @@ def test_a_long_object_is_cut_short():
 
 
 def test_is_float_printable():
+    import jax.numpy as jnp
+
     assert all(map(is_float_printable, [1, 0.5, True, np.float32(1), jnp.float32(1), math.nan]))
     assert not any(map(is_float_printable, ["1", None, [1.0], np.zeros(2), 10**400, Hostile()]))
 
@@ -100,6 +105,8 @@ def logged(caplog):
 
 
 def test_metrics_are_one_record_in_order_from_the_real_caller(logged):
+    import jax.numpy as jnp
+
     metrics = {
         "z": 0.00014,
         "train": {"n": 5, "deep": {7: None}},
@@ -119,6 +126,9 @@ def test_hide_takes_prefixes(logged, hide, shown):
 
 
 def test_device_scalars_are_fetched_together_and_large_arrays_not_at_all(logged, monkeypatch):
+    import jax
+    import jax.numpy as jnp
+
     fetches, device_get = [], jax.device_get
     monkeypatch.setattr(jax, "device_get", lambda tree: fetches.append(set(tree)) or device_get(tree))
     log_metrics_to_console("", {"b": jnp.ones(()), "a": jnp.ones(1), "big": jnp.ones(9)})
@@ -127,6 +137,9 @@ def test_device_scalars_are_fetched_together_and_large_arrays_not_at_all(logged,
 
 
 def test_no_value_makes_it_raise(logged):
+    import jax
+    import jax.numpy as jnp
+
     deleted, loop = jnp.ones(()) + 1, {}
     deleted.delete()
     loop["loop"] = loop

@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import jax
 import ml_collections
 import pytest
 from absl import flags
@@ -54,6 +53,8 @@ def test_a_config_may_be_a_mapping_and_hold_what_has_no_spelling(tmp_path, kind)
 
 
 def test_run_info_tells_how_and_where_it_ran(tmp_path):
+    import jax
+
     with cfgutil.Run(tmp_path, name="first", project="digits"):
         assert status(tmp_path) == "running"
         jax.devices()
@@ -209,6 +210,7 @@ def test_accelerators_are_noted_when_jax_starts_after_the_run(tmp_path):
     assert cfgutil.read_run(tmp_path).info["machine"]["accelerators"]["platform"] == "cpu"
 
 
+@pytest.mark.waits
 def test_a_second_writer_is_refused_until_the_first_is_closed(tmp_path):
     with cfgutil.Run(tmp_path) as run:
         with pytest.raises(RuntimeError, match="another run is still writing"):

@@ -3,7 +3,6 @@
 import threading
 import time
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -53,6 +52,8 @@ def train(folder, *trackers, steps=5):
 
 
 def test_a_tracker_gets_the_flat_config_and_plain_values_in_order():
+    import jax.numpy as jnp
+
     first, second = Notebook(), Notebook("second")
     config = {"optim": {"lr": 0.1, "clip": None}}
     with cfgutil.Run(config=config, trackers=[first, second], console_secs=None) as run:
@@ -139,6 +140,7 @@ def hang(monkeypatch):
 
 
 @pytest.mark.parametrize(("method", "lost"), [("start", 5), ("log", 5), ("finish", 0)])
+@pytest.mark.waits
 def test_close_gives_up_on_one_that_hangs(tmp_path, caplog, hang, method, lost):
     healthy = Notebook()
     train(tmp_path, Notebook("stuck", **{method: hang}), healthy)
@@ -146,6 +148,7 @@ def test_close_gives_up_on_one_that_hangs(tmp_path, caplog, hang, method, lost):
     assert f"'stuck' made no progress for 1 seconds; giving up on it and {lost} rows" in caplog.text
 
 
+@pytest.mark.waits
 def test_a_hang_is_reported_while_the_run_goes_on(tmp_path, caplog, hang):
     with cfgutil.Run(tmp_path, trackers=[Notebook("stuck", log=hang)], console_secs=None) as run:
         run.log({"x": 1})
@@ -155,12 +158,14 @@ def test_a_hang_is_reported_while_the_run_goes_on(tmp_path, caplog, hang):
         assert len(pairs(tmp_path, "x")) == 2 and len(caplog.messages) == 1
 
 
+@pytest.mark.waits
 def test_close_waits_for_one_that_is_slow_but_moving(tmp_path, caplog, hang):
     slow = Notebook(log=lambda: time.sleep(0.02))
     train(tmp_path, slow, steps=75)
     assert len(slow.steps) == 75 and not caplog.messages
 
 
+@pytest.mark.waits
 def test_slow_uploads_of_media_count_as_progress(tmp_path, caplog, hang):
     class Uploader(Backend):
         name, uploaded = "uploader", 0

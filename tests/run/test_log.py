@@ -7,8 +7,6 @@ import threading
 import time
 import types
 
-import jax
-import jax.numpy as jnp
 import ml_collections
 import numpy as np
 import pytest
@@ -61,6 +59,8 @@ def test_a_row_is_one_strict_json_object(run):
 
 
 def test_numbers_of_every_library_keep_their_value_and_type(run):
+    import jax.numpy as jnp
+
     expected = {
         "jax": (jnp.float32(0.1), float(np.float32(0.1))),
         "bf16": (jnp.bfloat16(2.5), 2.5),
@@ -91,6 +91,9 @@ def test_any_mapping_will_do(run, mapping):
 
 
 def test_what_cannot_be_logged_is_skipped_with_one_warning_for_its_name(run, caplog):
+    import jax
+    import jax.numpy as jnp
+
     deleted = jnp.ones(()) + 1
     deleted.delete()
     bad = {
@@ -119,6 +122,9 @@ def test_what_cannot_be_logged_is_skipped_with_one_warning_for_its_name(run, cap
 
 @pytest.mark.parametrize("stage", [["__init__"], ["is_ready", "fetch"]])
 def test_a_failure_on_the_device_costs_only_the_device_s_values(run, caplog, monkeypatch, stage):
+    import jax
+    import jax.numpy as jnp
+
     def fail(*_):
         raise jax.errors.JaxRuntimeError("out of memory")
 
@@ -156,18 +162,28 @@ def test_whatever_is_logged_comes_back_by_step(tmp_path_factory, logged):
 
 
 def test_the_step_may_be_an_array_and_defaults_to_the_last_plus_one(run):
+    import jax.numpy as jnp
+
     for step in (None, None, jnp.int32(10), None, np.array([20]), 30.0, 5, None):
         run.log({"x": 1}, step)
     assert [row["_step"] for row in rows(run)] == [0, 1, 10, 11, 20, 30, 5, 6]
 
 
-@pytest.mark.parametrize("step", [1.5, "3", True, math.nan, 2**63, np.zeros(2), jnp.zeros(2, int)])
+@pytest.mark.parametrize("step", [1.5, "3", True, math.nan, 2**63, np.zeros(2)])
 def test_a_bad_step_is_an_error_at_the_call(run, step):
     with pytest.raises(ValueError, match="bad step"):
         run.log({"x": 1}, step)
 
 
+def test_a_jax_vector_is_a_bad_step_too(run):
+    import jax.numpy as jnp
+
+    test_a_bad_step_is_an_error_at_the_call(run, jnp.zeros(2, int))
+
+
 def test_a_bad_step_on_the_device_loses_no_row(run, caplog):
+    import jax.numpy as jnp
+
     run.log({"x": 1}, 4)
     run.log({"x": 2}, jnp.float32(0.5))
     assert [row["_step"] for row in rows(run)] == [4, 5]
@@ -189,6 +205,9 @@ def test_later_changes_do_not_reach_the_row(run):
 
 
 def test_donated_arrays_keep_their_values(run):
+    import jax
+    import jax.numpy as jnp
+
     advance = jax.jit(lambda state: jax.tree.map(lambda x: x + 1, state), donate_argnums=0)
     state = {"step": jnp.zeros((), jnp.int32), "vector": jnp.zeros(1)}
     for _ in range(50):
@@ -199,6 +218,9 @@ def test_donated_arrays_keep_their_values(run):
 
 
 def test_nan_can_be_logged_while_jax_hunts_for_nans(run):
+    import jax
+    import jax.numpy as jnp
+
     nan = jnp.float32(math.nan)
     with jax.debug_nans(True), jax.transfer_guard("disallow"):
         run.log({"x": nan})
@@ -206,6 +228,9 @@ def test_nan_can_be_logged_while_jax_hunts_for_nans(run):
 
 
 def test_log_does_not_wait_for_the_device_and_earlier_rows_do_not_either(run):
+    import jax
+    import jax.numpy as jnp
+
     long_step = jax.jit(lambda x, n: jax.lax.fori_loop(0, n, lambda _, y: y @ y, x).sum())
     eye = jnp.eye(500)
     run.log({"first": long_step(eye, 1)})
@@ -220,6 +245,9 @@ def test_log_does_not_wait_for_the_device_and_earlier_rows_do_not_either(run):
 
 
 def test_a_row_s_arrays_are_copied_in_one_buffer_for_each_dtype():
+    import jax
+    import jax.numpy as jnp
+
     arrays = [jnp.float32(1), jnp.int32(2), jnp.ones((2, 2)), jnp.int32(4)]
     copies = Copies(arrays)
     assert len(copies._buffers) == 2
@@ -227,6 +255,8 @@ def test_a_row_s_arrays_are_copied_in_one_buffer_for_each_dtype():
 
 
 def test_threads_lose_no_row_and_share_the_default_step(run):
+    import jax.numpy as jnp
+
     def work(name):
         for number in range(3000):
             run.log({name: jnp.int32(number) if number % 100 == 0 else number})
@@ -241,6 +271,7 @@ def test_threads_lose_no_row_and_share_the_default_step(run):
 
 
 @pytest.mark.parametrize("kind", ["rows", "media"])
+@pytest.mark.waits
 def test_a_stuck_disk_fills_the_queue_then_log_waits_and_drops_nothing(run, monkeypatch, kind):
     stuck, free, write = threading.Event(), threading.Event(), MetricsFile.write
     monkeypatch.setattr(MetricsFile, "write", lambda self: (stuck.set(), free.wait(), write(self)))
@@ -291,6 +322,9 @@ def test_no_thread_outlives_its_run():
 
 
 def test_a_scan_can_log_more_rows_than_the_queue_holds_from_a_callback(run, monkeypatch):
+    import jax
+    import jax.numpy as jnp
+
     monkeypatch.setattr(writer, "MOST_ROWS", 5)
 
     def body(total, step):

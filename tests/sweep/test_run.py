@@ -10,7 +10,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -117,6 +116,7 @@ def test_a_trial_that_changes_directory_does_not_move_the_sweep(tmp_path, monkey
     assert len(cfgutil.list_runs(tmp_path / "sweep")) == 2
 
 
+@pytest.mark.waits
 def test_a_trial_that_another_sweep_is_running_is_left_alone(tmp_path):
     def start_a_rival(config, run):
         run.log({"mine": 1})
@@ -141,6 +141,7 @@ def test_a_child_that_outlives_its_trial_does_not_block_the_next_attempt(tmp_pat
     assert result.error is None
 
 
+@pytest.mark.waits
 def test_a_live_run_in_a_trials_folder_is_left_alone(tmp_path):
     [trial] = sweep.trials(Train, [{}])
     with cfgutil.Run(tmp_path / trial.name):
@@ -200,7 +201,6 @@ def stored(value, directory):
     ("value", "expected"),
     [
         (None, None),
-        (jnp.bfloat16(0.5), 0.5),
         ({"curve": np.arange(2), np.int64(3): np.True_}, {"curve": [0, 1], 3: True}),
         ((math.inf, math.nan), (math.inf, math.nan)),
         (Optim(), {"lr": 0.1, "wd": 0.0}),
@@ -211,6 +211,12 @@ def stored(value, directory):
 def test_a_value_is_the_same_when_fresh_and_when_stored(tmp_path, value, expected):
     assert [repr(each) for each in stored(value, tmp_path)] == [repr(expected)] * 2
     json.loads(next(tmp_path.glob("*/trial.json")).read_text(), parse_constant=pytest.fail)
+
+
+def test_a_jax_scalar_is_stored_as_a_number(tmp_path):
+    import jax.numpy as jnp
+
+    test_a_value_is_the_same_when_fresh_and_when_stored(tmp_path, jnp.bfloat16(0.5), 0.5)
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text("$floatuple")

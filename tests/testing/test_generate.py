@@ -10,8 +10,6 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from absl.testing import absltest
@@ -20,7 +18,7 @@ from cfgutil import testing
 from cfgutil.testing import NamedDistribution, NamedObject, combine, generate
 
 here = NamedDistribution("here", os.getpid)
-two_hosts = NamedDistribution("two_hosts", jax.devices, num_workers=2)
+two_hosts = NamedDistribution("two_hosts", os.getpid, num_workers=2)
 
 
 def names(cls):
@@ -78,6 +76,8 @@ class TestAPlainClass:
 
 @generate([{"wrap": testing.jit, "traces": 1}, {"wrap": testing.no_jit, "traces": 2}])
 def test_jit_compiles_and_no_jit_does_not(wrap, traces):
+    import jax.numpy as jnp
+
     calls = []
 
     @wrap(static_argnums=1)
@@ -172,11 +172,9 @@ def test_a_generated_name_never_replaces_another_test():
         ({"a": [1]}, "a:1"),
         (enum.Enum("Mode", "fast").fast, "fast"),
         (Path("/somewhere/data.npy"), "data.npy"),
-        (jnp.bfloat16, "bfloat16"),
         (np.dtype("float16"), "float16"),
         (np.float32(0.5), "0.5"),
         (np.eye(2), "ndarray"),
-        (jax.nn.gelu, "gelu"),
         (lambda: None, "lambda"),
         (object(), "object"),
         ("x" * 100, "x" * 60),
@@ -184,6 +182,13 @@ def test_a_generated_name_never_replaces_another_test():
 )
 def test_ids_are_readable_and_hold_no_address(value, label):
     assert ids([{"v": value}]) == [f"v={label}"]
+
+
+def test_ids_name_jax_dtypes_and_functions():
+    import jax
+    import jax.numpy as jnp
+
+    assert ids([{"v": jnp.bfloat16}, {"v": jax.nn.gelu}]) == ["v=bfloat16", "v=gelu"]
 
 
 def test_ids_that_repeat_are_numbered():
@@ -282,6 +287,8 @@ def test_too_little_hardware_skips_and_says_how_much(point, reason):
 
 
 def test_enough_accelerators_let_the_test_run_unless_processes_would_share_tpus(monkeypatch):
+    import jax
+
     monkeypatch.setattr(jax, "local_devices", lambda backend: [backend] * 2)
     assert skip_reasons({"required_gpus": 2}) == []
     assert skip_reasons({"required_gpus": 3}) == ["needs 3 GPUs, found 2"]

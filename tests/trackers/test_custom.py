@@ -6,8 +6,6 @@ import sys
 import threading
 from pathlib import Path
 
-import jax.numpy as jnp
-
 import cfgutil
 from cfgutil.trackers import Tracker
 from tests.trackers.setups import log_media, troubles
@@ -45,6 +43,8 @@ class ForAccelerate:
 
 
 def test_a_tracker_for_accelerate_gets_a_flat_config_and_plain_values_in_order():
+    import jax.numpy as jnp
+
     mine = ForAccelerate()
     with cfgutil.Run(config={"optim": {"betas": [0.9, 0.95], "clip": None}}, trackers=[mine]) as run:
         run.log({"train": {"loss": jnp.float32(0.5)}, "phase": "warm"}, jnp.int32(2))
