@@ -64,18 +64,31 @@ def calls_that_make(config):
     return scope["make"]
 
 
-def conversions():
-    cls, cfg = workload.Config, workload.Config()
+def conversions(style, cls):
+    cfg = cls()
     data, others = workload.plain(cfg), from_dict(cls)
     compare(
-        "dict to dataclass",
+        f"dict to dataclass ({style})",
         {"cfgutil": lambda: cfgutil.dataclass_from_config(cls, data)}
         | {name: lambda convert=convert: convert(data) for name, convert in others.items()},
         cfg,
     )
+    changed = cfgutil.override(cfg, workload.OVERRIDES)
+    merged, nested = workload.plain(changed), peers.nested(workload.OVERRIDES)
+    compare(
+        f"two layers: the dict, then ten changes ({style})",
+        {
+            "cfgutil": lambda: cfgutil.load(cls, data, workload.OVERRIDES),
+            "cfgutil, the changes nested": lambda: cfgutil.load(cls, data, nested),
+            "cfgutil, two whole dicts": lambda: cfgutil.load(cls, data, merged),
+            "cfgutil, the changes on the defaults": lambda: cfgutil.load(cls, workload.OVERRIDES),
+            "pydantic, on the one merged dict": lambda: others["pydantic"](merged),
+        },
+        changed,
+    )
     config = ConfigDict(data)
     compare(
-        "ConfigDict to dataclass",
+        f"ConfigDict to dataclass ({style})",
         {"cfgutil": lambda: cfgutil.dataclass_from_config(cls, config)}
         | {
             f"to_dict(), {name}": lambda name=name: others[name](config.to_dict())
@@ -84,7 +97,7 @@ def conversions():
         cfg,
     )
     compare(
-        "dataclass to ConfigDict",
+        f"dataclass to ConfigDict ({style})",
         {
             "cfgutil": lambda: cfgutil.config_from_dataclass(cfg),
             "ConfigDict(asdict(x))": lambda: ConfigDict(dataclasses.asdict(cfg)),
@@ -95,15 +108,15 @@ def conversions():
     )
 
 
-def overrides():
-    cfg, theirs = workload.Config(), peers.workload_without_literals()
+def overrides(style, cls):
+    cfg, theirs = cls(), peers.workload_without_literals()
     base, point = OmegaConf.structured(theirs.Config), peers.nested(workload.OVERRIDES)
     contenders = {
         "cfgutil": lambda: cfgutil.override(cfg, workload.OVERRIDES),
         "OmegaConf, merge and to_object": lambda: OmegaConf.to_object(OmegaConf.merge(base, point)),
     }
     expected = OmegaConf.to_container(OmegaConf.merge(workload.plain(cfg), point))
-    compare("override, ten values", contenders, expected, view=workload.plain)
+    compare(f"override, ten values ({style})", contenders, expected, view=workload.plain)
 
 
 def files(folder):
@@ -149,8 +162,9 @@ def scaling(folder):
 
 
 def main():
-    conversions()
-    overrides()
+    for style, module in peers.workloads_by_style().items():
+        conversions(style, module.Config)
+        overrides(style, module.Config)
     with tempfile.TemporaryDirectory() as folder:
         files(Path(folder))
         scaling(Path(folder))

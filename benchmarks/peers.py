@@ -1,4 +1,4 @@
-"""The workload in the forms that the peers need."""
+"""The workload in other forms: as the peers need it, and in each style of default."""
 
 import functools
 import itertools
@@ -15,11 +15,33 @@ def source_without_literals():
     return re.sub(r"Literal\[.*?\]", "str", Path(workload.__file__).read_text(encoding="utf-8"))
 
 
+def module_of(name, source):
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(source, vars(module))
+    return module
+
+
 @functools.cache
 def workload_without_literals():
-    module = sys.modules["plain_workload"] = types.ModuleType("plain_workload")
-    exec(source_without_literals(), vars(module))
-    return module
+    return module_of("plain_workload", source_without_literals())
+
+
+def sources_by_style():
+    """The workload with each way to write a section's default. An instance as a default must be frozen."""
+    source = Path(workload.__file__).read_text(encoding="utf-8")
+    section = r"field\(default_factory=([A-Z]\w*)\)"
+    frozen = source.replace("@dataclass\n", "@dataclass(frozen=True)\n")
+    return {
+        "default_factory=X": source,
+        "= X(), frozen": re.sub(section, r"\1()", frozen),
+        "a lambda": re.sub(section, r"field(default_factory=lambda: \1())", source),
+    }
+
+
+@functools.cache
+def workloads_by_style():
+    sources = enumerate(sources_by_style().items())
+    return {style: module_of(f"workload{number}", source) for number, (style, source) in sources}
 
 
 def nested(point):

@@ -35,7 +35,7 @@ BY_HAND = """
 def by_hand(cfg):
     for path, value in w.OVERRIDES.items():
         *sections, name = path.split(".")
-        setattr(__import__("functools").reduce(getattr, sections, cfg), name, value)
+        object.__setattr__(__import__("functools").reduce(getattr, sections, cfg), name, value)
     return cfg
 """
 WITH_ABSL = {
@@ -100,7 +100,7 @@ def processes(title, programs, folder):
     report(title, race(contenders, rounds=ROUNDS, turn_secs=0))
 
 
-def first_conversion(folder):
+def first_conversion(title, folder):
     program = (
         "import time, workload as w\ndata = w.plain(w.Config())\nstart = time.perf_counter()\n{}\n"
         "print(time.perf_counter() - start)\nraise SystemExit(cfg != w.Config())"
@@ -112,20 +112,25 @@ def first_conversion(folder):
             samples[name].append(
                 float(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
             )
-    report("import and first conversion", {name: statistics.median(times) for name, times in samples.items()})
+    report(title, {name: statistics.median(times) for name, times in samples.items()})
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "workload.py").write_bytes(Path(workload.__file__).read_bytes())
         (folder / "plain_workload.py").write_text(peers.source_without_literals(), encoding="utf-8")
-        # The installer has compiled the peers. A checkout of ours, and the workload, must be so too.
-        for code in (folder, Path(cfgutil.__file__).parent):
-            compileall.compile_dir(code, quiet=1)
-        processes("process start to typed config, ten flags, under absl.app.run", WITH_ABSL, folder)
-        processes("process start to typed config, ten flags, without absl", WITHOUT_ABSL, folder)
-        first_conversion(folder)
+        for number, (style, source) in enumerate(peers.sources_by_style().items()):
+            (folder / "workload.py").write_text(source, encoding="utf-8")
+            # The installer has compiled the peers. A checkout of ours, and the workload, must be so too.
+            for code in (folder, Path(cfgutil.__file__).parent):
+                compileall.compile_dir(code, quiet=1, force=True)
+            # Stock config_flags cannot set a frozen class, and the other peers are measured once.
+            under_absl = {name: WITH_ABSL[name] for name in ("cfgutil", "no config library")}
+            title = f"process start to typed config, ten flags, under absl.app.run ({style})"
+            processes(title, under_absl if number else WITH_ABSL, folder)
+            if not number:
+                processes("process start to typed config, ten flags, without absl", WITHOUT_ABSL, folder)
+            first_conversion(f"import and first conversion ({style})", folder)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Finding the class that `package.module:Class` or `path/to/file.py:Class` names."""
 
-import dataclasses
 import importlib
 import importlib.util
 import inspect
@@ -11,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from cfgutil._cli.errors import check_exists, users_code
+from cfgutil._schema.classes import is_config_class
 from cfgutil._support.text import did_you_mean
 
 
@@ -21,19 +21,15 @@ def find_class(address: str) -> type:
     found: Any = _import(where)
     for part in name.split("."):
         if not hasattr(found, part):
-            classes = [key for key, _ in inspect.getmembers_static(found, _is_config_class)]
+            classes = [key for key, _ in inspect.getmembers_static(found, is_config_class)]
             hint = did_you_mean(part, classes)
             if classes and not hint:
                 hint = f"; it has {', '.join(classes)}"
             raise ValueError(f"{where} has no class {name}{hint}")
         found = getattr(found, part)
-    if not _is_config_class(found):
+    if not is_config_class(found):
         raise ValueError(f"{address} is not a dataclass")
     return found  # type: ignore[no-any-return]
-
-
-def _is_config_class(value: object) -> bool:
-    return isinstance(value, type) and dataclasses.is_dataclass(value)
 
 
 def _import(where: str) -> ModuleType:

@@ -7,9 +7,9 @@ import cfgutil
 from cfgutil._cli.errors import check_config_exists, users_code
 from cfgutil._cli.output import ABSENT, Column, format_setting, print_json, print_table
 from cfgutil._cli.saved_runs import open_run, short_names
-from cfgutil._config.files import read_plain
-from cfgutil._config.files.limits import Unreadable
-from cfgutil._config.files.python_reader import read_python, split_python
+from cfgutil._config.sources.files import read_plain
+from cfgutil._config.sources.files.limits import Unreadable
+from cfgutil._config.sources.files.python_reader import read_python, split_python
 from cfgutil._schema.given import NOT_GIVEN
 
 _SIDES = ("old", "new")

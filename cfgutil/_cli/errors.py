@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from cfgutil._schema.problems import ConfigError
+from cfgutil._schema.errors import ConfigError
 from cfgutil._support.text import closest, first_line, printable
 
 

@@ -1,1 +1,1 @@
-"""From sources to layers, from layers to one checked dataclass, and from that back to a record."""
+"""The public calls about configs. `load.py` has the one road from sources to a config."""

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from cfgutil._config.build import build, checked_instance
-from cfgutil._config.layers import layer_of
-from cfgutil._config.report import Report
-from cfgutil._config.rerun import mark_blank
+from cfgutil._config.engine.build.post_init import mark_blank
+from cfgutil._config.load import checked_instance
+from cfgutil._config.road import assemble
+from cfgutil._config.sources.layers import Layer, layer_of
+from cfgutil._schema.classes import is_config_object, kind_of, values_of
 from cfgutil._schema.compile import root_of
-from cfgutil._schema.fields import Schema
+from cfgutil._schema.copying import copy_of, state_of, store
+from cfgutil._schema.equality import same
+from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, DEFAULT, MAX_DEPTH, TAG, Given, Kept, Patch
-from cfgutil._schema.sections import Section
-from cfgutil._schema.values import assemble, clone, is_instance, same, state_of
+from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.schema import Schema
 
 T = TypeVar("T")
 
@@ -33,21 +36,21 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
     Train(steps=5, lr=0.5)
     """
     root = root_of(checked_instance(obj, "update_dataclass"))
-    report = Report(root.name, strict)
     if _is_frozen(obj):
-        report.fail(None, "it is frozen, so it cannot change in place; use cfgutil.override for a copy")
-        report.give_up()
-    [given] = layer_of(updates, "")
-    patch = _from_instance(root, updates, False) if is_instance(updates) else _given(given.value, MAX_DEPTH)
-    updated = build(root, Kept(obj, DEFAULT), [[Given(patch or Patch(), "")]], report)
+        message = "it is frozen, so it cannot change in place; use cfgutil.override for a copy"
+        raise ConfigError(root.name, [Problem("", message)])
+    [given] = layer_of(updates).mappings
+    patch = _instance_patch(root, updates, False) if is_config_object(updates) else _patch(given.value)
+    layer = Layer([Given(patch or Patch(), given.origin)])
+    updated = assemble(root, [Kept(obj, DEFAULT)], [layer], strict=strict).config
     if type(updated) is not type(obj):
-        report.fail((None, TAG), "an object cannot change its class in place; use cfgutil.override")
-        report.give_up()
+        message = "an object cannot change its class in place; use cfgutil.override"
+        raise ConfigError(root.name, [Problem(TAG, message)])
     for holder, name, value in list(_assignments(obj, updated)):
         if value is ABSENT:
-            object.__delattr__(holder, name)
+            del vars(holder)[name]
         else:
-            object.__setattr__(holder, name, value)
+            store(holder, name, value)
 
 
 def dataclass_with_none(cls: type[T]) -> T:
@@ -61,45 +64,46 @@ def dataclass_with_none(cls: type[T]) -> T:
     Train(steps=None, lr=None)
     """
     root = root_of(cls)
-    return _blank(root.sole or root.variants()[0], ())  # type: ignore[no-any-return]
+    return cast("T", _blank(root.sole or root.variants()[0], ()))
 
 
-def _blank(schema: Schema, within: tuple[Schema, ...]) -> Any:
-    state: dict[str, Any] = dict.fromkeys(schema.ignored)
+def _blank(schema: Schema, within: tuple[Schema, ...]) -> object:
+    within = (*within, schema)
+    values: dict[str, object] = dict.fromkeys(schema.computed)
     for name, field in schema.stored.items():
-        section = field.node if isinstance(field.node, Section) else None
-        is_nested = section and section.sole and section.sole not in (*within, schema)
-        state[name] = _blank(section.sole, (*within, schema)) if is_nested else None  # type: ignore[union-attr, arg-type]
-    mark_blank(instance := assemble(schema.cls, state))
+        inner = field.node.sole if type(field.node) is Section else None
+        values[name] = _blank(inner, within) if inner and inner not in within else None
+    instance = schema.kind.assemble(values)
+    mark_blank(instance)
     return instance
 
 
-def _given(value: Any, room: int) -> Any:
-    """`value` with each mapping as a patch of what is not None. One of None alone is None itself."""
-    if not is_mapping(value) or is_instance(value) or not room:
+def _patch(value: object, room: int = MAX_DEPTH) -> object:
+    """`value` with each mapping as a patch of what is not None. A mapping of only None is None itself."""
+    if not is_mapping(value) or is_config_object(value) or not room:
         return value
-    entries = ((key, _given(item, room - 1)) for key, item in entries_of(value).items())
+    entries = ((key, _patch(item, room - 1)) for key, item in entries_of(value).items())
     patch = Patch({key: item for key, item in entries if item is not None})
     return patch if patch or not len(value) else None
 
 
-def _from_instance(section: Section, instance: Any, tag: bool = True) -> Patch | None:
+def _instance_patch(section: Section, instance: object, tagged: bool = True) -> Patch | None:
     schema = section.schema_of(type(instance))
-    patch = Patch({TAG: schema.cls} if tag and schema is not section.sole else {})
-    for name, field in schema.stored.items():
-        value, inner = getattr(instance, name, None), field.node.as_section
-        given = _from_instance(inner, value) if inner and is_instance(value) else _given(value, MAX_DEPTH)
+    patch = Patch({TAG: schema.cls} if tagged and schema is not section.sole else {})
+    for name, value in schema.values(instance).items():
+        inner = schema.fields[name].node.as_section if name in schema.fields else None
+        given = _instance_patch(inner, value) if inner and is_config_object(value) else _patch(value)
         if given is not None:
             patch[name] = given
     return patch or None
 
 
-def _assignments(old: Any, new: Any) -> Iterator[tuple[Any, str, Any]]:
+def _assignments(old: object, new: object) -> Iterator[tuple[object, str, object]]:
     """What to set so that `old` equals `new`. Sections stay the objects that they are, unless frozen."""
-    before, after = state_of(old), state_of(new)
+    before, after, fields = state_of(old), state_of(new), values_of(new)
     for name, value in after.items():
         current = before.get(name, ABSENT)
-        is_section = name in old.__dataclass_fields__ and is_instance(value) and type(current) is type(value)
+        is_section = name in fields and is_config_object(value) and type(current) is type(value)
         if is_section and not _is_frozen(value):
             yield from _assignments(current, value)
         elif not _is_copy(value, current):
@@ -109,10 +113,11 @@ def _assignments(old: Any, new: Any) -> Iterator[tuple[Any, str, Any]]:
             yield old, name, ABSENT
 
 
-def _is_copy(value: Any, current: Any) -> bool:
+def _is_copy(value: object, current: object) -> bool:
     """What an update has only copied stays the object that it was, for whoever else holds it."""
-    return type(value) is type(current) and clone(current) is not current and same(current, value)
+    return type(value) is type(current) and copy_of(current) is not current and same(current, value)
 
 
-def _is_frozen(instance: Any) -> bool:
-    return bool(instance.__dataclass_params__.frozen)
+def _is_frozen(instance: object) -> bool:
+    kind = kind_of(type(instance))
+    return kind is not None and kind.is_frozen()

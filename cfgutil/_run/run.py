@@ -196,7 +196,7 @@ def _flat(config: Any) -> dict[str, Any]:
     """The config with dotted keys, and without its secrets."""
     if config is None:
         return {}
-    from cfgutil._config.record import to_dict
+    from cfgutil._config.export.save import to_dict
 
     return to_dict(config, flat=True)
 

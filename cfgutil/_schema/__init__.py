@@ -1,1 +1,1 @@
-"""What a class's annotations mean: a tree of nodes, compiled once, that reads, dumps and describes values."""
+"""What a class means: its fields and their types, compiled once. Nothing else reads annotations."""

@@ -13,27 +13,26 @@ from collections import abc
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from cfgutil._schema.anything import Anything, Like
-from cfgutil._schema.containers import Entries, Items
-from cfgutil._schema.fields import Field, Schema
-from cfgutil._schema.foreign import is_dtype, is_linen_module
+from cfgutil._schema.classes import is_config_class, is_config_object, kind_of
+from cfgutil._schema.classes.kind import Declared, Kind
+from cfgutil._schema.errors import NotAConfig
+from cfgutil._schema.foreign import is_dtype
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.names import package_of
-from cfgutil._schema.node import Node
-from cfgutil._schema.objects import DType, Named, Spec
-from cfgutil._schema.problems import WrongKind
-from cfgutil._schema.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
-from cfgutil._schema.sections import Section, is_protocol
-from cfgutil._schema.unions import Union
-from cfgutil._schema.values import is_instance
+from cfgutil._schema.nodes.anything import Anything, Like
+from cfgutil._schema.nodes.containers import DictOf, ListOf
+from cfgutil._schema.nodes.node import PLAIN, Node
+from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
+from cfgutil._schema.nodes.sections import Section, is_protocol
+from cfgutil._schema.nodes.unions import Union
+from cfgutil._schema.schema import Field, Schema
 from cfgutil._support.extras import loaded
 
 T = TypeVar("T")
 
 _NULL = Null()
-_LEAVES: dict[Any, Node] = {bool: Bool(), int: Int(), float: Float(), str: Str(), type(None): _NULL}
-_SCHEMAS: dict[Any, Schema] = {}
-_NODES: dict[Any, Node] = {}
+_LEAVES: dict[object, Node] = {bool: Bool(), int: Int(), float: Float(), str: Str(), type(None): _NULL}
+_SCHEMAS: dict[object, Schema] = {}
+_QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
 
 def register_type(cls: type[T], *, parse: Callable[[Any], T], dump: Callable[[T], Any]) -> None:
@@ -49,163 +48,215 @@ def register_type(cls: type[T], *, parse: Callable[[Any], T], dump: Callable[[T]
         raise TypeError("register_type takes a class, and functions for parse and dump")
     _LEAVES[cls] = Registered(cls, parse, dump)
     _SCHEMAS.clear()
-    _NODES.clear()
+    node_for.cache_clear()
+    _root_for.cache_clear()
 
 
-def node_for(hint: Any) -> Node:
+@functools.cache
+def node_for(annotation: Any) -> Node:
     """The node of a class, or of an alias such as `Box[int]`."""
-    if hint not in _NODES:
-        _NODES[hint] = _Compiler(None, {}).node(hint)
-    return _NODES[hint]
+    return _Compiler(None).node(annotation)
 
 
-def node_of_parameter(function: Any, hint: Any, default: Any) -> Node:
-    return _Compiler(function, {}, default).field_node(hint)
+def node_of_parameter(function: object, annotation: object, default: object) -> Node:
+    return _Compiler(function, default=default).field_node(annotation)
 
 
-def root_of(config: Any) -> Section:
+def root_of(config: object) -> Section:
     """The node of a whole config, given its class or an instance."""
-    hint = type(config) if is_instance(config) else config
-    cls = hint if isinstance(hint, type) else typing.get_origin(hint) or hint
-    node = node_for(hint) if isinstance(cls, type) else None
-    if not isinstance(node, Section) or not (node.sole or node.variants()):
+    annotation = type(config) if is_config_class(type(config)) else config
+    cls = annotation if isinstance(annotation, type) else typing.get_origin(annotation) or annotation
+    root = _root_for(annotation) if isinstance(cls, type) else None
+    if root is None or not (root.sole or root.variants()):
         what = f"the class {cls.__name__}" if isinstance(cls, type) else f"a {type(cls).__name__}"
-        raise WrongKind(f"expected a dataclass, got {what}; decorate the config's class with @dataclass")
-    return node
+        raise NotAConfig(f"expected a dataclass, got {what}; decorate the config's class with @dataclass")
+    return root
+
+
+@functools.cache
+def _root_for(annotation: Any) -> Section | None:
+    """At the top, a `NamedTuple` or `TypedDict` is merged and saved by its keys, as any other class is."""
+    node = node_for(annotation)
+    if not isinstance(node, Section):
+        return None
+    return node if type(node) is Section else _section(node.roots)
 
 
 ANY = Anything(node_for)
 _member = functools.cache(Member)
 
 
-@functools.lru_cache(maxsize=256)
-def _union_of(*members: Node) -> Union:
-    return Union(members, ANY.dump_as)
+def _section(roots: abc.Sequence[Schema]) -> Section:
+    return Section(roots, _schema_for, ANY.dump_as)
 
 
 def _schema_for(cls: type, arguments: tuple[Node, ...] = ()) -> Schema:
-    key = (cls, *map(_identity, arguments))
+    # Two compilations of one class must give one key, or a recursive generic class would never end.
+    key = (cls, *(tuple(node.roots) if isinstance(node, Section) else node for node in arguments))
     if key not in _SCHEMAS:
-        _SCHEMAS[key] = Schema(cls, lambda: _fields(cls, arguments))
+        kind = kind_of(cls) or Kind(cls)
+        _SCHEMAS[key] = Schema(kind, functools.partial(_fields, kind, arguments))
     return _SCHEMAS[key]
 
 
-def _identity(node: Node) -> object:
-    """Equal for two compilations of one class, so that a recursive generic class is compiled once."""
-    return tuple(node.roots) if isinstance(node, Section) else node
+def _fields(kind: Kind, arguments: tuple[Node, ...], fields: list[Declared]) -> Iterator[Field]:
+    bindings = _bindings(kind.cls, arguments)
+    for declared in fields:
+        variables = bindings.get(declared.owner, {})
+        compiler = _Compiler(declared.owner, variables, declared.default, declared.factory, kind)
+        yield Field(declared, compiler.field_node(declared.annotation))
 
 
-def _fields(cls: type, arguments: tuple[Node, ...]) -> Iterator[Field]:
-    stored = {field.name for field in dataclasses.fields(cls)}
-    skipped = ("parent", "name") if is_linen_module(cls) else ()
-    bindings = _bindings(cls, arguments)
-    for name, declared in cls.__dataclass_fields__.items():  # type: ignore[attr-defined]
-        # What `fields` leaves out is a ClassVar, or an InitVar, which `__init__` takes.
-        is_argument = declared.init if name in stored else name in inspect.signature(cls).parameters
-        if is_argument and name not in skipped:
-            owner = _declaring_class(cls, declared)
-            default = ABSENT if declared.default is dataclasses.MISSING else declared.default
-            compiler = _Compiler(owner, bindings.get(owner, {}), default, declared.default_factory)
-            yield Field(declared, compiler.field_node(declared.type), name in stored)
-
-
-def _declaring_class(cls: type, field: dataclasses.Field[Any]) -> type:
-    """Subclasses share the `Field` objects that they inherit, so the furthest base with it declared it."""
-    for base in reversed(cls.__mro__[1:-1]):
-        if vars(base).get("__dataclass_fields__", {}).get(field.name) is field:
-            return base
-    return cls
-
-
-def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[Any, Node]]:
+def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[object, Node]]:
     """What the type variables stand for, in `cls` and in each of its generic bases."""
     own = dict(zip(getattr(cls, "__parameters__", ()), arguments, strict=False))
     bindings = {cls: own}
     for base in vars(cls).get("__orig_bases__", cls.__bases__):
         origin = typing.get_origin(base) or base
-        if dataclasses.is_dataclass(origin) and isinstance(origin, type):
+        if is_config_class(origin):
             bindings |= _bindings(origin, tuple(map(_Compiler(cls, own).node, typing.get_args(base))))
     return bindings
 
 
+def _union(nodes: abc.Iterable[Node]) -> Node:
+    members: list[Node] = []
+    for node in nodes:
+        is_marked = node.bounds or node.secret or node.old_names
+        members += (node,) if is_marked else node.members
+    members = list(dict.fromkeys(members))
+    classes = [member for member in members if type(member) is Section]
+    if len(classes) > 1:
+        members = [_joined(classes), *(member for member in members if member not in classes)]
+    return members[0] if len(members) == 1 else _union_of(*members)
+
+
+@functools.lru_cache(maxsize=256)
+def _union_of(*members: Node) -> Union:
+    sections = [member.as_section for member in members if member.as_section]
+    if len(set(members) - {_NULL}) > 1:
+        for section in sections:
+            section.is_built_by_parent = False  # Given a dict, the parent might choose another member.
+    joined = _joined(sections) if len(sections) > 1 else next(iter(sections), None)
+    return Union(members, joined, ANY.dump_as)
+
+
+def _joined(sections: abc.Sequence[Section]) -> Section:
+    joined = _section(list(dict.fromkeys(root for section in sections for root in section.roots)))
+    joined.secret = any(section.secret for section in sections)
+    return joined
+
+
 class _Compiler:
-    """Compiles one annotation, which `owner` declared with this default."""
+    """Compiles one annotation, which `owner` declared with this default, for a class of this kind."""
 
     def __init__(
-        self, owner: Any, variables: Mapping[Any, Node], default: Any = ABSENT, factory: Any = None
+        self,
+        owner: object,
+        variables: Mapping[object, Node] | None = None,
+        default: object = ABSENT,
+        factory: object = None,
+        kind: Kind | None = None,
     ) -> None:
-        self._owner, self._variables, self._default, self._factory = owner, variables, default, factory
-        self._open: list[Any] = []
+        self._owner = owner
+        self._variables = variables or {}
+        self._default = default
+        self._factory = factory
+        self._kind = kind
+        self._open_aliases: list[object] = []
 
-    def field_node(self, hint: Any) -> Node:
-        node = self._by_default(self.node(hint))
-        return self._union([node, _NULL]) if self._default is None and not node.nullable else node
+    def field_node(self, annotation: object) -> Node:
+        node = self._by_default(self.node(annotation))
+        return _union([node, _NULL]) if self._default is None and not node.nullable else node
 
-    def node(self, hint: Any) -> Node:
-        if isinstance(hint, type):
-            return _LEAVES.get(hint) or self._of_class(hint, ())
-        if hint is None:
+    def node(self, annotation: Any) -> Node:
+        if isinstance(annotation, type):
+            return _LEAVES.get(annotation) or self._of_class(annotation, ())
+        if annotation is None:
             return _NULL
-        if (origin := typing.get_origin(hint)) is not None:
-            return self._of_generic(hint, origin, typing.get_args(hint))
-        if isinstance(hint, TypeVar):
-            allowed = hint.__constraints__ or [hint.__bound__ or Any]
-            return self._variables.get(hint) or self._of_union(allowed)
-        if isinstance(hint, (str, typing.ForwardRef)):
-            from cfgutil._schema.hints import Scope
+        origin = typing.get_origin(annotation)
+        if origin is not None:
+            return self._of_generic(annotation, origin, typing.get_args(annotation))
+        if isinstance(annotation, TypeVar):
+            allowed = annotation.__constraints__ or [annotation.__bound__ or Any]
+            return self._variables.get(annotation) or self._of_union(allowed)
+        if isinstance(annotation, (str, typing.ForwardRef)):
+            from cfgutil._schema.scopes import Scope, text_of
 
-            text = hint if isinstance(hint, str) else hint.__forward_arg__
-            return self._unless_open(text, Scope(self._owner).evaluate(text))
+            return self._of_alias(text_of(annotation), Scope(self._owner).evaluate(annotation))
         for attribute in ("type", "__supertype__", "__value__"):  # InitVar, NewType and `type X = ...`.
-            if hasattr(type(hint), attribute) or attribute in getattr(hint, "__dict__", ()):
-                return self._unless_open(hint, _attribute(hint, attribute))
+            if hasattr(type(annotation), attribute) or attribute in getattr(annotation, "__dict__", ()):
+                return self._of_alias(annotation, _attribute(annotation, attribute))
         return ANY
 
-    def _unless_open(self, alias: Any, hint: Any) -> Node:
+    def _of_alias(self, alias: object, annotation: object) -> Node:
         """An alias that refers to itself is `Any` from there on."""
-        if alias in self._open:
+        if alias in self._open_aliases:
             return ANY
-        self._open.append(alias)
-        node = self.node(hint)
-        self._open.pop()
+        self._open_aliases.append(alias)
+        node = self.node(annotation)
+        self._open_aliases.pop()
         return node
 
-    def _of_generic(self, hint: Any, origin: Any, arguments: tuple[Any, ...]) -> Node:
-        if origin is typing.Annotated:
-            from cfgutil._schema.markers import marked
-
-            return marked(self._by_default(self.node(arguments[0])), arguments[1:])
+    def _of_generic(self, annotation: object, origin: Any, arguments: tuple[Any, ...]) -> Node:
         if origin is typing.Union or origin is types.UnionType:
             return self._of_union(arguments)
-        if getattr(origin, "__name__", "") == "Literal" or origin is typing.Literal:
+        if origin is typing.Annotated:
+            from cfgutil._schema.nodes.marked import marked
+
+            return marked(self._by_default(self.node(arguments[0])), arguments[1:])
+        if origin is tuple and not arguments and annotation is not typing.Tuple:  # noqa: UP006
+            return ListOf(tuple, tuple, [], True, ANY.dump_as)
+        if isinstance(origin, type):
+            return _LEAVES.get(origin) or self._of_class(origin, arguments)
+        # Names are compared, since `typing_extensions` has its own objects.
+        name = getattr(origin, "__name__", "")
+        if name == "Literal":
             options = [option for option in arguments if option is not None]
-            return self._union([Choice(options)] * bool(options) + [_NULL] * (None in arguments))
-        if origin is typing.Final:
+            nodes: list[Node] = [Choice(options)] if options else []
+            return _union([*nodes, _NULL] if None in arguments else nodes)
+        if name in _QUALIFIERS:
             return self.node(arguments[0])
         if hasattr(origin, "__value__"):
-            variables = dict(zip(origin.__type_params__, map(self.node, arguments), strict=False))
-            return self._with(variables)._unless_open(origin, _attribute(origin, "__value__"))
-        if origin is tuple and hint in (tuple[()], typing.Tuple[()]):  # noqa: UP006
-            return Items(tuple, tuple, [], True, ANY.dump_as)
-        return (_LEAVES.get(origin) or self._of_class(origin, arguments)) if isinstance(origin, type) else ANY
-
-    def _with(self, variables: Mapping[Any, Node]) -> _Compiler:
-        compiler = _Compiler(self._owner, variables, self._default, self._factory)
-        compiler._open = self._open
-        return compiler
+            outer = self._variables
+            self._variables = dict(zip(origin.__type_params__, map(self.node, arguments), strict=False))
+            node = self._of_alias(origin, _attribute(origin, "__value__"))
+            self._variables = outer
+            return node
+        return ANY
 
     def _of_class(self, cls: type, arguments: tuple[Any, ...]) -> Node:
         if cls in (Any, object, dataclasses.InitVar):
             return ANY
         if issubclass(cls, enum.Enum):
             return _member(cls)
-        if not dataclasses.is_dataclass(cls):
-            if node := self._of_leaf(cls, arguments) or self._of_container(cls, arguments):
+        kind = kind_of(cls)
+        if kind is None or not dataclasses.is_dataclass(cls):
+            node = self._of_leaf(cls, arguments)
+            if node:
                 return node
-            arguments = ()
-        section = Section([_schema_for(cls, tuple(map(self.node, arguments)))], _schema_for, ANY.dump_as)
+        if kind:
+            return self._of_config_class(kind, arguments)
+        node = self._of_container(cls, arguments)
+        if node:
+            return node
+        parser = self._kind and self._kind.parser_of(cls)
+        if parser:
+            return Registered(cls, *parser)
+        section = _section([_schema_for(cls)])
         is_signature = is_protocol(cls) and issubclass(cls, abc.Callable)  # type: ignore[arg-type]
-        return self._union([section, self._named(abc.Callable, ())]) if is_signature else section
+        return _union([section, self._named(abc.Callable, ())]) if is_signature else section
+
+    def _of_config_class(self, kind: Kind, arguments: tuple[Any, ...]) -> Section:
+        schema = _schema_for(kind.cls, tuple(map(self.node, arguments)))
+        if kind.shape == "object":
+            section = _section([schema])
+            section.is_built_by_parent = self._kind is not None and self._kind.builds_nested(kind)
+            return section
+        from cfgutil._schema.nodes.records import DictSection, TupleSection
+
+        if kind.shape == "tuple":
+            return TupleSection([schema], _schema_for, ANY.dump_as)
+        return DictSection(schema, _schema_for, ANY.dump_as, ANY.as_dict)
 
     def _of_leaf(self, cls: Any, arguments: tuple[Any, ...]) -> Node | None:
         for base in cls.__mro__:
@@ -213,42 +264,47 @@ class _Compiler:
                 return _LEAVES[base]
         if hasattr(cls, "__fspath__"):
             return FilePath(cls)
-        if issubclass(cls, tuple(loaded("datetime", name) for name in ("date", "time", "timedelta"))):
-            from cfgutil._schema.times import Duration, Moment
-
-            return Moment(cls) if hasattr(cls, "isoformat") else Duration()
-        if issubclass(cls, loaded("torch", "dtype")):
-            return DType(loaded("torch", "float32"))
-        if issubclass(cls, loaded("numpy", "dtype")):
-            return DType(self._default)
-        if issubclass(cls, loaded("jax.sharding", "PartitionSpec")):
-            return Spec(cls)
+        if cls.__module__ == "builtins" and cls is not type:
+            return None
         if cls is abc.Callable or cls is type:
             return self._named(cls, arguments)
+        if issubclass(cls, tuple(loaded("datetime", name) for name in ("date", "time", "timedelta"))):
+            from cfgutil._schema.nodes.times import Duration, Moment
+
+            return Moment(cls) if hasattr(cls, "isoformat") else Duration()
+        if hasattr(cls, "get_secret_value") and cls.__name__ == "SecretStr":
+            secret = Registered(cls, lambda text: cls(_LEAVES[str].convert(text)), str)
+            secret.secret = True
+            return secret
+        if cls.__module__.partition(".")[0] in ("numpy", "jax", "jaxlib", "torch"):
+            from cfgutil._schema.nodes.jax_types import node_of_class
+
+            return node_of_class(cls, arguments, self._default)
         return None
 
-    def _named(self, cls: Any, arguments: tuple[Any, ...]) -> Node:
+    def _named(self, cls: object, arguments: tuple[Any, ...]) -> Node:
         """A name may be of the package of the config's class, of the default, or of the declared base."""
-        if cls is type and is_dtype(self._default):
+        from cfgutil._schema.nodes.callables import Named
+        from cfgutil._schema.nodes.jax_types import DType
+        from cfgutil._schema.syntax.names import package_of
+
+        homes = [self._owner, self._default] if callable(self._default) else [self._owner]
+        if cls is not type:
+            return Named(map(package_of, homes))
+        if is_dtype(self._default):
             return DType(self._default)
-        bases = [
-            base for base in arguments if cls is type and isinstance(base, type) and base not in (Any, object)
-        ]
-        homes = [self._owner, *bases, *filter(callable, [self._default])]
-        return Named(map(package_of, homes), next(iter(bases), object) if cls is type else None)
+        bases = [base for base in arguments if isinstance(base, type) and base not in (Any, object)]
+        return Named(map(package_of, homes + bases), bases[0] if bases else object)
 
     def _of_container(self, cls: type, arguments: tuple[Any, ...]) -> Node | None:
-        if issubclass(cls, (abc.Mapping, loaded("ml_collections", "ConfigDict"))):
-            key, member = arguments if len(arguments) == 2 else (Any, Any)
-            return Entries(_mapping_maker(cls), self.node(key), self.node(member), ANY.dump_as)
-        if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-            hints = [getattr(cls, "__annotations__", {}).get(name, Any) for name in cls._fields]
-            members = [self._unless_open(cls, hint) for hint in hints]
-            return Items(cls, lambda items: cls(*items), members, True, ANY.dump_as)
         if cls is tuple and arguments and arguments[-1] is not ...:
-            return Items(tuple, tuple, list(map(self.node, arguments)), True, ANY.dump_as)
-        if make := self._list_maker(cls):
-            return Items(cls, make, [self.node(arguments[0]) if arguments else ANY], False, ANY.dump_as)
+            return ListOf(tuple, tuple, list(map(self.node, arguments)), True, ANY.dump_as)
+        make = self._list_maker(cls)
+        if make:
+            return ListOf(cls, make, [self.node(arguments[0]) if arguments else ANY], False, ANY.dump_as)
+        if issubclass(cls, (abc.Mapping, loaded("ml_collections", "ConfigDict"))):
+            key, entry = arguments if len(arguments) == 2 else (Any, Any)
+            return DictOf(_dict_maker(cls), self.node(key), self.node(entry), ANY.dump_as)
         return None
 
     def _list_maker(self, cls: type) -> type | None:
@@ -260,51 +316,44 @@ class _Compiler:
             return tuple if isinstance(self._default, tuple) or self._factory is tuple else list
         return None
 
-    def _of_union(self, hints: abc.Sequence[Any]) -> Node:
-        nodes = list(map(self.node, hints))
-        dtypes = [node for node in nodes if isinstance(node, DType)]
-        if dtypes and sum(isinstance(node, (DType, Named)) for node in nodes) > 1:
-            # This is a `DTypeLike`, whose other members are all ways to say the same dtype.
-            nodes = [dtypes[0], *(_NULL for node in nodes if node.nullable)]
-        return self._union(nodes)
+    def _of_union(self, annotations: abc.Sequence[object]) -> Node:
+        nodes = list(map(self.node, annotations))
+        dtype = next((node for node in nodes if node.takes_str_first), None)
+        if dtype:
+            from cfgutil._schema.nodes.callables import Named
 
-    def _union(self, nodes: list[Node]) -> Node:
-        members: list[Node] = []
-        for node in nodes:
-            is_marked = node.bounds or node.secret or node.old_names
-            members += node.members if isinstance(node, Union) and not is_marked else (node,)
-        sections = [member for member in members if isinstance(member, Section)]
-        if len(sections) > 1:
-            roots = list(dict.fromkeys(root for section in sections for root in section.roots))
-            joined = Section(roots, _schema_for, ANY.dump_as)
-            joined.secret = any(section.secret for section in sections)
-            members = [joined, *(member for member in members if member not in sections)]
-        members = list(dict.fromkeys(members))
-        return members[0] if len(members) == 1 else _union_of(*members)
+            if sum(isinstance(node, (type(dtype), Named)) for node in nodes) > 1:
+                # This is a `DTypeLike`, whose other members are all ways to say the same dtype.
+                nodes = [dtype, *(_NULL for node in nodes if node.nullable)]
+        return _union(nodes)
 
     def _by_default(self, node: Node) -> Node:
         """Where the annotation says nothing, let the default say how text is read."""
         default = self._default
-        if node is not ANY and not (isinstance(node, Union) and node.members == (ANY, _NULL)):
+        if node is not ANY and tuple(node.members) != (ANY, _NULL):
             return node
-        if is_dtype(default):
-            return Like(DType(default), ANY)
-        if isinstance(default, loaded("jax.sharding", "PartitionSpec")):
-            return Like(Spec(type(default)), ANY)
-        cls = type(default) if is_instance(default) else self._factory
-        if isinstance(cls, type) and dataclasses.is_dataclass(cls):
-            return self._union([self.node(cls), ANY])
-        return Like(self._named(abc.Callable, ()), ANY) if callable(default) else node
+        cls = type(default) if is_config_object(default) else self._factory
+        kind = kind_of(cls) if isinstance(cls, type) else None
+        if kind and kind.shape == "object":
+            return _union([self.node(cls), ANY])
+        if type(default) in PLAIN or default is ABSENT:
+            return node
+        from cfgutil._schema.nodes.jax_types import node_of_default
+
+        like = node_of_default(default)
+        if like is None and callable(default):
+            like = self._named(abc.Callable, ())
+        return Like(like, ANY) if like else node
 
 
-def _attribute(alias: Any, name: str) -> Any:
+def _attribute(alias: object, name: str) -> object:
     try:
         return getattr(alias, name)
     except NameError:  # The value of a `type` statement is evaluated only now.
         return Any
 
 
-def _mapping_maker(cls: type) -> Callable[[dict[Any, Any]], Any]:
+def _dict_maker(cls: type) -> Callable[[dict[Any, Any]], Any]:
     if cls is collections.defaultdict:
         return lambda entries: collections.defaultdict(None, entries)
-    return dict if inspect.isabstract(cls) or typing.is_typeddict(cls) else cls
+    return dict if inspect.isabstract(cls) else cls

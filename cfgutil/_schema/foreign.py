@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from cfgutil._support.extras import loaded
 
 
 def is_configdict(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("ml_collections"), "ConfigDict", ()))
+    return isinstance(value, loaded("ml_collections", "ConfigDict"))
 
 
-def is_mapping(value: object) -> bool:
+def is_mapping(value: object) -> TypeGuard[Mapping[Any, Any]]:
+    """A ConfigDict counts, though it is no `Mapping`."""
     return type(value) is dict or isinstance(value, Mapping) or is_configdict(value)
 
 
@@ -65,3 +66,9 @@ def means_no_default(value: object) -> bool:
         return value == "???"
     tyro = sys.modules.get("tyro")
     return tyro is not None and (value is tyro.MISSING or value is getattr(tyro, "MISSING_NONPROP", tyro))
+
+
+def is_all_none(value: object) -> bool:
+    """Whether this is a ConfigDict that has leaves, all of them None."""
+    entries = entries_of(value) if is_configdict(value) else {}
+    return bool(entries) and all(item is None or is_all_none(item) for item in entries.values())

@@ -1,24 +1,53 @@
-"""Values as a layer gives them: not yet checked, and with where they came from."""
+"""Values as a layer gives them, before anything is checked. Plain Python data needs none of these types."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Final, Literal
 
 TAG = "_type_"
 NOT_GIVEN = "???"
-DEFAULT = "default"
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 MAX_TEXT = 16 * 2**20
 
+Keys = tuple[Any, ...]
+"""The way from the top of a config to a value: names of fields, keys of dicts and indices of lists."""
 
-class _Absent:
+
+class Absent:
+    """The class of `ABSENT`, which is no value at all, as opposed to None."""
+
     def __repr__(self) -> str:
         return NOT_GIVEN
 
 
-ABSENT: Any = _Absent()
-"""No value at all, as opposed to None."""
+ABSENT: Final = Absent()
+
+
+class Origin:
+    """Where a value came from. The origins of one layer have the same `layer`."""
+
+    __slots__ = ("kind", "layer", "line", "name")
+
+    def __init__(
+        self,
+        kind: Literal["default", "python", "file", "flag"],
+        name: str = "",
+        line: int = 0,
+        layer: object = None,
+    ) -> None:
+        self.kind: Final = kind
+        self.name = name
+        self.line = line
+        self.layer = layer or object()
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.line}" if self.line else self.name
+
+
+DEFAULT = Origin("default", "default")
+NOWHERE = Origin("python")
 
 
 class Given:
@@ -26,9 +55,13 @@ class Given:
 
     __slots__ = ("origin", "value")
 
-    def __init__(self, value: Any, origin: str) -> None:
+    def __init__(self, value: object, origin: Origin) -> None:
         self.value = value
         self.origin = origin
+
+    def part(self, value: object) -> Given:
+        """An item or entry of this value, with its origin."""
+        return value if isinstance(value, Given) else Given(value, self.origin)
 
 
 class Kept(Given):
@@ -36,9 +69,12 @@ class Kept(Given):
 
     __slots__ = ()
 
+    def part(self, value: object) -> Given:
+        return Kept(value, self.origin)
+
 
 class Blank(Given):
-    """YAML's `key:` with nothing after it: None, except on a section that cannot be None."""
+    """YAML's `key:` with nothing after it. It is None, except that it leaves a required section alone."""
 
     __slots__ = ()
 
@@ -46,35 +82,36 @@ class Blank(Given):
 class Text(Given):
     """Text from a file or flag, which the declared type has yet to read.
 
-    Quoted text is a str wherever a str will do. `final` text holds no references, or no more.
+    Quoted text is a str wherever a str will do. A flag's text has looser rules, such as `a,b` for a list.
     """
 
-    __slots__ = ("final", "flag", "quoted")
+    __slots__ = ("has_reference", "is_flag", "is_quoted")
+    value: str
 
     def __init__(
-        self, value: str, origin: str, quoted: bool = False, flag: bool = False, final: bool = False
+        self,
+        value: str,
+        origin: Origin = NOWHERE,
+        *,
+        is_quoted: bool = False,
+        is_flag: bool = False,
+        references: bool = False,
     ) -> None:
         self.value = value
         self.origin = origin
-        self.quoted = quoted
-        self.flag = flag
-        self.final = final
+        self.is_quoted = is_quoted
+        self.is_flag = is_flag
+        self.has_reference = references and "${" in value
 
 
-class Bare(str):
+class BareKey(str):
     """A key written without quotes that may be a number or a bool. The type of the dict's keys decides."""
 
     __slots__ = ()
 
 
-class Listed(list[Any]):
+class BareList(list[Any]):
     """A list written as text, which does not say whether a list or a tuple is meant."""
-
-    __slots__ = ()
-
-
-class Mapped(dict[Any, Any]):
-    """A mapping from a file, whose values may be `Blank` or ABSENT."""
 
     __slots__ = ()
 
@@ -85,23 +122,7 @@ class Patch(dict[Any, Any]):
     __slots__ = ()
 
 
-class Draft(dict[Any, Any]):
-    """What the layers have given to a section so far, by field, on top of the instance `base`, if any.
-
-    `schema` is None until a class is chosen. `log` has what was given, to give again if the class changes.
-    """
-
-    __slots__ = ("base", "chosen_by", "log", "refusal", "schema")
-
-    def __init__(self, schema: Any, base: Given | None = None) -> None:
-        self.schema = schema
-        self.base = base
-        self.chosen_by = DEFAULT if base is None else base.origin
-        self.log: tuple[Given, ...] = ()
-        self.refusal: Any = None  # The problem, if the last class that a layer named does not exist.
-
-
-class Added:
+class Append:
     """What `+=` adds to a list."""
 
     __slots__ = ("text",)
@@ -110,5 +131,8 @@ class Added:
         self.text = text
 
 
-def as_given(value: Any, origin: str) -> Given:
-    return value if isinstance(value, Given) else Given(value, origin)
+def patch_at(keys: Sequence[object], given: Given) -> Given:
+    """The patch that puts `given` at the end of these keys."""
+    for key in reversed(keys):
+        given = Given(Patch({key: given}), given.origin)
+    return given

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cfgutil._config.secrets import is_secret
 from cfgutil._points import Point, label
-from cfgutil._schema import paths
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import TAG
+from cfgutil._schema.secrets import is_secret
+from cfgutil._schema.syntax import paths
 
 _LONGEST_SETTINGS = 50
 _LONGEST_VALUE = 20

@@ -8,11 +8,12 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar, overload
 
-from cfgutil._config.build import Template
-from cfgutil._config.compare import diff, fingerprint
+from cfgutil._config.export.diff import diff
+from cfgutil._config.export.fingerprint import fingerprint
+from cfgutil._config.load import Template
 from cfgutil._points import Point, Points, read_points
+from cfgutil._schema.errors import ConfigError, Problem, warn
 from cfgutil._schema.foreign import is_mapping
-from cfgutil._schema.problems import ConfigError, Problem, warn
 from cfgutil._support.text import MASK
 from cfgutil.sweep._names import leaves, trial_name
 
@@ -89,7 +90,7 @@ def _build_all(template: Template, points: list[Point]) -> list[Any]:
     for number, point in enumerate(points, 1):
         origin = f"point {number}"
         try:
-            configs.append(template.build(point, origin))
+            configs.append(template.load(point, origin).config)
         except ConfigError as error:
             for problem in error.problems:
                 source = "" if problem.source == origin else problem.source

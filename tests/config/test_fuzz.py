@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cfgutil
-from cfgutil._config.files import read_plain
+from cfgutil._config.sources.files import read_plain
 from tests.config.shapes import Color, Opt, Sgd, Train
 
 

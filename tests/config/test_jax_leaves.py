@@ -116,7 +116,7 @@ def test_a_class_must_be_a_subclass():
         lambda scale=1: nn.initializers.normal(scale),
         lambda scale=1: functools.partial(jax.nn.gelu, approximate=scale),
         lambda scale=1: [{"init": lambda x: x * scale}],
-        lambda scale=1: np.full(2, scale),
+        lambda scale=1: np.full(2, scale * 1j),
     ],
 )
 def test_a_value_with_no_name_is_left_out_if_it_is_the_default_and_else_refused(make, write):

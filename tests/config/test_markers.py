@@ -9,7 +9,7 @@ import pytest
 from absl import flags as absl_flags
 
 import cfgutil
-from cfgutil._config.secrets import mask_argv
+from cfgutil._config.flags.masking import mask_argv
 from tests.config.shapes import Opt, flags, holding, problems_of
 
 RENAMED = holding(Annotated[float, cfgutil.Renamed("learning_rate")], 0.1)

@@ -17,7 +17,7 @@ import yaml
 from ml_collections import ConfigDict
 
 import cfgutil
-from cfgutil._config.record import changes_since, to_yaml
+from cfgutil._config.export.save import changes_since, to_yaml
 from tests.config import postponed
 from tests.config.shapes import Color, Opt, Sgd, Train, assert_same, holding, problems_of
 from tests.scripts import run_script

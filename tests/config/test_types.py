@@ -259,7 +259,7 @@ def test_python_values_are_converted_without_loss(annotation, value, expected):
             "1/2",
             "expected an instance of Fraction, got '1/2'; to read it from text, teach its type",
         ),
-        (np.ndarray, {"a": 1}, "expected an instance of ndarray"),
+        (np.ndarray, {"a": 1}, "expected an array, or a list of numbers"),
     ],
 )
 def test_what_does_not_fit_is_refused(annotation, value, message):

@@ -14,31 +14,18 @@ from typing import Any
 
 from absl import flags
 
-from cfgutil._config.flags.command_line import CommandLine, Setting
-from cfgutil._config.outline import Place
-from cfgutil._schema import paths
+from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._config.road import Loaded
+from cfgutil._schema.classes import is_config_class
+from cfgutil._schema.errors import ConfigError
 from cfgutil._schema.foreign import is_array
-from cfgutil._schema.given import Given
-from cfgutil._schema.problems import ConfigError
-from cfgutil._schema.values import is_instance
+from cfgutil._schema.given import NOWHERE, Given
+from cfgutil._schema.options import Option
 
-Entry = tuple[int, Any]
+Entry = tuple[int, str | Given]
 """When a flag was given a value, and that value, as in a `Setting`."""
 
 _CLOCK = itertools.count()
-
-
-class Outcome:
-    """What some settings came to: a config and its builder, or an error."""
-
-    def __init__(self, line: CommandLine, settings: list[Setting]) -> None:
-        self.config: Any = None
-        self.builder: Any = None
-        self.error: ConfigError | None = None
-        try:
-            self.config, self.builder = line.build(settings)
-        except ConfigError as error:
-            self.error = error
 
 
 class Family:
@@ -47,7 +34,7 @@ class Family:
     def __init__(self, line: CommandLine) -> None:
         self.line = line
         self.flags: list[SettingFlag] = []
-        self._outcomes: dict[tuple[int, ...], Outcome] = {}
+        self._outcomes: dict[tuple[int, ...], Loaded | ConfigError] = {}
         self._parse: FrameType | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Family:
@@ -55,17 +42,20 @@ class Family:
         twin.flags = copy.deepcopy(self.flags, memo)
         return twin
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Loaded | ConfigError:
         """Built once for each state of the flags, so the config is the same object every time it is read."""
         entries = self._entries()
         # An instance that Python code has assigned to the whole config outweighs all that came before it.
-        resets = [
-            n for n, (_, name, value) in enumerate(entries) if name == self.line.name and _is_whole(value)
-        ]
-        entries = entries[max(resets, default=0) :]
+        for number, (_, name, value) in reversed(list(enumerate(entries))):
+            if name == self.line.name and isinstance(value, Given) and is_config_class(type(value.value)):
+                entries = entries[number:]
+                break
         state = tuple(when for when, _, _ in entries)
         if state not in self._outcomes:
-            self._outcomes[state] = Outcome(self.line, [(name, value) for _, name, value in entries])
+            try:
+                self._outcomes[state] = self.line.load([(name, value) for _, name, value in entries])
+            except ConfigError as error:
+                self._outcomes[state] = error
         return self._outcomes[state]
 
     def is_repeat(self) -> bool:
@@ -73,7 +63,7 @@ class Family:
         before = sorted((when, flag.name, value) for flag in self.flags for when, value in flag.settled)
         return [entry[1:] for entry in before] == [entry[1:] for entry in self._entries()]
 
-    def _entries(self) -> list[tuple[int, str, Any]]:
+    def _entries(self) -> list[tuple[int, str, str | Given]]:
         given = (flag for flag in self.flags if flag.settled or flag.pending)
         return sorted((when, flag.name, value) for flag in given for when, value in flag.entries())
 
@@ -88,7 +78,8 @@ class Family:
         self._parse = None
         for flag in self.flags:
             if flag.pending:
-                flag.settled, flag.pending = flag.entries() if keep else flag.settled, ()
+                flag.settled = flag.entries() if keep else flag.settled
+                flag.pending = ()
 
 
 class SettingFlag(flags.Flag[Any]):
@@ -112,7 +103,8 @@ class SettingFlag(flags.Flag[Any]):
 
     def parse(self, argument: Any) -> None:
         self.family.join_parse()
-        self.pending += ((next(_CLOCK), argument if isinstance(argument, str) else Given(argument, "")),)
+        value = argument if isinstance(argument, str) else Given(argument, NOWHERE)
+        self.pending += ((next(_CLOCK), value),)
         self.present += 1
 
     def unparse(self) -> None:
@@ -125,12 +117,13 @@ class SettingFlag(flags.Flag[Any]):
     @property
     def value(self) -> Any:
         """None while the flags give no valid config. absl reads every flag, and must not be stopped."""
-        return self._part_of(self.family.outcome().config)
+        outcome = self.family.outcome()
+        return self._part_of(outcome.config) if isinstance(outcome, Loaded) else None
 
     @value.setter
     def value(self, value: Any) -> None:
         if self.family is not None:  # absl's own `__init__` sets None.
-            self.settled += ((next(_CLOCK), Given(value, "")),)
+            self.settled += ((next(_CLOCK), Given(value, NOWHERE)),)
 
     def _part_of(self, config: Any) -> Any:
         raise NotImplementedError
@@ -140,12 +133,12 @@ class ConfigFlag(SettingFlag):
     """`--config=FILE`. Its value is the whole config."""
 
     def serialize(self) -> str:
-        from cfgutil._config.flags.spell import flags_between
-        from cfgutil._config.views import Faithful
+        from cfgutil._config.export.to_args import flags_between
+        from cfgutil._config.export.views import Faithful
 
         line, config = self.family.line, self.value
-        default = line.default if is_instance(line.default) else line.root.roots[0].defaults()
-        return "\n".join(flags_between(default, config, self.name, Faithful())) if config else ""
+        default = line.default if is_config_class(type(line.default)) else line.root.roots[0].defaults()
+        return "\n".join(flags_between(default, config, self.name, Faithful())) if config is not None else ""
 
     def _part_of(self, config: Any) -> Any:
         return config
@@ -154,15 +147,15 @@ class ConfigFlag(SettingFlag):
 class FieldFlag(SettingFlag):
     """`--config.optim.lr`. Reading docs and defaults takes time, so its help is made only when absl asks."""
 
-    def __init__(self, family: Family, name: str, boolean: bool, place: Place | None = None) -> None:
-        self._place = place
+    def __init__(self, family: Family, name: str, boolean: bool, option: Option | None = None) -> None:
+        self._option = option
         super().__init__(family, name, "", boolean)
 
     @property
     def help(self) -> str:
         from cfgutil._config.flags.help import about
 
-        return about(self._place) if self._place else ""
+        return about(self._option) if self._option else ""
 
     @help.setter
     def help(self, text: str) -> None:
@@ -172,7 +165,7 @@ class FieldFlag(SettingFlag):
     def default_as_str(self) -> str | None:
         from cfgutil._config.flags.help import default_of
 
-        return default_of(self._place) if self._place else None
+        return default_of(self._option) if self._option else None
 
     @default_as_str.setter
     def default_as_str(self, text: str | None) -> None:
@@ -182,18 +175,21 @@ class FieldFlag(SettingFlag):
     def parser(self) -> _Syntax:
         from cfgutil._config.flags.help import type_of
 
-        return _Syntax(type_of(self._place) if self._place else "")
+        return _Syntax(type_of(self._option) if self._option else "")
 
     @parser.setter
     def parser(self, parser: object) -> None:
         pass
 
     def _part_of(self, config: Any) -> Any:
-        """Not a secret, which `flag_values_dict` would show, nor an array, on which `flagsaver` fails."""
-        if self._place is None or self._place.secret:
+        """It is None for a secret, which absl would show, and for an array, on which `flagsaver` fails."""
+        if self._option is None or self._option.secret:
             return None
-        for key in paths.split(self._place.path):
-            config = getattr(config, key, None) if is_instance(config) else None
+        for key in self._option.path.split("."):
+            if isinstance(config, dict):
+                config = config.get(key)
+            else:
+                config = getattr(config, key, None) if is_config_class(type(config)) else None
         return None if is_array(config) else config
 
 
@@ -219,7 +215,3 @@ def parse_under_way() -> FrameType | None:
     while frame and frame.f_code is not flags.FlagValues.__call__.__code__:
         frame = frame.f_back
     return frame
-
-
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, Given) and is_instance(value.value)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, overload
@@ -12,18 +10,12 @@ from typing import Any, TypeVar, overload
 from absl import flags
 
 from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag, parse_under_way
-from cfgutil._config.flags.command_line import (
-    FILES_HELP,
-    PRINT_HELP,
-    CommandLine,
-    flag_in,
-    is_bool,
-    is_switch_value,
-)
-from cfgutil._config.outline import Place
-from cfgutil._schema import words
+from cfgutil._config.flags.argv import Argument, needs_value, read_argv
+from cfgutil._config.flags.command_line import FILES_HELP, PRINT_HELP, CommandLine, is_bool
+from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.given import TAG
-from cfgutil._schema.problems import ConfigError, Problem
+from cfgutil._schema.options import Option
+from cfgutil._schema.syntax.scalars import read_bool
 
 T = TypeVar("T")
 
@@ -37,8 +29,9 @@ class _Holder(flags.FlagHolder[Any]):
     def value(self) -> Any:
         """The checked config. Raises `ConfigError` for a missing field that no parse has looked for."""
         config = super().value
-        if error := self._family.outcome().error:
-            raise error.with_traceback(None)
+        outcome = self._family.outcome()
+        if isinstance(outcome, ConfigError):
+            raise outcome.with_traceback(None)
         return config
 
 
@@ -80,17 +73,19 @@ def DEFINE_dataclass(
     >>> CONFIG.value
     Train(steps=5)
     """
-    family = Family(line := CommandLine(name, default, references))
+    line = CommandLine(name, default, references)
+    family = Family(line)
     main = ConfigFlag(family, name, f"{help} {FILES_HELP}" if help else FILES_HELP)
     module = sys.argv[0]  # That is absl's name for the main module, whose flags `--help` shows.
     flags.DEFINE_flag(main, flag_values, module)
-    for path, place in line.places.items():
-        node = place.field.node
-        flag_values[f"{name}.{path}"] = flag = FieldFlag(family, f"{name}.{path}", is_bool(node), place)
+    for path, option in line.options.items():
+        is_switch = is_bool(option.field.node)
+        flag = FieldFlag(family, f"{name}.{path}", is_switch, option)
+        flag_values[flag.name] = flag
         flag_values.register_flag_by_module(module, flag)
-        for other in _other_paths(place):
-            if (unlisted := f"{name}.{other}") not in flag_values and other not in line.places:
-                flag_values[unlisted] = FieldFlag(family, unlisted, is_bool(node))
+        for other in _unlisted_paths(option):
+            if other not in line.options and f"{name}.{other}" not in flag_values:
+                flag_values[f"{name}.{other}"] = FieldFlag(family, f"{name}.{other}", is_switch)
     _define_further(family, flag_values, sys.argv[1:])
     flags.DEFINE_bool(line.print_name, False, PRINT_HELP, flag_values, module)
     # Validators run at the end of every parse. One on the config's own flag would make absl read its value
@@ -123,57 +118,57 @@ def flags_parser(argv: Sequence[str], *, flag_values: flags.FlagValues = flags.F
     return list(app.parse_flags_with_usage(list(argv)))
 
 
-def _other_paths(place: Place) -> list[str]:
+def _unlisted_paths(option: Option) -> list[str]:
     """The flags that a field has beside its own, and that help leaves out."""
-    node = place.field.node
-    endings = ["+"] * bool(node.as_items) + [f".{TAG}"] * bool(node.as_section and node.as_section.may_vary())
-    return place.spellings[1:] + [path + ending for path in place.spellings for ending in endings]
+    node, paths = option.field.node, [option.path, *option.other_paths]
+    unlisted = paths[1:]
+    if node.as_list:
+        unlisted += (f"{path}+" for path in paths)
+    if node.as_section and node.as_section.may_vary():
+        unlisted += (f"{path}.{TAG}" for path in paths)
+    return unlisted
 
 
 def _define_further(family: Family, flag_values: flags.FlagValues, argv: Sequence[str]) -> None:
-    """Define the other `--config.…` names in `argv`: indices, dict keys, and slips to report."""
-    line, arguments = family.line, _arguments(flag_values, argv)
-    excused = _excused(arguments)
-    for argument, following in zip(arguments, [*arguments[1:], "--"], strict=False):
-        flag, value = flag_in(argument)
-        name = flag[2:] if flag.startswith(f"no{line.name}.") and value is None else flag
+    """Define the other `--config.…` names in `argv`: indices, dict keys, and typos to report."""
+    line = family.line
+    arguments = _read(line, flag_values, argv)
+    undefok = ",".join(each.value or "" for each in arguments if each.name == "undefok")
+    excused = {name.strip() for name in undefok.split(",")}
+    for argument in arguments:
+        is_negated = argument.value is None and argument.name.startswith(f"no{line.name}.")
+        name = argument.name[2:] if is_negated else argument.name
         is_new = name not in flag_values and name not in excused and " " not in name
         if is_new and line.path_in(name) is not None:
-            # A slip with no value must not take the next flag for one.
-            is_bare = name != flag or (value is None and following.startswith("--") and "[" not in name)
-            flag_values[name] = FieldFlag(family, name, line.is_switch(name) or is_bare)
+            # A typo with no value must not take the next flag for one.
+            flag_values[name] = FieldFlag(family, name, argument.value is None or line.is_switch(name))
 
 
-def _arguments(flag_values: flags.FlagValues, argv: Sequence[str]) -> list[str]:
-    arguments = list(argv)
-    with contextlib.suppress(flags.Error):  # The parse itself will say what is wrong with a flag file.
-        arguments = flag_values.read_flags_from_files(arguments, force_gnu=False)
-    return arguments[: arguments.index("--")] if "--" in arguments else arguments
+def _read(line: CommandLine, flag_values: flags.FlagValues, argv: Sequence[str]) -> list[Argument]:
+    """absl's own parse will say what is wrong with a flag file."""
 
+    def takes_value(name: str, following: str) -> bool:
+        return name == "undefok" or (name in flag_values and not flag_values[name].boolean)
 
-def _excused(arguments: list[str]) -> set[str]:
-    """The names that `--undefok` allows to be unknown."""
-    pairs = zip(map(flag_in, arguments), [*arguments[1:], ""], strict=False)
-    lists = [following if value is None else value for (flag, value), following in pairs if flag == "undefok"]
-    return {name.strip() for names in lists for name in names.split(",")}
+    return read_argv(line, argv, takes_value, problems=[])
 
 
 def _end_parse(family: Family, prints: bool) -> bool:
     family.join_parse()
-    problems = list(_detached_values(family))
+    problems = list(_misread_by_absl(family))
     if family.is_repeat() and not (prints or problems):
         family.end_parse(keep=False)
         return True
     outcome = family.outcome()
-    problems += outcome.error.problems if outcome.error else ()
+    if isinstance(outcome, ConfigError):
+        problems += outcome.problems
     family.end_parse(keep=not problems)
-    if problems:
+    if problems or isinstance(outcome, ConfigError):
         raise _FlagError(family.line.root.name, problems)
     if prints:
-        from cfgutil._config.flags.parse import print_and_exit
-        from cfgutil._config.record import to_yaml
+        from cfgutil._config.flags.parse import print_config
 
-        print_and_exit(to_yaml(outcome.config, outcome.builder))
+        print_config(outcome)
     return True
 
 
@@ -181,19 +176,22 @@ class _FlagError(ConfigError, flags.IllegalFlagValueError):
     """What a failed parse raises: absl's error, so that `app.run` prints it, and ours, with the problems."""
 
 
-def _detached_values(family: Family) -> Iterator[Problem]:
-    """absl takes `--config.amp false` as True and a stray word, and tells a flag nothing of the next word."""
-    switches = {flag.name for flag in family.flags if flag.boolean and flag.pending}
-    arguments = _being_parsed() if switches else []
-    for argument, following in itertools.pairwise(arguments):
-        flag, value = flag_in(argument)
-        is_not_true = is_switch_value(following) and not words.read_bool(following)
-        if flag in switches and value is None and is_not_true:
-            message = f"a bool takes its value after an equals sign: write --{flag}={following}"
-            yield Problem(family.line.path_in(flag) or "", message, f"--{flag}")
-
-
-def _being_parsed() -> list[str]:
-    """The `argv` of the `FLAGS(argv)` call that is under way, which need not be `sys.argv`."""
-    names = frame.f_locals if (frame := parse_under_way()) else {}
-    return _arguments(names.get("self", flags.FLAGS), names.get("argv", sys.argv)[1:])
+def _misread_by_absl(family: Family) -> Iterator[Problem]:
+    """absl takes `--config.amp false` as True, and in `--config.name --x` it takes `--x` for the name."""
+    line, given = family.line, {flag.name: flag for flag in family.flags if flag.pending}
+    frame = parse_under_way() if given else None
+    if frame is None:
+        return
+    # The `argv` of the `FLAGS(argv)` call that is under way need not be `sys.argv`.
+    flag_values, argv = frame.f_locals.get("self", flags.FLAGS), frame.f_locals.get("argv", sys.argv)
+    for argument in _read(line, flag_values, argv[1:]):
+        if argument.name not in given:
+            continue
+        is_switch = given[argument.name].boolean
+        if argument.value is None:
+            # A dict's key has no declared type, so with no value it is a switch, unless it is an index.
+            if not is_switch or "[" in argument.name:
+                yield needs_value(line, argument)
+        elif is_switch and argument.is_detached and not read_bool(argument.value):
+            message = f"a bool takes its value after an equals sign: write --{argument.name}={argument.value}"
+            yield Problem(line.path_in(argument.name) or "", message, f"--{argument.name}")

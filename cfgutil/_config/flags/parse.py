@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
-from cfgutil._config.flags.command_line import CommandLine, Setting, flag_in, is_switch_value
-from cfgutil._schema.problems import ConfigError, Problem
+from cfgutil._config.flags.argv import Argument, needs_value, read_argv
+from cfgutil._config.flags.command_line import CommandLine, Setting
+from cfgutil._config.road import Loaded
+from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._support.text import did_you_mean, encodable
 
 T = TypeVar("T")
 
 _HELP = ("help", "h", "helpshort", "helpfull", "?")
+_ABSL_BOOLS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
 
 
 @overload
@@ -57,73 +60,55 @@ def print_and_exit(text: str) -> None:
     raise SystemExit(0)
 
 
-def _parse(line: CommandLine, argv: Sequence[str]) -> Any:
+def _parse(line: CommandLine, argv: Sequence[str]) -> object:
     problems: list[Problem] = []
-    settings = list(_settings(line, list(_expanded(argv, (), problems)), problems))
-    if any(flag in _HELP for flag, _ in settings):
+    arguments = read_argv(line, argv, _may_be_its_value, problems)
+    if any(argument.name in _HELP for argument in arguments):
         from cfgutil._config.flags.help import help_text
 
         print_and_exit(help_text(line, os.path.basename(sys.argv[0])))
-    config, builder = line.build(settings, problems)
-    if dict(settings).get(line.print_name, "false").lower() in ("true", "1"):
-        from cfgutil._config.record import to_yaml
-
-        print_and_exit(to_yaml(config, builder))
-    return config
-
-
-def _settings(line: CommandLine, argv: list[str], problems: list[Problem]) -> Iterator[Setting]:
-    rest = argv[::-1]
-    while rest:
-        flag, value = flag_in(rest.pop())
-        is_ours = flag == line.name or line.path_in(flag) is not None
-        if flag in (*_HELP, line.print_name) or (is_ours and value is not None):
-            yield flag, "true" if value is None else value
-        elif is_ours and line.is_switch(flag):
-            yield flag, rest.pop() if rest and is_switch_value(rest[-1]) else "true"
-        elif is_ours and rest and not rest[-1].startswith("--"):
-            yield flag, rest.pop()
-        elif flag.startswith("no") and value is None and line.is_switch(flag[2:]):
-            yield flag[2:], "false"
+    settings: list[Setting] = []
+    prints = False
+    for argument in arguments:
+        if not argument.is_ours or argument.value is None:
+            problems.append(_about(line, argument))
+        elif argument.name != line.print_name:
+            settings.append((argument.name, argument.value))
+        elif argument.value.lower() in _ABSL_BOOLS:
+            prints = _ABSL_BOOLS[argument.value.lower()]
         else:
-            problems.append(_about(line, flag, len(argv) - len(rest)))
-            if flag and value is None and rest and not rest[-1].startswith("-"):
-                rest.pop()  # Most likely its value, which is no second mistake.
+            problems.append(Problem("", "expected true or false", f"--{argument.name}"))
+    loaded = line.load(settings, problems)
+    if prints:
+        print_config(loaded)
+    return loaded.config
 
 
-def _about(line: CommandLine, flag: str, position: int) -> Problem:
+def print_config(loaded: Loaded) -> None:
+    from cfgutil._config.export.save import to_yaml
+
+    print_and_exit(to_yaml(loaded.config, loaded.origin))
+
+
+def _may_be_its_value(flag: str, following: str) -> bool:
+    """The word after an unknown flag is most likely its value, and no second mistake."""
+    return not following.startswith("-")
+
+
+def _about(line: CommandLine, argument: Argument) -> Problem:
     """Values are not quoted, since one may be a secret."""
+    from cfgutil._schema.suggestions import nearest_path
+
+    flag = argument.name
     if not flag:
         advice = f"give a file as --{line.name}=FILE and a value as --{line.name}.KEY=VALUE"
-        return Problem("", f"this is not a flag; {advice}", f"argument {position}")
+        return Problem("", f"this is not a flag; {advice}", f"argument {argument.position}")
     name = flag[2:] if flag.startswith(f"no{line.name}.") else flag
-    path = line.path_in(name) or name
-    if name == line.name or (name != path and path in line.places):
-        reason = "needs a value" if name == flag else "takes no value, and is only for a bool"
-        return Problem(line.path_in(name) or "", f"the flag {reason}", f"--{flag}")
-    from cfgutil._config.suggestions import nearest_path
-
-    near = nearest_path(line.root, path.replace("-", "_").split("."))
+    path = line.path_in(name) or ""
+    if name == line.name or path in line.options:
+        if name == flag:
+            return needs_value(line, argument)
+        return Problem(path, "the flag takes no value, and is only for a bool", f"--{flag}")
+    near = nearest_path(line.root, tuple((path or name).replace("-", "_").split(".")))
     hint = f"; did you mean --{line.name}.{near}?" if near else did_you_mean(f"--{flag}", [f"--{line.name}"])
-    return Problem(line.path_in(name) or "", f"unknown flag{hint}", f"--{flag}")
-
-
-def _expanded(argv: Sequence[str], within: tuple[str, ...], problems: list[Problem]) -> Iterator[str]:
-    """`argv` with the lines of each `--flagfile` in its place, as absl reads them."""
-    arguments = iter(argv)
-    for argument in arguments:
-        flag, value = flag_in(argument)
-        if flag != "flagfile":
-            yield argument
-            continue
-        from cfgutil._config.files.limits import Unreadable
-        from cfgutil._config.files.storage import read_text
-
-        name = next(arguments, "") if value is None else value
-        try:
-            lines = [] if name in within else [line.strip() for line in read_text(name).split("\n")]
-        except Unreadable as error:
-            problems.append(Problem("", error.message, f"--flagfile={name}"))
-        else:
-            flags = [line for line in lines if line and not line.startswith(("#", "//"))]
-            yield from _expanded(flags, (*within, name), problems)
+    return Problem(path, f"unknown flag{hint}", f"--{flag}")

@@ -134,7 +134,7 @@ def _read_info(directory: Path) -> dict[str, Any]:
 def _read_config(directory: Path) -> dict[str, Any]:
     if not (directory / CONFIG).exists():
         return {}
-    from cfgutil._config.files import read_plain
+    from cfgutil._config.sources.files import read_plain
 
     return read_plain(directory / CONFIG)
 

@@ -83,10 +83,10 @@ class Directory:
         """Write config.yaml. If a different one was there, keep it under a new name, and return that."""
         if config is None:
             return None
-        from cfgutil._config import record
+        from cfgutil._config.export import save
 
         path = self.path / CONFIG
-        text = record.to_yaml(config)
+        text = save.to_yaml(config)
         kept = None
         is_other_text = path.exists() and path.read_bytes() != text.encode()
         # If no run was here before, the user wrote the file. It may hold comments, so it is always kept.
@@ -113,11 +113,11 @@ class Directory:
 
 
 def _differs(path: Path, config: Any, may_differ: bool) -> bool:
-    from cfgutil._config import record
+    from cfgutil._config.export import save
 
     try:
         changes = [
-            f"{key}: {old!r} -> {new!r}" for key, (old, new) in record.changes_since(path, config).items()
+            f"{key}: {old!r} -> {new!r}" for key, (old, new) in save.changes_since(path, config).items()
         ]
     except ValueError as error:
         changes = [f"its {CONFIG} cannot be read: {error}"]

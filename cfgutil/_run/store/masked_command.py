@@ -1,12 +1,12 @@
 """The command line as a run records it: without the values of `Secret` flags."""
 
 import contextlib
-import dataclasses
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from cfgutil._metrics.flattening import flatten, is_nested
+from cfgutil._schema.classes import is_config_class
 
 
 def masked_command(config: Any) -> list[str]:
@@ -17,10 +17,11 @@ def masked_command(config: Any) -> list[str]:
     """
     command = list(sys.argv)
     given = flatten(config).values() if is_nested(type(config)) else [config]
-    for known in filter(dataclasses.is_dataclass, [*given, *_values_of_dotted_flags(command)]):
-        from cfgutil._config.secrets import mask_argv
+    for known in [*given, *_values_of_dotted_flags(command)]:
+        if is_config_class(type(known)):
+            from cfgutil._config.flags.masking import mask_argv
 
-        command = mask_argv(command, known)
+            command = mask_argv(command, known)
     return command
 
 

@@ -1,0 +1,309 @@
+"""Constructing each section, once, from the values that were read and the values that were kept."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cfgutil._config.engine.build.trouble import (
+    FAILURES,
+    Reader,
+    Readers,
+    Trouble,
+    as_trouble,
+    local_note,
+    only_warn,
+    read_or_note,
+)
+from cfgutil._config.engine.report import Note
+from cfgutil._config.engine.tree import Draft
+from cfgutil._schema.classes import is_config_object
+from cfgutil._schema.classes.kind import Values
+from cfgutil._schema.compile import ANY, root_of
+from cfgutil._schema.copying import copy_of, copy_values
+from cfgutil._schema.errors import ConfigError
+from cfgutil._schema.given import ABSENT, BareKey, Keys, Origin, Text
+from cfgutil._schema.nodes.containers import is_list_like
+from cfgutil._schema.nodes.node import Mismatch
+from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.schema import Field, Schema
+from cfgutil._schema.syntax import paths, scalars
+from cfgutil._support.caching import cached
+from cfgutil._support.text import describe_error, did_you_mean
+
+_Failures = dict[str, Exception]
+"""What reading each field raised, if it did."""
+
+
+def section_reader(section: Section, readers: Readers) -> Reader:
+    # A class may hold itself, so its fields are compiled only when one of its values comes.
+    builder_of = cached(functools.partial(_Builder, section, readers))
+    sole: _Builder | None = None
+
+    def read(value: Any) -> object:
+        nonlocal sole
+        if type(value) is not dict or section.sole is None:
+            return builder_of(value.schema).build(value) if type(value) is Draft else read_other(value)
+        # The merge leaves a dict as it is only if it has every field and is plain data.
+        builder = sole = sole or builder_of(section.sole)
+        arguments = builder.in_order.copy()
+        failures: _Failures = {}
+        for name, exact, read_field in builder.plain_steps:
+            item = value[name]
+            try:
+                arguments[name] = item if type(item) in exact else read_field(item)
+            except FAILURES as error:
+                failures[name] = error
+        if failures:
+            return builder.finish(arguments, builder.review(value, arguments, failures), None)
+        try:
+            return builder.construct(arguments)
+        except Exception as error:
+            raise Trouble(builder.explain(error, arguments)) from None
+
+    def read_other(value: object) -> object:
+        if section.holds(value):
+            return readers.of(ANY)(value)
+        if isinstance(value, str):
+            section.unfold(Text(value))  # Malformed brackets raise a mismatch that says more.
+        raise Mismatch(_hint(section, value))
+
+    return read
+
+
+def _hint(section: Section, value: Any) -> str:
+    if section.takes_list and is_list_like(value):
+        return f", which has {len(value)}"
+    if section.variants():
+        return did_you_mean(value, section.names())
+    return "; to read it from text, teach its type with register_type" if isinstance(value, str) else ""
+
+
+class _Builder:
+    """What it takes to build one class for one section, worked out once."""
+
+    def __init__(self, section: Section, readers: Readers, schema: Schema) -> None:
+        self._section = section
+        self._readers = readers
+        self._schema = schema
+        self._required = schema.kind.required()
+        self._reader_of = cached(self._given_reader)
+        self._is_ordered = schema.kind.shape != "dict"  # A dict keeps the order in which its keys were given.
+        self.in_order = dict.fromkeys(schema.fields)
+        self._is_left_to_parent = (
+            section.is_built_by_parent and readers.leaves_to_parents and schema is section.sole
+        )
+        self._construct = schema.kind.constructor(tuple(schema.fields))
+        self.construct = schema.kind.unbuilt if self._is_left_to_parent else self._construct
+
+    @functools.cached_property
+    def plain_steps(self) -> list[tuple[str, frozenset[type], Reader]]:
+        return [
+            (name, field.node.exact, self._reader(field, self._readers.of_plain(field.node)))
+            for name, field in self._schema.fields.items()
+        ]
+
+    def build(self, draft: Draft) -> object:
+        arguments = draft.kept | draft.given
+        if self._is_ordered and draft.base is None and len(arguments) == len(self.in_order):
+            arguments = self.in_order | arguments
+        if draft.kept:
+            copy_values(arguments, but=draft.given)
+        if draft.uses_from_dict and self._schema.from_dict:
+            return self._by_from_dict(self._schema.from_dict, draft, arguments)
+        failures: _Failures = {}
+        for name, value in draft.given.items():
+            if type(value) not in self._schema.fields[name].node.exact:
+                try:
+                    arguments[name] = self._reader_of(name)(value)
+                except FAILURES as error:
+                    failures[name] = error
+        notes = (
+            [*self._about_keys(draft, arguments)] if draft.unknown or draft.extra or self._required else []
+        )
+        if failures:
+            notes += self.review(draft.given, arguments, failures)
+        return self.finish(arguments, notes, draft)
+
+    def review(self, given: Values, arguments: Values, failures: _Failures) -> list[Note]:
+        """The notes on the fields that failed, in the class's order. What was kept of each is an argument."""
+        notes = []
+        for name, field in self._schema.fields.items():
+            if name in failures:
+                trouble = as_trouble(failures[name], field.node, given[name], self._readers)
+                trouble = review_field(field, given[name], trouble, self._readers)
+                arguments[name] = trouble.value
+                notes += trouble.under(name)
+        return notes
+
+    def finish(self, arguments: Values, notes: list[Note], draft: Draft | None) -> object:
+        """Construct the class, unless a note is fatal."""
+        doubts = [note for note in notes if note.level == "doubt"] if notes else notes
+        if notes:
+            notes = [note for note in notes if note.level != "doubt"]
+            fatal = {note.level for note in notes if note.is_fatal(self._readers.strict)}
+            # Only the class can settle a doubt, and an unknown key is no reason not to ask it.
+            if fatal and not (doubts and fatal == {"unknown"}):
+                raise Trouble(notes)
+        try:
+            instance = self._instance(arguments, notes, draft)
+        except Exception as error:
+            raise Trouble(notes + self.explain(error, arguments)) from None
+        if doubts and not self._schema.kind.checks_types:
+            notes += self._unmended(doubts, instance)
+        if notes:
+            raise Trouble(notes, instance)
+        return instance
+
+    def _instance(self, arguments: Values, notes: list[Note], draft: Draft | None) -> object:
+        if draft is None or draft.base is None:
+            return self.construct(arguments)
+        if not self._schema.kind.runs_code:
+            return self._construct(arguments)
+        from cfgutil._config.engine.build.post_init import reconstruct
+
+        return reconstruct(draft, arguments, notes)
+
+    def _unmended(self, doubts: list[Note], instance: object) -> Iterator[Note]:
+        values = self._schema.values(instance)
+        for note in doubts:
+            name = note.keys[0]
+            if not self._schema.fields[name].node.holds(values.get(name)):
+                note.level = "mismatch"
+                yield note
+
+    def explain(self, error: Exception, arguments: Values) -> list[Note]:
+        """What the class's own code raised, without the secrets that it may have quoted."""
+        from cfgutil._schema.secrets import scrubbed
+
+        notes = []
+        for problem in error.problems if isinstance(error, ConfigError) else ():
+            origin = Origin("python", problem.source) if problem.source else None
+            notes.append(local_note(problem.message, keys=_keys_in(problem.path), origin=origin))
+        notes += (local_note(text, keys=keys) for keys, text in self._schema.kind.problems(error, arguments))
+        notes = notes or [local_note(describe_error(error))]
+        for note in notes:
+            note.message = scrubbed(note.message, self._schema, arguments)
+        return notes
+
+    def _given_reader(self, name: str) -> Reader:
+        field = self._schema.fields[name]
+        return self._reader(field, self._readers.of(field.node))
+
+    def _reader(self, field: Field, read: Reader) -> Reader:
+        is_loose = field.value is not ABSENT and not field.node.holds(field.value)
+        if not is_loose and not (field.has_default and field.node.prefers_default):
+            return read
+
+        def read_or_default(value: object) -> object:
+            default = _default_if_given(field, value, self._readers)
+            return read(value) if default is ABSENT else default
+
+        return read_or_default
+
+    def _about_keys(self, draft: Draft, arguments: Values) -> Iterator[Note]:
+        """The notes on unknown and missing keys. What the class takes beside its fields joins `arguments`."""
+        policy = self._schema.kind.unknown_keys
+        for keys, origin in draft.unknown.items() if policy != "keep" else ():
+            note = local_note("unknown key", "warning" if policy == "warn" else "unknown", keys, origin)
+            note.unknown_in = self._section, self._schema, len(keys)
+            yield note
+        yield from self._read_extra(draft, arguments)
+        for name in self._required:
+            if name not in arguments and draft.base is None:
+                yield local_note(
+                    f"is missing; give {self._schema.fields[name].node.expected}", "warning", (name,)
+                )
+
+    def _read_extra(self, draft: Draft, arguments: dict[Any, Any]) -> Iterator[Note]:
+        for key, given in draft.extra.items():
+            extra = read_or_note(ANY, given, self._readers)
+            arguments[scalars.infer(str(key)) if isinstance(key, BareKey) else key] = extra.value
+            yield from extra.under(key)
+
+    def _by_from_dict(self, from_dict: Callable[[Values], object], draft: Draft, values: Values) -> object:
+        """Values are read by their fields' types where they fit, and nothing is refused."""
+        notes = list(self._read_extra(draft, values))
+        for name, given in draft.given.items():
+            attempt = read_or_note(self._schema.fields[name].node, given, self._readers.strictly())
+            if not only_warn(attempt.notes):
+                attempt = read_or_note(ANY, given, self._readers)
+            values[name] = attempt.value
+            notes += attempt.under(name)
+        if not only_warn(notes):
+            raise Trouble(notes)
+        try:
+            instance = _call_from_dict(from_dict, values)
+        except Exception as error:
+            raise Trouble(self.explain(error, values)) from None
+        if notes:
+            raise Trouble(notes, instance)
+        return instance
+
+
+def _call_from_dict(from_dict: Callable[[Values], object], values: Values) -> object:
+    try:
+        return from_dict(copy_of(values))
+    except Exception:
+        # One that was written for JSON builds its own sections, and looks its own Enums up.
+        with contextlib.suppress(Exception):
+            return from_dict(_as_json(values))
+        raise
+
+
+def review_field(field: Field, given: object, trouble: Trouble, readers: Readers) -> Trouble:
+    """A second look at a field that was not read cleanly."""
+    if not only_warn(trouble.notes):
+        default = _default_if_given(field, given, readers)
+        if default is not ABSENT:  # A field's own default passes, however loose the annotation.
+            return Trouble([], default)
+        if field.declared.converts and all(note.level in ("mismatch", "warning") for note in trouble.notes):
+            trouble = Trouble(
+                [note for note in trouble.notes if note.level == "mismatch"], readers.plain(given)
+            )
+            for note in trouble.notes:
+                note.level = "doubt"
+    if field.node.secret:
+        for note in trouble.notes:
+            note.mask()
+    return trouble
+
+
+def _default_if_given(field: Field, given: object, readers: Readers) -> object:
+    """A copy of the field's default if `given` is that, or is how it would be written. Otherwise ABSENT."""
+    from cfgutil._schema.equality import same
+    from cfgutil._schema.syntax import inline
+
+    try:
+        default = field.default()
+    except Exception:  # There is no default to compare with, and none is needed.
+        return ABSENT
+    if default is ABSENT:
+        return ABSENT
+    written = ANY.dump(default)
+    if isinstance(given, Text) and given.value in (str(written), inline.write(written)):
+        return copy_of(default)
+    data = read_or_note(ANY, given, readers)
+    is_default = not data.notes and (same(data.value, default) or same(ANY.dump(data.value), written))
+    return copy_of(default) if is_default else ABSENT
+
+
+def _keys_in(path: str) -> Keys:
+    try:
+        return paths.split(path) if path else ()
+    except ValueError:
+        return (path,)
+
+
+def _as_json(value: Any) -> Any:
+    """`value` with each section as a dict and each Enum as its name."""
+    if is_config_object(value):
+        value = root_of(value).roots[0].values(value)
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_as_json, value))
+    return value.name if isinstance(value, enum.Enum) else value

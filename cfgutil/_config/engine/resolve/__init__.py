@@ -1,0 +1,222 @@
+"""The resolve stage: from a tree with `${...}` in it to one without.
+
+A reference stands for the checked value of its target, so targets are resolved and built on demand. Where
+the merge has waited for a reference, it is resumed with the value, in as many rounds as that takes.
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+
+from cfgutil._config.engine.build import build_part
+from cfgutil._config.engine.report import Note
+from cfgutil._config.engine.resolve.expansion import Expansion, TooLarge
+from cfgutil._config.engine.tree import Alternatives, Complete, Draft, Failed, Pending, Place
+from cfgutil._schema.classes import is_config_object, values_of
+from cfgutil._schema.compile import ANY
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, BareList, Given, Kept, Origin, Patch, Text
+from cfgutil._schema.nodes.node import Hidden, Mismatch, Node, Unnamed
+from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.syntax import paths, references, scalars
+from cfgutil._support.text import shown
+
+_AS_TEXT = "write $${ for a literal ${, or pass references=False"
+
+
+def resolve(root: Section, tree: Given, strict: bool) -> Given:
+    """The tree with each reference replaced by its value, or by why it has none."""
+    try:
+        return _Resolver(root, tree, strict).resolved()
+    except TooLarge as error:
+        origin = Place(root, tree).path_to(error.keys)[-1].given.origin
+        return Given(Failed(Note(error.keys, error.message, origin=origin)), tree.origin)
+
+
+class _Unresolved(Exception):
+    """A reference has no value. A message that is not `safe` may quote the text, which may be a secret."""
+
+    def __init__(self, message: str, safe: bool = False) -> None:
+        self.message = message
+        self.safe = safe
+
+
+class _BadTarget(Exception):
+    """The target of a reference has problems of its own."""
+
+    def __init__(self, *notes: Note) -> None:
+        self.notes = notes
+
+
+class _Resolver:
+    def __init__(self, root: Section, tree: Given, strict: bool) -> None:
+        self._top = Place(root, tree)
+        self._root = root
+        self._strict = strict
+        self._expansion = Expansion()
+        self._built: dict[Place, tuple[object, list[Note]]] = {}
+        self._following: list[str] = []  # The references whose targets are being read, outermost first.
+
+    def resolved(self, place: Place | None = None) -> Given:
+        """The value at `place`, with no reference anywhere in it."""
+        place = place or self._top
+        self._uncover(place)
+        given, value = place.given, place.given.value
+        if isinstance(given, (Kept, Complete)):
+            return given
+        if type(value) not in (Draft, Alternatives, dict, Patch, list, BareList, tuple):
+            return given
+        parts = {}
+        for key, part in list(place.parts.items()):
+            parts[key] = self.resolved(part)
+        if isinstance(value, Draft):
+            draft = copy.copy(value)
+            draft.given = {name: parts[name] for name in value.given}
+            draft.extra = {key: parts[key] for key in value.extra}
+            return Given(draft, given.origin)
+        container = type(value)(parts if isinstance(value, dict) else parts.values())  # type: ignore[call-arg]
+        return Given(container, given.origin)
+
+    def _uncover(self, place: Place) -> None:
+        """Resolve the value at `place` itself, which is enough to see what parts it has."""
+        while True:
+            given = place.given
+            if isinstance(given.value, Pending):
+                value = self._replacement(given.value.reference, place)
+                place.replace(value if isinstance(value.value, Failed) else given.value.resume(value))
+            elif isinstance(given, Text) and given.has_reference:
+                place.replace(_inline(place.node, given) or self._replacement(given, place))
+            else:
+                return
+
+    def _replacement(self, text: Text, place: Place) -> Given:
+        try:
+            return self._value_of(text, place.node, place)
+        except _BadTarget as error:
+            return Given(Failed(*error.notes), text.origin)
+        except _Unresolved as error:
+            is_hidden = place.secret and not error.safe
+            message = "holds a reference that has no value" if is_hidden else error.message
+            return Given(Failed(Note(place.keys, message, origin=text.origin)), text.origin)
+
+    def _value_of(self, text: Text, node: Node, place: Place) -> Given:
+        """A lone reference gives its value, with its type. Among other text, values are formatted."""
+        try:
+            pieces = list(references.split(text.value))
+        except ValueError as error:
+            raise _Unresolved(f"{error}; {_AS_TEXT}") from None
+        if len(pieces) == 1 and isinstance(pieces[0], references.Reference):
+            given = self._follow(pieces[0], text.origin, place)
+            self._expansion.count(place.keys, given.value)
+            return _fitted(node, given, place.secret) if isinstance(given, Kept) else given
+        for index, piece in enumerate(pieces):
+            if isinstance(piece, references.Reference):
+                pieces[index] = _formatted(piece, self._follow(piece, text.origin, place))
+            self._expansion.count(place.keys, pieces[index])
+        return Text("".join(pieces), text.origin, is_quoted=True)
+
+    def _follow(self, reference: str, origin: Origin, place: Place) -> Given:
+        """The built value of the target, as `Kept`, or else text from the environment."""
+        if len(self._following) >= MAX_DEPTH:
+            raise TooLarge(place.keys, f"references go more than {MAX_DEPTH} levels deep")
+        call = re.match(r"\s*([\w.-]+)\s*:(.*)", reference, re.DOTALL)
+        if call and call[1] not in ("env", "oc.env"):
+            raise _Unresolved(f"${{{call[1]}:...}} is not supported, only ${{env:...}}; {_AS_TEXT}")
+        if not call and reference in self._following:
+            cycle = [*self._following[self._following.index(reference) :], reference]
+            raise _Unresolved(f"references form a cycle: {' -> '.join(cycle)}")
+        self._following.append("env" if call else reference)
+        try:
+            if call:
+                return self._from_env(call[2], origin, place)
+            return Kept(self._build(self._find(reference, place)), origin)
+        finally:
+            self._following.pop()
+
+    def _from_env(self, arguments: str, origin: Origin, place: Place) -> Given:
+        name, has_default, default = (part.strip() for part in arguments.partition(","))
+        if name.isprintable() and name in os.environ:
+            return Text(os.environ[name], origin, is_flag=True)
+        if not has_default:
+            message = f"the environment variable {name} is not set; set it, or write ${{env:{name},default}}"
+            raise _Unresolved(message, safe=True)
+        if default and default in scalars.YAML_NULLS:
+            return Given(None, origin)
+        is_quoted = re.fullmatch(scalars.QUOTED, default) is not None
+        written = default[1:-1] if is_quoted else default
+        text = Text(written, origin, is_quoted=is_quoted, is_flag=True, references=True)
+        return self._value_of(text, ANY, place) if text.has_reference else text
+
+    def _find(self, reference: str, place: Place) -> Place:
+        try:
+            keys = paths.split(reference.strip())
+        except ValueError:
+            raise _Unresolved(f"{shown('${' + reference + '}')} is not a full path; {_AS_TEXT}") from None
+        target = self._top
+        for key in keys:
+            self._uncover(target)
+            if isinstance(target.given.value, Failed):
+                raise _BadTarget(*target.given.value.notes)
+            child = target.child(key)
+            if child is None:
+                raise _Unresolved(f"${{{reference}}} refers to no value; {self._hint(reference)}{_AS_TEXT}")
+            target = child
+        if target.secret and not place.secret:
+            raise _Unresolved(f"${{{reference}}} is a secret, which only another secret may refer to")
+        return target
+
+    def _hint(self, reference: str) -> str:
+        from cfgutil._schema.suggestions import nearest_path
+
+        near = nearest_path(self._root, paths.split(reference.strip()))
+        return f"did you mean ${{{near}}}? If not, " if near and near != reference else ""
+
+    def _build(self, target: Place) -> object:
+        if target not in self._built:
+            self._built[target] = build_part(target, self.resolved(target), self._strict)
+        value, problems = self._built[target]
+        if problems:
+            raise _BadTarget(*problems)
+        return value
+
+
+def _inline(node: Node, text: Text) -> Given | None:
+    """In `[${a}, b]` the list comes first, so that a comma in the value of `a` stays in its item."""
+    try:
+        return node.unfold(text) if scalars.is_bracketed(text.value) else None
+    except Mismatch:  # As plain text, the build will meet the same mistake and report it.
+        return Text(text.value, text.origin, is_quoted=text.is_quoted, is_flag=text.is_flag)
+
+
+def _formatted(reference: str, given: Given) -> str:
+    data = ANY.dump(given.value)
+    if _contains(data, (Hidden, Unnamed, type)):
+        raise _Unresolved(f"${{{reference}}} cannot be written as text; refer to a single value")
+    return str(data)
+
+
+def _fitted(node: Node, target: Kept, secret: bool) -> Given:
+    """A value keeps its type where the field takes that. Otherwise it goes as text, or as a mapping."""
+    value, origin = target.value, target.origin
+    if node is ANY:
+        return target  # There is nothing to check, and a copy is much quicker than a reading.
+    if node.holds(value) or value is None or value is ABSENT:
+        return Given(value, origin)
+    data = ANY.dump(value)
+    if is_config_object(value):
+        if _contains(data, (Hidden,)) and not secret:
+            raise _Unresolved(
+                "the section referred to holds a secret, which only another secret may refer to"
+            )
+        return Given(values_of(value), origin)
+    is_single = isinstance(data, (str, int, float))
+    return Text(str(data), origin, is_quoted=True) if is_single else Given(value, origin)
+
+
+def _contains(data: object, types: tuple[type, ...]) -> bool:
+    if isinstance(data, dict):
+        return any(_contains(part, types) for part in data.values())
+    if isinstance(data, list):
+        return any(_contains(part, types) for part in data)
+    return isinstance(data, types)

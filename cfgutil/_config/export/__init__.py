@@ -1,0 +1,1 @@
+"""From a config back to data: saved files, diffs, fingerprints, flags and JSON Schema."""

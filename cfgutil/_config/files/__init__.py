@@ -1,5 +1,0 @@
-"""Config files: YAML, JSON and TOML, which are data, and `get_config()` files, which are Python."""
-
-from cfgutil._config.files.bases import read_file, read_plain
-
-__all__ = ["read_file", "read_plain"]

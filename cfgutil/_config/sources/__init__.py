@@ -1,0 +1,1 @@
+"""The first stage: every kind of source becomes a layer."""

@@ -1,0 +1,186 @@
+"""A file and the bases that it names, as the mappings to merge, in order."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from cfgutil._config.sources.files import storage
+from cfgutil._config.sources.files.document import Document, Reading
+from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable, refuse_crowded
+from cfgutil._config.sources.files.python_reader import read_python, split_python
+from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, NOT_GIVEN, TAG, BareKey, Given, Origin, Text
+from cfgutil._schema.syntax.scalars import infer, read_digits
+
+BASE = "_base_"
+FORMAT = "_format_"
+SCHEMA = "$schema"
+RESERVED = (BASE, FORMAT, SCHEMA)
+KNOWN_FORMAT = 1
+
+_VALUES_A_FILE = 500  # What an include costs by itself, so that empty files cannot multiply without end.
+
+
+def read_file(source: str | os.PathLike[str], problems: list[Problem], references: bool) -> Files:
+    """Read a file of any kind, and add what is wrong with it to `problems`."""
+    name = os.fspath(source)
+    files = Files(problems, references)
+    python = split_python(name)
+    if python is None:
+        files.add(name, (), None)
+        return files
+    try:
+        files.mappings.append(Given(read_python(*python), Origin("python", name)))
+    except Unreadable as error:
+        files.fail(error.message, Origin("file", python[0] if error.line else name, error.line))
+    return files
+
+
+def read_plain(path: str | os.PathLike[str]) -> dict[Any, Any]:
+    """A data file as plain data, with no class to go by: mappings merge, and references stay as text."""
+    files = Files([], references=False)
+    files.add(os.fspath(path), (), None)
+    if files.problems:
+        raise ConfigError(os.fspath(path), files.problems)
+    data: dict[Any, Any] = {}
+    for mapping in files.mappings:
+        _update(data, _plain(mapping))
+    return data
+
+
+class Files(Reading):
+    """A file and its bases. `mappings` has one for each, lowest first, unless some could not be read."""
+
+    def __init__(self, problems: list[Problem], references: bool) -> None:
+        super().__init__(problems, references)
+        self._seen: set[str] = set()
+        self.mappings: list[Given] = []
+        self.is_complete = True
+
+    def add(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> None:
+        """Add a file after its bases. One that two files share comes once, so it does not undo the first."""
+        if not self._may_open(name, waiting, named_at) or storage.identity(name) in self._seen:
+            return
+        self._seen.add(storage.identity(name))
+        origin = Origin("file", name)
+        try:
+            entries = _top_of(self._read(origin, waiting, 0))
+        except Unreadable as error:
+            self._fail_to_read(name, error, named_at)
+            return
+        for base in self._bases(entries.pop(BASE, None)):
+            self.add(storage.beside(name, base.value), (*waiting, name), base.origin)
+        self.mappings.append(Given(entries, origin))
+
+    def fail(self, message: str, origin: Origin | None) -> None:
+        self.problems.append(Problem("", message, str(origin or "")))
+        self.is_complete = False
+
+    def _may_open(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> bool:
+        identities = list(map(storage.identity, waiting))
+        if storage.identity(name) in identities:
+            cycle = (*waiting[identities.index(storage.identity(name)) :], name)
+            self.fail(f"files form a cycle: {' -> '.join(cycle)}", named_at)
+        elif len(waiting) > MAX_DEPTH:
+            self.fail(f"files name files more than {MAX_DEPTH} levels deep", named_at)
+        else:
+            return True
+        return False
+
+    def _fail_to_read(self, name: str, error: Unreadable, named_at: Origin | None) -> None:
+        if error.line or not named_at:
+            self.fail(error.message, Origin("file", name, error.line))
+        else:
+            self.fail(f"{name}: {error.message}", named_at)
+
+    def _include(self, waiting: tuple[str, ...], other: str, named_at: Origin, depth: int) -> Given:
+        """draccus's `!include`: the content of another data file, in this place."""
+        name = storage.beside(waiting[-1], other)
+        if self.is_complete and self._may_open(name, waiting, named_at):
+            try:
+                self.budget.spend(_VALUES_A_FILE, 0)
+                return self._read(Origin("file", name, layer=named_at.layer), waiting, depth)
+            except Unreadable as error:
+                self._fail_to_read(name, error, named_at)
+        return Given(None, named_at)
+
+    def _read(self, origin: Origin, waiting: tuple[str, ...], depth: int) -> Given:
+        parse = _parser_for(origin.name)
+        text = storage.read_text(origin.name)
+        refuse_crowded(text)
+        include = functools.partial(self._include, (*waiting, origin.name))
+        try:
+            return parse(text, Document(origin, depth, self, include))
+        except RecursionError:
+            raise Unreadable(TOO_DEEP) from None
+
+    def _bases(self, given: Given | None) -> list[Text]:
+        if given is None or given.value is None:
+            return []
+        bases: list[Any] = given.value if isinstance(given.value, list) else [given]
+        if all(isinstance(base, Text) for base in bases):
+            return bases
+        self.fail(f"{BASE}: expected the name of a file, or a list of names", given.origin)
+        return []
+
+
+def _parser_for(name: str) -> Callable[[str, Document], Given]:
+    extension = storage.extension_of(name)
+    if extension in (".yaml", ".yml"):
+        from cfgutil._config.sources.files.yaml_reader import read_yaml
+
+        return read_yaml
+    if extension in (".json", ".toml"):
+        from cfgutil._config.sources.files import typed_readers
+
+        return typed_readers.read_json if extension == ".json" else typed_readers.read_toml
+    raise Unreadable(_why_unknown(name))
+
+
+def _why_unknown(name: str) -> str:
+    if not name:
+        return "the file's name is empty"
+    if split_python(name):
+        return "only YAML, JSON and TOML can be read here: reading data never runs code"
+    if not storage.is_url(name) and not os.path.exists(name):
+        return storage.why_missing(name)
+    return "expected a file whose name ends in .yaml, .yml, .json, .toml or .py"
+
+
+def _top_of(content: Given) -> dict[str, Given]:
+    if content.value is not None and not isinstance(content.value, dict):
+        kind = "a list" if isinstance(content.value, list) else "a single value"
+        raise Unreadable(f"expected keys and values at the top of the file, got {kind}", 1)
+    entries = dict(content.value or {})
+    entries.pop(SCHEMA, None)  # It tells an editor where the JSON Schema is.
+    version = entries.pop(FORMAT, None)
+    if version is not None and read_digits(str(version.value)) != KNOWN_FORMAT:
+        raise Unreadable(f"the file has a {FORMAT} other than {KNOWN_FORMAT}; upgrade cfgutil to read it")
+    return entries
+
+
+def _plain(given: Given) -> Any:
+    value = given.value
+    if isinstance(given, Text):
+        is_text = given.is_quoted or "$${" in given.value
+        return given.value.replace("$${", "${") if is_text else infer(given.value)
+    if isinstance(value, dict):
+        keys = (infer(str(key)) if isinstance(key, BareKey) else key for key in value)
+        return dict(zip(keys, map(_plain, value.values()), strict=True))
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if value is ABSENT:
+        return NOT_GIVEN
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def _update(data: dict[Any, Any], changes: dict[Any, Any]) -> None:
+    for key, value in changes.items():
+        old = data.get(key)
+        if isinstance(value, dict) and isinstance(old, dict) and value.get(TAG) in (None, old.get(TAG)):
+            _update(old, value)
+        else:
+            data[key] = value

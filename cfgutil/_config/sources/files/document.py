@@ -1,0 +1,72 @@
+"""What the readers of all data formats share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from cfgutil._config.sources.files.limits import Budget
+from cfgutil._schema.errors import Problem
+from cfgutil._schema.given import ABSENT, NOT_GIVEN, Given, Keys, Origin, Text
+from cfgutil._schema.syntax import paths
+
+Include = Callable[[str, Origin, int], Given]
+"""Gives the content of a file, given its name, where it is named and how deep that is."""
+
+DECIMAL_COMMA = "; a number takes a decimal point and no commas"
+
+
+class Reading:
+    """What a file shares with its bases and includes while they are read."""
+
+    def __init__(self, problems: list[Problem], references: bool) -> None:
+        self.problems = problems
+        self.references = references
+        self.budget = Budget()
+        self.has_references = False
+
+
+class Document:
+    """One file while it is read. A problem that leaves the rest of it readable is only noted."""
+
+    def __init__(self, origin: Origin, depth: int, reading: Reading, include: Include) -> None:
+        self.origin = origin
+        self.depth = depth  # Not 0 in a file that another one includes.
+        self.budget = reading.budget
+        self.include = include
+        self._reading = reading
+
+    def at(self, line: int) -> Origin:
+        return Origin("file", self.origin.name, line, self.origin.layer)
+
+    def text(self, value: str, origin: Origin, is_quoted: bool) -> Given:
+        if _is_marker(value):
+            if value == NOT_GIVEN:
+                return Given(ABSENT, origin)
+            value = value[1:]
+        text = Text(value, origin, is_quoted=is_quoted, references=self._reading.references)
+        self._reading.has_references |= text.has_reference
+        return text
+
+    def repeated(self, keys: Keys, line: int, first_line: int) -> None:
+        first = f", first on line {first_line}" if first_line else ""
+        message = f"the key is repeated{first}; keep one"
+        self._reading.problems.append(Problem(paths.join(keys), message, str(self.at(line))))
+
+
+def about_odd_spaces(text: str, line: int) -> str:
+    """A hint, if the line with bad syntax or the one before it has a space as pasted from a web page."""
+    for number, written in list(enumerate(text.split("\n", line)[:line], 1))[-2:]:
+        odd = re.search("[\xa0\u2000-\u200b\u202f\u3000]", written)
+        if odd:
+            return f"; line {number} has the invisible character U+{ord(odd[0]):04X}"
+    return ""
+
+
+def escape_marker(text: str) -> str:
+    """A backslash makes `???` plain text."""
+    return f"\\{text}" if _is_marker(text) else text
+
+
+def _is_marker(text: str) -> bool:
+    return text.endswith(NOT_GIVEN) and re.fullmatch(r"\\*\?\?\?", text) is not None

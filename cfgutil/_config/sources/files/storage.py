@@ -1,0 +1,106 @@
+"""The bytes and the text of a file, which is local or at a URL."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import posixpath
+import re
+
+from cfgutil._config.sources.files.limits import Unreadable
+from cfgutil._schema.given import MAX_TEXT
+from cfgutil._support.atomic import write_atomically
+from cfgutil._support.extras import require
+from cfgutil._support.text import closest
+
+_SMALL = 2**16
+
+# The mark of UTF-32 starts with that of UTF-16, so it comes first.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def is_url(name: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]+(::[\w+.-]+)*://", name) is not None
+
+
+def extension_of(name: str) -> str:
+    return os.path.splitext(name.partition("?")[0] if is_url(name) else name)[1].lower()
+
+
+def beside(name: str, other: str) -> str:
+    """The file `other`, as the file `name` refers to it."""
+    if is_url(other):
+        return other
+    if not is_url(name):
+        path = os.path.join(os.path.dirname(name), os.path.expanduser(other))
+        # `..` may be folded away only where no link makes it mean something else.
+        return os.path.normpath(path) if identity(os.path.normpath(path)) == identity(path) else path
+    scheme, _, path = name.partition("?")[0].partition("://")
+    return f"{scheme}://{posixpath.normpath(posixpath.join(posixpath.dirname(path), other))}"
+
+
+def identity(name: str) -> str:
+    """Equal for two names of one file."""
+    return name if is_url(name) or "\0" in name else os.path.realpath(os.path.expanduser(name))
+
+
+def read_text(name: str) -> str:
+    """The file's text, with `\\n` for line ends. Raises `Unreadable`."""
+    data = _read_bytes(name)
+    if len(data) > MAX_TEXT:
+        raise Unreadable("the file is larger than 16 MiB")
+    encoding = _encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Unreadable(f"the text is not valid {encoding.upper()}; save the file as UTF-8", line) from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_text(name: str, text: str) -> None:
+    """Write the whole file or leave the old one. An object store does so by itself."""
+    if is_url(name):
+        filesystem, path = require("fsspec", extra="cloud").url_to_fs(name)
+        if not getattr(filesystem, "local_file", False):
+            filesystem.pipe_file(path, text.encode())
+            return
+        name = path
+    name = os.path.expanduser(name)
+    os.makedirs(os.path.dirname(os.path.abspath(name)), exist_ok=True)
+    write_atomically(name, text)
+
+
+def why_missing(name: str) -> str:
+    folder, base = os.path.split(name)
+    try:
+        near = closest(base, os.listdir(folder or "."))
+    except OSError:
+        near = None
+    return "no such file" + (f"; did you mean {os.path.join(folder, near)}?" if near and near != base else "")
+
+
+def _read_bytes(name: str) -> bytes:
+    try:
+        opener = require("fsspec", extra="cloud").open if is_url(name) else open
+        with opener(name if is_url(name) else os.path.expanduser(name), "rb") as file:
+            # A read sets aside room for all that it is asked for, and nearly every file is small.
+            data: bytes = file.read(_SMALL)
+            return data + file.read(MAX_TEXT + 1 - _SMALL) if len(data) == _SMALL else data
+    except FileNotFoundError:
+        raise Unreadable(why_missing(name)) from None
+    except Exception as error:  # Each of fsspec's back ends has errors of its own.
+        raise Unreadable(f"cannot read the file: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return encoding
+    # With no mark, UTF-16 shows in the zero byte that goes with the first character.
+    return "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"

@@ -1,0 +1,82 @@
+"""Classes of attrs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import attrs
+
+from cfgutil._schema.classes.kind import Declared, Kind, Values
+
+
+class Attrs(Kind):
+    is_late_addition = True
+
+    def __init__(self, cls: type[Any]) -> None:
+        super().__init__(cls)
+        self._attributes = attrs.fields_dict(cls)
+        self._converts = any(attribute.converter for attribute in self._attributes.values())
+        self.runs_code = self._converts or hasattr(cls, "__attrs_post_init__")
+
+    def fields(self) -> Iterator[Declared]:
+        for name, attribute in self._attributes.items():
+            declared = Declared(name, attribute.type or Any, self._owner_of(name))
+            declared.metadata = attribute.metadata
+            declared.converts = attribute.converter is not None
+            declared.role = "stored" if attribute.init else "computed"
+            if attribute.alias not in (None, name):
+                declared.aliases = (str(attribute.alias),)
+            default: Any = attribute.default
+            if not hasattr(default, "takes_self"):
+                declared.default = declared.default if default is attrs.NOTHING else default
+            elif default.takes_self:
+                declared.may_be_left_out = True
+            else:
+                declared.factory = default.factory
+            yield declared
+
+    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
+        aliases = {name: self._attributes[name].alias or name for name in names}
+        return lambda arguments: self.cls(**{aliases[name]: value for name, value in arguments.items()})
+
+    def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
+        """`__init__` would convert the unchanged values a second time, so its steps are taken here."""
+        if not self._converts:
+            return super().reconstruct(base, arguments, changed)
+        instance = object.__new__(self.cls)
+        if getattr(base, "_attrs_cached_hash", False) is not False:
+            object.__setattr__(instance, "_attrs_cached_hash", None)
+        for name, attribute in self._attributes.items():
+            value = arguments[name] if name in arguments else _default_of(attribute, instance)
+            if value is attrs.NOTHING:
+                continue
+            if attribute.converter and (name in changed or name not in arguments):
+                value = attrs.setters.convert(instance, attribute, value)
+            object.__setattr__(instance, name, value)
+        attrs.validate(instance)
+        if hasattr(instance, "__attrs_post_init__"):
+            instance.__attrs_post_init__()
+        return instance
+
+    def is_frozen(self) -> bool:
+        """attrs tells that only by refusing, and it refuses before it looks at the name."""
+        try:
+            delattr(object.__new__(self.cls), "no such attribute")
+        except AttributeError as error:
+            return isinstance(error, attrs.exceptions.FrozenInstanceError)
+        return False
+
+    def _owner_of(self, name: str) -> type:
+        for base in self.cls.__mro__:
+            for attribute in vars(base).get("__attrs_attrs__", ()):
+                if attribute.name == name and not attribute.inherited:
+                    return base
+        return self.cls
+
+
+def _default_of(attribute: attrs.Attribute[Any], instance: object) -> object:
+    default: Any = attribute.default
+    if not hasattr(default, "takes_self"):
+        return default
+    return default.factory(instance) if default.takes_self else default.factory()

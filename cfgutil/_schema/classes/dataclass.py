@@ -1,0 +1,90 @@
+"""Dataclasses, which include those of `flax.struct` and linen modules."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.foreign import is_linen_module
+
+_NO_SETTERS = frozenset({type(None), bool, int, float, str, tuple, types.MemberDescriptorType})
+
+
+class Dataclass(Kind):
+    def __init__(self, cls: type[Any]) -> None:
+        super().__init__(cls)
+        self.runs_code = hasattr(cls, "__post_init__") or self._has_setters()
+
+    def fields(self) -> Iterator[Declared]:
+        stored = {field.name for field in dataclasses.fields(self.cls)}
+        managed = ("parent", "name") if is_linen_module(self.cls) else ()
+        for name, field in self.cls.__dataclass_fields__.items():
+            declared = Declared(name, field.type, self._owner_of(field))
+            declared.metadata = field.metadata
+            if field.default is not dataclasses.MISSING:
+                declared.default = field.default
+            if field.default_factory is not dataclasses.MISSING:
+                declared.factory = field.default_factory
+            if name not in stored:
+                if name not in inspect.signature(self.cls).parameters:
+                    continue  # It is a ClassVar.
+                declared.role = "argument"
+            elif not field.init or name in managed:
+                declared.role = "computed"
+            yield declared
+
+    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
+        if not self._only_assigns(names):
+            return super().constructor(names)
+        cls, new = self.cls, object.__new__
+        set_state = next(vars(base)["__dict__"] for base in cls.__mro__ if "__dict__" in vars(base)).__set__
+
+        def assign(arguments: Values) -> object:
+            instance = new(cls)
+            set_state(instance, arguments)
+            return instance
+
+        return assign
+
+    def values(self, instance: Any, fields: Mapping[str, object]) -> Values:
+        state: Values = getattr(instance, "__dict__", {})
+        if self.runs_code or state.keys() != fields.keys():
+            return super().values(instance, fields)
+        return state
+
+    def _only_assigns(self, names: tuple[str, ...]) -> bool:
+        """Whether calling the class would do no more than put its arguments into the instance's `__dict__`.
+
+        The `__init__` that `dataclass` writes does just that, but slowly if the class is frozen.
+        """
+        cls: Any = self.cls
+        code = getattr(vars(cls).get("__init__"), "__code__", None)
+        is_generated = code is not None and code.co_qualname.startswith("__create_fn__.")
+        is_usual = type(cls) is type and getattr(cls, "__new__", None) is object.__new__
+        has_slots = any(vars(base).get("__slots__") for base in cls.__mro__) or not cls.__dictoffset__
+        sets_plainly = self.is_frozen() or cls.__setattr__ is object.__setattr__
+        takes_all = names == tuple(field.name for field in dataclasses.fields(cls))
+        return is_generated and is_usual and sets_plainly and takes_all and not (has_slots or self.runs_code)
+
+    def is_frozen(self) -> bool:
+        return bool(self.cls.__dataclass_params__.frozen)
+
+    def _has_setters(self) -> bool:
+        """Whether a field is a descriptor, such as a property, that may change what it is set to."""
+        for base in self.cls.__mro__[:-1]:
+            for name in vars(base).keys() & self.cls.__dataclass_fields__.keys():
+                kind = type(vars(base)[name])
+                if kind not in _NO_SETTERS and hasattr(kind, "__set__"):
+                    return True
+        return False
+
+    def _owner_of(self, field: dataclasses.Field[Any]) -> type:
+        """An inherited `Field` is the same object, so the furthest base that has it declared it."""
+        for base in reversed(self.cls.__mro__[1:-1]):
+            if vars(base).get("__dataclass_fields__", {}).get(field.name) is field:
+                return base
+        return self.cls

@@ -1,0 +1,113 @@
+"""All that cfgutil knows of a class: its fields, how to construct it, and an instance's values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, ClassVar, Literal
+
+from cfgutil._schema.given import ABSENT, Keys
+
+Values = dict[str, Any]
+"""The arguments or the current values of an instance, by the names of its fields."""
+
+
+class Declared:
+    """A field as the class `owner` declares it. A kind sets what differs from the values below."""
+
+    default: object = ABSENT
+    factory: Callable[[], object] | None = None
+    metadata: Mapping[str, Any] = {}
+    aliases: tuple[str, ...] = ()
+
+    role: Literal["stored", "argument", "computed"] = "stored"
+    """An instance does not keep an "argument", such as an `InitVar`. A "computed" field cannot be given."""
+
+    may_be_left_out = False
+    """Whether the class itself sees to this field when nobody gives it."""
+
+    converts = False
+    """Whether the class converts the value, and so may take one that the annotation does not allow."""
+
+    def __init__(self, name: str, annotation: object, owner: type) -> None:
+        self.name = name
+        self.annotation = annotation
+        self.owner = owner
+
+
+class Unbuilt(dict[str, Any]):
+    """A nested section as its parent's constructor takes it. `arguments` are by the names of its fields."""
+
+    cls: type
+    arguments: Values
+
+
+class Kind:
+    """One class, as its library defines it. Each kind defines `fields`, and overrides what else differs.
+
+    By itself it stands for a class that is no config class, and so has no fields.
+    """
+
+    shape: ClassVar[Literal["object", "tuple", "dict"]] = "object"
+
+    is_late_addition: ClassVar[bool] = False
+    """Whether there are saved configs and fingerprints that lack such objects. See `views.Faithful`."""
+
+    runs_code = False
+    """Whether constructing may change the values, as `__post_init__` and validators do."""
+
+    checks_types = False
+    """Whether the class refuses a value that its converters leave of the wrong type."""
+
+    unknown_keys: Literal["refuse", "warn", "keep"] = "refuse"
+
+    def __init__(self, cls: type[Any]) -> None:
+        self.cls = cls
+
+    def fields(self) -> Iterable[Declared]:
+        return ()
+
+    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
+        """A function that makes an instance from the arguments with these names."""
+        return lambda arguments: self.cls(**arguments)
+
+    def values(self, instance: Any, fields: Mapping[str, object]) -> Values:
+        """The current values of those of these fields that the instance has. They are only to be read."""
+        values = {}
+        for name in fields:
+            value = getattr(instance, name, ABSENT)
+            if value is not ABSENT:
+                values[name] = value
+        return values
+
+    def assemble(self, values: Values) -> object:
+        """An instance that has these values, made without the class's checks. It may be incomplete."""
+        instance = object.__new__(self.cls)
+        for name, value in values.items():
+            object.__setattr__(instance, name, value)
+        return instance
+
+    def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
+        """An instance like `base`, which all `arguments` but the `changed` ones came from."""
+        return self.constructor(tuple(arguments))(arguments)
+
+    def required(self) -> list[str]:
+        """The fields that the class does without, though it should have them. A missing one warns."""
+        return []
+
+    def is_frozen(self) -> bool:
+        return False
+
+    def problems(self, error: Exception, arguments: Values) -> list[tuple[Keys, str]]:
+        """What the constructor's error says of each field, if it is the library's own kind of error."""
+        return []
+
+    def builds_nested(self, other: Kind) -> bool:
+        """Whether the constructor takes a nested section of that class as `other.unbuilt(arguments)`."""
+        return False
+
+    def unbuilt(self, arguments: Values) -> Unbuilt:
+        raise NotImplementedError
+
+    def parser_of(self, cls: type) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+        """The library's own `parse` and `dump` for a type that cfgutil does not know."""
+        return None

@@ -1,0 +1,160 @@
+"""The one way to copy a config or any value in it."""
+
+from __future__ import annotations
+
+import copy
+import enum
+import os
+import types
+from collections.abc import Callable, Container
+from typing import Any, TypeVar
+
+from cfgutil._schema.classes import kind_of
+from cfgutil._schema.foreign import is_linen_module
+from cfgutil._support.caching import cached
+from cfgutil._support.extras import loaded
+
+T = TypeVar("T")
+
+_Copies = dict[int, Any]
+"""The copy of each object that has been met, by its id. A section may have a link back to its parent."""
+
+_Copier = Callable[[Any, _Copies], Any]
+
+_new, _set_attribute = object.__new__, object.__setattr__
+_SCALARS = frozenset({type(None), bool, int, float, str})
+
+
+def copy_of(value: T) -> T:
+    """A copy that shares nothing mutable. An object that is compared by identity stays itself."""
+    copier = _COPIERS[type(value)]
+    return value if copier is None else copier(value, {})
+
+
+def copy_values(entries: dict[Any, Any], but: Container[object] = ()) -> None:
+    """Replace each value of a dict by its copy, except under the keys in `but`."""
+    for key, item in entries.items():
+        copier = _COPIERS[type(item)]
+        if copier is not None and key not in but:
+            entries[key] = copier(item, {})
+
+
+def state_of(instance: object) -> dict[str, Any]:
+    """What an instance stores, in its `__dict__` and its slots. No property or descriptor is asked."""
+    state = dict(getattr(instance, "__dict__", ()))
+    for name, slot in _slots_of(type(instance)).items():
+        try:
+            state[name] = slot.__get__(instance)
+        except AttributeError:  # The slot is empty.
+            continue
+    return state
+
+
+def store(instance: object, name: str, value: object) -> None:
+    """Set one entry of an instance's state, whether or not the class is frozen."""
+    slot = _slots_of(type(instance)).get(name)
+    if slot is None:
+        instance.__dict__[name] = value
+    else:
+        slot.__set__(instance, value)
+
+
+@cached
+def _slots_of(cls: type) -> dict[str, types.MemberDescriptorType]:
+    slots: dict[str, types.MemberDescriptorType] = {}
+    for base in reversed(cls.__mro__):
+        if "__slots__" in vars(base):
+            members = vars(base).items()
+            slots |= {name: slot for name, slot in members if type(slot) is types.MemberDescriptorType}
+    return slots
+
+
+def _copier_of(cls: type) -> _Copier | None:
+    """How to copy an instance of `cls`, or None if it needs no copy."""
+    if issubclass(cls, (enum.Enum, os.PathLike, loaded("jax", "Array"))) or is_linen_module(cls):
+        return None
+    kind = kind_of(cls)
+    if kind is None:
+        return _copy_other if cls.__hash__ is None else None
+    if kind.shape == "tuple":
+        return _copy_tuple
+    return _copy_slotted if _slots_of(cls) or not cls.__dictoffset__ else _copy_object
+
+
+def _copy_entries(entries: dict[Any, Any], copies: _Copies) -> None:
+    for key, item in entries.items():
+        copier = _COPIERS[type(item)]
+        if copier is not None:
+            entries[key] = copier(item, copies)
+
+
+def _copy_dict(value: dict[Any, Any], copies: _Copies) -> object:
+    if id(value) not in copies:
+        twin = copies[id(value)] = value.copy()
+        _copy_entries(twin, copies)
+    return copies[id(value)]
+
+
+def _copy_list(value: list[Any], copies: _Copies) -> object:
+    if _SCALARS.issuperset(map(type, value)):
+        return value.copy()
+    if id(value) not in copies:
+        twin = copies[id(value)] = []
+        twin += _copied_items(value, copies)
+    return copies[id(value)]
+
+
+def _copy_tuple(value: tuple[Any, ...], copies: _Copies) -> object:
+    if _SCALARS.issuperset(map(type, value)):
+        return value
+    return tuple.__new__(type(value), _copied_items(value, copies))
+
+
+def _copied_items(items: list[Any] | tuple[Any, ...], copies: _Copies) -> list[Any]:
+    copied = []
+    for item in items:
+        copier = _COPIERS[type(item)]
+        copied.append(item if copier is None else copier(item, copies))
+    return copied
+
+
+def _copy_object(value: object, copies: _Copies) -> object:
+    identity = id(value)
+    if identity in copies:
+        return copies[identity]
+    twin = copies[identity] = _new(type(value))
+    state = value.__dict__.copy()
+    for name, item in state.items():
+        copier = _COPIERS[type(item)]
+        if copier is not None:
+            state[name] = copier(item, copies)
+    _set_attribute(twin, "__dict__", state)
+    return twin
+
+
+def _copy_slotted(value: object, copies: _Copies) -> object:
+    twin = copies.get(id(value))
+    if twin is None:
+        twin = copies[id(value)] = object.__new__(type(value))
+        state = state_of(value)
+        _copy_entries(state, copies)
+        for name, item in state.items():
+            store(twin, name, item)
+    return twin
+
+
+def _copy_other(value: object, copies: _Copies) -> object:
+    try:
+        return copy.deepcopy(value)
+    except TypeError:  # It holds a lock, a file or the like.
+        return value
+
+
+class _Copiers(dict[type, _Copier | None]):
+    """`_copier_of`, remembered. It depends on the class alone, and a subscript is quicker than a call."""
+
+    def __missing__(self, cls: type) -> _Copier | None:
+        return self.setdefault(cls, _copier_of(cls))
+
+
+_COPIERS = _Copiers({dict: _copy_dict, list: _copy_list, tuple: _copy_tuple})

@@ -1,0 +1,1 @@
+"""One node for each kind of annotation. A node describes its type, converts a leaf, and dumps a value."""

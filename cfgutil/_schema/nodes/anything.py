@@ -1,0 +1,115 @@
+"""Nodes for values of no declared type."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cfgutil._schema.classes import is_config_object
+from cfgutil._schema.foreign import as_python, is_dtype
+from cfgutil._schema.given import ABSENT, Given, Text
+from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_brackets
+from cfgutil._schema.nodes.node import PLAIN, ArrayData, Mismatch, Node, Unnamed
+from cfgutil._schema.nodes.scalars import Registered
+from cfgutil._schema.syntax import scalars
+
+
+class Anything(Node):
+    """`Any`. Text follows YAML 1.2, and a value is dumped by the node of its own class."""
+
+    name, expected = "any", "any value"
+    exact = PLAIN
+    nullable = takes_list = takes_dict = True
+    as_list: ListOf
+    as_dict: DictOf
+
+    def __init__(self, node_for: Callable[[type], Node]) -> None:
+        self._node_for = node_for
+        self.as_list = ListOf(Sequence, list, [self], False, self.dump_as)
+        self.as_dict = DictOf(dict, self, self, self.dump_as)
+
+    def unfold(self, text: Text) -> Given | None:
+        return unfold_if_well_formed(text) if text.is_flag else None
+
+    def infer(self, text: Text) -> object:
+        if text.is_flag and text.value in ("None", ""):
+            return None if text.value else ""
+        quoted = in_quotes(text)
+        return scalars.infer(text.value) if quoted is None else quoted
+
+    def holds(self, value: object) -> bool:
+        return True
+
+    def dump(self, value: Any) -> Any:
+        if type(value) not in PLAIN:
+            value = as_python(value)
+        if type(value) in PLAIN or value is ABSENT:
+            return value
+        node = self._node_for(type(value))
+        if not isinstance(node, Registered):
+            for plain, convert in ((int, int), (float, float), (str, str.__str__)):
+                if isinstance(value, plain):  # An IntEnum, say, which equals what it is read back as.
+                    return convert(value)
+        if node.as_section and is_config_object(value):
+            fields = node.as_section.dump_fields(value, tagged=True)
+            fields.is_typed = False
+            return fields
+        if is_dtype(value):
+            from cfgutil._schema.nodes.jax_types import DType
+
+            return DType(None).dump(value)
+        if node is not self and not node.secret and node.can_dump(value):
+            dumped = self.dump_as(node, value)
+            if isinstance(dumped, ArrayData):
+                dumped.is_typed = False
+            return dumped
+        if callable(value):
+            from cfgutil._schema.nodes.callables import Named
+
+            return Named().dump(value)
+        return Unnamed(value)
+
+    def dump_as(self, node: Node, value: object) -> Any:
+        """Dump `value` as `node` does, or by its own class where the annotation does not describe it."""
+        if value is ABSENT or not node.can_dump(value):
+            return self.dump(value)
+        return self.dump(node.dump(value)) if type(node) is Registered else node.dump(value)
+
+
+class Like(Node):
+    """`Any`, where the default shows that text means a dtype, a function or a partition spec."""
+
+    nullable = True
+
+    def __init__(self, like: Node, anything: Anything) -> None:
+        self.like = like
+        self._anything = anything
+        self.name = like.name
+        self.expected = like.expected
+
+    def unfold(self, text: Text) -> Given | None:
+        return None if text.value in scalars.NONES else self.like.unfold(text)
+
+    def holds(self, value: object) -> bool:
+        return True
+
+    def dump(self, value: object) -> Any:
+        return self._anything.dump(value)
+
+
+def unfold_if_well_formed(text: Text) -> Given | None:
+    """For types that can keep the text if it is no list or mapping after all."""
+    if scalars.is_bracketed(text.value):
+        with contextlib.suppress(Mismatch):
+            return unfold_brackets(text)
+    return None
+
+
+def in_quotes(text: Text) -> str | None:
+    """What stands in the quotes of a flag's value. That is how it says "the str 3", or "the str None"."""
+    if text.is_flag and text.value[:1] in ("'", '"') and re.fullmatch(scalars.QUOTED, text.value, re.DOTALL):
+        with contextlib.suppress(ValueError):
+            return scalars.unquote(text.value)
+    return None

@@ -1,0 +1,200 @@
+"""Nodes for lists, tuples, sets and dicts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+from cfgutil._schema.foreign import entries_of, is_array, is_mapping
+from cfgutil._schema.given import BareKey, BareList, Given, Text
+from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Mismatch, Node, Unnamed
+from cfgutil._schema.syntax import scalars
+
+if TYPE_CHECKING:
+    from cfgutil._schema.nodes.node import Definitions
+
+
+def unfold_brackets(text: Text) -> Given:
+    from cfgutil._schema.syntax import inline
+
+    try:
+        return inline.parse(text)
+    except ValueError as error:
+        raise Mismatch(f"; {error}") from None
+
+
+def unfold_list(text: Text) -> Given | None:
+    """One bare word is a list only in a flag. In a file it is more likely a mistake."""
+    is_list = text.is_flag or "," in text.value or scalars.is_bracketed(text.value)
+    return unfold_brackets(text) if is_list else None
+
+
+def unfold_mapping(text: Text) -> Given | None:
+    return unfold_brackets(text) if text.value.lstrip().startswith("{") else None
+
+
+def is_list_like(value: object) -> bool:
+    return isinstance(value, (Sequence, Set)) and not isinstance(value, (str, bytes))
+
+
+class ListOf(Node):
+    """A list, tuple or set of `items[0]`, or if `fixed` a tuple with a node for each place.
+
+    `cls` is the declared class. Where that is abstract, a value keeps its own class, and text becomes `make`.
+    """
+
+    takes_list = True
+
+    def __init__(
+        self, cls: type, make: Callable[[list[Any]], Any], items: Sequence[Node], fixed: bool, dump: Dump
+    ) -> None:
+        self._cls = cls
+        self._dump = dump
+        self._verbatim_items = PLAIN.intersection(*(item.verbatim for item in items))
+        self.make = make
+        self.items = items
+        self.fixed = fixed
+        self.as_list = self
+        self.kept_classes = {kind for kind in (list, tuple, set, frozenset) if issubclass(kind, cls)}
+        self.is_unordered = issubclass(cls, Set)
+        self.has_sections = any(item.has_sections for item in items)
+        self.secret = any(item.secret for item in items)
+        self.placeholder = tuple if make is tuple else object
+        inside = ", ".join(item.name for item in items)
+        self.name = f"({inside})" if fixed else f"list of {inside}"
+        self.expected = f"{len(items)} items ({inside})" if fixed else f"a {self.name}"
+
+    def item(self, index: int) -> Node | None:
+        if self.fixed:
+            return self.items[index] if -len(self.items) <= index < len(self.items) else None
+        return self.items[0]
+
+    def unpack(self, value: Any) -> Sequence[object] | Set[object]:
+        """The items of a value that is no list or tuple. Raises `Mismatch`."""
+        if isinstance(value, str):
+            unfolded = self.unfold(Text(value))
+            if unfolded is None:
+                raise Mismatch("; write a list in brackets")
+            value = unfolded.value
+        if is_array(value) and getattr(value, "ndim", 0) > 0:
+            value = value.tolist()
+        if isinstance(value, Set) and not (self.is_unordered or type(value) in self.kept_classes):
+            raise Mismatch("; a set has no order")
+        if not is_list_like(value):
+            raise Mismatch
+        return value  # type: ignore[no-any-return]
+
+    def unfold(self, text: Text) -> Given | None:
+        return unfold_list(text)
+
+    def holds(self, value: Any) -> bool:
+        if not is_list_like(value) or not isinstance(value, self._cls):
+            return False
+        if isinstance(value, (Mapping, BareList)) or not self._has_room_for(value):
+            return False
+        return all(node.holds(item) for node, item in zip(self._nodes_for(value), value, strict=True))  # type: ignore[call-overload]
+
+    def can_dump(self, value: object) -> bool:
+        """Each item that is not as declared is dumped by its own class, so only the outside has to fit."""
+        if type(value) is list or type(value) is tuple:
+            return self._has_room_for(value)
+        return self.holds(value)
+
+    def dump(self, value: Any) -> list[Any]:
+        if self._verbatim_items.issuperset(map(type, value)):
+            items = list(value)
+        else:
+            items = list(map(self._dump, self._nodes_for(value), value))
+        if type(value) not in (list, tuple) and isinstance(value, Set):
+            items.sort(key=_stable_order)
+        return items
+
+    def json_schema(self, definitions: Definitions) -> Json:
+        items = [definitions.value(item) for item in self.items]
+        if not self.fixed:
+            return {"type": "array", "items": items[0]}
+        schema = {"type": "array", "minItems": len(items), "maxItems": len(items)}
+        return schema | {"prefixItems": items} if items else schema
+
+    def _has_room_for(self, value: Any) -> bool:
+        return not self.fixed or len(value) == len(self.items)
+
+    def _nodes_for(self, value: Any) -> Iterable[Node]:
+        return self.items if self.fixed else repeat(self.items[0], len(value))
+
+
+def _stable_order(item: object) -> tuple[int, Any]:
+    """An order for a set's items that is the same in every process: numbers, then text, then the rest."""
+    if isinstance(item, (int, float)):
+        return 0, item
+    return (1, item) if isinstance(item, str) else (2, repr(item))
+
+
+class DictOf(Node):
+    """A dict, or another mapping that `make` builds from one."""
+
+    takes_dict = True
+
+    def __init__(self, make: Callable[[dict[Any, Any]], Any], key: Node, entry: Node, dump: Dump) -> None:
+        self._dump = dump
+        self.make = make
+        self.key = key
+        self.entry = entry
+        self.as_dict = self
+        self.has_sections = entry.has_sections
+        self.secret = entry.secret
+        self.name = f"dict of {key.name} to {entry.name}"
+        self.expected = f"a {self.name}"
+
+    def unpack(self, value: object) -> Mapping[Any, object]:
+        """The entries of a value that is no dict. Raises `Mismatch`."""
+        unfolded = self.unfold(Text(value)) if isinstance(value, str) else None
+        mapping = unfolded.value if unfolded else value
+        if not is_mapping(mapping):
+            raise Mismatch
+        return entries_of(mapping)
+
+    def find_key(self, key: object) -> object:
+        """`key` as the dict will have it, so that `1` finds 1 and `red` finds `Color.RED`."""
+        if type(key) in self.key.exact:
+            return key
+        if isinstance(key, BareKey) and self.key.as_dict:
+            return scalars.infer(key)
+        for member in self.key.members:
+            if not (member.as_list or member.as_dict or member.as_section):
+                try:
+                    return member.convert(key)
+                except Mismatch:
+                    continue
+        return key
+
+    def unfold(self, text: Text) -> Given | None:
+        return unfold_mapping(text)
+
+    def holds(self, value: object) -> bool:
+        if not is_mapping(value):
+            return False
+        return all(self.key.holds(key) and self.entry.holds(item) for key, item in entries_of(value).items())
+
+    def can_dump(self, value: object) -> bool:
+        return is_mapping(value)
+
+    def dump(self, value: object) -> dict[Any, Any] | Unnamed:
+        entries = entries_of(value)
+        has_plain_keys = self.key.verbatim.issuperset(map(type, entries))
+        if has_plain_keys and self.entry.verbatim.issuperset(map(type, entries.values())):
+            return dict(entries)
+        keys = list(map(self._dump_key, entries))
+        if not all(key is None or isinstance(key, (str, int, float)) for key in keys):
+            return Unnamed(value)
+        return dict(zip(keys, map(self._dump, repeat(self.entry), entries.values()), strict=True))
+
+    def json_schema(self, definitions: Definitions) -> Json:
+        return {"type": "object", "additionalProperties": definitions.value(self.entry)}
+
+    def _dump_key(self, key: object) -> object:
+        from cfgutil._schema.syntax import inline
+
+        dumped = self._dump(self.key, key)
+        return inline.write(dumped) if isinstance(dumped, list) else dumped

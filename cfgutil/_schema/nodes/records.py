@@ -1,0 +1,77 @@
+"""Nodes for a `NamedTuple` and a `TypedDict`: sections that are also given, and saved, as containers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from cfgutil._schema.foreign import entries_of, is_mapping
+from cfgutil._schema.given import Given, Text
+from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_list
+from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node
+from cfgutil._schema.nodes.sections import Section
+
+if TYPE_CHECKING:
+    from cfgutil._schema.nodes.node import Definitions
+    from cfgutil._schema.schema import Schema
+
+
+class TupleSection(Section):
+    takes_list = True
+
+    @property
+    def expected(self) -> str:  # type: ignore[override]
+        return self._by_position().expected
+
+    def unfold(self, text: Text) -> Given | None:
+        return super().unfold(text) or unfold_list(text)
+
+    def can_dump(self, value: object) -> bool:
+        return self.holds(value) or self._by_position().can_dump(value)
+
+    def dump(self, value: Any) -> Any:
+        positions = self._by_position()
+        # A list has no way to leave an item out, so a secret item hides the whole.
+        return Hidden(value) if positions.secret else positions.dump(value)
+
+    def json_schema(self, definitions: Definitions) -> Json:
+        schema = self.roots[0]
+        by_name = definitions.reference(schema, self)
+        required = sum(not field.has_default for field in schema.fields.values())
+        items = [{"$ref": f"{by_name['$ref']}/properties/{name}"} for name in schema.fields]
+        by_position = {"type": "array", "minItems": required, "maxItems": len(items)}
+        return {"anyOf": [by_position | {"prefixItems": items} if items else by_position, by_name]}
+
+    def _by_position(self) -> ListOf:
+        nodes = [field.node for field in self.roots[0].fields.values()]
+        return ListOf(tuple, tuple, nodes, True, self._dump)
+
+
+class DictSection(Section):
+    takes_dict = True
+
+    def __init__(self, schema: Schema, schema_for: Callable[[type], Schema], dump: Dump, untyped: DictOf):
+        super().__init__([schema], schema_for, dump)
+        self._untyped = untyped
+
+    def holds(self, value: object) -> bool:
+        return is_mapping(value)
+
+    def can_dump(self, value: object) -> bool:
+        return is_mapping(value)
+
+    def dump(self, value: object) -> Any:
+        """Values are dumped by their own classes, as in any dict. Fingerprints rest on that."""
+        dumped = self._untyped.dump(value)
+        if isinstance(dumped, dict):
+            for name, item in entries_of(value).items():
+                node = self._node_of(name)
+                if node.secret:
+                    dumped[name] = Hidden(item)
+                elif node.takes_dict and node.has_sections:
+                    dumped[name] = self._dump(node, item)
+        return dumped
+
+    def _node_of(self, key: str) -> Node:
+        field = self.roots[0].fields.get(key)
+        return field.node if field else self._untyped.entry

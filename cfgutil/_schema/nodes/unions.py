@@ -1,0 +1,170 @@
+"""The node for unions and optionals. It says in which order its members are tried."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.given import ABSENT, TAG, Given, Text
+from cfgutil._schema.nodes.anything import Anything, in_quotes, unfold_if_well_formed
+from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Node
+from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Null, Str
+from cfgutil._schema.nodes.sections import Fields, Section
+from cfgutil._schema.syntax import scalars
+
+if TYPE_CHECKING:
+    from cfgutil._schema.nodes.node import Definitions
+
+
+class Union(Node):
+    """Any of `members`. `section` stands for all the config classes among them."""
+
+    def __init__(self, members: Sequence[Node], section: Section | None, dump: Dump) -> None:
+        self._members = members
+        self._dump = dump
+        self._types = {type(member) for member in members}
+        self._takes_str = not self._types.isdisjoint((Str, Anything))
+        self.others = [member for member in members if not isinstance(member, Null)]
+        self._only = self.others[0] if len(self.others) == 1 else None
+        self.exact = frozenset().union(*(member.exact for member in members))
+        if any(member.takes_str_first for member in members):
+            self.exact -= {str}
+        self.exact_members = self.exact  # Bounds on the union itself empty `exact`, and leave this.
+        self.verbatim = self._only.verbatim if self._only else PLAIN - {int, str}
+        self.placeholder = self._only.placeholder if self._only else object
+        self.as_section = section
+        self.is_optional = Null in self._types
+        for member in members:
+            self.as_list = self.as_list or member.as_list
+            self.as_dict = self.as_dict or member.as_dict
+            self.takes_list |= member.takes_list
+            self.takes_dict |= member.takes_dict
+            self.has_sections |= member.has_sections
+            self.prefers_default |= member.prefers_default
+            self.nullable |= member.nullable
+            self.secret |= member.secret
+            self.old_names += member.old_names
+        self.name = " or ".join(dict.fromkeys(member.name for member in members))
+
+    @property
+    def expected(self) -> str:  # type: ignore[override]
+        return " or ".join(dict.fromkeys(member.expected for member in self.members))
+
+    @property
+    def members(self) -> Sequence[Node]:
+        return self._members
+
+    @property
+    def only(self) -> Node | None:
+        return self._only
+
+    def unfold(self, text: Text) -> Given | None:
+        if text.is_quoted and self._takes_str:
+            return None
+        if self.means_none(text.value):
+            return None if text.is_quoted else Given(None, text.origin)
+        if self._only:
+            return self._only.unfold(text)
+        if not scalars.is_bracketed(text.value):
+            is_choice = any(text.value in member.by_text for member in self.members)
+            return self.as_section.unfold(text) if self.as_section and not is_choice else None
+        if text.value.lstrip().startswith("{"):
+            member = self.as_section or self.as_dict
+        else:
+            member = self.as_list or next((each for each in self.members if each.takes_list), None)  # type: ignore[assignment]
+        if member is None:
+            return None
+        return unfold_if_well_formed(text) if self._takes_str else member.unfold(text)
+
+    def infer(self, text: Text) -> object:
+        """Text stays `Text` for the members to read, unless quotes make it a str."""
+        quoted = in_quotes(text)
+        return text if quoted is None else quoted
+
+    def means_none(self, text: str) -> bool:
+        is_loosely_none = not self._takes_str and text.lower() == "none"
+        if not self.nullable or not (text in scalars.NONES or is_loosely_none):
+            return False
+        return all(choice.find(text) is ABSENT for choice in self.members if isinstance(choice, Choice))
+
+    def members_for_str(self, value: str) -> list[Node]:
+        """The members to try for a str that is a value of one of them as it is. Otherwise there are none."""
+        holders = [member for member in self.members if isinstance(member, Str) or member.holds(value)]
+        return [member for member in self.members if member.takes_str_first] + holders if holders else []
+
+    def members_for_text(self, text: str) -> Iterator[Node]:
+        """The members that may read unquoted text, in the order in which they are tried."""
+        is_numeric = not self._types.isdisjoint((Int, Float))
+        is_digits = scalars.read_digits(text) is not None
+        yield from (member for member in self.members if text in member.by_text)
+        if scalars.read_bool(text) is not None and not (is_digits and is_numeric):
+            yield from self._of(Bool)
+        if is_digits or self._types.isdisjoint((Float, Str)):
+            yield from self._of(Int)
+        if scalars.read_float(text) is not None:
+            yield from self._of(Float)
+        for member in self.others:
+            is_structure = member.as_section or member.as_list or member.as_dict
+            if not is_structure and not isinstance(member, (Bool, Int, Float, Str, FilePath)):
+                yield member
+        yield from self._of(Str) + self._of(FilePath) + self._of(Anything)
+
+    def members_for_value(self, value: object) -> list[Node]:
+        """Members that hold the value come first, and bool comes last, since it would take 0 and 1."""
+
+        def rank(member: Node) -> tuple[bool, bool, bool]:
+            return type(value) not in member.exact, not member.holds(value), isinstance(member, Bool)
+
+        return sorted(self.others, key=rank)
+
+    def containers_for(self, value: object) -> list[Node]:
+        """The members that take a whole mapping, if `value` is one, and else those that take a list."""
+        members = self.members_for_value(value)
+        return [each for each in members if (each.takes_dict if is_mapping(value) else each.takes_list)]
+
+    def holds(self, value: object) -> bool:
+        return any(member.holds(value) for member in self.members)
+
+    def dump(self, value: Any) -> Any:
+        if isinstance(value, str) and self._takes_str and not self._only:
+            return self._dump_str(value)
+        member = self._only or self._member_holding(value)
+        dumped = self._dump(member, value)
+        if member.as_section and self.takes_dict and isinstance(dumped, Fields):
+            return member.as_section.dump_fields(value, tagged=True)
+        return dumped
+
+    def json_schema(self, definitions: Definitions) -> Json:
+        return {"anyOf": [definitions.of(member) for member in self.members]}
+
+    def _member_holding(self, value: object) -> Node:
+        for member in self.members:
+            if type(value) in member.exact:
+                return member
+        return next(member for member in self.members if member.holds(value))
+
+    def _dump_str(self, value: str) -> str:
+        """A str goes in quotes if another member would read it. A str Enum equals its value either way."""
+        text = str.__str__(value)
+        stays_text = type(value) is not str or isinstance(next(self.members_for_text(text)), (Str, Anything))
+        names_a_class = self.as_section and self.as_section.find(text)
+        return text if stays_text and not names_a_class else scalars.Quoted(text)
+
+    def _of(self, kind: type[Node]) -> list[Node]:
+        return [member for member in self.members if isinstance(member, kind)]
+
+
+def asks_for_section(node: Node, mapping: Mapping[Any, Any]) -> bool:
+    """In a union of a section and a dict, whether this mapping is meant as the section.
+
+    It is if it has a tag. Where the dict is only `Any`, it is also if exactly one class has its keys.
+    """
+    if node.as_section is None:
+        return False
+    if TAG in mapping:
+        return True
+    dict_member = next(member for member in node.members if member.takes_dict)
+    return (
+        isinstance(dict_member, Anything) and len(mapping) > 0 and len(node.as_section.fitting(mapping)) == 1
+    )

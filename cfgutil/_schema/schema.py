@@ -1,0 +1,161 @@
+"""A config class, compiled: its fields, their nodes and their defaults."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+
+from cfgutil._schema.classes import is_config_class
+from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.foreign import means_no_default
+from cfgutil._schema.given import ABSENT, DEFAULT, Kept
+from cfgutil._schema.nodes.node import Node
+
+
+class Field:
+    """One argument of a class's constructor."""
+
+    def __init__(self, declared: Declared, node: Node) -> None:
+        self.name = declared.name
+        self.node = node
+        self.declared = declared
+        self.verbatim = frozenset() if node.secret else node.verbatim
+        self.is_marked_required = means_no_default(declared.default)
+        self.value = ABSENT if self.is_marked_required else declared.default
+        self.factory = declared.factory
+        self.may_be_left_out = declared.may_be_left_out and not self.is_marked_required
+
+        self.default_schema: Schema | None = None
+        """The class whose own defaults are this field's, as with `default_factory=Section`."""
+        if node.as_section and isinstance(self.factory, type) and is_config_class(self.factory):
+            self.default_schema = node.as_section.schema_of(self.factory)
+            self.factory = None
+
+        self.has_default = self.value is not ABSENT or self.factory is not None
+
+    def default(self) -> object:
+        """The declared value or the factory's, which may be shared. ABSENT if there is neither."""
+        return self.value if self.factory is None else self.factory()
+
+    def implied_schema(self) -> Schema | None:
+        """The class that is built from its own defaults when nobody sets this field."""
+        section = self.node.as_section
+        if self.default_schema or self.has_default or self.may_be_left_out:
+            return self.default_schema
+        return section.sole if section is self.node and not section.takes_dict else None
+
+    def shown_default(self, within: tuple[Schema, ...] = ()) -> object:
+        """The default to look at. A section made of its own defaults is a stand-in: see `Schema.defaults`."""
+        schema = self.implied_schema()
+        if schema:
+            return ABSENT if schema in within else schema.defaults(within)
+        if not self.has_default and not self.may_be_left_out and self.node.is_optional:
+            return None
+        value = self.default()
+        return ABSENT if means_no_default(value) else value
+
+
+class Schema:
+    """A config class. Its fields are compiled on first use, which is what lets a class refer to itself."""
+
+    def __init__(self, kind: Kind, compile_fields: Callable[[list[Declared]], Iterable[Field]]) -> None:
+        self.cls = kind.cls
+        self.kind = kind
+        self._compile_fields = compile_fields
+
+    @functools.cached_property
+    def fields(self) -> dict[str, Field]:
+        arguments = [declared for declared in self.kind.fields() if declared.role != "computed"]
+        return {field.name: field for field in self._compile_fields(arguments)}
+
+    @functools.cached_property
+    def stored(self) -> dict[str, Field]:
+        """The fields that an instance holds, which leaves out each InitVar."""
+        return {name: field for name, field in self.fields.items() if field.declared.role == "stored"}
+
+    @functools.cached_property
+    def computed(self) -> frozenset[str]:
+        """The fields that the class computes, and a linen module's `parent` and `name`."""
+        return frozenset(declared.name for declared in self.kind.fields() if declared.role == "computed")
+
+    @functools.cached_property
+    def renamed(self) -> dict[str, str]:
+        return {old: name for name, field in self.fields.items() for old in field.node.old_names}
+
+    @functools.cached_property
+    def aliases(self) -> dict[object, str]:
+        """The other keys that stand for fields, with no warning. Those of a named tuple are its indices."""
+        aliases: dict[object, str] = {}
+        for index, (name, field) in enumerate(self.fields.items()):
+            aliases |= dict.fromkeys(field.declared.aliases, name)
+            if self.kind.shape == "tuple":
+                from_end = index - len(self.fields)
+                aliases |= dict.fromkeys((index, str(index), from_end, str(from_end)), name)
+        return aliases
+
+    @functools.cached_property
+    def from_dict(self) -> Callable[[Values], object] | None:
+        """The class's own way to be built from a dict, if it has one."""
+        method: Callable[[Values], object] | None = getattr(self.cls, "from_dict", None)
+        if method is None or self.kind.shape != "object":
+            return None
+        try:
+            inspect.signature(method).bind({})
+        except TypeError:
+            return None
+        return method
+
+    def field(self, key: object) -> Field | None:
+        """The field that has this name, alias or old name."""
+        if key in self.fields:
+            return self.fields[key]
+        name = self.aliases.get(key) or self.renamed.get(key)  # type: ignore[call-overload]
+        return self.fields[name] if name else None
+
+    def knows(self, key: object) -> bool:
+        return self.field(key) is not None or key in self.computed
+
+    def extras(self, values: Values) -> Values:
+        """Those of an instance's values that are no fields."""
+        if self.kind.unknown_keys == "refuse":
+            return {}
+        return {name: value for name, value in values.items() if name not in self.fields}
+
+    def values(self, instance: object) -> Values:
+        return self.kind.values(instance, self.stored)
+
+    def defaults(self, within: tuple[Schema, ...] = ()) -> object:
+        """A stand-in with the declared defaults, ABSENT where there is none. No `__post_init__` runs."""
+        within = (*within, self)
+        return self.kind.assemble({name: field.shown_default(within) for name, field in self.stored.items()})
+
+
+class Default:
+    """What a config has at one path if nobody sets it. An instance that is a default further up decides."""
+
+    __slots__ = ("above", "field", "schema")
+
+    def __init__(self, above: Default | Kept | None, schema: Schema, field: Field) -> None:
+        self.above = above
+        self.schema = schema
+        self.field = field
+
+    def get(self) -> object:
+        """The default, or ABSENT if there is none."""
+        inherited = self._inherited()
+        if inherited is None:
+            return self.field.shown_default()
+        return ABSENT if means_no_default(inherited.value) else inherited.value
+
+    def _inherited(self) -> Kept | None:
+        parent = self.above
+        if isinstance(parent, Default):
+            parent = parent._inherited() or Kept(parent.field.default(), DEFAULT)
+        if parent is None or self.field.name not in self.schema.stored:
+            return None
+        is_typed_dict = self.schema.kind.shape == "dict" and isinstance(parent.value, dict)
+        if type(parent.value) is not self.schema.cls and not is_typed_dict:
+            return None
+        values = self.schema.kind.values(parent.value, {self.field.name: self.field})
+        return Kept(values.get(self.field.name, ABSENT), DEFAULT)

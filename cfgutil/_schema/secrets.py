@@ -1,0 +1,79 @@
+"""Finding the `Secret` fields of a class, and keeping their values out of messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cfgutil._schema.classes.kind import Unbuilt, Values
+from cfgutil._schema.compile import ANY, root_of
+from cfgutil._schema.nodes.node import Hidden, Node, Unnamed
+from cfgutil._schema.options import nodes_along
+from cfgutil._schema.schema import Schema
+from cfgutil._schema.syntax import paths
+from cfgutil._support.text import MASK
+
+
+def is_secret(cfg: object, path: str) -> bool:
+    """Whether a path of a config or of its class is a secret, lies under one, or leads to one."""
+    try:
+        steps = list(nodes_along(root_of(cfg), paths.split(path)))
+    except ValueError:
+        return False
+    return any(node.secret for nodes in steps for node in nodes) or any(map(leads_to_secret, steps[-1]))
+
+
+def leads_to_secret(start: Node) -> bool:
+    seen, unseen = set(), [start]
+    while unseen:
+        node = unseen.pop()
+        if node.secret:
+            return True
+        seen.add(node)
+        unseen += (inner for inner in _inner_nodes(node) if inner not in seen)
+    return False
+
+
+def _inner_nodes(node: Node) -> Iterator[Node]:
+    if node.as_section:
+        for schema in node.as_section.variants():
+            yield from (field.node for field in schema.fields.values())
+    if node.as_dict:
+        yield node.as_dict.entry
+    if node.as_list:
+        yield from node.as_list.items
+
+
+def scrubbed(message: str, schema: Schema, values: Values) -> str:
+    """`message`, which the user's own code wrote, without the secrets among a section's `values`."""
+    for secret in sorted(filter(None, _secrets_in(schema, values)), key=len, reverse=True):
+        message = message.replace(secret, MASK)
+    return message
+
+
+def _secrets_in(schema: Schema, values: Values) -> Iterator[str]:
+    for name, field in schema.fields.items():
+        value = values.get(name)
+        yield from _texts(ANY.dump_as(field.node, value), field.node.secret)
+        for unbuilt in _unbuilt_in(value):
+            yield from _secrets_in(root_of(unbuilt.cls).roots[0], unbuilt.arguments)
+
+
+def _unbuilt_in(value: object) -> Iterator[Unbuilt]:
+    if isinstance(value, Unbuilt):
+        yield value
+    elif isinstance(value, (dict, list, tuple)):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _unbuilt_in(part)
+
+
+def _texts(data: object, is_hidden: bool) -> Iterator[str]:
+    """Each way in which a message might quote the secrets in a dump."""
+    if isinstance(data, Hidden):
+        yield from _texts(ANY.dump(data.value), True)
+    elif isinstance(data, Unnamed) and hasattr(data.value, "get_secret_value"):
+        yield from _texts(data.value.get_secret_value(), True)
+    elif isinstance(data, (dict, list)):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _texts(part, is_hidden)
+    elif is_hidden and isinstance(data, (str, int, float)) and not isinstance(data, bool):
+        yield from (str(data), repr(data).strip("'\""), " ".join(str(data).split()))
