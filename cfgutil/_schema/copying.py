@@ -33,10 +33,7 @@ def copy_of(value: T) -> T:
 
 def copy_values(entries: dict[Any, Any], but: Container[object] = ()) -> None:
     """Replace each value of a dict by its copy, except under the keys in `but`."""
-    for key, item in entries.items():
-        copier = _COPIERS[type(item)]
-        if copier is not None and key not in but:
-            entries[key] = copier(item, {})
+    _copy_entries(entries, {}, but)
 
 
 def state_of(instance: object) -> dict[str, Any]:
@@ -81,11 +78,12 @@ def _copier_of(cls: type) -> _Copier | None:
     return _copy_slotted if _slots_of(cls) or not cls.__dictoffset__ else _copy_object
 
 
-def _copy_entries(entries: dict[Any, Any], copies: _Copies) -> None:
+def _copy_entries(entries: dict[Any, Any], copies: _Copies, but: Container[object] = ()) -> None:
     for key, item in entries.items():
-        copier = _COPIERS[type(item)]
-        if copier is not None:
-            entries[key] = copier(item, copies)
+        if type(item) not in _SCALARS and key not in but:
+            copier = _COPIERS[type(item)]
+            if copier is not None:
+                entries[key] = copier(item, copies)
 
 
 def _copy_dict(value: dict[Any, Any], copies: _Copies) -> object:
@@ -125,9 +123,10 @@ def _copy_object(value: object, copies: _Copies) -> object:
     twin = copies[identity] = _new(type(value))
     state = value.__dict__.copy()
     for name, item in state.items():
-        copier = _COPIERS[type(item)]
-        if copier is not None:
-            state[name] = copier(item, copies)
+        if type(item) not in _SCALARS:
+            copier = _COPIERS[type(item)]
+            if copier is not None:
+                state[name] = copier(item, copies)
     _set_attribute(twin, "__dict__", state)
     return twin
 

@@ -25,7 +25,7 @@ from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.copying import copy_of, copy_values
 from cfgutil._schema.errors import ConfigError
-from cfgutil._schema.given import ABSENT, BareKey, Keys, Origin, Text
+from cfgutil._schema.given import ABSENT, BareKey, Given, Keys, Origin, Text
 from cfgutil._schema.nodes.containers import is_list_like
 from cfgutil._schema.nodes.node import Mismatch
 from cfgutil._schema.nodes.sections import Section
@@ -49,14 +49,14 @@ def section_reader(section: Section, readers: Readers) -> Reader:
             return builder_of(value.schema).build(value) if type(value) is Draft else read_other(value)
         # The merge leaves a dict as it is only if it has every field and is plain data.
         builder = sole = sole or builder_of(section.sole)
-        arguments = builder.in_order.copy()
+        arguments = builder.in_order | value
         failures: _Failures = {}
         for name, exact, read_field in builder.plain_steps:
-            item = value[name]
-            try:
-                arguments[name] = item if type(item) in exact else read_field(item)
-            except FAILURES as error:
-                failures[name] = error
+            if type(value[name]) not in exact:
+                try:
+                    arguments[name] = read_field(value[name])
+                except FAILURES as error:
+                    failures[name] = error
         if failures:
             return builder.finish(arguments, builder.review(value, arguments, failures), None)
         try:
@@ -90,7 +90,8 @@ class _Builder:
         self._readers = readers
         self._schema = schema
         self._required = schema.kind.required()
-        self._reader_of = cached(self._given_reader)
+        self._exact = {name: field.node.exact for name, field in schema.fields.items()}
+        self._reader_of = cached(self._reader)
         self._is_ordered = schema.kind.shape != "dict"  # A dict keeps the order in which its keys were given.
         self.in_order = dict.fromkeys(schema.fields)
         self._is_left_to_parent = (
@@ -101,10 +102,7 @@ class _Builder:
 
     @functools.cached_property
     def plain_steps(self) -> list[tuple[str, frozenset[type], Reader]]:
-        return [
-            (name, field.node.exact, self._reader(field, self._readers.of_plain(field.node)))
-            for name, field in self._schema.fields.items()
-        ]
+        return [(name, exact, self._reader_of(name, False)) for name, exact in self._exact.items()]
 
     def build(self, draft: Draft) -> object:
         arguments = draft.kept | draft.given
@@ -115,15 +113,16 @@ class _Builder:
         if draft.uses_from_dict and self._schema.from_dict:
             return self._by_from_dict(self._schema.from_dict, draft, arguments)
         failures: _Failures = {}
+        exact = self._exact
         for name, value in draft.given.items():
-            if type(value) not in self._schema.fields[name].node.exact:
+            if type(value) not in exact[name]:
                 try:
-                    arguments[name] = self._reader_of(name)(value)
+                    arguments[name] = self._reader_of(name, isinstance(value, Given))(value)
                 except FAILURES as error:
                     failures[name] = error
-        notes = (
-            [*self._about_keys(draft, arguments)] if draft.unknown or draft.extra or self._required else []
-        )
+        notes: list[Note] = []
+        if draft.unknown or draft.extra or self._required:
+            notes += self._about_keys(draft, arguments)
         if failures:
             notes += self.review(draft.given, arguments, failures)
         return self.finish(arguments, notes, draft)
@@ -189,11 +188,9 @@ class _Builder:
             note.message = scrubbed(note.message, self._schema, arguments)
         return notes
 
-    def _given_reader(self, name: str) -> Reader:
+    def _reader(self, name: str, is_given: bool) -> Reader:
         field = self._schema.fields[name]
-        return self._reader(field, self._readers.of(field.node))
-
-    def _reader(self, field: Field, read: Reader) -> Reader:
+        read = self._readers.of(field.node) if is_given else self._readers.of_plain(field.node)
         is_loose = field.value is not ABSENT and not field.node.holds(field.value)
         if not is_loose and not (field.has_default and field.node.prefers_default):
             return read
