@@ -1,10 +1,16 @@
 """Small configs, and ways to make and break more of them, that these tests share."""
 
+import copy
 import dataclasses
 import enum
+import functools
+import typing
 from dataclasses import dataclass, field
 
+import attrs
+import pydantic
 import pytest
+from typing_extensions import TypedDict
 
 import cfgutil
 
@@ -45,6 +51,69 @@ def holding(annotation, default=REQUIRED, *, factory=REQUIRED, **options):
     return dataclasses.make_dataclass(
         "C", [("x", annotation, field(default=default, default_factory=factory))], **options
     )
+
+
+_SETTINGS = {"arbitrary_types_allowed": True}
+
+# Each maker takes a name, the fields as (name, annotation, default or REQUIRED), and `frozen` and `slots`.
+
+
+def _field(make, default, keyword="default_factory"):
+    return make() if default is REQUIRED else make(**{keyword: functools.partial(copy.deepcopy, default)})
+
+
+def _dataclass(name, fields, **options):
+    declared = [(key, annotation, _field(field, default)) for key, annotation, default in fields]
+    return dataclasses.make_dataclass(name, declared, kw_only=True, **options)
+
+
+def _with_instance_defaults(name, fields, **options):
+    """As in `optim: Optim = Optim()`, wherever `dataclass` allows that."""
+    declared = [
+        (key, annotation, field(default=default) if type(default).__hash__ else _field(field, default))
+        for key, annotation, default in fields
+    ]
+    return dataclasses.make_dataclass(name, declared, kw_only=True, **options)
+
+
+def _with_post_init(name, fields, **options):
+    def derive(self):
+        object.__setattr__(self, "derived", [type(getattr(self, key)).__name__ for key, _, _ in fields])
+
+    bases, namespace = (_dataclass(f"{name}Base", fields, **options),), {"__post_init__": derive}
+    derived = [("derived", list[str], field(init=False))]
+    return dataclasses.make_dataclass(name, derived, bases=bases, namespace=namespace, **options)
+
+
+def _model(name, fields, frozen, slots):
+    declared = {key: (annotation, _field(pydantic.Field, default)) for key, annotation, default in fields}
+    return pydantic.create_model(name, __config__=_SETTINGS | {"frozen": frozen}, **declared)
+
+
+def _pydantic_dataclass(name, fields, frozen, slots):
+    return pydantic.dataclasses.dataclass(
+        _dataclass(name, fields, frozen=frozen), frozen=frozen, kw_only=True, config=_SETTINGS
+    )
+
+
+def _attrs(name, fields, **options):
+    declared = {
+        key: _field(functools.partial(attrs.field, type=annotation), default, "factory")
+        for key, annotation, default in fields
+    }
+    return attrs.make_class(name, declared, kw_only=True, **options)
+
+
+def _named_tuple(name, fields, **options):
+    return typing.NamedTuple(name, [(key, annotation) for key, annotation, _ in fields])
+
+
+def _typed_dict(name, fields, **options):
+    return TypedDict(name, {key: annotation for key, annotation, _ in fields})
+
+
+OBJECT_MAKERS = (_dataclass, _with_instance_defaults, _with_post_init, _model, _pydantic_dataclass, _attrs)
+RECORD_MAKERS = (_named_tuple, _typed_dict)
 
 
 def flags(cls, *settings):

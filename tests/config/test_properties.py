@@ -1,12 +1,12 @@
-"""Round trips, on dataclasses and values that Hypothesis makes up."""
+"""Round trips, on config classes and values that Hypothesis makes up."""
 
-import dataclasses
 import datetime
 import functools
 import itertools
 import json
 import operator
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cfgutil
-from tests.config.shapes import Color
+from tests.config.shapes import OBJECT_MAKERS, RECORD_MAKERS, REQUIRED, Color
 
 AWKWARD = [
     *(
@@ -94,19 +94,14 @@ LEAVES = [
 
 
 @st.composite
-def sections(draw, kinds):
+def sections(draw, kinds, makers=OBJECT_MAKERS):
+    make = draw(st.sampled_from(makers))
     fields, values = [], {}
     for name in draw(st.lists(st.sampled_from(NAMES), max_size=3, unique=True)):
         kind = draw(kinds)
         values[name] = kind.values
-        default = (
-            {"default_factory": functools.partial(lambda x: x, draw(kind.values))}
-            if draw(st.booleans())
-            else {}
-        )
-        fields.append((name, kind.annotation, dataclasses.field(**default)))
-    options = {"frozen": draw(st.booleans()), "slots": draw(st.booleans()), "kw_only": True}
-    cls = dataclasses.make_dataclass(f"Section{next(_NUMBERS)}", fields, **options)
+        fields.append((name, kind.annotation, draw(kind.values) if draw(st.booleans()) else REQUIRED))
+    cls = make(f"Section{next(_NUMBERS)}", fields, frozen=draw(st.booleans()), slots=draw(st.booleans()))
     return Kind(cls, st.fixed_dictionaries(values).map(lambda given: cls(**given)))
 
 
@@ -132,7 +127,9 @@ def containers(kind):
 KINDS = st.recursive(
     st.sampled_from(LEAVES),
     lambda kinds: (
-        kinds.flatmap(containers) | sections(kinds) | st.builds(union, sections(kinds), sections(kinds))
+        kinds.flatmap(containers)
+        | sections(kinds, OBJECT_MAKERS + RECORD_MAKERS)
+        | st.builds(union, sections(kinds), sections(kinds))
     ),
     max_leaves=6,
 )
@@ -164,19 +161,34 @@ def test_through_a_file(cfg, name):
     jsonschema.Draft202012Validator(cfgutil.json_schema(type(cfg))).validate(data)
 
 
-@given(CONFIGS, PLAIN, st.sampled_from(NAMES))
-def test_a_class_that_is_built_often_gives_what_it_gave_at_first(cfg, junk, name):
-    def outcome(data):
-        try:
-            return repr(cfgutil.dataclass_from_config(type(cfg), data))
-        except cfgutil.ConfigError as error:
-            return error.problems
+@given(CONFIGS, PLAIN, st.sampled_from(NAMES), st.permutations(range(5)))
+def test_the_first_call_equals_the_second(cfg, junk, name, order):
+    calls = [
+        lambda: cfgutil.load(type(cfg), cfgutil.to_dict(cfg) | {name: junk}),
+        lambda: cfgutil.override(cfg, {name: junk}),
+        lambda: cfgutil.config_from_dataclass(cfg),
+        lambda: cfgutil.fingerprint(cfg),
+        lambda: cfgutil.load(type(cfg)),
+    ]
+    first = [outcome(calls[index]) for index in order]
+    assert [outcome(calls[index]) for index in order] == first
 
-    inputs = [cfgutil.to_dict(cfg), cfgutil.to_dict(cfg) | {name: junk}, {name: junk}]
-    first = list(map(outcome, inputs))
-    for _ in range(60):
-        outcome(inputs[0])
-    assert list(map(outcome, inputs)) == first
+
+@given(CONFIGS, PLAIN, st.sampled_from(NAMES))
+def test_an_empty_source_changes_nothing(cfg, junk, name):
+    for data in (cfgutil.to_dict(cfg), cfgutil.to_dict(cfg) | {name: junk}):
+        alone = outcome(cfgutil.load, type(cfg), data)
+        assert outcome(cfgutil.load, type(cfg), data, {}) == alone
+
+
+def outcome(function, *arguments):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            result = repr(function(*arguments))
+        except cfgutil.ConfigError as error:
+            result = error.problems
+    return result, [str(warning.message) for warning in caught]
 
 
 @given(CONFIGS)

@@ -144,9 +144,10 @@ def test_a_tuple_in_any_returns_as_a_list_with_the_same_fingerprint(write):
 
 def test_a_failed_save_leaves_the_old_file_whole(tmp_path):
     script = """
-        import resource, signal, cfgutil
+        import resource, signal, sys, cfgutil
         cfgutil.save({"x": "old"}, "c.yaml")
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        sys.dont_write_bytecode = True  # The limit would cut those files short too.
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
         for bad in ("new" * 100, lambda: 0):
             try:

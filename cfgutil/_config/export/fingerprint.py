@@ -11,8 +11,9 @@ from typing import Any
 from cfgutil._config.export.views import Faithful, View, dumped, leaves, path_of
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.given import ABSENT, TAG, Keys
-from cfgutil._schema.nodes.node import ArrayData
+from cfgutil._schema.nodes.node import ArrayData, Node
 from cfgutil._schema.nodes.sections import Fields, short_name
+from cfgutil._schema.options import nodes_along
 from cfgutil._schema.schema import Default
 from cfgutil._schema.syntax import paths
 from cfgutil._support.text import did_you_mean
@@ -28,7 +29,8 @@ def fingerprint(cfg: Any, *, exclude: Iterable[str] = ()) -> str:
     True
     """
     data = dumped(cfg)
-    view = _Canonical([exclude] if isinstance(exclude, str) else exclude)
+    excluded = [exclude] if isinstance(exclude, str) else exclude
+    view = _Canonical({_saved_keys(data, path): path for path in excluded})
     canonical = view.plain(data)
     view.refuse_unmet(cfg, data)
     view.refuse_unnamed(cfg)
@@ -48,11 +50,11 @@ def compute_hash(string: str) -> str:
 class _Canonical(Faithful):
     """Each whole float is an int, and each key is text."""
 
-    def __init__(self, exclude: Iterable[str]) -> None:
+    def __init__(self, excluded: dict[Keys, str]) -> None:
         super().__init__()
-        self._excluded = {_as_text(path): path for path in exclude}
-        self._unmet = dict(self._excluded)
-        if self._excluded:
+        self.excluded = excluded
+        self._unmet = dict(excluded)
+        if self.excluded:
             self.as_is = frozenset()
 
     def is_optional(self, data: Fields | ArrayData) -> bool:
@@ -60,7 +62,7 @@ class _Canonical(Faithful):
         return True
 
     def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        if self._excluded and self._excludes(keys):
+        if self.excluded and self._excludes(keys):
             return ABSENT
         return _whole(data) if type(data) is float else Faithful.entry(self, data, keys, default)
 
@@ -76,7 +78,7 @@ class _Canonical(Faithful):
         return super().entries(as_text, keys)
 
     def items(self, data: list[Any], keys: Keys) -> list[Any]:
-        if self._excluded:
+        if self.excluded:
             data = copy.copy(data)
             data[:] = [None if self._excludes((*keys, index)) else item for index, item in enumerate(data)]
         return [_whole(item) if type(item) is float else item for item in super().items(data, keys)]
@@ -87,7 +89,7 @@ class _Canonical(Faithful):
     def _excludes(self, keys: Keys) -> bool:
         as_text = tuple(map(str, keys))
         self._unmet.pop(as_text, None)
-        return as_text in self._excluded
+        return as_text in self.excluded
 
     def tag(self, fields: Fields, default: Default | None) -> str | None:
         """Neither the default nor what else is imported has a say, since both may change."""
@@ -101,8 +103,6 @@ class _Canonical(Faithful):
         """A typo in `exclude` would quietly change the fingerprint. A path in another variant is no typo."""
         if not self._unmet or not isinstance(data, Fields):
             return
-        from cfgutil._schema.options import nodes_along
-
         known = [path_of(keys) for keys, _ in leaves(View().plain(data))]
         problems = [
             Problem(path, f"there is no such field to exclude{did_you_mean(path, known)}")
@@ -121,6 +121,22 @@ def _computed(data: Any, keys: Keys) -> frozenset[str]:
     for key in keys[:-1]:
         data = data.get(key) if isinstance(data, dict) else None
     return data.schema.computed if isinstance(data, Fields) else frozenset()
+
+
+def _saved_keys(data: Any, path: str) -> Keys:
+    """An alias is saved as its field's name, and a field of a nested named tuple as its position."""
+    keys = list(_as_text(path))
+    if not isinstance(data, Fields):
+        return tuple(keys)
+    holders: list[list[Node]] = [[data.section], *nodes_along(data.section, keys[:-1])]
+    for depth, (key, nodes) in enumerate(zip(keys, holders, strict=False)):
+        schemas = [schema for node in nodes if node.as_section for schema in node.as_section.variants()]
+        schema = next((each for each in schemas if key in each.fields or key in each.aliases), None)
+        if schema:
+            name = key if key in schema.fields else schema.aliases[key]
+            is_by_position = depth > 0 and schema.kind.shape == "tuple"
+            keys[depth] = str(list(schema.fields).index(name)) if is_by_position else name
+    return tuple(keys)
 
 
 def _as_text(path: str) -> tuple[str, ...]:

@@ -7,16 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cfgutil._config.export.diff import differences
-from cfgutil._config.export.views import (
-    Faithful,
-    View,
-    dumped,
-    flattened,
-    is_default,
-    leaves,
-    map_text,
-    path_of,
-)
+from cfgutil._config.export.views import Faithful, View, dumped, flattened, leaves, map_text, path_of
 from cfgutil._config.export.yaml_writer import write_yaml
 from cfgutil._config.load import Template
 from cfgutil._config.sources.files import read_plain, storage
@@ -129,7 +120,7 @@ class _Since(_Saved):
         if _is_late_addition(data) and not self.is_in_late_addition:
             self.unchecked.append(paths.join(keys))
             return ABSENT
-        return ABSENT if is_default(data, default) else value
+        return ABSENT if self.is_default(data, keys, default) else value
 
 
 def _is_late_addition(data: object) -> bool:

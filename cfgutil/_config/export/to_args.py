@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterator
 from typing import Any
 
@@ -86,4 +87,6 @@ def _reads_as(node: Node, text: str, data: object) -> bool:
     if notes:  # It is a default that passes as it is, or quotes would not help.
         return not node.holds(data)
     read = ANY.dump_as(node, value)
+    if read != data and isinstance(value, enum.Enum) and not node.holds(data):
+        read = value.value  # A pydantic model may hold an Enum's value in its place.
     return bool(read == data) and type(read) is type(data)

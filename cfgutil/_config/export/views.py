@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from cfgutil._schema.classes import is_config_class
@@ -89,6 +89,9 @@ class Faithful(View):
     that `is_optional` is left out while it is the default.
     """
 
+    excluded: Collection[Keys] = ()
+    """The paths, with each key as text, that have no say in whether a value is the default."""
+
     def __init__(self) -> None:
         self.unnamed: list[tuple[Keys, Any]] = []
         self._optional = 0  # How many optional late additions have been met, and not left out.
@@ -103,7 +106,7 @@ class Faithful(View):
         value = ABSENT if type(data) is Hidden else self.plain(data, keys, default)
         if len(self.unnamed) == unnamed and self._optional == optional:
             return value
-        if is_default(data, default):
+        if self.is_default(data, keys, default):
             del self.unnamed[unnamed:]
             self._optional = optional
             return ABSENT
@@ -129,6 +132,13 @@ class Faithful(View):
             self.unnamed.append((keys, data.value))
         return super().single(data, keys) if isinstance(data, Hidden) else data
 
+    def is_default(self, data: object, keys: Keys, default: Default | None) -> bool:
+        """Whether the dump of a field is that of its default, secrets aside."""
+        if default is None:
+            return False
+        view = _Without(self.excluded)
+        return same(view.plain(data, keys), view.plain(ANY.dump_as(default.field.node, default.get()), keys))
+
     def problems(self, otherwise: str) -> list[Problem]:
         return [
             Problem(paths.join(keys), f"a {type(value).__name__} has no name or spelling; {otherwise}")
@@ -145,15 +155,17 @@ def _has_unnamed(items: object) -> bool:
     return isinstance(items, Unnamed) or (isinstance(items, list) and any(map(_has_unnamed, items)))
 
 
-def is_default(data: object, default: Default | None) -> bool:
-    """Whether the dump of a field is that of its default, secrets aside."""
-    if default is None:
-        return False
-    view = _WithoutSecrets()
-    return same(view.plain(data), view.plain(ANY.dump_as(default.field.node, default.get())))
+class _Without(View):
+    """No secrets, and None at each excluded path."""
 
+    as_is = frozenset()
 
-class _WithoutSecrets(View):
+    def __init__(self, excluded: Collection[Keys]) -> None:
+        self._excluded = excluded
+
+    def plain(self, data: Any, keys: Keys = (), default: Default | None = None) -> Any:
+        return None if tuple(map(str, keys)) in self._excluded else super().plain(data, keys, default)
+
     def single(self, data: Any, keys: Keys) -> Any:
         return data
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
+import traceback
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import attrs
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.given import Keys
+from cfgutil._support.text import describe_error
 
 
 class Attrs(Kind):
@@ -58,6 +62,31 @@ class Attrs(Kind):
         if hasattr(instance, "__attrs_post_init__"):
             instance.__attrs_post_init__()
         return instance
+
+    def problems(self, error: Exception, arguments: Values) -> list[tuple[Keys, str]]:
+        if any(isinstance(each, attrs.Attribute) for each in error.args):
+            error.args = error.args[:1]  # attrs' own validators put more objects after their message.
+        name = self._field_being_validated(error) or self._field_not_converted(error, arguments)
+        return [((name,), describe_error(error))] if name else []
+
+    def _field_being_validated(self, error: Exception) -> str | None:
+        """The error need not name its field, but the validator that raised it was given the attribute."""
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            call = inspect.getargvalues(frame)
+            for value in map(call.locals.get, call.args):
+                if isinstance(value, attrs.Attribute) and value is self._attributes.get(value.name):
+                    return value.name
+        return None
+
+    def _field_not_converted(self, error: Exception, arguments: Values) -> str | None:
+        """A converter such as `int` leaves no frame, so each is asked again."""
+        for name, value in arguments.items():
+            try:
+                attrs.setters.convert(self.assemble(arguments), self._attributes[name], value)
+            except Exception as again:
+                if repr(again) == repr(error):
+                    return name
+        return None
 
     def is_frozen(self) -> bool:
         """attrs tells that only by refusing, and it refuses before it looks at the name."""

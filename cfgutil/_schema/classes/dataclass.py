@@ -66,15 +66,16 @@ class Dataclass(Kind):
         is_generated = code is not None and code.co_qualname.startswith("__create_fn__.")
         is_usual = type(cls) is type and getattr(cls, "__new__", None) is object.__new__
         has_slots = any(vars(base).get("__slots__") for base in cls.__mro__) or not cls.__dictoffset__
-        sets_plainly = self.is_frozen() or cls.__setattr__ is object.__setattr__
         takes_all = names == tuple(field.name for field in dataclasses.fields(cls))
-        return is_generated and is_usual and sets_plainly and takes_all and not (has_slots or self.runs_code)
+        return is_generated and is_usual and takes_all and not (has_slots or self.runs_code)
 
     def is_frozen(self) -> bool:
         return bool(self.cls.__dataclass_params__.frozen)
 
     def _has_setters(self) -> bool:
-        """Whether a field is a descriptor, such as a property, that may change what it is set to."""
+        """Whether `__setattr__`, or a descriptor such as a property, may change what a field is set to."""
+        if any("__setattr__" in vars(base) for base in self.cls.__mro__[:-1]) and not self.is_frozen():
+            return True
         for base in self.cls.__mro__[:-1]:
             for name in vars(base).keys() & self.cls.__dataclass_fields__.keys():
                 kind = type(vars(base)[name])

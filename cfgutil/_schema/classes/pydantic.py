@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import typing
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -81,7 +82,7 @@ class _Pydantic(Kind):
 
     def builds_nested(self, other: Kind) -> bool:
         """Given an instance, pydantic would run its model validators a second time."""
-        return isinstance(other, Model) and not self._settings.get("strict")
+        return isinstance(other, _Pydantic) and not self._settings.get("strict")
 
     def unbuilt(self, arguments: Values) -> Unbuilt:
         return _Input(self, arguments)
@@ -130,7 +131,10 @@ class Model(_Pydantic):
 
     def values(self, instance: Any, fields: Mapping[str, object]) -> Values:
         state = vars(instance)  # Reading a deprecated field as an attribute would warn.
-        return {name: state[name] for name in fields if name in state} | (instance.model_extra or {})
+        values = {name: state[name] for name in fields if name in state}
+        if self._settings.get("use_enum_values"):  # pydantic does this to what is given, but not to defaults.
+            values |= {name: value.value for name, value in values.items() if isinstance(value, enum.Enum)}
+        return values | (instance.model_extra or {})
 
     def assemble(self, values: Values) -> object:
         state = {"__pydantic_fields_set__": set(values), "__pydantic_extra__": None}

@@ -1,0 +1,428 @@
+"""What is particular to pydantic, attrs, `TypedDict` and `NamedTuple`."""
+
+import collections
+import dataclasses
+import decimal
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
+
+import attrs
+import pydantic
+import pytest
+from pydantic import BaseModel, Field
+
+import cfgutil
+from tests.config.shapes import Color, Opt, assert_same, flags, holding, problems_of
+from tests.scripts import run_script
+
+T = TypeVar("T")
+
+
+def reloaded(cfg, folder):
+    cfgutil.save(cfg, folder / "c.yaml")
+    return cfgutil.load(type(cfg), folder / "c.yaml")
+
+
+def help_of(cls, capsys):
+    with pytest.raises(SystemExit):
+        cfgutil.parse_args(cls, ["--help"])
+    return capsys.readouterr().out
+
+
+@pytest.fixture(params=["model", "dataclass"])
+def define(request):
+    """A decorator that makes a pydantic model, or a pydantic dataclass, of a class's body."""
+
+    def as_model(cls):
+        body = {name: value for name, value in vars(cls).items() if name not in ("__dict__", "__weakref__")}
+        return type(BaseModel)(cls.__name__, (BaseModel,), body | {"__annotations__": cls.__annotations__})
+
+    return as_model if request.param == "model" else pydantic.dataclasses.dataclass
+
+
+def test_field_gives_the_default_the_doc_and_the_bounds(define, capsys):
+    @define
+    class C:
+        lr: float = Field(0.1, gt=0, description="The size of a step.")
+        tags: list[str] = Field(default_factory=lambda: ["a"], max_length=2)
+        name: str = Field("a", pattern="^[a-z]+$")
+
+    assert_same(cfgutil.load(C), C())
+    assert flags(C, "tags+=b").tags == ["a", "b"]
+    assert set(problems_of(flags, C, "lr=0", "tags=a,b,c")) == {"lr", "tags"}
+    assert "pattern" in problems_of(flags, C, "name=A1")["name"]
+    assert "--config.lr: The size of a step.\n    (default: 0.1)" in help_of(C, capsys)
+    assert cfgutil.json_schema(C)["properties"]["lr"]["anyOf"][0]["exclusiveMinimum"] == 0
+
+
+def test_a_field_with_no_default_is_missing(define):
+    @define
+    class C:
+        steps: int = Field(description="How many.")
+
+    assert problems_of(cfgutil.load, C) == {"steps": "is missing; give an int"}
+
+
+def test_a_factory_may_use_the_other_values():
+    class C(BaseModel):
+        width: int = 2
+        hidden: int = Field(default_factory=lambda data: 4 * data["width"])
+
+    assert flags(C, "width=3").hidden == 12
+    assert cfgutil.override(C(), {"width": 3}).hidden == 12
+    for cfg in (C(width=3), C(hidden=1)):
+        assert cfgutil.parse_args(C, cfgutil.to_args(cfg)) == cfg
+    assert cfgutil.dataclass_from_config(C, cfgutil.config_from_dataclass(C)).hidden == 8
+
+
+def test_a_field_is_given_by_its_name_or_an_alias(define, tmp_path):
+    @define
+    class C:
+        lr: float = Field(0.1, alias="learning_rate", lt=5)
+        wd: float = Field(0.0, validation_alias=pydantic.AliasChoices("decay", "l2"))
+
+    expected = C(learning_rate=1, decay=2)
+    assert cfgutil.load(C, {"lr": 1, "wd": 2}) == expected
+    assert flags(C, "learning_rate=1", "l2=2") == expected
+    assert cfgutil.override(C(decay=2), {"lr": 1}) == expected
+    assert cfgutil.to_dict(expected) == {"lr": 1.0, "wd": 2.0}
+    assert cfgutil.fingerprint(expected, exclude="learning_rate") == cfgutil.fingerprint({"wd": 2})
+    assert reloaded(expected, tmp_path) == expected
+    assert list(problems_of(flags, C, "learning_rate=9")) == ["lr"]
+
+
+def test_validators_run_once(define):
+    calls = []
+
+    @define
+    class Inner:
+        lr: float = 1.0
+
+        @pydantic.field_validator("lr")
+        @classmethod
+        def _field(cls, value):
+            calls.append("field")
+            return value * 2
+
+        @pydantic.model_validator(mode="after")
+        def _whole(self):
+            calls.append("whole")
+            return self
+
+    @define
+    class Outer:
+        inner: Inner
+        more: list[Inner] = Field(default_factory=list)
+        maybe: Inner | None = None
+
+    assert cfgutil.load(Inner, {"lr": 2}, {"lr": 3}).lr == 6
+    assert calls == ["field", "whole"]
+    calls.clear()
+    cfg = cfgutil.load(Outer, {"inner.lr": 1, "more": [{"lr": 2}], "maybe": {"lr": 3}})
+    assert (cfg.inner.lr, cfg.more[0].lr, cfg.maybe.lr) == (2, 4, 6)
+    assert calls == ["field", "whole"] * 3
+
+
+def test_override_does_not_apply_a_validator_to_its_own_result(define):
+    @define
+    class C:
+        lr: Annotated[float, pydantic.AfterValidator(lambda value: value * 2)] = 1.0
+        seed: int = 0
+
+    cfg = cfgutil.override(C(lr=2), {"seed": 1})
+    assert (cfg.lr, cfg.seed) == (4, 1)
+    assert cfgutil.override(cfg, {"lr": 3}).lr == 6
+
+
+def test_a_before_validator_sees_what_the_type_would_refuse(define):
+    @define
+    class C:
+        steps: int = 1
+        sizes: Annotated[list[int], pydantic.BeforeValidator(lambda size: [size] * 2)] = Field([1])
+
+        @pydantic.field_validator("steps", mode="before")
+        @classmethod
+        def _thousands(cls, value):
+            return value.replace("k", "000") if isinstance(value, str) else value
+
+    assert flags(C, "steps=2k").steps == cfgutil.load(C, {"steps": "2k"}).steps == 2000
+    assert cfgutil.load(C, {"sizes": 3}).sizes == [3, 3]
+    assert list(problems_of(flags, C, "steps=many")) == ["steps"]
+
+
+def test_what_a_validator_raises_is_a_problem_at_its_path(define, write):
+    @define
+    class Inner:
+        width: int = 2
+        heads: int = 1
+
+        @pydantic.field_validator("width")
+        @classmethod
+        def _even(cls, value):
+            if value % 2:
+                raise ValueError("must be even")
+            return value
+
+        @pydantic.model_validator(mode="after")
+        def _divides(self):
+            if self.width % self.heads:
+                raise ValueError("heads must divide width")
+            return self
+
+    @define
+    class Outer:
+        x: list[Inner]
+
+    for cls in (Outer, holding(list[Inner])):
+        problems = problems_of(cfgutil.load, cls, {"x": [{"width": 3}, {"heads": 3}]})
+        assert problems == {"x[0].width": "must be even", "x[1]": "heads must divide width"}
+        with pytest.raises(cfgutil.ConfigError, match=r"c\.yaml:3"):
+            cfgutil.load(cls, write("x:\n- heads: 1\n  width: 3"))
+        assert "ZeroDivisionError" in str(problems_of(cfgutil.load, cls, {"x": [{"heads": 0}]}))
+
+
+def test_a_secret_str_is_a_secret(define, capsys):
+    @define
+    class C:
+        token: pydantic.SecretStr = pydantic.SecretStr("hunter1")
+        other: pydantic.SecretStr | None = None
+
+    cfg = flags(C, "token=007", "other=hunter2")
+    assert (cfg.token.get_secret_value(), cfg.other.get_secret_value()) == ("007", "hunter2")
+    assert (cfgutil.to_dict(cfg), cfgutil.to_args(cfg)) == ({}, [])
+    assert cfgutil.fingerprint(cfg) == cfgutil.fingerprint(C())
+    assert "hunter" not in help_of(C, capsys) + str(problems_of(cfgutil.load, C, {"token": ["hunter3"]}))
+
+
+def test_a_model_that_allows_extras_keeps_them(tmp_path):
+    class C(BaseModel, extra="allow"):
+        lr: float = 0.1
+
+    cfg = cfgutil.load(C, {"a": 1, "b": {"c": 2}}, {"b.d": 3})
+    assert cfg == C(a=1, b={"c": 2, "d": 3})
+    assert cfgutil.override(cfg, {"b.c": 1}) == C(a=1, b={"c": 1, "d": 3})
+    assert (
+        reloaded(cfg, tmp_path) == cfgutil.dataclass_from_config(C, cfgutil.config_from_dataclass(cfg)) == cfg
+    )
+    assert cfgutil.parse_args(C, cfgutil.to_args(cfg)) == cfg
+    cfgutil.update_dataclass(cfg, {"a": 2})
+    assert cfg.a == 2
+
+
+def test_types_that_only_pydantic_knows_are_read_and_saved(define, tmp_path):
+    @define
+    class C:
+        price: decimal.Decimal = decimal.Decimal(1)
+        url: pydantic.HttpUrl | None = None
+        sizes: pydantic.RootModel[list[int]] | None = None
+
+    cfg = cfgutil.load(C, {"price": "1.10", "url": "http://localhost/a", "sizes": [1]})
+    assert cfg == C(price="1.10", url="http://localhost/a", sizes=[1])
+    assert reloaded(cfg, tmp_path) == cfg
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({name: True} for name in ("strict", "frozen", "use_enum_values", "validate_assignment")),
+        {"extra": "forbid", "alias_generator": str.upper},
+        {"revalidate_instances": "always", "validate_default": True},
+    ],
+    ids=str,
+)
+def test_the_settings_of_a_model_change_nothing_else(settings, tmp_path):
+    class Inner(BaseModel, **settings):
+        color: Color = Color.RED
+        betas: tuple[float, float] = (0.9, 0.95)
+
+    class Outer(BaseModel, **settings):
+        inner: Inner = Inner()
+        opt: Opt = Field(default_factory=Opt)
+
+    cfg = flags(Outer, "inner.color=GREEN", "inner.betas=1,2", "opt.lr=3")
+    assert (Color(cfg.inner.color), cfg.inner.betas, cfg.opt) == (Color.GREEN, (1, 2), Opt(3))
+    assert reloaded(cfg, tmp_path) == cfgutil.override(cfg, {"inner.betas[0]": 1}) == cfg
+    assert cfgutil.parse_args(Outer, cfgutil.to_args(cfg)) == cfg
+    assert cfgutil.fingerprint(reloaded(Outer(), tmp_path)) == cfgutil.fingerprint(Outer())
+
+
+def test_a_discriminated_union_is_chosen_by_its_field(tmp_path):
+    class Adam(BaseModel):
+        kind: Literal["adam"] = "adam"
+
+    class Lion(BaseModel):
+        kind: Literal["lion"] = "lion"
+        beta: float = 0.9
+
+    class C(BaseModel):
+        optim: Adam | Lion = Field(Adam(), discriminator="kind")
+
+    cfg = flags(C, "optim.kind=lion", "optim.beta=0.5")
+    assert cfg == reloaded(cfg, tmp_path) == C(optim=Lion(beta=0.5))
+
+
+def test_models_may_be_generic_recursive_and_inherited(tmp_path):
+    class Box(BaseModel, Generic[T]):
+        item: T
+
+    class Tree(Box[str]):
+        children: list["Tree"] = Field(default_factory=list)
+        _cache: dict = pydantic.PrivateAttr(default_factory=dict)
+
+        @pydantic.computed_field
+        def size(self) -> int:
+            return len(self.children)
+
+    cfg = flags(Tree, "item=007", "children=[{item: 1}]")
+    assert cfg == reloaded(cfg, tmp_path) == Tree(item="007", children=[Tree(item="1")])
+    assert cfgutil.override(cfg, {"item": "a"})._cache == {}
+
+
+def test_what_is_updated_in_a_model_counts_as_set():
+    class C(BaseModel):
+        lr: float = 0.1
+        seed: int = 0
+
+    cfg = C()
+    cfgutil.update_dataclass(cfg, {"lr": 1})
+    assert cfg.model_fields_set == {"lr"}
+    assert cfgutil.override(cfg, {"seed": 1}) == C(lr=1, seed=1)
+
+
+@pytest.mark.parametrize("define", [attrs.define, attrs.frozen, attrs.define(slots=False)])
+def test_attrs_converts_and_validates_once(define):
+    checked = []
+
+    @define
+    class C:
+        lr: float = attrs.field(default=1.0, converter=lambda value: value * 2)
+        seed: int = attrs.field(default=0, validator=lambda *arguments: checked.append(arguments[2]))
+
+    cfg = cfgutil.load(C, {"lr": 2}, {"lr": 3})
+    assert (cfg.lr, checked) == (6, [0])
+    assert (cfgutil.override(cfg, {"seed": 1}).lr, checked) == (6, [0, 1])
+    assert cfgutil.override(cfg, {"lr": 4}).lr == 8
+    assert cfgutil.dataclass_from_config(C, cfgutil.config_from_dataclass(C)) == cfgutil.load(C) == C()
+
+
+def test_an_attrs_converter_sees_what_the_type_would_refuse():
+    @attrs.define
+    class C:
+        steps: int = attrs.field(default=1, converter=lambda value: {"few": 3}.get(value, value))
+
+    assert flags(C, "steps=few") == flags(C, "steps=3") == C(3)
+    assert problems_of(flags, C, "steps=many") == {"steps": "expected an int, got 'many'"}
+
+
+def test_what_attrs_raises_is_a_problem_at_its_field():
+    def even(instance, attribute, value):
+        if value % 2:
+            raise ValueError("must be even")
+
+    @attrs.define
+    class C:
+        width: int = attrs.field(default=2, validator=even)
+        mode: str = attrs.field(default="a", validator=attrs.validators.in_(["a", "b"]))
+        size: int = attrs.field(default=1, converter=int)
+
+    assert problems_of(flags, holding(C), "x.width=3") == {"x.width": "must be even"}
+    assert problems_of(flags, C, "mode=c") == {"mode": "'mode' must be in ['a', 'b'] (got 'c')"}
+    assert list(problems_of(flags, C, "size=big")) == ["size"]
+    assert problems_of(cfgutil.override, C(), {"width": 3}) == {"width": "must be even"}
+
+
+def test_attrs_has_private_derived_and_computed_fields(tmp_path):
+    @attrs.frozen(cache_hash=True)
+    class C:
+        _width: int = attrs.field(default=2, converter=int)
+        hidden: int = attrs.Factory(lambda self: 4 * self._width, takes_self=True)
+        total: int = attrs.field(init=False)
+
+        def __attrs_post_init__(self):
+            object.__setattr__(self, "total", self._width + self.hidden)
+
+    assert flags(C, "width=3") == reloaded(C(3), tmp_path) == C(3)
+    changed = cfgutil.override(C(3), {"hidden": 1})
+    assert (changed.total, hash(changed)) == (4, hash(C(3, 1)))
+
+
+class Data(TypedDict):
+    shard: str
+    size: int
+    note: NotRequired[str]
+
+
+def test_a_typed_dict_reads_its_values_by_their_keys():
+    cls = holding(Data, factory=lambda: {"shard": "a", "size": 1})
+    assert_same(flags(cls, "x.shard=007", "x.note=no").x, {"shard": "007", "size": 1, "note": "no"})
+    assert list(problems_of(flags, cls, "x.size=big")) == ["x.size"]
+
+
+@pytest.mark.parametrize("wrap", [lambda kind: kind, lambda kind: kind | None])
+def test_a_typed_dict_warns_of_unknown_and_missing_keys(wrap):
+    with pytest.warns(UserWarning) as caught:
+        cfg = cfgutil.load(holding(wrap(Data)), {"x": {"shrad": "a", "size": 1}})
+    assert cfg.x == {"shrad": "a", "size": 1}
+    unknown, missing = (str(warning.message) for warning in caught)
+    assert "x.shrad: unknown key; did you mean" in unknown
+    assert "x.shard: is missing" in missing
+
+
+def test_a_whole_typed_dict_replaces_the_old_one():
+    cls = holding(Data, factory=lambda: {"shard": "a", "size": 1, "note": "n"})
+    assert cfgutil.load(cls, {"x": {"shard": "b", "size": 2}}).x == {"shard": "b", "size": 2}
+
+
+class Shape(NamedTuple):
+    height: int
+    width: int = 2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [["x=3,2"], ["x=[3]"], ["x={height: 3}"], ["x.height=3"], ["x[0]=3"], ["x=3,9", "x.width=2"]],
+    ids=str,
+)
+def test_a_named_tuple_is_given_by_position_or_by_name(settings):
+    assert_same(flags(holding(Shape, Shape(1)), *settings).x, Shape(3, 2))
+
+
+def test_a_named_tuple_is_saved_as_a_list_and_has_its_length():
+    cls = holding(Shape)
+    assert cfgutil.to_dict(cls(Shape(3))) == {"x": [3, 2]}
+    assert "which has 3" in problems_of(cfgutil.load, cls, {"x": [1, 2, 3]})["x"]
+    assert list(problems_of(cfgutil.load, cls, {"x": {"width": 1}})) == ["x.height"]
+
+
+def test_an_untyped_named_tuple_takes_anything():
+    pair = collections.namedtuple("Pair", "a b", defaults=[0])
+    assert_same(flags(holding(pair), "x.a=no").x, pair("no", 0))
+
+
+@pytest.mark.parametrize(
+    "cls",
+    [
+        dataclasses.make_dataclass("Size", [("n", int)]),
+        pydantic.create_model("Size", n=(int, ...)),
+        attrs.make_class("Size", ["n"]),
+        NamedTuple("Size", [("n", int)]),
+    ],
+)
+def test_a_registered_class_stays_a_leaf(cls):
+    cfgutil.register_type(cls, parse=lambda text: cls(n=int(text[:-1])), dump=lambda size: f"{size.n}k")
+    cfg = flags(holding(cls), "x=3k")
+    assert cfg.x == cls(n=3)
+    assert cfgutil.to_dict(cfg) == cfgutil.to_dict(holding(Any)(cfg.x)) == {"x": "3k"}
+    assert list(problems_of(cfgutil.override, cfg, {"x.n": 1})) in (["x"], ["x.n"])
+
+
+def test_no_library_is_imported_before_the_user_has_imported_it(tmp_path):
+    source = """
+        import dataclasses, sys, typing
+        import cfgutil
+
+        A, B = typing.NamedTuple("A", [("n", int)]), typing.TypedDict("B", {"n": int})
+        C = dataclasses.make_dataclass("C", [("a", A), ("b", B)])
+        cfgutil.save(cfgutil.parse_args(C, ["--config.a.n=1", "--config.b.n=2"]), "c.yaml")
+        print(sorted({"pydantic", "attr", "attrs", "numpy", "jax"} & set(sys.modules)))
+    """
+    assert run_script(tmp_path, source).stdout == "[]\n"
