@@ -5,13 +5,16 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot
 
-.PHONY: demo test quick lint bench fuzz check-install
+.PHONY: demo test test-torch quick lint bench fuzz check-install
 
 demo: $(VENV)/.demo
-	$(BIN)/python examples/train_digits.py $(ARGS)
+	@$(BIN)/python examples/train_digits.py $(ARGS)
 
 test: lint
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+
+test-torch: $(VENV)/.torch
+	$(BIN)/pytest tests/with_torch/suite.py $(ARGS)
 
 # Without cached bytecode, each worker would spend seconds compiling the tests.
 quick: $(VENV)/.dev
@@ -34,15 +37,21 @@ check-install: $(BIN)/uv
 	$(BIN)/python .ci/check_install.py $(ARGS)
 
 $(BIN)/uv:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet uv
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --editable '.[flax]' --group demo
+	@echo 'Installing JAX, Flax and cfgutil into $(VENV)'
+	@$(INSTALL) --editable '.[flax]' --group demo
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable '.[$(EXTRAS)]' --group dev
+	@touch $@
+
+# Unlike uv, pip follows the machine's own settings, which may offer a small build of torch for CPUs.
+$(VENV)/.torch: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet torch==2.13.0
 	@touch $@
 
 $(VENV)/.bench: pyproject.toml | $(BIN)/uv

@@ -6,7 +6,7 @@ python -m benchmarks [NAME ...]
 import subprocess
 import sys
 
-NAMES = ("startup", "conversion", "logging_cost", "summaries", "sweep_trials", "command")
+NAMES = ("startup", "conversion", "logging_cost", "summaries", "averages", "sweep_trials", "command")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"unknown benchmark {unknown.pop()}; choose from {', '.join(NAMES)}")

@@ -46,19 +46,25 @@ def json_logger(file: Any) -> Log:
     return lambda row, step: file.write(json.dumps({"_step": step, "_time": time.time(), **row}) + "\n")
 
 
-def paced(contenders: dict[str, Log], *, rounds: int = 8, calls: int = 250) -> None:
+def timed_calls(log: Log, row: dict[str, float], steps: range) -> list[float]:
     """A trainer calls with cold caches, so each call follows a pause, and is timed alone."""
+    seconds = []
+    for step in steps:
+        time.sleep(0.002)
+        start = time.perf_counter()
+        log(row, step)
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def paced(contenders: dict[str, Log], *, rounds: int = 8, calls: int = 250) -> None:
     row = make_row(20)
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     cpu = dict.fromkeys(contenders, 0.0)
     for turn in range(rounds):
         for name, log in contenders.items():
             cpu[name] -= time.process_time()
-            for step in range(turn * calls, (turn + 1) * calls):
-                time.sleep(0.002)
-                start = time.perf_counter()
-                log(row, step)
-                samples[name].append(time.perf_counter() - start)
+            samples[name] += timed_calls(log, row, range(turn * calls, (turn + 1) * calls))
             time.sleep(0.25)  # Background work is charged to the turn that caused it.
             cpu[name] += time.process_time()
     idle = cpu.pop("nothing")
@@ -83,6 +89,26 @@ def compare_callers(folder: Path) -> None:
     assert all(vendor.summary[name] == value for name, value in make_row(20).items())
     vendor.finish()
     assert untimed(folder / "run/metrics.jsonl") == untimed(folder / "rows.jsonl")
+
+
+def compare_rates(folder: Path, *, rounds: int = 16, calls: int = 750) -> None:
+    """Each turn has a run to itself, since a run with rates keeps its thread busier even when idle."""
+    row = make_row(20)
+    options = {"cfgutil": None, "with rates": {"tokens/s": 4096, "mfu": 0.001}}
+    samples: dict[str, list[float]] = {name: [] for name in options}
+    cpu = dict.fromkeys(options, 0.0)
+    for turn in range(rounds):
+        for name, rates in options.items():
+            with cfgutil.Run(folder / f"{name} {turn}", console_secs=None, rates=rates) as run:
+                cpu[name] -= time.process_time()
+                samples[name] += timed_calls(run.log, row, range(calls))
+                run.flush()
+                cpu[name] += time.process_time()
+            assert ("mfu" in cfgutil.read_run(run.directory).tags) == bool(rates)
+    title = "Rates, with 20 floats 2 ms apart"
+    report(f"{title}: the caller's thread, median", {n: statistics.median(s) for n, s in samples.items()})
+    report(f"{title}: the caller's thread, mean", {n: statistics.fmean(s) for n, s in samples.items()})
+    report(f"{title}: CPU time of the whole process, a row", {n: s / rounds / calls for n, s in cpu.items()})
 
 
 def untimed(path: Path) -> list[dict[str, Any]]:
@@ -140,6 +166,7 @@ def main() -> None:
     # A child starts with its parent's peak of memory, so the bursts come before W&B is imported.
     compare_bursts()
     with tempfile.TemporaryDirectory() as folder:
+        compare_rates(Path(folder))
         compare_callers(Path(folder))
 
 

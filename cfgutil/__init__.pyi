@@ -27,9 +27,11 @@ from cfgutil._console import format_metric as format_metric
 from cfgutil._console import is_float_printable as is_float_printable
 from cfgutil._console import log_metrics_to_console as log_metrics_to_console
 from cfgutil._console import setup_logging as setup_logging
+from cfgutil._run import Average as Average
 from cfgutil._run import Run as Run
 from cfgutil._run import list_runs as list_runs
 from cfgutil._run import read_run as read_run
+from cfgutil._run.run_directory import run_directory as run_directory
 from cfgutil._schema.compile import register_type as register_type
 from cfgutil._schema.errors import ConfigError as ConfigError
 from cfgutil._schema.markers import Renamed as Renamed

@@ -14,12 +14,12 @@ from typing import Any
 
 from cfgutil._console.logs import inform
 from cfgutil._console.logs import logger as _log
-from cfgutil._metrics.flattening import flatten, is_nested
+from cfgutil._metrics.flattening import flatten, is_mapping, is_nested
 from cfgutil._metrics.plain import Unloggable, as_float, json_number, to_plain, to_step
 from cfgutil._metrics.summaries import Scalar
 from cfgutil._run.store import run_info
-from cfgutil._run.store.directory import local_path
 from cfgutil._support.atomic import write_atomically
+from cfgutil._support.local_paths import local_path
 
 __all__ = [
     "BaseBenchmarkLogger",
@@ -84,10 +84,10 @@ class BaseBenchmarkLogger:
         self._write_run_info(json.dumps(record, default=str))
 
     def _write_metric(self, line: str) -> None:
-        inform(f"Benchmark metric: {line}", stacklevel=3)
+        inform(f"Benchmark metric: {line}")
 
     def _write_run_info(self, line: str) -> None:
-        inform(f"Benchmark run: {line}", stacklevel=3)
+        inform(f"Benchmark run: {line}")
 
 
 class BenchmarkFileLogger(BaseBenchmarkLogger):
@@ -243,9 +243,9 @@ def _step(value: Any) -> int:
 
 
 def _pairs(entries: Mapping[str, Any]) -> list[dict[str, Any]]:
-    if not is_nested(type(entries)):
+    if not is_mapping(type(entries)):
         raise Unloggable(f"expected a mapping as its extras, got {type(entries).__name__}")
-    flat = flatten(entries)
+    flat = flatten(entries, is_mapping)
     return [{"name": name, "value": _extra(flat[name])} for name in sorted(flat)]
 
 

@@ -5,9 +5,8 @@ python examples/train_digits.py --config.optim=Sgd --config.stop_threshold=0.95
 python examples/train_digits.py --config=examples/configs/wide_sgd.yaml --trackers=tensorboard,csv
 """
 
-import logging
-import secrets
-import time
+import shlex
+import sys
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -22,6 +21,9 @@ from sklearn.datasets import load_digits
 import cfgutil
 from cfgutil import summary
 from cfgutil.benchmark import past_stop_threshold
+
+EVAL_BATCH_SIZE = 200
+TRACKER_NAMES = ("tensorboard", "wandb", "comet", "mlflow", "csv")
 
 
 @dataclass(frozen=True)
@@ -122,20 +124,28 @@ def train_step(network: Network, optimizer: nnx.Optimizer, batch: Digits) -> dic
 
 
 @nnx.jit
-def predict(network: Network, images: jax.Array) -> jax.Array:
+def eval_step(network: Network, batch: Digits) -> tuple[dict, jax.Array]:
     with summary.disabled():
-        return network(images).argmax(-1)
+        logits = network(batch.images)
+    loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels).mean()
+    is_wrong = logits.argmax(-1) != batch.labels
+    return {"loss": loss, "accuracy": 1 - is_wrong.mean()}, is_wrong
 
 
 def evaluate(network: Network, digits: Digits, name: str, run: cfgutil.Run, step: int) -> float:
-    wrong = np.asarray(predict(network, digits.images)) != digits.labels
-    accuracy = float(1 - wrong.mean())
-    summary.scalar(f"{name}/accuracy", accuracy)
-    if wrong.any():
-        framed = np.pad(digits.images[wrong][:16], [(0, 0), (1, 1), (1, 1), (0, 0)])
-        summary.image(f"{name}/misclassified", framed)
-    run.record(step)
-    return accuracy
+    average = cfgutil.Average()
+    mistakes = []
+    for start in range(0, len(digits.labels), EVAL_BATCH_SIZE):
+        batch = Digits(*(array[start : start + EVAL_BATCH_SIZE] for array in digits))
+        metrics, is_wrong = eval_step(network, batch)
+        average.add(metrics, weight=len(batch.labels))  # The last batch is smaller.
+        mistakes.append(is_wrong)
+    run.log({name: average}, step)
+    misclassified = digits.images[np.concatenate(mistakes)][:16]
+    if len(misclassified):
+        summary.image(f"{name}/misclassified", np.pad(misclassified, [(0, 0), (1, 1), (1, 1), (0, 0)]))
+        run.record(step)
+    return average.result()["accuracy"]
 
 
 def train(config: Train, run: cfgutil.Run) -> float:
@@ -162,23 +172,26 @@ def main(argv: list[str]) -> None:
         raise app.UsageError(f"unexpected arguments: {' '.join(argv[1:])}")
     cfgutil.setup_logging()
     config = CONFIG.value
-    directory = RUN_DIR.value or f"runs/digits-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-    try:
-        run = cfgutil.Run(
-            directory, config=config, trackers=TRACKERS.value, total_steps=config.steps, console_secs=1
-        )
-    except (ValueError, OSError, ModuleNotFoundError) as error:
-        raise SystemExit(str(error)) from None
-    with run:
+    directory = RUN_DIR.value or cfgutil.run_directory("runs", config)
+    with cfgutil.Run(
+        directory,
+        config=config,
+        trackers=TRACKERS.value,
+        total_steps=config.steps,
+        console_secs=2,
+        rates={"images/s": config.data.batch_size},
+    ) as run:
         train(config, run)
-    logging.info("The run is in %s; look at it with: cfgutil show %s", directory, directory)
+    print("\nTo see the run's curves:")
+    print(shlex.join([sys.executable, "-m", "cfgutil", "show", str(run.directory)]))
 
 
 # Flags are defined only for the script, so that a sweep or a test can import `train` and have its own.
 if __name__ == "__main__":
     CONFIG = cfgutil.DEFINE_dataclass("config", Train)
     RUN_DIR = flags.DEFINE_string(
-        "run_dir", None, "Where the run is kept. By default, a new folder under runs/."
+        "run_dir", None, "Where the run is kept. By default, this config's folder in runs/."
     )
-    TRACKERS = flags.DEFINE_list("trackers", [], "Any of tensorboard, wandb, comet, mlflow and csv.")
+    TRACKERS = flags.DEFINE_list("trackers", [], f"Any of {', '.join(TRACKER_NAMES)}.")
+    flags.register_validator(TRACKERS, set(TRACKER_NAMES).issuperset, f"choose from {TRACKER_NAMES}")
     app.run(main)

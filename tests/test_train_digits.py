@@ -11,6 +11,7 @@ import pytest
 
 import cfgutil
 from tests.processes import wait_until
+from tests.scripts import run_script
 from tests.trackers.setups import fetch, free_port, serving
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -62,9 +63,30 @@ def test_files_flags_and_the_stop_threshold_steer_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flag", "hint"), [("--config.optim.lrr=1", "optim.lr?"), ("--trackers=cvs", "'csv'?")]
+    ("flag", "hint"), [("--config.optim.lrr=1", "optim.lr?"), ("--trackers=cvs", "'csv'")]
 )
 def test_a_typo_stops_it_before_training_with_no_traceback(tmp_path, flag, hint):
     done = train(tmp_path, flag)
     assert done.returncode != 0 and hint in done.stderr and "Traceback" not in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_second_start_continues_and_the_output_ends_with_a_command_that_works(tmp_path):
+    folder = tmp_path / "my experiments"
+    folder.mkdir()
+    first, second = (train(folder, "--config.steps=20") for _ in range(2))
+    (run,) = cfgutil.list_runs(folder / "runs")
+    assert run.directory.name.startswith("steps-20_") and len(run.series("train/loss")) == 20
+    assert "images/s=" in first.stdout and "Continuing the run" in second.stdout
+    assert set(re.findall(r"^\[. \S+ (\S+):\d+\]", second.stdout, re.MULTILINE)) == {"train_digits.py"}
+    shown = subprocess.run(second.stdout.splitlines()[-1], shell=True, capture_output=True, check=True)
+    assert b"test/accuracy" in shown.stdout
+
+
+def test_the_readme_s_trainer_runs_again_with_the_flags_in_its_comment(tmp_path):
+    readme = (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
+    source = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
+    flags = re.search(r"# python train.py (.*)", source)[1].split()
+    for arguments in ([], flags, flags):
+        assert run_script(tmp_path, source, *arguments).stderr == ""
+    assert [len(run.info["earlier_attempts"]) for run in cfgutil.list_runs(tmp_path / "runs")] == [0, 1]

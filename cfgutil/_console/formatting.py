@@ -4,6 +4,8 @@ import math
 import numbers
 from typing import Any
 
+from cfgutil._metrics.plain import local_tensor
+
 _LONGEST_OBJECT = 80
 
 
@@ -38,7 +40,7 @@ def _format(value: Any) -> str:
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         if math.prod(value.shape) != 1:
             return f"{value.dtype} array of shape {tuple(value.shape)}"
-        value = value.item()
+        value = local_tensor(value).item()
     if value is None or isinstance(value, bool | str):
         return str(value)
     if isinstance(value, numbers.Integral):

@@ -4,28 +4,36 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Iterable, Sequence
 
-from cfgutil._console.handlers import FileHandler, RankedHandler, StdoutHandler
+from cfgutil._console import callers, uncaught
+from cfgutil._console.handlers import ConsoleHandler, FileHandler, RankedHandler, stream_of
 from cfgutil._console.rank import find_rank
-from cfgutil._support.extras import loaded
 
 logger = logging.getLogger("cfgutil")
+logger.addFilter(callers.name_the_caller)
 
 # Not in logging's tree of loggers, so that using it changes nobody's configuration.
 _standby = logging.Logger("cfgutil", logging.INFO)
-_standby.addHandler(StdoutHandler())
+_standby.addFilter(callers.name_the_caller)
+_standby.addHandler(ConsoleHandler())
 
 _verbosity_set_here: int | None = None
 
 
 def setup_logging(
-    level: int | str | None = None, *, file: str | os.PathLike[str] | None = None, all_ranks: bool = False
+    level: int | str | None = None,
+    *,
+    file: str | os.PathLike[str] | None = None,
+    all_ranks: bool = False,
+    quiet: Iterable[str] = ("jax", "orbax"),
 ) -> None:
     """Send every line of `logging`, `absl.logging` and `warnings` to stdout, once, in one format.
 
     `level` is a level of `logging` or its name; it is INFO by default, and absl's `--verbosity` wins
-    over it. `file` gets the same lines. Ranks other than 0 print only warnings and errors, unless
-    `all_ranks`. Call it anywhere, before `app.run` or inside it; a second call replaces the first.
+    over it. `file` gets the same lines, and an uncaught exception. Ranks other than 0 print only warnings
+    and errors, unless `all_ranks`, and so do the packages in `quiet`. Call it anywhere, before `app.run`
+    or inside it; a second call replaces the first.
 
         import logging
         import cfgutil
@@ -34,23 +42,40 @@ def setup_logging(
         logging.info("ready")
     """
     number = None if level is None else _level_number(level)
+    packages = _package_names(quiet)
     find_rank()  # A bad rank variable fails here, and not in the middle of some later log call.
-    handlers: list[RankedHandler] = [StdoutHandler()]
+    handlers: list[RankedHandler] = [ConsoleHandler()]
     if file is not None:
         handlers.append(FileHandler(file))
+    install(handlers, number, all_ranks=all_ranks, quiet=packages)
+
+
+def install(
+    handlers: Sequence[RankedHandler], level: int | None, *, all_ranks: bool, quiet: tuple[str, ...]
+) -> None:
+    """Make `handlers` the only ones that print."""
     _remove_printing_handlers()
     for handler in handlers:
         handler.all_ranks = all_ranks
+        handler.quiet = quiet
         logging.root.addHandler(handler)
+        if isinstance(handler, FileHandler):
+            uncaught.copy_to_log_file()
     _silence_absl_handler()
-    _set_level(number)
+    _set_level(level)
+    _set_logger_levels()
     _capture_warnings()
-    logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
-def inform(message: str, *, stacklevel: int = 1) -> None:
+def inform(message: str) -> None:
     """Log at INFO, in a way that shows even if nobody has set logging up."""
-    (logger if _is_set_up() else _standby).info(message, stacklevel=stacklevel + 1)
+    (logger if _is_set_up() else _standby).info(message)
+
+
+def known_loggers() -> list[logging.Logger]:
+    """Every logger but the root."""
+    known = list(logging.root.manager.loggerDict.values())
+    return [entry for entry in known if isinstance(entry, logging.Logger)]
 
 
 def _is_set_up() -> bool:
@@ -71,31 +96,28 @@ def _level_number(level: int | str) -> int:
     return number
 
 
+def _package_names(quiet: Iterable[str] | None) -> tuple[str, ...]:
+    names = (quiet,) if isinstance(quiet, str) else quiet or ()
+    packages = tuple(names) if isinstance(names, Iterable) else (names,)
+    if not all(isinstance(name, str) for name in packages):
+        raise ValueError(f'quiet takes the names of packages, such as ("jax", "orbax"); got {quiet!r}')
+    return packages
+
+
 def _remove_printing_handlers() -> None:
     """Remove our earlier handlers, and all that would print a line which also reaches the root."""
-    known = list(logging.root.manager.loggerDict.values())
-    for owner in (logging.root, *known):
-        if isinstance(owner, logging.Logger) and _reaches_root(owner):
+    for owner in (logging.root, *known_loggers()):
+        if _reaches_root(owner):
             for handler in list(owner.handlers):
                 if isinstance(handler, RankedHandler):
                     owner.removeHandler(handler)
                     handler.close()
-                elif _prints(handler):
+                elif stream_of(handler):
                     owner.removeHandler(handler)
 
 
 def _reaches_root(owner: logging.Logger) -> bool:
     return owner.parent is None or (owner.propagate and _reaches_root(owner.parent))
-
-
-def _prints(handler: logging.Handler) -> bool:
-    if isinstance(handler, logging.StreamHandler):
-        stream = handler.stream
-    elif isinstance(handler, loaded("rich.logging", "RichHandler")):
-        stream = vars(handler)["console"].file
-    else:
-        return False
-    return any(stream is ours for ours in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__))
 
 
 def _silence_absl_handler() -> None:
@@ -139,6 +161,15 @@ def _set_level(level: int | None) -> None:
     logging.root.setLevel(level)
 
 
+def _set_logger_levels() -> None:
+    """`--logger_levels` may have been parsed already, and it wins over the levels that we set."""
+    from absl import flags
+
+    logging.getLogger("urllib3").setLevel(logging.ERROR)
+    for name, level in (flags.FLAGS["logger_levels"].value or {}).items():
+        logging.getLogger(name).setLevel(level)
+
+
 def _capture_warnings() -> None:
     # `warnings.catch_warnings` may have undone an earlier capture. logging would not know, and do nothing.
     logging.captureWarnings(False)
@@ -150,9 +181,7 @@ def _name_true_source(record: logging.LogRecord) -> bool:
     """Make a captured warning's record name the line that warned. By default it names warnings.py."""
     found = re.fullmatch(r"(.+?):(\d+): (.*)", record.getMessage().rstrip(), re.DOTALL)
     if found:
-        record.pathname = found[1]
-        record.lineno = int(found[2])
+        callers.place(record, callers.Caller(found[1], int(found[2]), record.funcName))
         record.msg = found[3]
         record.args = ()
-        record.filename = os.path.basename(record.pathname)
     return True

@@ -4,6 +4,8 @@ import os
 import sys
 from typing import NamedTuple
 
+from cfgutil._support import jax_backend
+
 
 class Rank(NamedTuple):
     number: int
@@ -14,9 +16,9 @@ def find_rank() -> Rank:
     """The answer is never cached, because `jax.distributed.initialize` may come at any time."""
     if os.environ.get("CFGUTIL_RANK"):
         return _from_variable("CFGUTIL_RANK")
-    number = _jax_process_id()
-    if number is not None:
-        return Rank(number, "jax.distributed")
+    rank = _from_jax() or _from_torch()
+    if rank is not None:
+        return rank
     world_size = os.environ.get("WORLD_SIZE", "").strip()
     if os.environ.get("RANK") and world_size.isdecimal() and int(world_size) > 1:
         return _from_variable("RANK")
@@ -30,13 +32,19 @@ def _from_variable(name: str) -> Rank:
     return Rank(int(text), f"the environment variable {name}")
 
 
-def _jax_process_id() -> int | None:
-    # JAX logs while it is being imported, so its modules may be only half there.
-    is_initialized = getattr(sys.modules.get("jax.distributed"), "is_initialized", None)
-    if is_initialized is None or not is_initialized():
+def _from_jax() -> Rank | None:
+    given = jax_backend.distributed_id()
+    # On a TPU pod the runtime numbers the processes itself, whatever ids `jax.distributed` was given.
+    assigned = jax_backend.process_index()
+    if assigned is not None and assigned != given:
+        return Rank(assigned, "jax.process_index()")
+    return None if given is None else Rank(given, "jax.distributed")
+
+
+def _from_torch() -> Rank | None:
+    distributed = sys.modules.get("torch.distributed")
+    # The function is missing while torch is being imported, and in a build without `distributed`.
+    is_initialized = getattr(distributed, "is_initialized", None)
+    if distributed is None or is_initialized is None or not is_initialized():
         return None
-    try:
-        # The public `jax.process_index()` starts the back end, and waits for the other processes.
-        return int(sys.modules["jax._src.distributed"].global_state.process_id)
-    except (KeyError, AttributeError):
-        return None
+    return Rank(distributed.get_rank(), "torch.distributed")

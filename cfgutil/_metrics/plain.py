@@ -4,6 +4,7 @@ import math
 import numbers
 from typing import Any
 
+from cfgutil._support.extras import loaded
 from cfgutil._support.text import encodable, first_line
 
 # Python refuses to write or read an int of more than 4,300 digits.
@@ -51,6 +52,19 @@ def check_single(array: Any) -> None:
         )
 
 
+def local_tensor(array: Any) -> Any:
+    """The array, or what this process holds of a torch DTensor, if that is the whole of it.
+
+    Nearly any use of another DTensor is a collective. On rank 0 alone, that would be paired with the next
+    collective of the other ranks, and corrupt its result.
+    """
+    if not isinstance(array, loaded("torch.distributed.tensor", "DTensor")):
+        return array
+    if not all(placement.is_replicate() for placement in array.placements):
+        raise Unloggable("this process holds only a part of the DTensor; call full_tensor() on every rank")
+    return array.detach().to_local()
+
+
 def as_float(number: float) -> float:
     """Like `float`, but an int that is too large gives infinity."""
     try:
@@ -72,8 +86,9 @@ def _element(array: Any) -> Any:
     check_single(array)
     if getattr(array.dtype, "kind", "") in ("m", "M"):
         raise Unloggable(f"expected a number, text or a summary, got {array.dtype}")
+    local = local_tensor(array)
     try:
-        return array.item()
+        return local.item()
     except Exception as error:
         raise Unloggable(first_line(error)) from error
 

@@ -10,6 +10,8 @@ class Image(NamedTuple):
     """One picture: a NumPy uint8 array of shape (height, width, 1, 3 or 4). A batch is tiled into one."""
 
     pixels: Any
+    clipped_from: tuple[float, float] | None = None
+    """The range of the floats that it was made from, if that was far from 0..1."""
 
     def png(self) -> bytes:
         return png.encode(self.pixels)
@@ -56,6 +58,12 @@ class Row(NamedTuple):
     step: int
     time: float
     values: dict[str, Value]
+    delay: float = 0.0
+    """How long after `time` the device is known to have been still at work on them."""
+
+    @property
+    def ready(self) -> float:
+        return self.time + self.delay
 
 
 def media_bytes(value: object) -> int:

@@ -13,6 +13,8 @@ from cfgutil._metrics import row
 
 # Long doubles differ from machine to machine, and no tracker takes them.
 _NARROWED = {"g": "float64", "G": "complex128"}
+# A model's pixels often stray this far outside 0..1, and to clip them does no harm.
+_OVERSHOOT = 0.1
 
 
 class Summary:
@@ -71,27 +73,37 @@ class Scalar(Summary):
 
 
 class Image(Summary):
-    """Holds uint8 batches, as NHWC."""
+    """Holds uint8 batches, as NHWC, and the lowest and highest of the floats that each was made from."""
 
     def value(self) -> row.Image:
         import numpy as np
 
-        (batch,) = self._last_emission()
+        batch, extremes = self._last_emission()
         count, height, width, channels = batch.shape
         columns = math.ceil(math.sqrt(count))
         rows = math.ceil(count / columns)
         cells = np.zeros((rows * columns, height, width, channels), np.uint8)
         cells[:count] = batch
         grid = cells.reshape(rows, columns, height, width, channels).swapaxes(1, 2)
-        return row.Image(grid.reshape(rows * height, columns * width, channels))
+        low, high = extremes.ravel().tolist()
+        is_in_range = low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT
+        pixels = grid.reshape(rows * height, columns * width, channels)
+        return row.Image(pixels, None if is_in_range else (low, high))
 
 
 class Histogram(Summary):
-    """Holds the counts of equal bins, and the lowest value, the highest, their sum and sum of squares."""
+    """Holds the counts of equal bins, and five statistics.
+
+    They are the lowest value, the highest, a centre, and the sum and the sum of squares of the distances
+    from that centre. In float32, the squares of the values themselves would round a small spread away.
+    """
 
     def value(self) -> row.Histogram:
         counts, statistics = (x.tolist() for x in self._last_emission())
-        low, high, total, squares = statistics
+        low, high, centre, distances, squared_distances = statistics
+        size = sum(counts)
+        total = size * centre + distances
+        squares = size * centre * centre + 2 * centre * distances + squared_distances
         if low == high:
             # Viewers cannot draw a bin with no width.
             margin = max(0.5, abs(low) * 1e-6)

@@ -12,13 +12,15 @@ from cfgutil._console.metrics import as_prefixes
 from cfgutil._console.rank import Rank, find_rank
 from cfgutil._metrics.plain import STEP_LIMIT
 from cfgutil._run.pipeline import exits
-from cfgutil._run.pipeline.capture import Capture, freeze_step
+from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.pipeline.progress import Progress
+from cfgutil._run.pipeline.rates import Rates, checked_amounts
 from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
-from cfgutil._run.store.directory import Directory, local_path
+from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.masked_command import masked_command
+from cfgutil._support.local_paths import local_path
 from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Destination
 
@@ -32,7 +34,8 @@ class Run:
     A directory that holds a run with the same `config` is continued. Another config is refused unless
     `allow_config_change`. `trackers` takes names and objects; `options` holds, by name, the arguments
     for a vendor's own start call. The console shows the latest values at most every `console_secs`
-    (None is never), without the names that start with an entry of `hide`. Only rank 0 writes.
+    (None is never), without the names that start with an entry of `hide`. `rates` maps a name
+    to an amount for each step, and the run logs that amount a second. Only rank 0 writes.
 
     >>> import tempfile, cfgutil
     >>> folder = tempfile.mkdtemp()
@@ -57,18 +60,21 @@ class Run:
         hide: Iterable[str] = ("optim/",),
         rank: int | None = None,
         allow_config_change: bool = False,
+        rates: Mapping[str, Any] | None = None,
     ) -> None:
         _check_numbers(total_steps=total_steps, console_secs=console_secs, rank=rank)
         self.directory = None if directory is None else local_path(directory)
         """The run's directory as an absolute `Path`, or None."""
-        progress = None if console_secs is None else Progress(console_secs, total_steps, as_prefixes(hide))
+        amounts = checked_amounts(rates)
+        hidden = as_prefixes(hide)
+        progress = None if console_secs is None else Progress(console_secs, total_steps, hidden, amounts)
         flat_config = _flat(config)
         command = masked_command(config)
         destination = Destination(self.directory, name, project, {}, secret_in_argv=command != sys.argv)
         self._trackers = _choose_trackers(trackers, options or {}, destination)
         self._feeds: list[Feed] = []
         self._writer: Writer | None = None
-        self._has_warned_of_fork = False
+        self._has_warned_of_fork = self._has_warned_of_summaries = False
         number, source = find_rank() if rank is None else Rank(rank, "the rank argument")
         if number != 0:
             logger.warning("This is rank %d (from %s), and only rank 0 writes the run", number, source)
@@ -79,7 +85,9 @@ class Run:
             files = Directory(self.directory, config, about, allow_config_change=allow_config_change)
         self._feeds = [Feed(key, tracker, dict(flat_config)) for key, tracker in self._trackers.items()]
         console = None if progress is None else Feed(progress.name, progress, {})
-        self._writer = Writer(files, console, self._feeds)
+        self._writer = Writer(
+            files, console, self._feeds, rates=Rates(amounts) if amounts else None, watches_rank=rank is None
+        )
         self._wait_for_trackers(_START_SECS)
 
     @property
@@ -88,11 +96,11 @@ class Run:
         self._wait_for_trackers(PATIENCE_SECS)
         return dict(self._trackers)
 
-    def log(self, values: Mapping[str, Any], step: Any = None) -> None:
+    def log(self, values: Any, step: Any = None) -> None:
         """Capture `values` and return, waiting for neither the device nor the disk.
 
-        `values` holds numbers, text, array scalars and summaries, nested or not. `step` may be an
-        array, and defaults to the last step plus one.
+        `values` is a mapping, a NamedTuple or a dataclass of numbers, text, array scalars, summaries and
+        averages, nested or not. `step` may be an array, and defaults to the last step plus one.
         """
         writer = self._writer
         if writer is None or (not writer.accepting and self._raise_or_ignore(writer)):
@@ -100,7 +108,7 @@ class Run:
         if step is not None and not (type(step) is int and 0 <= step < STEP_LIMIT):
             step = freeze_step(step)
             if type(step) is not int:
-                return self._enqueue(writer, None, Capture(values, device_step=step))
+                return self._enqueue(writer, None, Capture(values, beside={STEP: step}))
         if type(values) is not dict:
             return self._enqueue(writer, step, Capture(values))
         frozen = values.copy()
@@ -115,7 +123,16 @@ class Run:
 
     def record(self, step: Any) -> None:
         """Wait for the step, and log what `cfgutil.summary` has emitted since the last call."""
-        self.log(PENDING.take(), step)
+        if self._writer is not None:
+            return self.log(PENDING.take(), step)
+        lost = PENDING.drop()
+        if lost is not None and not self._has_warned_of_summaries:
+            self._has_warned_of_summaries = True
+            logger.warning(
+                "The summary %r arrived on this rank, which does not write, and rank 0 may not have it."
+                " JAX runs a callback where a mesh's first device is; summary.collect works with any mesh",
+                lost,
+            )
 
     def flush(self) -> None:
         """Wait until everything logged so far is safely on the disk. Trackers may still be behind."""

@@ -1,20 +1,22 @@
 """Flax's own ways of handing out values, as summaries. Flax itself is never imported."""
 
 import dataclasses
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
+from cfgutil._metrics.flattening import entries, is_mapping, is_record
 from cfgutil._metrics.summaries import Summary
+from cfgutil._support.extras import loaded
 from cfgutil.summary import _reduce
 from cfgutil.summary._emit import merge
+from cfgutil.summary._tracing import is_jax_array, jax_if_loaded
 
 
 def from_flax(x: Any) -> dict[str, Any]:
     """Turn a linen `sow` collection, an NNX state or `nnx.metrics` into values for `run.log`.
 
     Names are the paths, joined with `/`. An array of one element is a scalar, averaged if it was sown
-    several times; a larger one is a histogram.
+    several times; a larger one is a histogram. Random keys are left out.
 
     >>> from flax import nnx
     >>> from cfgutil import summary
@@ -42,28 +44,37 @@ def _summary_of(name: str, leaf: Any) -> Summary:
 
 
 def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    nnx = sys.modules.get("flax.nnx")
-    if nnx is not None and isinstance(node, nnx.Variable):
+    if node is None or _is_random_state(node):
+        return
+    if isinstance(node, loaded("flax.nnx", "Variable")):
         yield from _leaves(node.get_value(), path)
-        return
-    if nnx is not None and isinstance(node, nnx.Metric):
+    elif isinstance(node, loaded("flax.nnx", "Metric")):
         yield from _leaves(node.compute(), path)
-        return
-    children = _named_children(node)
-    if children is not None:
-        for key, child in children.items():
-            yield from _leaves(child, (*path, str(key)))
+    elif isinstance(node, loaded("flax.core.meta", "AxisMetadata")):
+        # `unbox` would also apply the box's sharding, which fails outside its mesh.
+        yield from _leaves(jax_if_loaded().tree.leaves(node), path)
+    elif is_mapping(type(node)) or is_record(type(node)):
+        static = _static_fields(node)
+        for key, child in entries(node):
+            if key not in static:
+                yield from _leaves(child, (*path, str(key)))
     elif isinstance(node, tuple | list):
         # `sow` appends to a tuple each time that it is called.
         for child in node:
             yield from _leaves(child, path)
-    elif node is not None:
+    else:
         yield path, node
 
 
-def _named_children(node: Any) -> Mapping[Any, Any] | None:
-    if dataclasses.is_dataclass(node):
-        return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
-    if isinstance(node, tuple) and hasattr(node, "_fields"):
-        return dict(zip(node._fields, node, strict=True))
-    return node if isinstance(node, Mapping) else None
+def _is_random_state(node: Any) -> bool:
+    if isinstance(node, loaded("flax.nnx", "RngKey")):
+        return True
+    dtypes = jax_if_loaded().dtypes if is_jax_array(node) else None
+    return dtypes is not None and bool(dtypes.issubdtype(node.dtype, dtypes.prng_key))
+
+
+def _static_fields(node: Any) -> set[str]:
+    """The fields of a `flax.struct` class that hold no numbers, such as the `apply_fn` of a `TrainState`."""
+    fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
+    static = (field.name for field in fields if not field.metadata.get("pytree_node", True))
+    return {name for name in static if not isinstance(getattr(node, name), int | float)}

@@ -4,6 +4,7 @@ import functools
 import math
 from typing import Any
 
+from cfgutil._metrics.plain import Unloggable, local_tensor
 from cfgutil._metrics.summaries import Histogram, Image, Scalar, Tensor
 from cfgutil._support.text import first_line
 from cfgutil.summary._tracing import is_jax_array, jax_if_loaded
@@ -35,11 +36,15 @@ def image(name: str, value: Any) -> Image:
         raise _error(name, f"an image is HW, HWC or NHWC, with 1, 3 or 4 channels; got shape {x.shape}")
     xp = x.__array_namespace__()
     if "float" in x.dtype.name:
-        levels = xp.clip(xp.nan_to_num(batch.astype(_float_dtype(x))), 0, 1) * 255
-        batch = xp.round(levels).astype("uint8")
-    elif x.dtype != "uint8":
+        floats = batch.astype(_float_dtype(x))
+        finite = xp.where(xp.isfinite(floats), floats, 0)
+        extremes = xp.stack([finite.min(), finite.max()])
+        batch = xp.round(xp.clip(xp.nan_to_num(floats), 0, 1) * 255).astype("uint8")
+    elif x.dtype == "uint8":
+        extremes = xp.zeros(2, _float_dtype(x))
+    else:
         raise _error(name, f"an image is floats in 0..1, or uint8; got {x.dtype}")
-    return Image((batch[None],), 4)
+    return Image((batch[None], extremes.reshape(1, 1, 1, 1, 2)), 4)
 
 
 def histogram(name: str, value: Any) -> Histogram:
@@ -71,8 +76,9 @@ def _bin(array: Any) -> tuple[Any, Any]:
         counts = xp.bincount(bins, length=_BINS + 1)
     else:
         counts = xp.bincount(bins, minlength=_BINS + 1)
-    kept = xp.where(finite, x, 0)
-    statistics = xp.stack([low, high, kept.sum(), (kept * kept).sum()])
+    centre = xp.clip((xp.where(finite, x, 0) / xp.maximum(finite.sum(), 1)).sum(), low, high)
+    distances = xp.where(finite, x - centre, 0)
+    statistics = xp.stack([low, high, centre, distances.sum(), (distances * distances).sum()])
     return counts[None, :_BINS], statistics[None]
 
 
@@ -98,6 +104,8 @@ def as_array(name: str, value: Any, *, allow_complex: bool = False) -> Any:
         raise ValueError(f"a summary's name comes first, and is text that is not empty; got {name!r}")
     try:
         x = value if is_jax_array(value) else _from_host(value)
+    except Unloggable as error:
+        raise _error(name, str(error)) from None
     except Exception as error:
         raise _error(name, f"expected an array of numbers, got {first_line(error)}") from error
     # bfloat16 and its kin are of the kind "V", as records are; random keys have no kind.
@@ -120,7 +128,13 @@ def _from_host(value: Any) -> Any:
     jax = jax_if_loaded()
     if jax is not None and any(map(is_jax_array, jax.tree.leaves(value))):
         return jax.numpy.asarray(value)
-    return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).copy()
+    return np.asarray(_from_torch(value) if hasattr(value, "detach") else value).copy()
+
+
+def _from_torch(tensor: Any) -> Any:
+    local = local_tensor(tensor).detach().cpu()
+    # NumPy has none of these types, and float32 holds them all exactly.
+    return local.float() if str(local.dtype).startswith(("torch.bfloat", "torch.float8")) else local
 
 
 def _float_dtype(x: Any) -> str:

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from cfgutil._console.callers import find_caller, on_behalf_of
+from cfgutil._console.handlers import naming_trial
+from cfgutil._console.inheritance import LogSetup
 from cfgutil._run.run import Run
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._claim import claim, set_aside
@@ -14,11 +17,20 @@ from cfgutil.sweep._outcome import Outcome
 class Attempt:
     """This is a plain class, because Dask takes dataclasses and tuples apart to look for its own objects."""
 
-    def __init__(self, fn: Callable[[Any, Run], Any], config: Any, folder: Path, trackers: list[Any]) -> None:
+    def __init__(
+        self,
+        fn: Callable[[Any, Run], Any],
+        config: Any,
+        folder: Path,
+        trackers: list[Any],
+        log_setup: LogSetup,
+    ) -> None:
         self.fn = fn
         self.config = config
         self.folder = folder
         self.trackers = trackers
+        self.log_setup = log_setup
+        self.caller = find_caller()
         # This makes each attempt unique. Dask may answer a repeated submission with its cached failure.
         self.nonce = os.urandom(8)
 
@@ -27,6 +39,11 @@ class Attempt:
 
         Another process that is running it gets `patience_secs` to end.
         """
+        self.log_setup.adopt()
+        with naming_trial(self.folder.name):
+            return on_behalf_of(self.caller, self._claim_and_call, patience_secs)
+
+    def _claim_and_call(self, patience_secs: float) -> Outcome:
         try:
             with claim(self.folder, patience_secs):
                 # Dask runs a task again when the worker that held its result is lost.

@@ -12,6 +12,7 @@ from collections.abc import Generator
 from concurrent.futures import CancelledError, Executor, Future
 from multiprocessing.connection import Connection
 
+from cfgutil._console.handlers import RankedHandler
 from cfgutil._support.processes import describe_exit, kill_group, tie_to_parent
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
@@ -194,5 +195,6 @@ def _work(parent: int, connection: Connection) -> None:
     except Exception as error:
         outcome = Outcome(error=f"a worker cannot load the trial ({error}); {_IMPORTABLE}")
     else:
+        RankedHandler.trial_of_process = attempt.folder.name
         outcome = attempt.run_trial()
     connection.send(outcome)

@@ -1,5 +1,6 @@
 """Running a sweep: what is left to do, where it runs, and the results."""
 
+import collections
 import contextlib
 import dataclasses
 import os
@@ -8,9 +9,12 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Generic, Literal, overload
 
+from cfgutil._console.inheritance import LogSetup
 from cfgutil._points import Points
+from cfgutil._run.names import without_digest
 from cfgutil._run.run import Run
-from cfgutil._run.store.directory import local_path
+from cfgutil._run.store.saved_config import find_run, folders_in
+from cfgutil._support.local_paths import local_path
 from cfgutil.sweep import _execution, _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._outcome import Outcome
@@ -79,13 +83,14 @@ def run(
     _check_arguments(fn, workers, executor)
     root = local_path(directory)
     chosen = _checked_trackers(trackers, root)
-    planned = trials(base, points, sources=sources)
+    planned = _in_their_folders(trials(base, points, sources=sources), root)
+    log_setup = LogSetup.of_this_process()
     outcomes: dict[str, Outcome] = {}
     attempts = []
     for trial in planned:
         stored = _outcome.read_finished(root / trial.name)
         if stored is None:
-            attempts.append(Attempt(fn, trial.config, root / trial.name, chosen))
+            attempts.append(Attempt(fn, trial.config, root / trial.name, chosen, log_setup))
         else:
             outcomes[trial.name] = stored
     endings = _start(attempts, workers, executor)
@@ -118,6 +123,25 @@ def _checked_trackers(trackers: Any, root: Path) -> list[Any]:
         if isinstance(tracker, str):
             _registry.create(tracker, Destination(root, None, None, {}))
     return chosen
+
+
+def _in_their_folders(planned: list[Trial[Config]], root: Path) -> list[Trial[Config]]:
+    """A trial keeps the name of the folder that holds its run, though a new field changes its fingerprint."""
+    present = {folder.name: folder for folder in folders_in(root)}
+    taken = {trial.name for trial in planned}
+    # Only folders with the same settings are read, or a large sweep would compare every pair.
+    unclaimed: dict[str, list[Path]] = collections.defaultdict(list)
+    for name, folder in present.items():
+        if name not in taken:
+            unclaimed[without_digest(name)].append(folder)
+    placed = []
+    for trial in planned:
+        candidates = [] if trial.name in present else unclaimed[without_digest(trial.name)]
+        found = find_run(trial.config, candidates)
+        if found is not None:
+            candidates.remove(found)
+        placed.append(trial if found is None else dataclasses.replace(trial, name=found.name))
+    return placed
 
 
 def _start(attempts: list[Attempt], workers: int | None, executor: Executor | None) -> _execution.Endings:

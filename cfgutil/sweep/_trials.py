@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar, overload
 
 from cfgutil._config.export.diff import diff
-from cfgutil._config.export.fingerprint import fingerprint
 from cfgutil._config.load import Template
 from cfgutil._points import Point, Points, read_points
-from cfgutil._schema.errors import ConfigError, Problem, warn
+from cfgutil._run.names import fingerprint_of, folder_name, leaves, warn_of_unnamed
+from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._support.text import MASK
-from cfgutil.sweep._names import leaves, trial_name
 
 Config = TypeVar("Config")
 
@@ -69,17 +68,13 @@ def _named(points: list[Point], configs: list[Config]) -> list[Trial[Config]]:
     alike: dict[str, dict[int, Trial[Config]]] = collections.defaultdict(dict)
     unnamed: dict[str, None] = {}
     for position, (point, config) in enumerate(zip(points, configs, strict=True)):
-        digest, left_out = _fingerprint(config)
-        alike[digest][position] = Trial(trial_name(point, config, digest), point, config)
+        digest, left_out = fingerprint_of(config)
+        alike[digest][position] = Trial(folder_name(point, config, digest), point, config)
         unnamed |= dict.fromkeys(left_out)
     planned: dict[int, Trial[Config]] = {}
     for group in alike.values():
         planned |= _told_apart(group)
-    if unnamed:
-        warn(
-            f"The value of {', '.join(unnamed)} has no name, so trials are named without it,"
-            " and changing it will not run a finished trial again."
-        )
+    warn_of_unnamed(unnamed, "trials are", "run a finished trial again")
     return [planned[position] for position in sorted(planned)]
 
 
@@ -113,15 +108,6 @@ def _source(source: str, numbers: list[int], total: int) -> str:
     if len(numbers) > _MOST_POINTS_LISTED:
         points += f" and {len(numbers) - _MOST_POINTS_LISTED:,} more"
     return f"{source}, with {points}" if source else points
-
-
-def _fingerprint(config: Any) -> tuple[str, list[str]]:
-    """Return the fingerprint, and the paths that it had to leave out because their values have no name."""
-    try:
-        return fingerprint(config), []
-    except ConfigError as error:
-        left_out = [problem.path for problem in error.problems]
-        return fingerprint(config, exclude=left_out), left_out
 
 
 def _told_apart(alike: dict[int, Trial[Any]]) -> dict[int, Trial[Any]]:

@@ -11,6 +11,8 @@ from cfgutil._metrics.row import Histogram
 from cfgutil._support.text import encodable
 
 _MARK = re.compile(r"--[0-9a-f]{8}\Z")
+# Beside the square of the mean, a smaller variance than this is mostly the rounding of float64.
+_RESOLUTION = 1e-13
 
 
 @functools.lru_cache(maxsize=4096)
@@ -51,5 +53,16 @@ def statistics(name: str, histogram: Histogram) -> dict[str, float]:
         f"{name}.min": histogram.edges[0],
         f"{name}.max": histogram.edges[-1],
         f"{name}.mean": mean,
-        f"{name}.std": math.sqrt(max(histogram.sum_squares / count - mean * mean, 0.0)),
+        f"{name}.std": _deviation(histogram, mean, count),
     }
+
+
+def _deviation(histogram: Histogram, mean: float, count: int) -> float:
+    variance = histogram.sum_squares / count - mean * mean
+    if math.isfinite(variance) and variance > _RESOLUTION * mean * mean:
+        return math.sqrt(variance)
+    # The squares have overflowed, or rounding has left nothing of their difference. The bins still tell.
+    bins = len(histogram.counts)
+    middle = sum(index * size for index, size in enumerate(histogram.counts)) / count
+    spread = sum((index - middle) ** 2 * size for index, size in enumerate(histogram.counts)) / count
+    return math.sqrt(spread) * (histogram.edges[-1] / bins - histogram.edges[0] / bins)

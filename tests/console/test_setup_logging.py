@@ -1,11 +1,13 @@
 """Logging is global to a process, so each case is a program of its own."""
 
+import logging
 import os
 import pty
 import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -215,3 +217,93 @@ from cfgutil._console.rank import find_rank
 assert find_rank() == (0, "jax.distributed") and not jax._src.xla_bridge.backends_are_initialized()
 """)
     assert done.returncode == 0, done.stderr
+
+
+SAVE = """
+import os, numpy, orbax.checkpoint as ocp
+def main(argv):
+    {inside}
+    with ocp.CheckpointManager(os.path.abspath("ckpt")) as manager:
+        manager.save(0, args=ocp.args.StandardSave({{"w": numpy.ones(3)}}))
+    speak()
+{before}
+app.run(main)
+"""
+
+
+def test_an_orbax_save_and_the_start_of_jax_print_nothing(program, monkeypatch):
+    monkeypatch.delenv("JAX_PLATFORMS")
+    monkeypatch.setenv("TPU_SKIP_MDS_QUERY", "1")
+    done = program(SAVE.format(before="", inside="setup_logging()"))
+    assert (parsed(done.stdout), done.stderr) == (USUAL, "")
+
+
+def test_they_print_when_asked_to_and_the_rank_is_found_while_jax_starts(program, monkeypatch):
+    monkeypatch.delenv("JAX_PLATFORMS")
+    monkeypatch.setenv("TPU_SKIP_MDS_QUERY", "1")
+    done = program(SAVE.format(before="setup_logging(quiet=())", inside=""))
+    assert "checkpoint_manager.py" in done.stdout and "xla_bridge.py" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "body", ["setup_logging({}); app.run(main)", "app.run(lambda _: (setup_logging({}), main())[1])"]
+)
+@pytest.mark.parametrize(
+    ("arguments", "flags", "expected"),
+    [
+        ("quiet=['chatty']", [], "warning"),
+        ("quiet='chatty.inner'", [], "warning"),
+        ("'debug', quiet='chatty'", [], "warning"),
+        ("quiet=['chat']", [], "named absl warning"),
+        ("quiet=()", [], "named absl warning"),
+        ("quiet='chatty'", ["--verbosity=0"], "named absl warning"),
+        ("quiet='chatty'", ["--logger_levels=chatty:INFO"], "named absl warning"),
+        ("quiet='chatty'", ["--logger_levels=absl:INFO"], "absl warning"),
+        ("quiet='chatty'", ["--logger_levels=urllib3:INFO"], "warning retry"),
+        ("quiet=()", ["--logger_levels=chatty:ERROR"], "absl warning"),
+    ],
+)
+def test_a_quiet_package_is_known_by_its_files(program, tmp_path, body, arguments, flags, expected):
+    (tmp_path / "chatty").mkdir()
+    (tmp_path / "chatty/inner.py").write_text(
+        "import logging; from absl import logging as absl\n"
+        "def talk(): logging.getLogger(__name__).info('named'); absl.info('absl'); absl.warning('warning')"
+    )
+    main = """
+import chatty.inner
+def main(argv=None):
+    chatty.inner.talk(); logging.getLogger("urllib3").info("retry"); absl.info("mine")
+"""
+    lines = program(main + body.format(arguments), *flags).stdout.splitlines()
+    assert [line.split()[-1] for line in lines] == [*expected.split(), "mine"]
+
+
+@pytest.mark.parametrize("quiet", [True, [logging]])
+def test_quiet_takes_names_only(quiet):
+    with pytest.raises(ValueError, match="quiet takes the names of packages"):
+        cfgutil.setup_logging(quiet=quiet)
+
+
+@pytest.mark.parametrize(
+    "crash", ["1 / 0", "app.run(lambda _: 1 / 0)", "Thread(target=lambda: 1 / 0).start()"]
+)
+def test_an_uncaught_exception_is_once_in_the_file_and_once_on_stderr(program, tmp_path, crash):
+    setup = "from threading import Thread; setup_logging(file='a.log'); setup_logging(file='a.log')"
+    done = program(f"{setup}\n{crash}")
+    logged = (tmp_path / "a.log").read_text()
+    assert [text.count("ZeroDivisionError") for text in (logged, done.stderr, done.stdout)] == [1, 1, 0]
+    assert re.match(r"\[E \S+ train.py:8\] Uncaught exception.*\nTraceback", logged)
+
+
+@pytest.mark.parametrize("file", ["s3://b/log.txt", Path("gs://b/log.txt"), ""])
+def test_a_log_file_that_is_no_local_path_is_an_error_and_changes_nothing(file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    handlers = list(logging.root.handlers)
+    with pytest.raises(ValueError, match=r"a log file (must be on a local|cannot be an empty)"):
+        cfgutil.setup_logging(file=file)
+    assert not list(tmp_path.iterdir()) and logging.root.handlers == handlers
+
+
+def test_a_tilde_in_the_file_s_path_is_the_home_folder(program, tmp_path):
+    program("setup_logging(file='~/a.log'); speak()", HOME=str(tmp_path / "home"))
+    assert parsed((tmp_path / "home/a.log").read_text()) == USUAL

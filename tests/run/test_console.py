@@ -1,5 +1,7 @@
 import logging
+import math
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -36,7 +38,7 @@ def test_it_shows_the_latest_of_each_metric_but_hidden_ones_and_media(shown):
         cfgutil.summary.image("picture", np.zeros((2, 2)))
         cfgutil.summary.scalar("loss", 1.5)
         run.record(2)
-    assert shown()[1].splitlines()[1:] == ["    loss=1.500", "    eval/accuracy=0.5000"]
+    assert shown()[1].splitlines()[1:] == ["    loss=1.500", "    eval/accuracy=0.5000 (step 1)"]
 
 
 def test_the_prefix_has_the_speed_and_the_time_left(shown):
@@ -74,3 +76,51 @@ def test_the_total_may_be_a_float(shown, total, prefix):
     with cfgutil.Run(total_steps=total) as run:
         run.log({"loss": 0.5})
     assert shown()[0].splitlines()[0] == prefix
+
+
+def test_a_value_of_another_step_says_so_and_one_of_the_same_step_does_not(shown):
+    with cfgutil.Run(console_secs=0) as run:
+        run.log({"eval/loss": 0.31}, 100)
+        run.log({"loss": 0.5}, 100)
+        run.log({"loss": 0.25}, 101)
+    assert shown()[1].splitlines()[1:] == ["    eval/loss=0.3100", "    loss=0.5000"]
+    assert shown()[2].splitlines()[1:] == ["    eval/loss=0.3100 (step 100)", "    loss=0.2500"]
+
+
+def test_rates_stand_in_the_head_line_unless_they_are_hidden(shown):
+    progress = Progress(10, 100, ("optim/",), ["tokens/s", "mfu", "optim/x"])
+    rates = {"tokens/s": 8192.0, "mfu": 0.41, "optim/x": 1.0}
+    progress.write([Row(0, 0, {"loss": 2.0}), Row(10, 5, rates), Row(20, 10, {"loss": 1.5})])
+    assert shown()[1] == "step 20/100 | 2 steps/s | tokens/s=8,192 | mfu=0.4100 | 40s left\n    loss=1.500"
+
+
+def test_the_speed_counts_the_time_until_the_values_were_ready(shown):
+    Progress(10, None, ()).write([Row(0, 0, {}), Row(10, 0.1, {}, 4.9), Row(20, 0.2, {}, 9.8)])
+    assert shown() == ["step 0", "step 20 | 2 steps/s"]
+
+
+@pytest.mark.parametrize("every", [3600, None])
+def test_a_metric_that_is_not_finite_warns_once_with_its_step(caplog, every):
+    with cfgutil.Run(console_secs=every) as run:
+        for step, loss in enumerate([1.0, math.nan, math.inf, 1.0]):
+            run.log({"loss": loss, "big": 1e308, "huge": 1e308}, step)
+        run.log({"optim": {"norm": np.float32("-inf")}, "phase": "nan"}, 7)
+    assert [record.message for record in caplog.records if record.levelno == logging.WARNING] == [
+        "The metric 'loss' is nan at step 1",
+        "The metric 'optim/norm' is -inf at step 7",
+    ]
+
+
+def test_every_line_of_a_run_names_the_line_that_made_it(shown, caplog, tmp_path):
+    class Broken:
+        def log(self, values, step):
+            raise OSError("down")
+
+    cfgutil.Run(tmp_path).close()
+    line = sys._getframe().f_lineno + 1
+    with cfgutil.Run(tmp_path, trackers=[Broken()]) as run:
+        run.log({"loss": math.nan, "bad": None})
+    assert len(shown()) == 5
+    assert {(record.pathname, record.filename, record.lineno) for record in caplog.records} == {
+        (__file__, "test_console.py", line)
+    }

@@ -1,11 +1,13 @@
 """What `log` takes, and what comes back."""
 
+import dataclasses
 import decimal
 import enum
 import math
 import threading
 import time
 import types
+import typing
 
 import ml_collections
 import numpy as np
@@ -344,3 +346,32 @@ def test_a_str_enum_as_a_name_is_its_value(run):
     run.flush()
     assert pairs(run.directory, "loss") == [(0, 1.0), (1, 2.0)]
     assert cfgutil.read_run(run.directory).tags == ["loss", "eval/loss"]
+
+
+class Losses(typing.NamedTuple):
+    total: float
+    parts: dict
+
+
+@dataclasses.dataclass
+class Seconds:
+    count: int
+
+    def __float__(self):
+        return float(self.count)
+
+
+def test_named_tuples_and_dataclasses_are_flattened(tmp_path):
+    metrics = dataclasses.make_dataclass("Metrics", ["loss", "took"])
+    with cfgutil.Run(tmp_path, console_secs=None) as run:
+        run.log(metrics(Losses(1.5, {"kl": np.float32(0.5)}), Seconds(3)), 0)
+        run.log(Losses(2.5, {}), 1)
+        run.log({"eval": Losses(3.5, {})}, 2)
+    saved = cfgutil.read_run(tmp_path)
+    assert {tag: pairs(tmp_path, tag) for tag in saved.tags} == {
+        "loss/total": [(0, 1.5)],
+        "loss/parts/kl": [(0, 0.5)],
+        "took": [(0, 3.0)],
+        "total": [(1, 2.5)],
+        "eval/total": [(2, 3.5)],
+    }

@@ -85,3 +85,73 @@ def test_two_processes_leave_one_run_and_one_copy_of_each_line(hosts, shared, ca
             run.log({"loss": loss, **values}, step)
     (shared / f"{jax.process_index()}.out").write_text(capsys.readouterr().out)
     multihost_utils.sync_global_devices("written")
+
+
+def test_a_run_warns_once_if_its_process_turns_out_to_have_another_rank(tmp_path, monkeypatch, caplog):
+    with cfgutil.Run(tmp_path, console_secs=None) as run:
+        monkeypatch.setenv("CFGUTIL_RANK", "2")
+        for step in range(2):
+            run.log({"x": 1}, step)
+            run.flush()
+    (warning,) = caplog.messages
+    assert "is now rank 2" in warning and len(pairs(tmp_path, "x")) == 2
+
+
+@testing.generate([{"hosts": testing.NamedDistribution("two_hosts", jax.devices, num_workers=2)}])
+def test_the_back_end_s_index_wins_over_the_distributed_id_as_on_a_pod(hosts, monkeypatch, tmp_path, caplog):
+    """Only a TPU's runtime numbers processes itself, so here the id is changed after the start."""
+    index = jax.process_index()
+    for given in (1 - index, None):
+        with monkeypatch.context() as patch:
+            patch.setattr(jax._src.distributed.global_state, "process_id", given)
+            patch.setattr(jax.distributed, "is_initialized", lambda given=given: given is not None)
+            cfgutil.Run(tmp_path / f"{index}-{given}").close()
+        assert (tmp_path / f"{index}-{given}").exists() == (index == 0)
+    assert caplog.text.count("rank 1 (from jax.process_index())") == 2 * index
+
+
+def test_a_back_end_of_one_process_leaves_the_rank_to_the_launcher(tmp_path, monkeypatch):
+    jax.devices()
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    cfgutil.Run(tmp_path / "run").close()
+    assert not list(tmp_path.iterdir())
+
+
+@testing.generate([{"hosts": testing.NamedDistribution("two_hosts", jax.devices, num_workers=2)}])
+def test_a_summary_that_arrives_on_the_other_rank_warns_there(hosts, caplog):
+    mesh = jax.sharding.Mesh(np.array(hosts[::-1]), ("data",))
+    rows = jax.NamedSharding(mesh, jax.P("data"))
+    batch = jax.make_array_from_callback((2,), rows, np.arange(2.0).__getitem__)
+    step_fn = jax.jit(lambda x: cfgutil.summary.scalar("total", x.sum()) or x)
+    with cfgutil.Run(console_secs=None) as run:
+        for step in range(2):
+            step_fn(batch)
+            run.record(step)
+    assert caplog.text.count("The summary 'total' arrived on this rank") == jax.process_index()
+
+
+@testing.generate(
+    [{"hosts": testing.NamedDistribution("two_hosts", jax.devices, num_workers=2, cpu_devices=2)}]
+)
+def test_one_rank_alone_can_average_and_log_global_arrays(hosts, tmp_path):
+    from jax.experimental import multihost_utils
+
+    rows = jax.NamedSharding(jax.sharding.Mesh(np.array(hosts), ("data",)), jax.P("data"))
+    losses = np.random.default_rng(0).random((6, 8), np.float32)
+    masks = np.arange(8) < np.array([[8], [8], [3], [0], [8], [5]])
+    eval_step = jax.jit(lambda loss, mask: ((loss * mask).sum() / mask.sum(), mask.sum()))
+    alone, everywhere = cfgutil.Average(), cfgutil.Average()
+    for batch in zip(losses, masks, strict=True):
+        loss, size = eval_step(*(jax.make_array_from_callback((8,), rows, x.__getitem__) for x in batch))
+        assert not loss.is_fully_addressable
+        everywhere.add({"loss": loss}, size)
+        if jax.process_index() == 0:
+            alone.add({"loss": loss}, size)
+    expected = pytest.approx(losses[masks].mean(dtype=np.float64), rel=1e-6)
+    assert everywhere.result() == {"loss": expected}
+    if jax.process_index() == 0:
+        with cfgutil.Run(tmp_path, rates={"tokens/s": size}) as run:
+            run.log({"eval": alone}, size)
+        assert pairs(tmp_path, "eval/loss") == [(5, expected)]
+    assert multihost_utils.process_allgather(np.int32(jax.process_index())).tolist() == [0, 1]

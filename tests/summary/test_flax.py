@@ -142,3 +142,26 @@ def test_named_tuples_keep_their_names_and_none_is_nothing():
 def test_a_bare_array_is_refused():
     with pytest.raises(TypeError, match="sow collection"):
         summary.from_flax(X)
+
+
+@pytest.mark.parametrize("box", [nn.with_partitioning, nn.with_logical_partitioning])
+def test_a_partitioned_parameter_has_the_name_of_a_plain_one(box, run, stored):
+    layer = nn.Dense(3, kernel_init=box(nn.initializers.ones, ("in", "out")))
+    parameters = layer.init(jax.random.key(0), jnp.ones(2))["params"]
+    run.log(jax.jit(summary.from_flax)(parameters), 0)
+    assert set(summary.from_flax(parameters)) == {"kernel", "bias"}
+    assert stored("kernel")[0].sum == 6
+
+
+def test_random_keys_are_left_out():
+    state = nnx.state(nnx.Sequential(nnx.Linear(2, 2, rngs=nnx.Rngs(0)), nnx.Dropout(0.5, rngs=nnx.Rngs(0))))
+    assert set(summary.from_flax(state)) == {"layers/0/bias", "layers/0/kernel", "layers/1/rngs/count"}
+    assert set(jax.jit(summary.from_flax)({"key": jax.random.split(jax.random.key(0)), "x": 1.0})) == {"x"}
+
+
+def test_the_functions_in_a_train_state_are_left_out():
+    import optax
+    from flax.training.train_state import TrainState
+
+    state = TrainState.create(apply_fn=print, params={"w": jnp.ones(2)}, tx=optax.sgd(0.1))
+    assert set(summary.from_flax(state)) == {"step", "params/w"}

@@ -1,3 +1,4 @@
+import csv
 import math
 import pickle
 import subprocess
@@ -272,3 +273,38 @@ with cfgutil.Run(sys.argv[1]) as run:
 def test_a_large_summary_does_not_hang_when_the_devices_take_every_thread(tmp_path):
     subprocess.run([sys.executable, "-c", LARGE_ON_EVERY_THREAD, tmp_path], check=True, timeout=120)
     np.testing.assert_equal(cfgutil.read_run(tmp_path).series("x")[0].value, np.full((512, 512), 3))
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 255), (-1, 1)])
+def test_an_image_of_floats_in_another_range_warns_once(through, run, caplog, low, high):
+    pixels = np.array([[low, high, math.nan]], np.float32)
+    through(summary.image, pixels)
+    summary.image("it", pixels)
+    run.record(1)
+    run.flush()
+    (warning,) = caplog.messages
+    assert f"The image 'it' has values from {low} to {high}" in warning
+
+
+@pytest.mark.parametrize("pixels", [np.float32([[-0.03, 1.05, math.inf]]), np.uint8([[0, 255]])])
+def test_an_image_in_range_or_nearly_so_is_quiet(through, caplog, pixels):
+    through(summary.image, pixels)
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize(("mean", "spread"), [(1, 1e-4), (-3000, 1e-2), (0, 1e-6), (1e20, 1e15)])
+def test_a_histogram_keeps_a_small_spread_around_a_large_mean(through, mean, spread):
+    x = np.random.default_rng(0).normal(mean, spread, 100_000).astype(np.float32)
+    got = through(summary.histogram, x)
+    deviation = math.sqrt(got.sum_squares / x.size - (got.sum / x.size) ** 2)
+    assert deviation == pytest.approx(x.std(dtype=np.float64), rel=1e-3)
+
+
+@pytest.mark.parametrize(("mean", "spread"), [(1, 1e-4), (1e9, 1), (0, 1e200), (7, 0)])
+def test_a_tracker_s_deviation_holds_where_float64_squares_do_not(tmp_path, mean, spread):
+    with cfgutil.Run(tmp_path, trackers=["csv"], console_secs=None) as run:
+        summary.histogram("h", np.random.default_rng(0).normal(mean, spread, 100_000))
+        run.record(0)
+    (file,) = tmp_path.rglob("*.csv")
+    (row,) = csv.DictReader(file.read_text().splitlines())
+    assert float(row["h.std"]) == pytest.approx(spread, rel=0.01)

@@ -294,3 +294,31 @@ def check_sharded_media(mesh, folder):
         for step in range(4):
             assert reader(run)("histogram")[step].counts.tolist() == [2] * 32
             assert reader(run)("image")[step].ravel().tolist() == list(range(64))
+
+
+def batched_and_not(wrap):
+    def each(x):
+        summary.scalar("x", x)
+        summary.scalar("x", 0.0)
+
+    return lambda xs: jax.vmap(wrap(each))(xs)[1]
+
+
+def varying_and_not_in_a_scan(wrap):
+    def layer(x):
+        summary.scalar("x", x)
+        summary.scalar("x", jnp.float32(0))
+        return 2 * x
+
+    return lambda xs: grad(scan(wrap(layer)))(xs)[1]
+
+
+@pytest.mark.parametrize("program", [batched_and_not, varying_and_not_in_a_scan])
+def test_collect_counts_a_constant_as_often_as_a_python_loop_does(program):
+    assert float(jax.jit(program(summary.collect))(XS)["x"]) == 1.5
+
+
+def test_a_callback_counts_a_value_that_is_not_batched_once_as_the_docs_say(run, stored):
+    jax.jit(batched_and_not(plain))(XS)
+    run.record(0)
+    assert stored("x") == {0: XS.sum() / 5}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from cfgutil._metrics.flattening import flatten, is_nested
-from cfgutil._metrics.plain import Unloggable, check_single, to_plain, to_step
+from cfgutil._metrics.plain import Unloggable, check_single, local_tensor, to_plain, to_step
 from cfgutil._metrics.row import Media, media_bytes
 from cfgutil._metrics.summaries import Summary
 from cfgutil._run.pipeline.device import Copies
@@ -20,18 +20,44 @@ STEP: Any = object()
 """The name under which a step travels among the values while it is still on a device."""
 
 
-class Capture:
-    """Values that no longer depend on anything the caller holds. Making one waits for no device."""
+class Means:
+    """The means of an `Average` by name, and for each name that had a value left out, the reason."""
 
-    def __init__(self, values: Mapping[Any, Any], device_step: Any = None) -> None:
-        if not is_nested(type(values)):
-            raise TypeError(f"log takes a mapping of names to values, got {type(values).__name__}")
-        self._values: dict[Any, Any] = flatten(values)
-        if device_step is not None:
-            self._values[STEP] = device_step
+    def __init__(self, values: dict[str, float], problems: dict[str, str]) -> None:
+        self.values = values
+        self.problems = problems
+
+
+class Snapshot:
+    """An `Average` as it stood at one moment. Some of what was added may still be on a device."""
+
+    def is_ready(self) -> bool:
+        raise NotImplementedError
+
+    def fetch(self) -> Means:
+        raise NotImplementedError
+
+
+class Accumulator:
+    """What a capture needs of an `Average`, which itself is made of captures."""
+
+    def _snapshot(self) -> Snapshot:
+        raise NotImplementedError
+
+
+class Capture:
+    """Values that no longer depend on anything the caller holds. Making one waits for no device.
+
+    `beside` holds what travels with the values without being a metric, such as a step.
+    """
+
+    def __init__(self, values: Any, beside: Mapping[Any, Any] | None = None) -> None:
+        self._values = _flat(values)
+        self._values.update(beside or ())
         self.nbytes = 0
         self._on_device: dict[Any, Any] = {}
-        self._torch_names: list[Any] = []
+        self._in_torch: dict[Any, Any] = {}
+        self._snapshots: dict[Any, Snapshot] = {}
         for name, value in self._values.items():
             try:
                 self._values[name] = _freezer(type(value))(self, name, value)
@@ -41,25 +67,31 @@ class Capture:
 
     def is_ready(self) -> bool:
         """Whether `fetch` would return at once. A failed computation is left for `fetch` to report."""
-        if self._torch_names:
+        if self._in_torch or not all(snapshot.is_ready() for snapshot in self._snapshots.values()):
             return False
         return self._copies is None or _or_unloggable(self._copies.is_ready) is True
 
     def fetch(self) -> dict[Any, Any]:
-        """Wait for the devices. A value that cannot be logged is given as its `Unloggable`."""
-        for name in self._torch_names:
-            self._values[name] = _or_unloggable(to_plain, self._values[name])
+        """Wait for the devices. A value that cannot be logged is given as its `Unloggable`.
+
+        It changes nothing, so several threads may call it.
+        """
+        values = self._values.copy()
+        for name, tensor in self._in_torch.items():
+            values[name] = _or_unloggable(to_plain, tensor)
+        for name, snapshot in self._snapshots.items():
+            values[name] = snapshot.fetch()
         try:
             arrays = iter(self._copies.fetch() if self._copies else ())
         except Exception as error:
-            return self._values | dict.fromkeys(self._on_device, _as_unloggable(error))
+            return values | dict.fromkeys(self._on_device, _as_unloggable(error))
         for name, value in self._on_device.items():
             if isinstance(value, Summary):
                 on_host = value.with_arrays(next(arrays) for _ in value.arrays)
-                self._values[name] = _or_unloggable(on_host.value)
+                values[name] = _or_unloggable(on_host.value)
             else:
-                self._values[name] = _or_unloggable(to_plain, next(arrays))
-        return self._values
+                values[name] = _or_unloggable(to_plain, next(arrays))
+        return values
 
     def _copy_on_device(self) -> Copies | None:
         arrays = [array for value in self._on_device.values() for array in _arrays(value)]
@@ -81,9 +113,14 @@ class Capture:
 
     def _freeze_torch(self, name: Any, value: Any) -> Any:
         check_single(value)
-        copy = value.detach().clone()
-        self._torch_names.append(name)
-        return copy
+        local = local_tensor(value)
+        if local.is_cpu:
+            return to_plain(local.detach())
+        self._in_torch[name] = local.detach().clone()
+        return None
+
+    def _freeze_average(self, name: Any, value: Accumulator) -> None:
+        self._snapshots[name] = value._snapshot()
 
     def _freeze_jax(self, name: Any, value: Any) -> None:
         check_single(value)
@@ -105,6 +142,14 @@ class Capture:
         return None
 
 
+def _flat(values: Any) -> dict[Any, Any]:
+    if is_nested(type(values)):
+        return flatten(values)
+    if isinstance(values, Accumulator):
+        return {"": values}
+    raise TypeError(f"log takes a mapping of names to values, got {type(values).__name__}")
+
+
 def freeze_step(step: Any) -> Any:
     """An int, or the array itself if reading it would wait for a device."""
     freezer = _freezer(type(step))
@@ -114,6 +159,8 @@ def freeze_step(step: Any) -> Any:
         check_single(step)
         if freezer is Capture._freeze_jax:
             _check_alive(step)
+        else:
+            step = local_tensor(step)
     except Unloggable as error:
         raise ValueError(f"bad step: {error}") from None
     return step
@@ -124,6 +171,8 @@ def _find_freezer(kind: type) -> Callable[[Capture, Any, Any], Any]:
     jax, torch = sys.modules.get("jax"), sys.modules.get("torch")
     if issubclass(kind, Summary):
         return Capture._freeze_summary
+    if issubclass(kind, Accumulator):
+        return Capture._freeze_average
     if issubclass(kind, Media):
         return Capture._freeze_media
     if jax is not None and issubclass(kind, jax.core.Tracer):

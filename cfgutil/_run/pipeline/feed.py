@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import logger
 from cfgutil._metrics.row import Histogram, Image, Media, Row, Tensor
 from cfgutil._run.pipeline import exits
@@ -33,10 +34,7 @@ class Feed:
         self._busy_since: float | None = None
         self._troubles: set[str] = set()
         self._abandoned = False
-        self._thread = threading.Thread(
-            target=self._serve, args=[config], name=f"cfgutil-{name}", daemon=True
-        )
-        self._thread.start()
+        self._thread = start_thread(f"cfgutil-{name}", self._serve, config)
 
     def offer(self, rows: list[Row], media_bytes: int) -> None:
         """Queue the rows, or drop them if the tracker is too far behind. It never waits."""

@@ -74,6 +74,16 @@ class Pending:
 
     def take(self) -> dict[str, Value]:
         """Wait for the compiled code that is under way, and hand over what has been emitted."""
+        return {name: entry.read() for name, entry in self._take_held().items()}
+
+    def drop(self) -> str | None:
+        """Like `take`, on a rank that does not write. Return a name that came from compiled code, if any.
+
+        What is emitted eagerly is emitted on every rank. A callback may run on one process only.
+        """
+        return next((name for name, entry in self._take_held().items() if entry.site), None)
+
+    def _take_held(self) -> dict[str, _Held]:
         jax = sys.modules.get("jax")
         if jax is not None:
             jax.effects_barrier()
@@ -83,7 +93,7 @@ class Pending:
             self._bytes = 0
             self._is_recorded = True
             self._has_warned = False
-        return {name: entry.read() for name, entry in held.items()}
+        return held
 
     def discard(self) -> None:
         """Drop what one run left unrecorded, so that it does not turn up in the next."""

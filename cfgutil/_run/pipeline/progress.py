@@ -1,10 +1,12 @@
 """A run's console: the latest value of each metric, the speed and the time left."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from cfgutil._console.metrics import log_metrics_to_console
+from cfgutil._console.formatting import format_metric
+from cfgutil._console.metrics import log_texts
 from cfgutil._metrics.row import Media, Row, Value
+from cfgutil._support.text import printable
 from cfgutil.trackers._base import Backend
 
 
@@ -13,41 +15,61 @@ class Progress(Backend):
 
     name = "console"
 
-    def __init__(self, every_secs: float, total_steps: int | None, hide: tuple[str, ...]) -> None:
+    def __init__(
+        self, every_secs: float, total_steps: int | None, hide: tuple[str, ...], rates: Collection[str] = ()
+    ) -> None:
         self._every_secs = every_secs
         self._total_steps = int(total_steps) if total_steps and math.isfinite(total_steps) else None
         self._hide = hide
+        self._rates = rates
         self._latest: dict[str, Value] = {}
+        self._steps: dict[str, int] = {}
+        """The step of each of the latest values."""
         self._shown: Row | None = None
         self._newest: Row | None = None
 
     def write(self, rows: Sequence[Row]) -> None:
         for row in rows:
             self._latest.update(row.values)
+            self._steps.update(dict.fromkeys(row.values, row.step))
             self._newest = row
-            # The clock may be set back, and the console must not fall silent then.
-            if self._shown is None or abs(row.time - self._shown.time) >= self._every_secs:
+            if self._is_due(row):
                 self._show(row)
 
     def finish(self) -> None:
         if self._newest is not None and self._newest is not self._shown:
             self._show(self._newest)
 
+    def _is_due(self, row: Row) -> bool:
+        if self._shown is None:
+            return True
+        # The clock may be set back, and the console must not fall silent then.
+        is_set_back = row.time < self._shown.time - self._every_secs
+        return is_set_back or max(0, row.ready - self._shown.ready) >= self._every_secs
+
     def _show(self, row: Row) -> None:
-        metrics = {name: value for name, value in self._latest.items() if not isinstance(value, Media)}
-        log_metrics_to_console(" | ".join(self._prefix(row)), metrics, hide=self._hide)
+        texts = {
+            name: format_metric(value)
+            for name, value in self._latest.items()
+            if not isinstance(value, Media) and not name.startswith(self._hide)
+        }
+        rates = [printable(f"{name}={texts.pop(name)}") for name in self._rates if name in texts]
+        for name in texts:
+            if self._steps[name] != row.step:
+                texts[name] += f" (step {self._steps[name]})"
+        log_texts(self._head(row, rates), texts)
         self._shown = row
 
-    def _prefix(self, row: Row) -> list[str]:
-        parts = [f"step {row.step}/{self._total_steps}" if self._total_steps else f"step {row.step}"]
-        if self._shown is None or row.step <= self._shown.step or row.time <= self._shown.time:
-            return parts
-        speed = (row.step - self._shown.step) / (row.time - self._shown.time)
-        parts.append(f"{speed:,.0f} steps/s" if speed >= 100 else f"{speed:.3g} steps/s")
+    def _head(self, row: Row, rates: list[str]) -> str:
+        step = f"step {row.step}/{self._total_steps}" if self._total_steps else f"step {row.step}"
+        if self._shown is None or row.step <= self._shown.step or row.ready <= self._shown.ready:
+            return " | ".join([step, *rates])
+        speed = (row.step - self._shown.step) / (row.ready - self._shown.ready)
+        parts = [step, f"{speed:,.0f} steps/s" if speed >= 100 else f"{speed:.3g} steps/s", *rates]
         if self._total_steps:
             steps_left = max(0, self._total_steps - row.step)
             parts.append(f"{_duration(steps_left / speed)} left")
-        return parts
+        return " | ".join(parts)
 
 
 def _duration(seconds: float) -> str:

@@ -7,16 +7,21 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import logger
+from cfgutil._console.rank import find_rank
 from cfgutil._metrics.row import Row
 from cfgutil._run.pipeline import exits
 from cfgutil._run.pipeline.capture import Capture
 from cfgutil._run.pipeline.feed import Feed
+from cfgutil._run.pipeline.rates import Rates
 from cfgutil._run.pipeline.row_maker import RowMaker
 from cfgutil._run.store.directory import Directory
 
 # The thread polls for rows, because waking it up would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
+# A rate needs to know when a device's values become ready, so the thread must be waiting for them by then.
+_TIMING_TICK_SECS = 0.01
 _CONSOLE_SECS = 2.0
 _BATCH_ROWS = 100
 MOST_ROWS = 10_000
@@ -29,7 +34,15 @@ Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
 class Writer:
     """All writing and closing happens on its thread. Others only send requests, as a signal handler can."""
 
-    def __init__(self, directory: Directory | None, console: Feed | None, trackers: Sequence[Feed]) -> None:
+    def __init__(
+        self,
+        directory: Directory | None,
+        console: Feed | None,
+        trackers: Sequence[Feed],
+        *,
+        rates: Rates | None,
+        watches_rank: bool,
+    ) -> None:
         self.entries: collections.deque[Entry] = collections.deque()
         self.accepting = True
         """False once the run is closing, while the disk fails, and in a forked child."""
@@ -45,7 +58,9 @@ class Writer:
         self._row_maker = RowMaker(directory.metrics.last_step if directory else None)
         # The sizes of the queued entries that hold much media. A running total would need a lock.
         self._large_sizes: collections.deque[int] = collections.deque()
-        threading.Thread(target=self._serve, name="cfgutil-writer", daemon=True).start()
+        self._rates = rates
+        self._watches_rank = watches_rank
+        start_thread("cfgutil-writer", self._serve)
         exits.register(self)
 
     def wake(self) -> None:
@@ -104,6 +119,8 @@ class Writer:
             while not self.closing:
                 self._tick()
             self._drain()
+            last_rates = self._rates.closing_row() if self._rates else None
+            self._deliver([last_rates] if last_rates else [], 0)
             self._store(sync=True)
         except Exception as error:
             self.closing = True
@@ -116,7 +133,7 @@ class Writer:
 
     def _tick(self) -> None:
         try:
-            flushed = self._requests.get(timeout=_TICK_SECS)
+            flushed = self._requests.get(timeout=_TIMING_TICK_SECS if self._rates else _TICK_SECS)
         except queue.Empty:
             flushed = None
         self._drain()
@@ -141,7 +158,10 @@ class Writer:
             if isinstance(values, Capture):
                 media_bytes += values.nbytes
                 values = self._fetch(values)
-            row = self._row_maker.make(step, when, values)
+            delay = max(0.0, time.time() - when) if must_wait else 0.0
+            row = self._row_maker.make(step, when, values, delay)
+            if self._rates:
+                self._row_maker.add_rates(row, self._rates.due_at(row))
             if row.values:
                 rows.append(row)
         self._deliver(rows, media_bytes)
@@ -155,12 +175,26 @@ class Writer:
     def _deliver(self, rows: list[Row], media_bytes: int) -> None:
         if not rows:
             return
+        if self._watches_rank:
+            self._check_rank()
         if self._directory:
             for row in rows:
                 self._directory.metrics.add(row)
         self._store()
         for feed in self._feeds:
             feed.offer(rows, media_bytes)
+
+    def _check_rank(self) -> None:
+        number, source = find_rank()
+        if number != 0:
+            self._watches_rank = False
+            logger.warning(
+                "This process opened the run as rank 0, but is now rank %d (from %s). Create the run once the"
+                " rank is settled: after jax.distributed.initialize() and jax.devices(), or torch's"
+                " init_process_group",
+                number,
+                source,
+            )
 
     def _store(self, *, sync: bool = False) -> None:
         """Write to the disk. While that fails, `log` raises, so unwritten rows cannot pile up."""

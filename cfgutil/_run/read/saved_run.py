@@ -9,8 +9,9 @@ from cfgutil._console.logs import logger
 from cfgutil._metrics.row import Histogram
 from cfgutil._run.read.metric_table import MetricTable
 from cfgutil._run.store import lock, metrics_file, run_info
-from cfgutil._run.store.directory import CONFIG, local_path
 from cfgutil._run.store.row_format import MediaFile
+from cfgutil._run.store.saved_config import CONFIG
+from cfgutil._support.local_paths import local_path
 from cfgutil._support.text import closest
 
 

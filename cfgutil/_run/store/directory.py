@@ -2,34 +2,16 @@
 
 import contextlib
 import itertools
-import os
-import re
 from pathlib import Path
 from typing import Any
 
 from cfgutil._console.logs import inform
-from cfgutil._run.store import lock, run_info
+from cfgutil._run.store import lock, run_info, saved_config
 from cfgutil._run.store.metrics_file import MetricsFile
+from cfgutil._run.store.saved_config import CONFIG
 from cfgutil._support.atomic import write_atomically
 
-CONFIG = "config.yaml"
-
-# `Path("gs://bucket")` has already lost one of its slashes.
-_URL = re.compile(r"[A-Za-z][\w+.-]+://|(gs|gcs|s3a?|az|abfss?|hdfs|hf|https?|file):/")
 _KEPT_OF_AN_ATTEMPT = ("status", "error", "started", "ended", "command", "git", "versions", "machine")
-
-
-def local_path(directory: str | os.PathLike[str]) -> Path:
-    """The directory as an absolute path, so that a later `os.chdir` does not move the run."""
-    text = os.fsdecode(directory)
-    if _URL.match(text):
-        raise ValueError(
-            f"a run's directory must be on a local or mounted file system, and {text} is a URL;"
-            " log to a local folder, and copy that"
-        )
-    if not text:
-        raise ValueError("a run's directory cannot be an empty string; pass None for a run with no files")
-    return Path(text).expanduser().absolute()
 
 
 class Directory:
@@ -90,7 +72,7 @@ class Directory:
         kept = None
         is_other_text = path.exists() and path.read_bytes() != text.encode()
         # If no run was here before, the user wrote the file. It may hold comments, so it is always kept.
-        if is_other_text and (not is_restart or _differs(path, config, may_differ)):
+        if is_other_text and (not is_restart or _differs(self.path, config, may_differ)):
             names = (f"config.{number}.yaml" for number in itertools.count(1))
             kept = next(name for name in names if not (self.path / name).exists())
             write_atomically(self.path / kept, path.read_bytes())
@@ -112,18 +94,16 @@ class Directory:
         ]
 
 
-def _differs(path: Path, config: Any, may_differ: bool) -> bool:
-    from cfgutil._config.export import save
-
+def _differs(folder: Path, config: Any, may_differ: bool) -> bool:
     try:
         changes = [
-            f"{key}: {old!r} -> {new!r}" for key, (old, new) in save.changes_since(path, config).items()
+            f"{key}: {old!r} -> {new!r}" for key, (old, new) in saved_config.changes(folder, config).items()
         ]
     except ValueError as error:
         changes = [f"its {CONFIG} cannot be read: {error}"]
     if changes and not may_differ:
         raise ValueError(
-            "\n  ".join([f"{path.parent} holds a run with another config:", *changes])
+            "\n  ".join([f"{folder} holds a run with another config:", *changes])
             + "\nChoose another directory, or pass allow_config_change=True to continue this run."
         )
     return bool(changes)

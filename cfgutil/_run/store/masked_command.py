@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._metrics.flattening import flatten, is_nested
+from cfgutil._metrics.flattening import flatten, is_mapping
 from cfgutil._schema.classes import is_config_class
 
 
@@ -16,7 +16,7 @@ def masked_command(config: Any) -> list[str]:
     secret, so the configs that absl's flags hold are consulted too.
     """
     command = list(sys.argv)
-    given = flatten(config).values() if is_nested(type(config)) else [config]
+    given = flatten(config, is_mapping).values() if is_mapping(type(config)) else [config]
     for known in [*given, *_values_of_dotted_flags(command)]:
         if is_config_class(type(known)):
             from cfgutil._config.flags.masking import mask_argv

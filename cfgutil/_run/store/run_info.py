@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import cfgutil
+from cfgutil._support import jax_backend
 from cfgutil._support.atomic import write_atomically
 from cfgutil._support.text import MASK
 
@@ -97,8 +98,7 @@ def _memory_bytes() -> int | None:
 
 def accelerators() -> dict[str, Any] | None:
     """JAX's devices, or None until it has started: to start it would break `jax.distributed.initialize`."""
-    # No public call tells this without starting the back end, or waiting while another thread does.
-    if getattr(sys.modules.get("jax._src.xla_bridge"), "_default_backend", None) is None:
+    if not jax_backend.has_started():
         return None
     jax = sys.modules["jax"]
     devices = jax.devices()

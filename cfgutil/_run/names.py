@@ -1,11 +1,14 @@
-"""A trial's name: what its point sets, for people, and the start of its fingerprint, to make it unique."""
+"""The name of a trial or of a run's folder: its settings, for people, and the start of its fingerprint."""
 
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from cfgutil._config.export.fingerprint import fingerprint
 from cfgutil._points import Point, label
+from cfgutil._schema.classes import is_config_class
+from cfgutil._schema.errors import ConfigError, warn
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import TAG
 from cfgutil._schema.secrets import is_secret
@@ -15,11 +18,12 @@ _LONGEST_SETTINGS = 50
 _LONGEST_VALUE = 20
 _DIGITS = 10
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.-]+")
+_DIGEST = re.compile(rf"_[0-9a-f]{{{_DIGITS}}}(?=(_\d+)?\Z)")
 
 Keys = tuple[str, ...]
 
 
-def trial_name(point: Point, config: Any, fingerprint: str) -> str:
+def folder_name(point: Point, config: Any, digest: str) -> str:
     """Values are read from `config`, so `0.5` and `"5e-1"` in a point give the same name."""
     cls: Any = type(config)
     given = {keys: value for keys, value in leaves(point) if not _is_secret(cls, keys)}
@@ -30,7 +34,33 @@ def trial_name(point: Point, config: Any, fingerprint: str) -> str:
     settings = "_".join(parts)
     # A leading dash would be an option, and a leading dot a hidden folder.
     safe = _UNSAFE.sub("-", settings)[:_LONGEST_SETTINGS].strip("._-")
-    return f"{safe or 'base'}_{fingerprint[:_DIGITS]}"
+    return f"{safe or 'base'}_{digest[:_DIGITS]}"
+
+
+def has_digest(name: str, digest: str) -> bool:
+    return f"_{digest[:_DIGITS]}" in name
+
+
+def without_digest(name: str) -> str:
+    """What stays of a name when the config's class changes: the settings, and the number if it has one."""
+    return _DIGEST.sub("", name)
+
+
+def fingerprint_of(config: Any) -> tuple[str, list[str]]:
+    """Return the fingerprint, and the paths that it had to leave out because their values have no name."""
+    try:
+        return fingerprint(config), []
+    except ConfigError as error:
+        left_out = [problem.path for problem in error.problems]
+        return fingerprint(config, exclude=left_out), left_out
+
+
+def warn_of_unnamed(left_out: Collection[str], named: str, effect: str) -> None:
+    if left_out:
+        warn(
+            f"The value of {', '.join(left_out)} has no name, so {named} named without it,"
+            f" and changing it will not {effect}."
+        )
 
 
 def leaves(point: Mapping[Any, Any], above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
@@ -52,7 +82,7 @@ def _split(key: str) -> Keys:
 
 @functools.lru_cache(maxsize=1024)
 def _is_secret(cls: type, keys: Keys) -> bool:
-    return is_secret(cls, paths.join(keys))
+    return is_config_class(cls) and is_secret(cls, paths.join(keys))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -81,6 +111,8 @@ def _value_at(config: Any, keys: Keys, given: Any) -> Any:
                 value = value[int(key)]
             elif isinstance(value, dict):
                 value = dict.get(value, key, given)
+            elif is_mapping(value):
+                value = value[key]
             else:
                 value = type(value) if key == TAG else getattr(value, key)
     except (AttributeError, LookupError, ValueError):  # An old name, say, or an InitVar.

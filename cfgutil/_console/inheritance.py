@@ -1,0 +1,69 @@
+"""Carrying the way that this process logs to a sweep's workers, which start with no logging set up."""
+
+import logging
+import os
+import platform
+from typing import NamedTuple, Self
+
+from cfgutil._console import logs
+from cfgutil._console.handlers import ConsoleHandler, FileHandler, RankedHandler, stream_of
+from cfgutil._console.quiet import is_verbosity_given
+
+
+class LogSetup(NamedTuple):
+    """Where a process's lines go, and which of them. Handlers cannot be pickled, and this can."""
+
+    process: tuple[str, int]
+    streams: frozenset[str]
+    files: frozenset[str]
+    level: int
+    logger_levels: dict[str, int]
+    all_ranks: bool
+    quiet: tuple[str, ...]
+
+    @classmethod
+    def of_this_process(cls) -> Self:
+        ours = next((h for h in logging.root.handlers if isinstance(h, RankedHandler)), None)
+        return cls(
+            process=(platform.node(), os.getpid()),
+            streams=_streams(),
+            files=_files(logging.FileHandler),
+            level=logging.root.level,
+            logger_levels={logger.name: logger.level for logger in logs.known_loggers() if logger.level},
+            all_ranks=ours is None or ours.all_ranks,
+            quiet=() if ours is None or is_verbosity_given() else ours.quiet,
+        )
+
+    def adopt(self) -> None:
+        """Log like that process from now on. If it had not set logging up, nothing changes."""
+        if self.process == (platform.node(), os.getpid()) or not (self.streams or self.files):
+            return
+        handlers: list[RankedHandler] = [ConsoleHandler(stream) for stream in self.streams]
+        # A worker imports the user's script, which may have opened its own log file again.
+        opened_by_script = _files(logging.FileHandler) - _files(FileHandler)
+        failures = []
+        for path in self.files - opened_by_script:
+            try:
+                handlers.append(FileHandler(path))
+            except OSError as error:
+                failures.append(error)
+        logs.install(handlers, self.level, all_ranks=self.all_ranks, quiet=self.quiet)
+        for name, level in self.logger_levels.items():
+            logging.getLogger(name).setLevel(level)
+        for failure in failures:
+            logs.logger.warning("This worker cannot write to the log file: %s", failure)
+
+
+def _streams() -> frozenset[str]:
+    handlers = logging.root.handlers
+    ours = [handler.stream_name for handler in handlers if isinstance(handler, ConsoleHandler)]
+    if ours:
+        return frozenset(ours)
+    # absl's handler leaves the printing to another that it holds.
+    theirs = [getattr(handler, "python_handler", handler) for handler in handlers]
+    return frozenset(filter(None, map(stream_of, theirs)))
+
+
+def _files(kind: type[logging.FileHandler]) -> frozenset[str]:
+    paths = {handler.baseFilename for handler in logging.root.handlers if isinstance(handler, kind)}
+    return frozenset(paths - {os.devnull})

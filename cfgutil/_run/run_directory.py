@@ -1,0 +1,48 @@
+"""`run_directory`: one folder for each config."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Any
+
+from cfgutil._config.export.diff import diff
+from cfgutil._run import names
+from cfgutil._run.store.saved_config import find_run, folders_in, holds_another
+from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.given import NOT_GIVEN
+from cfgutil._support.local_paths import local_path
+from cfgutil._support.text import MASK
+
+
+def run_directory(root: str | os.PathLike[str], cfg: Any, *, base: Any = None) -> Path:
+    """The folder in `root` that holds the run of `cfg`, or else a new one. Nothing is created.
+
+    A new folder is named by what differs from `base`, which by default is the class's defaults, and then
+    by the fingerprint. So the same config continues its run, and another gets a folder of its own.
+
+    >>> import cfgutil, dataclasses
+    >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
+    >>> cfgutil.run_directory("runs", Train(lr=0.5)).name
+    'lr-0.5_99187a41b6'
+    """
+    parent = local_path(root)
+    digest, left_out = names.fingerprint_of(cfg)
+    names.warn_of_unnamed(left_out, "its run's folder is", "give another folder")
+    name = names.folder_name(_settings(cfg, base), cfg, digest)
+    # The likely folders come first, so that a restart reads one config and not all of them.
+    folders = sorted(folders_in(parent), key=lambda folder: not names.has_digest(folder.name, digest))
+    found = find_run(cfg, folders)
+    if found is not None:
+        return found
+    # The run that was given this name may have gone on with another config, by `allow_config_change`.
+    numbered = (parent / f"{name}_{number}" for number in itertools.count(2))
+    free = (folder for folder in itertools.chain([parent / name], numbered) if not holds_another(folder, cfg))
+    return next(free)
+
+
+def _settings(cfg: Any, base: Any) -> dict[str, Any]:
+    """The values of `cfg` that `base` does not have, by path, and without secrets."""
+    if base is None:
+        base = {} if is_mapping(cfg) else type(cfg)
+    changed = {path: new for path, (_, new) in diff(base, cfg).items()}
+    return {path: value for path, value in changed.items() if value not in (NOT_GIVEN, MASK)}
