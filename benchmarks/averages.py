@@ -67,7 +67,7 @@ def contenders(x: jax.Array, weights: jax.Array, steps: int) -> dict[str, Evalua
     }
 
 
-def main(rounds: int = 12, steps: int = 100) -> None:
+def main(rounds: int = 24, steps: int = 64) -> None:
     x, weights, step_secs = sized_inputs()
     loops = contenders(x, weights, steps)
     # This first round also compiles.

@@ -17,6 +17,7 @@ SCALARS = 20
 INPUT_SECS = 0.003
 STEP_SECS = 0.006
 UNLOGGED = "no logging"
+WITH_RATES = "returned by the step, run.log, with rates"
 
 
 def layers(x: jax.Array, weights: jax.Array, note: Callable[[str, jax.Array], Any]) -> jax.Array:
@@ -78,6 +79,7 @@ def contenders(weights: jax.Array) -> dict[str, Callable[[cfgutil.Run, jax.Array
     return {
         UNLOGGED: lambda run, x, step: plain(x, weights),
         "returned by the step, run.log": logged(returning),
+        WITH_RATES: logged(returning),
         "summary.collect, run.log": logged(collecting),
         "host callbacks, run.record": recorded,
         "float(x) on each, run.log": logged(
@@ -104,10 +106,12 @@ def main(rounds: int = 12, steps: int = 100) -> None:
     with tempfile.TemporaryDirectory() as root:
         for number in range(rounds + 1):
             for index, (name, advance) in enumerate(loops.items()):
-                with cfgutil.Run(f"{root}/{number}/{index}", console_secs=None) as run:
+                rates = {"tokens/s": 4096} if name == WITH_RATES else None
+                with cfgutil.Run(f"{root}/{number}/{index}", console_secs=None, rates=rates) as run:
                     samples[name].append(turn(advance, run, x, steps))
         _, *stored = cfgutil.list_runs(f"{root}/{rounds}")
-        curves = [{tag: [point.value for point in run.series(tag)] for tag in run.tags} for run in stored]
+        names = stored[0].tags
+        curves = [{tag: [point.value for point in run.series(tag)] for tag in names} for run in stored]
     assert len(curves[0]) == SCALARS and all(curve == curves[0] for curve in curves)
     title = (
         f"{SCALARS} JAX scalars on every step ({duration(step_secs)} step, {duration(INPUT_SECS)} input wait)"

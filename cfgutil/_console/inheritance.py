@@ -3,11 +3,15 @@
 import logging
 import os
 import platform
+import threading
 from typing import NamedTuple, Self
 
 from cfgutil._console import logs
 from cfgutil._console.handlers import ConsoleHandler, FileHandler, RankedHandler, stream_of
 from cfgutil._console.quiet import is_verbosity_given
+
+_adopting = threading.Lock()
+_adopted: list["LogSetup"] = []
 
 
 class LogSetup(NamedTuple):
@@ -38,6 +42,13 @@ class LogSetup(NamedTuple):
         """Log like that process from now on. If it had not set logging up, nothing changes."""
         if self.process == (platform.node(), os.getpid()) or not (self.streams or self.files):
             return
+        # A worker may run trials on several threads, and one would lose lines while another swaps handlers.
+        with _adopting:
+            if self not in _adopted:
+                self._install()
+                _adopted[:] = [self]
+
+    def _install(self) -> None:
         handlers: list[RankedHandler] = [ConsoleHandler(stream) for stream in self.streams]
         # A worker imports the user's script, which may have opened its own log file again.
         opened_by_script = _files(logging.FileHandler) - _files(FileHandler)

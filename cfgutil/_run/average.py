@@ -13,6 +13,8 @@ from cfgutil._run.pipeline.capture import Accumulator, Capture, Means, Snapshot
 from cfgutil._support.text import shown
 
 _MOST_PENDING = 10_000
+# A step leaves the processor's caches cold, so it is much cheaper to sum several calls in one go.
+_CALLS_SUMMED_TOGETHER = 16
 _WEIGHT: Any = object()
 
 
@@ -44,12 +46,10 @@ class Average(Accumulator):
             raise TypeError(f'add takes values by name, as in {{"loss": loss}}; got {type(values).__name__}')
         addition = _Addition(Capture(values, beside={_WEIGHT: weight}))
         with self._lock:
-            pending = self._pending
-            is_full = len(pending) >= _MOST_PENDING
-            while pending and (is_full or pending[0].is_ready()):
-                self._sums.add(pending[0].fetch())
-                pending.popleft()
-            pending.append(addition)
+            is_full = len(self._pending) >= _MOST_PENDING
+            if is_full or len(self._pending) >= _CALLS_SUMMED_TOGETHER:
+                self._sum_pending(wait=is_full)
+            self._pending.append(addition)
 
     def result(self) -> dict[str, float]:
         """Wait for the values, and return the means by their flat names. A name with no weight has none."""
@@ -66,6 +66,11 @@ class Average(Accumulator):
 
     def __repr__(self) -> str:
         return "<Average; result() gives its means>"
+
+    def _sum_pending(self, *, wait: bool) -> None:
+        while self._pending and (wait or self._pending[0].is_ready()):
+            self._sums.add(self._pending[0].fetch())
+            self._pending.popleft()
 
     def _snapshot(self) -> Snapshot:
         with self._lock:

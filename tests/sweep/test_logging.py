@@ -78,3 +78,15 @@ def test_a_parent_that_logs_to_a_file_alone_has_workers_that_print_nothing(tmp_p
     done = run_script(tmp_path, PROGRAM.format(setup=setup, where="workers=2"))
     assert lines_of(1, (tmp_path / "a.log").read_text()) == expected(1)
     assert "of seed" not in done.stdout + done.stderr
+
+
+def test_dask_workers_log_to_their_parent_s_file(tmp_path):
+    setup = (
+        "cfgutil.setup_logging(file='a.log', quiet='distributed'); import distributed;"
+        " cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=True,"
+        " host='127.0.0.1', dashboard_address='127.0.0.1:0'); client = distributed.Client(cluster)"
+    )
+    run_script(tmp_path, PROGRAM.format(setup=setup, where="executor=client.get_executor(pure=False)"))
+    # A function that Dask has sent by value no longer knows its file.
+    logged = (tmp_path / "a.log").read_text().replace("<dynamic-code>", "script.py")
+    assert [lines_of(seed, logged) for seed in (1, 2)] == [expected(1), expected(2)]

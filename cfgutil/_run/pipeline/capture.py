@@ -90,7 +90,8 @@ class Capture:
                 on_host = value.with_arrays(next(arrays) for _ in value.arrays)
                 values[name] = _or_unloggable(on_host.value)
             else:
-                values[name] = _or_unloggable(to_plain, next(arrays))
+                # Its size was checked as it was captured, and `to_plain` is quicker with a built-in number.
+                values[name] = _or_unloggable(to_plain, next(arrays).item())
         return values
 
     def _copy_on_device(self) -> Copies | None:

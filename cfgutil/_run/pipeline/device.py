@@ -36,12 +36,12 @@ class Copies:
 
     def fetch(self) -> list[Any]:
         """The arrays in NumPy. Of one that spans processes, this is the part that is held here."""
-        import jax
+        import numpy as np
 
         blocks: list[dict[Corner, Any]] = [{} for _ in range(self._count)]
         for places, packed in self._parts:
             for layout, buffer in packed.items():
-                flat = jax.device_get(buffer)
+                flat = np.asarray(buffer)
                 start = 0
                 for argument, shape in layout:
                     number, corner = places[argument]

@@ -59,6 +59,7 @@ class Writer:
         # The sizes of the queued entries that hold much media. A running total would need a lock.
         self._large_sizes: collections.deque[int] = collections.deque()
         self._rates = rates
+        self._has_rows = self._has_captures = False
         self._watches_rank = watches_rank
         start_thread("cfgutil-writer", self._serve)
         exits.register(self)
@@ -133,7 +134,7 @@ class Writer:
 
     def _tick(self) -> None:
         try:
-            flushed = self._requests.get(timeout=_TIMING_TICK_SECS if self._rates else _TICK_SECS)
+            flushed = self._requests.get(timeout=self._tick_secs())
         except queue.Empty:
             flushed = None
         self._drain()
@@ -142,6 +143,11 @@ class Writer:
             flushed.set()
         for feed in self._feeds:
             feed.report_if_hung()
+
+    def _tick_secs(self) -> float:
+        # Plain numbers are ready when they are logged, and that time is known however late they are seen.
+        may_use_device = self._has_captures or not self._has_rows
+        return _TIMING_TICK_SECS if self._rates and may_use_device else _TICK_SECS
 
     def _drain(self) -> None:
         """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless."""
@@ -156,6 +162,7 @@ class Writer:
                 rows = []
                 media_bytes = 0
             if isinstance(values, Capture):
+                self._has_captures = True
                 media_bytes += values.nbytes
                 values = self._fetch(values)
             delay = max(0.0, time.time() - when) if must_wait else 0.0
@@ -175,6 +182,7 @@ class Writer:
     def _deliver(self, rows: list[Row], media_bytes: int) -> None:
         if not rows:
             return
+        self._has_rows = True
         if self._watches_rank:
             self._check_rank()
         if self._directory:
