@@ -18,7 +18,7 @@ _MODULES = {
     "_config.export.fingerprint": ("compute_hash", "fingerprint"),
     "_config.export.json_schema": ("json_schema",),
     "_config.export.save": ("explain", "save", "to_dict"),
-    "_config.export.to_args": ("to_args",),
+    "_config.flags.to_args": ("to_args",),
     "_config.flags.define": ("DEFINE_dataclass", "flags_parser"),
     "_config.flags.parse": ("parse_args",),
     "_support.batches": ("pop_metadata",),

@@ -14,10 +14,10 @@ from cfgutil._config.export.json_schema import json_schema as json_schema
 from cfgutil._config.export.save import explain as explain
 from cfgutil._config.export.save import save as save
 from cfgutil._config.export.save import to_dict as to_dict
-from cfgutil._config.export.to_args import to_args as to_args
 from cfgutil._config.flags.define import DEFINE_dataclass as DEFINE_dataclass
 from cfgutil._config.flags.define import flags_parser as flags_parser
 from cfgutil._config.flags.parse import parse_args as parse_args
+from cfgutil._config.flags.to_args import to_args as to_args
 from cfgutil._config.load import dataclass_from_config as dataclass_from_config
 from cfgutil._config.load import load as load
 from cfgutil._config.load import override as override

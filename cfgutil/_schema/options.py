@@ -14,7 +14,7 @@ from cfgutil._schema.schema import Default, Field, Schema
 class Option:
     """A field at a path. `owners` are the variants that have it, if not all of them do."""
 
-    __slots__ = ("default", "field", "other_paths", "owners", "path", "schema", "secret")
+    __slots__ = ("default", "field", "other_paths", "owners", "path", "schema", "secret", "twins")
 
     def __init__(self, schema: Schema, field: Field, above: Option | None, top: Kept | None) -> None:
         self.schema = schema
@@ -23,6 +23,9 @@ class Option:
         self.default: Default = Default(above.default if above else top, schema, field)
         self.secret: bool = field.node.secret or (above is not None and above.secret)
         self.owners: Sequence[Schema] = ()
+
+        self.twins: Sequence[Option] = ()
+        """The fields at the same path in other variants."""
 
         self.other_paths: Sequence[str] = ()
         """The paths that aliases and `Renamed` allow too."""
@@ -45,7 +48,10 @@ def options_of(root: Section, top: Kept | None = None) -> dict[str, Option]:
         for schema in schemas:
             for name, field in schema.fields.items():
                 option = Option(schema, field, above, top)
-                if found.setdefault(option.path, option) is option and len(schemas) > 1:
+                first = found.setdefault(option.path, option)
+                if first is not option:
+                    first.twins = (*first.twins, option)
+                elif len(schemas) > 1:
                     owners = [other for other in schemas if name in other.fields]
                     option.owners = owners if len(owners) < len(schemas) else ()
                 inner = field.node.as_section

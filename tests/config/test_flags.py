@@ -61,6 +61,10 @@ def parse(request):
         ),
         (["--config.opt.wd=1", "--config.opt={lr:0.5}"], {"opt": Opt(0.5, 1.0)}),
         (["--config.extra.lr=0.5"], {"extra": Opt(0.5)}),
+        (
+            ["--config.steps=1", '--config={steps: 2, opt.lr: 1, name: "b\\n"}'],
+            {"steps": 2, "opt": Opt(1.0), "name": "b\n"},
+        ),
         (["--config.extra={}"], {"extra": Opt()}),
         (["--config.extra.lr=0.5", "--config.extra=None"], {}),
     ],

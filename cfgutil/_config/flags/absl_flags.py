@@ -1,144 +1,133 @@
 """A config as absl flags. absl has no flags by prefix, so each field has its own.
 
-Each flag keeps what it was given, and the config is derived from them all. So `flagsaver`, which saves and
-restores every flag's attributes, needs no help.
+A flag keeps no value. It hands what it is given to its `Family`, and reads its part of the config from there.
 """
 
 from __future__ import annotations
 
-import copy
-import itertools
-import sys
+import os
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
 from absl import flags
 
-from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._config.flags.absl_calls import Access
+from cfgutil._config.flags.family import Entry, Family, FlagError
 from cfgutil._config.road import Loaded
 from cfgutil._schema.classes import is_config_class
-from cfgutil._schema.errors import ConfigError
+from cfgutil._schema.errors import warn
 from cfgutil._schema.foreign import is_array
-from cfgutil._schema.given import NOWHERE, Given
+from cfgutil._schema.given import ABSENT, NOWHERE, Given
 from cfgutil._schema.options import Option
-
-Entry = tuple[int, str | Given]
-"""When a flag was given a value, and that value, as in a `Setting`."""
-
-_CLOCK = itertools.count()
+from cfgutil._support.text import MASK
 
 
-class Family:
-    """All the flags of one config."""
+class _Undo:
+    """What was settled before the call in `frame` assigned a value."""
 
-    def __init__(self, line: CommandLine) -> None:
-        self.line = line
-        self.flags: list[SettingFlag] = []
-        self._outcomes: dict[tuple[int, ...], Loaded | ConfigError] = {}
-        self._parse: FrameType | None = None
+    def __init__(self, frame: FrameType | None = None, settled: Sequence[Entry] = ()) -> None:
+        self.frame = frame
+        self.settled = settled
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Family:
-        twin = memo[id(self)] = Family(self.line)
-        twin.flags = copy.deepcopy(self.flags, memo)
-        return twin
-
-    def outcome(self) -> Loaded | ConfigError:
-        """Built once for each state of the flags, so the config is the same object every time it is read."""
-        entries = self._entries()
-        # An instance that Python code has assigned to the whole config outweighs all that came before it.
-        for number, (_, name, value) in reversed(list(enumerate(entries))):
-            if name == self.line.name and isinstance(value, Given) and is_config_class(type(value.value)):
-                entries = entries[number:]
-                break
-        state = tuple(when for when, _, _ in entries)
-        if state not in self._outcomes:
-            try:
-                self._outcomes[state] = self.line.load([(name, value) for _, name, value in entries])
-            except ConfigError as error:
-                self._outcomes[state] = error
-        return self._outcomes[state]
-
-    def is_repeat(self) -> bool:
-        """Whether the parse under way gives just what the flags had, in the same order."""
-        before = sorted((when, flag.name, value) for flag in self.flags for when, value in flag.settled)
-        return [entry[1:] for entry in before] == [entry[1:] for entry in self._entries()]
-
-    def _entries(self) -> list[tuple[int, str, str | Given]]:
-        given = (flag for flag in self.flags if flag.settled or flag.pending)
-        return sorted((when, flag.name, value) for flag in given for when, value in flag.entries())
-
-    def join_parse(self) -> None:
-        """Forget what an earlier parse left behind, when it failed on somebody else's flag."""
-        parse = parse_under_way()
-        if self._parse not in (None, parse):
-            self.end_parse(keep=False)
-        self._parse = parse
-
-    def end_parse(self, keep: bool) -> None:
-        self._parse = None
-        for flag in self.flags:
-            if flag.pending:
-                flag.settled = flag.entries() if keep else flag.settled
-                flag.pending = ()
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Undo:
+        return self
 
 
 class SettingFlag(flags.Flag[Any]):
-    """A flag whose text is only noted. It is read with all the others, when the parse is over."""
+    """A flag that gives a config some of its values."""
 
-    settled: tuple[Entry, ...] = ()
-    pending: tuple[Entry, ...] = ()
     family: Any = None
+    _undo = _Undo()
 
     def __init__(self, family: Family, name: str, help: str, boolean: bool = False) -> None:
         super().__init__(_ANY_TEXT, None, name, None, help, boolean=boolean)
         self.family = family
-        family.flags.append(self)
-
-    def entries(self) -> tuple[Entry, ...]:
-        """A value that is given again takes the place of the earlier one, so a second parse adds nothing."""
-        if not self.pending:
-            return self.settled
-        again = [value for _, value in self.pending]
-        return (*(entry for entry in self.settled if entry[1] not in again), *self.pending)
+        self.validators += family.validators[:1]
 
     def parse(self, argument: Any) -> None:
-        self.family.join_parse()
-        value = argument if isinstance(argument, str) else Given(argument, NOWHERE)
-        self.pending += ((next(_CLOCK), value),)
+        self.family.give(self.name, self._parsed(argument))
         self.present += 1
 
     def unparse(self) -> None:
-        self.settled = self.pending = ()
+        self.family.forget(self.name)
         self.using_default_value, self.present = True, 0
 
     def serialize(self) -> str:
         return ""
 
+    def _set_default(self, value: Any) -> None:
+        if self.family is not None:  # absl's own `__init__` sets None.
+            self.family.set_default(self.name, self._parsed_default(value))
+        self.default = self.default_unparsed = value
+
     @property
     def value(self) -> Any:
-        """None while the flags give no valid config. absl reads every flag, and must not be stopped."""
+        """It never raises, since absl reads every flag and must not be stopped."""
         outcome = self.family.outcome()
-        return self._part_of(outcome.config) if isinstance(outcome, Loaded) else None
+        return self._part_of(outcome.config) if isinstance(outcome, Loaded) else self._without_config()
 
     @value.setter
     def value(self, value: Any) -> None:
-        if self.family is not None:  # absl's own `__init__` sets None.
-            self.settled += ((next(_CLOCK), Given(value, NOWHERE)),)
+        """absl also sets a value to do other things, which are told apart by the caller."""
+        access, family = Access(), self.family
+        alias = access.new_alias()
+        if alias is not None:
+            self._adopt(alias)
+        elif access.is_from("_set_default"):
+            self._set_default(value)
+        elif access.is_from("unparse"):
+            self.unparse()
+        elif access.is_from("_set_attributes") and access.frame is self._undo.frame:
+            family.settled = self._undo.settled  # A validator has refused the value that this call set.
+        elif not access.is_from("restore_flag_values"):
+            self._undo = _Undo(access.frame if access.is_from("_set_attributes") else None, family.settled)
+            family.assign(self.name, [Given(value, NOWHERE)])
+
+    def _adopt(self, alias: Any) -> None:
+        self.family.aliases = self.family.aliases | {alias.name: self.name}
+        alias.validators += self.family.validators[:1]
+        alias.serialize = lambda: ""  # The config's own flag writes all of it.
+
+    def _parsed(self, argument: Any) -> list[str | Given]:
+        """A flag that is meant to be repeated takes a list, as absl's own multi flags do."""
+        is_repeatable = self.name == self.family.line.name or self.name.endswith("+")
+        arguments = argument if is_repeatable and isinstance(argument, (list, tuple)) else [argument]
+        return [each if isinstance(each, str) else Given(each, NOWHERE) for each in arguments]
+
+    def _parsed_default(self, value: Any) -> list[str | Given]:
+        return self._parsed(value)
 
     def _part_of(self, config: Any) -> Any:
         raise NotImplementedError
+
+    def _without_config(self) -> Any:
+        """The value while the flags give no valid config."""
+        return None
 
 
 class ConfigFlag(SettingFlag):
     """`--config=FILE`. Its value is the whole config."""
 
     def serialize(self) -> str:
-        from cfgutil._config.export.to_args import flags_between
-        from cfgutil._config.export.views import Faithful
+        from cfgutil._config.flags.to_args import FlagWriter
 
         line, config = self.family.line, self.value
-        default = line.default if is_config_class(type(line.default)) else line.root.roots[0].defaults()
-        return "\n".join(flags_between(default, config, self.name, Faithful())) if config is not None else ""
+        if config is None:
+            return ""
+        writer = FlagWriter(line)
+        lines = writer.changes(config)
+        for problem in writer.view.problems("the flag file will not have it"):
+            warn(str(problem))
+        # The program that reads the file may or may not call `set_default` as this one has.
+        return "\n".join(FlagWriter(line).everything(config) if self.family.defaults else lines)
+
+    def _set_default(self, value: Any) -> None:
+        super()._set_default(value)
+        self.default_as_str = repr(os.fspath(value)) if isinstance(value, (str, os.PathLike)) else None
+
+    def _parsed_default(self, value: Any) -> list[str | Given]:
+        return [] if value is None else self._parsed(value)
 
     def _part_of(self, config: Any) -> Any:
         return config
@@ -148,14 +137,14 @@ class FieldFlag(SettingFlag):
     """`--config.optim.lr`. Reading docs and defaults takes time, so its help is made only when absl asks."""
 
     def __init__(self, family: Family, name: str, boolean: bool, option: Option | None = None) -> None:
-        self._option = option
+        self.option = option
         super().__init__(family, name, "", boolean)
 
     @property
     def help(self) -> str:
         from cfgutil._config.flags.help import about
 
-        return about(self._option) if self._option else ""
+        return about(self.option) if self.option else ""
 
     @help.setter
     def help(self, text: str) -> None:
@@ -165,7 +154,7 @@ class FieldFlag(SettingFlag):
     def default_as_str(self) -> str | None:
         from cfgutil._config.flags.help import default_of
 
-        return default_of(self._option) if self._option else None
+        return default_of(self.option) if self.option else None
 
     @default_as_str.setter
     def default_as_str(self, text: str | None) -> None:
@@ -175,22 +164,49 @@ class FieldFlag(SettingFlag):
     def parser(self) -> _Syntax:
         from cfgutil._config.flags.help import type_of
 
-        return _Syntax(type_of(self._option) if self._option else "")
+        return _Syntax(type_of(self.option) if self.option else "")
 
     @parser.setter
     def parser(self, parser: object) -> None:
         pass
 
+    def _set_default(self, value: Any) -> None:
+        super()._set_default(value)
+        if value is not None and self.option and self.option.secret:
+            self.default = self.default_unparsed = MASK  # `--helpxml` prints it.
+
+    def _parsed_default(self, value: Any) -> list[str | Given]:
+        values, line = self._parsed(value), self.family.line
+        problems = line.problems_alone(self.option, (self.name, values[0])) if self.option else []
+        if problems:
+            raise FlagError(line.root.name, problems)
+        return values
+
     def _part_of(self, config: Any) -> Any:
-        """It is None for a secret, which absl would show, and for an array, on which `flagsaver` fails."""
-        if self._option is None or self._option.secret:
+        if self.option is None:
             return None
-        for key in self._option.path.split("."):
+        for key in self.option.path.split("."):
             if isinstance(config, dict):
                 config = config.get(key)
             else:
                 config = getattr(config, key, None) if is_config_class(type(config)) else None
-        return None if is_array(config) else config
+        return self._shown(config)
+
+    def _without_config(self) -> Any:
+        """A validator of this field should not fail just because another field has yet to be given."""
+        if self.option is None or self.option.field.node.has_sections:
+            return None
+        entries = [*self.family.defaults, *self.family.entries()]
+        own = [value for _, name, value in entries if name == self.name]
+        if own:
+            return self._shown(own[-1].value) if isinstance(own[-1], Given) else None
+        default = self.option.default.get()
+        return None if default is ABSENT else self._shown(default)
+
+    def _shown(self, value: Any) -> Any:
+        """Only a validator sees a secret, which absl would print, or an array, on which `flagsaver` fails."""
+        is_withheld = is_array(value) or (self.option is not None and self.option.secret)
+        return None if is_withheld and not Access().is_for_validator() else value
 
 
 class _Syntax(flags.ArgumentParser[Any]):
@@ -207,11 +223,3 @@ class _Syntax(flags.ArgumentParser[Any]):
 
 
 _ANY_TEXT = _Syntax("")
-
-
-def parse_under_way() -> FrameType | None:
-    """The frame of the `FLAGS(argv)` call that is running. absl tells a flag nothing about it."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code is not flags.FlagValues.__call__.__code__:
-        frame = frame.f_back
-    return frame

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 
 from cfgutil._config.flags.command_line import CommandLine
-from cfgutil._schema.errors import Problem
+from cfgutil._schema.errors import Problem, warn
 from cfgutil._schema.syntax import scalars
 
 TakesValue = Callable[[str, str], bool]
@@ -15,53 +16,57 @@ TakesValue = Callable[[str, str], bool]
 class Argument:
     """A flag with its value, or with no `name` a word that is no flag. `position` counts from 1."""
 
-    __slots__ = ("is_detached", "is_ours", "name", "position", "value")
+    __slots__ = ("is_after_end", "is_bare", "is_detached", "is_ours", "name", "position", "value")
 
-    def __init__(self, name: str, value: str | None, position: int) -> None:
+    def __init__(self, name: str, value: str | None, position: int, is_after_end: bool = False) -> None:
         self.name = name
         self.value = value  # None if the flag has none.
         self.position = position
+        self.is_after_end = is_after_end  # Whether it follows `--`.
+        self.is_bare = value is None  # Whether it was written with no equals sign.
         self.is_ours = False
         self.is_detached = False  # Whether the value was the next word.
 
 
 def read_argv(
-    line: CommandLine, argv: Sequence[str], takes_value: TakesValue, problems: list[Problem]
+    line: CommandLine, words: Sequence[str], takes_value: TakesValue, respell: Callable[[str], str]
 ) -> list[Argument]:
-    """The arguments in `argv` and in its flag files."""
-    words = list(_with_flag_files(argv, (), problems))
+    """The arguments in `words`. `respell` gives the usual name of a flag that was written another way."""
     end = words.index("--") if "--" in words else len(words)
     arguments, position = [], 0
     while position < end:
         name, value = split_flag(words[position])
-        argument = Argument(name, value if name else words[position], position + 1)
+        argument = Argument(name and respell(name), value if name else words[position], position + 1)
         position += 1
         following = words[position] if position < end else None
         if name and _reads_next_word(line, argument, following, takes_value):
             argument.value, argument.is_detached = following, True
             position += 1
         arguments.append(argument)
-    return arguments + [Argument("", word, number) for number, word in enumerate(words[end + 1 :], end + 2)]
+    rest = enumerate(words[end + 1 :], end + 2)
+    return arguments + [Argument("", word, number, is_after_end=True) for number, word in rest]
 
 
 def _reads_next_word(
     line: CommandLine, argument: Argument, following: str | None, takes_value: TakesValue
 ) -> bool:
     """Work out whose flag this is, and give a switch its value. True if the next word is its value."""
-    name, is_bare = argument.name, argument.value is None
-    positive = name.removeprefix("no")
-    if is_bare and positive != name and (positive == line.print_name or line.is_switch(positive)):
-        argument.name, argument.value, argument.is_ours = positive, "false", True
+    name = argument.name
+    argument.is_ours = line.owns(name)
+    if not argument.is_bare:
         return False
-    argument.is_ours = name in (line.name, line.print_name) or line.path_in(name) is not None
-    if not is_bare:
+    positive = name.removeprefix("no")
+    if not argument.is_ours and (positive == line.print_name or line.is_switch(positive)):
+        argument.name, argument.value, argument.is_ours = positive, "false", True
         return False
     if name == line.print_name or line.is_switch(name):
         argument.value = "true"
         return name != line.print_name and following is not None and _is_switch_value(following)
     if following is None:
         return False
-    return not following.startswith("--") if argument.is_ours else takes_value(name, following)
+    if not argument.is_ours:
+        return takes_value(name, following)
+    return not following.startswith("--") and not line.owns(split_flag(following)[0])
 
 
 def _is_switch_value(word: str) -> bool:
@@ -80,8 +85,14 @@ def needs_value(line: CommandLine, argument: Argument) -> Problem:
     return Problem(line.path_in(argument.name) or "", "the flag needs a value", f"--{argument.name}")
 
 
-def _with_flag_files(argv: Sequence[str], within: tuple[str, ...], problems: list[Problem]) -> Iterator[str]:
-    """`argv` with the lines of each `--flagfile` in its place. What follows `--` is no flag."""
+def with_flag_files(
+    argv: Sequence[str], problems: list[Problem] | None, within: tuple[str, ...] = ()
+) -> Iterator[str]:
+    """`argv` with the lines of each `--flagfile` in its place. What follows `--` is no flag.
+
+    With no list for `problems` this is a look ahead of absl, which will read the files too and say what is
+    wrong with them. It must then leave a pipe alone.
+    """
     words = iter(argv)
     for word in words:
         flag, value = split_flag(word)
@@ -90,15 +101,25 @@ def _with_flag_files(argv: Sequence[str], within: tuple[str, ...], problems: lis
         elif flag != "flagfile":
             yield word
         else:
-            name = next(words, "") if value is None else value
-            lines = [] if name in within else _lines_of(name, problems)
-            yield from _with_flag_files(lines, (*within, name), problems)
+            name = next(words, None) if value is None else value
+            lines = _lines_of(name, problems, within)
+            yield from with_flag_files(lines, problems, (*within, name or ""))
 
 
-def _lines_of(name: str, problems: list[Problem]) -> list[str]:
+def _lines_of(name: str | None, problems: list[Problem] | None, within: tuple[str, ...]) -> list[str]:
     from cfgutil._config.sources.files.limits import Unreadable
     from cfgutil._config.sources.files.storage import read_text
 
+    if problems is None:
+        if not name or name in within or not os.path.isfile(os.path.expanduser(name)):
+            return []
+        problems = []
+    if name is None:
+        problems.append(Problem("", "the flag needs a value", "--flagfile"))
+        return []
+    if name in within:
+        warn(f"the flag file {name!r} names itself, and is read only once; remove that line")
+        return []
     try:
         lines = [line.strip() for line in read_text(name).split("\n")]
     except Unreadable as error:

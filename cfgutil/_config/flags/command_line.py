@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterable, Sequence
+from typing import cast
 
+from cfgutil._config.engine.build import build
+from cfgutil._config.engine.merge import merge
+from cfgutil._config.engine.report import Report
 from cfgutil._config.load import default_for
 from cfgutil._config.road import Loaded, assemble
 from cfgutil._config.sources.layers import Layer, layers_of
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
+from cfgutil._schema.equality import same
 from cfgutil._schema.errors import Problem
 from cfgutil._schema.given import DEFAULT, Append, Given, Kept, Origin, Text, patch_at
 from cfgutil._schema.nodes.node import Node
@@ -33,7 +39,7 @@ class CommandLine:
         self.default = default
         self.print_name = f"print_{name}"
         self.root = root_of(default)
-        self._references = references
+        self.references = references
 
     @functools.cached_property
     def options(self) -> dict[str, Option]:
@@ -44,47 +50,100 @@ class CommandLine:
         """The path in a flag's name, without the `+` of `+=`. None if it is no dotted flag of ours."""
         return flag[len(self.name) + 1 :].removesuffix("+") if flag.startswith(f"{self.name}.") else None
 
+    def owns(self, flag: str) -> bool:
+        return flag in (self.name, self.print_name) or self.path_in(flag) is not None
+
+    def nodes_of(self, flag: str) -> list[Node]:
+        """The types that a dotted flag may have, in any variant."""
+        try:
+            *_, nodes = nodes_along(self.root, paths.split(self.path_in(flag) or ""))
+        except ValueError:
+            return []
+        return nodes
+
     def is_switch(self, flag: str) -> bool:
         """Whether the flag is a bool's, and so needs no value."""
-        path = self.path_in(flag)
-        if not path or flag.endswith("+"):
-            return False
-        try:
-            *_, nodes = nodes_along(self.root, paths.split(path))
-        except ValueError:
-            return False
+        nodes = self.nodes_of(flag) if self.path_in(flag) and not flag.endswith("+") else []
         return bool(nodes) and all(map(is_bool, nodes))
 
-    def load(self, settings: Sequence[Setting], earlier: Iterable[Problem] = ()) -> Loaded:
-        """Files come first, in order, and then all dotted flags as one layer. Raises `ConfigError`."""
+    def load(
+        self, settings: Sequence[Setting], earlier: Iterable[Problem] = (), defaults: Sequence[Setting] = ()
+    ) -> Loaded:
+        """Files come first, in order, and then all dotted flags as one layer. Raises `ConfigError`.
+
+        The `defaults` lie under all that, except that a default file counts only if no other is given.
+        """
         problems = list(earlier)
-        files = (value for flag, value in settings if flag == self.name)
-        sources = [value.value if isinstance(value, Given) else value for value in files]
-        layers = layers_of(sources, self.root.name, problems, self._references)
-        dotted = self._dotted_layer(settings, problems)
-        if dotted.mappings:
-            layers.append(dotted)
+        default_sources = self._sources(defaults)
+        default_files = [source for source in default_sources if isinstance(source, (str, os.PathLike))]
+        objects = [source for source in default_sources if not isinstance(source, (str, os.PathLike))]
+        layers = [
+            *layers_of(objects, self.root.name, problems),
+            *self._dotted_layer(defaults, "set_default of --", problems),
+            *layers_of(self._sources(settings) or default_files, self.root.name, problems, self.references),
+            *self._dotted_layer(settings, "--", problems),
+        ]
         return assemble(self.root, default_for(self.root, self.default), layers, problems)
 
-    def _dotted_layer(self, settings: Sequence[Setting], problems: list[Problem]) -> Layer:
+    def problems_alone(self, option: Option, setting: Setting) -> list[Problem]:
+        """What is wrong with a field's value, whatever the rest of the config will be."""
+        flag, value = setting
+        node = option.field.node
+        given = value if isinstance(value, Given) else Text(value, is_flag=True)
+        has_reference = isinstance(value, str) and "${" in value
+        if has_reference or node.has_sections or option.twins or option.schema.kind.runs_code:
+            return []
+        _, notes = build(node, merge(node, [given], Report()))
+        if notes and same(given.value, option.default.get()):
+            return []
+        fatal = [note for note in notes if note.is_fatal(strict=True)]
+        messages = [note.masked or note.message if option.secret else note.message for note in fatal]
+        return [Problem(option.path, message, f"set_default of --{flag}") for message in messages]
+
+    def _sources(self, settings: Sequence[Setting]) -> list[object]:
+        values = (value for flag, value in settings if flag == self.name and not _is_mapping(value))
+        return [value.value if isinstance(value, Given) else value for value in values]
+
+    def _dotted_layer(self, settings: Sequence[Setting], start: str, problems: list[Problem]) -> list[Layer]:
+        """The layer of the flags that are no files, if there are any. Their origins begin with `start`."""
         mappings: list[Given] = []
         layer = Layer(mappings)
         for flag, value in settings:
-            path = self.path_in(flag)
-            if path is None:
+            if flag == self.name and not _is_mapping(value):
                 continue
-            origin = Origin("flag", f"--{flag.removesuffix('+')}", layer=layer)
+            origin = Origin("flag", start + flag.removesuffix("+"), layer=layer)
             if isinstance(value, Given):
                 given = Given(value.value, origin)
             else:
-                text = Text(value, origin, is_flag=True, references=self._references)
-                layer.has_references |= text.has_reference
-                given = Given(Append(text), origin) if flag.endswith("+") else text
+                given = Text(value, origin, is_flag=True, references=self.references)
+                layer.has_references |= given.has_reference
+            path = self.path_in(flag)
             try:
-                mappings.append(patch_at(paths.split(path), given))
+                mappings.append(_mapping_of(path, given, appends=flag.endswith("+")))
             except ValueError as error:
-                problems.append(Problem(path[:200], str(error), origin.name[:200]))
-        return layer
+                problems.append(Problem((path or "")[:200], str(error), origin.name[:200]))
+        return [layer] if mappings else []
+
+
+def _is_mapping(value: str | Given) -> bool:
+    """Whether the value of `--NAME` is no file but values, as in `--config={steps: 5}`."""
+    return isinstance(value, str) and value.startswith("{") and value.endswith("}")
+
+
+def _mapping_of(path: str | None, given: Given, appends: bool) -> Given:
+    """What one flag gives the top of the config. Raises ValueError."""
+    if path is None:
+        from cfgutil._schema.syntax import inline
+
+        mapping = inline.parse(cast("Text", given))
+        if not isinstance(mapping.value, dict):
+            raise ValueError("expected one mapping")
+        return mapping
+    if appends:
+        if not isinstance(given, Text):
+            raise ValueError("+= takes text to parse; assign the whole list instead")
+        given = Given(Append(given), given.origin)
+    return patch_at(paths.split(path), given)
 
 
 def is_bool(node: Node) -> bool:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
 from absl import flags
 
-from cfgutil._config.flags.absl_flags import ConfigFlag, Family, FieldFlag, parse_under_way
-from cfgutil._config.flags.argv import Argument, needs_value, read_argv
-from cfgutil._config.flags.command_line import FILES_HELP, PRINT_HELP, CommandLine, is_bool
-from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._config.flags.absl_calls import ModuleRun
+from cfgutil._config.flags.absl_flags import ConfigFlag, FieldFlag
+from cfgutil._config.flags.argv import with_flag_files
+from cfgutil._config.flags.command_line import FILES_HELP, CommandLine, is_bool
+from cfgutil._config.flags.family import Family, excused_by
+from cfgutil._schema.errors import ConfigError
 from cfgutil._schema.given import TAG
 from cfgutil._schema.options import Option
-from cfgutil._schema.syntax.scalars import read_bool
 
 T = TypeVar("T")
 
@@ -74,24 +74,18 @@ def DEFINE_dataclass(
     Train(steps=5)
     """
     line = CommandLine(name, default, references)
-    family = Family(line)
-    main = ConfigFlag(family, name, f"{help} {FILES_HELP}" if help else FILES_HELP)
-    module = sys.argv[0]  # That is absl's name for the main module, whose flags `--help` shows.
-    flags.DEFINE_flag(main, flag_values, module)
-    for path, option in line.options.items():
-        is_switch = is_bool(option.field.node)
-        flag = FieldFlag(family, f"{name}.{path}", is_switch, option)
-        flag_values[flag.name] = flag
-        flag_values.register_flag_by_module(module, flag)
-        for other in _unlisted_paths(option):
-            if other not in line.options and f"{name}.{other}" not in flag_values:
-                flag_values[f"{name}.{other}"] = FieldFlag(family, f"{name}.{other}", is_switch)
-    _define_further(family, flag_values, sys.argv[1:])
-    flags.DEFINE_bool(line.print_name, False, PRINT_HELP, flag_values, module)
-    # Validators run at the end of every parse. One on the config's own flag would make absl read its value
-    # each time, and so build the defaults even when JAX parses flags of its own.
-    end_parse = functools.partial(_end_parse, family)
-    flags.register_validator(line.print_name, end_parse, flag_values=flag_values)  # type: ignore[no-untyped-call]
+    run = ModuleRun(sys._getframe(1).f_globals)
+    main = _flag_named(name, flag_values)
+    if isinstance(main, ConfigFlag) and run.repeats(main.family.run):
+        # As with absl's own flags, a module that is reloaded keeps what its flags were given.
+        main.family.line, main.family.run = line, run
+    elif main is not None and not main.allow_override:
+        raise flags.DuplicateFlagError.from_flag(name, flag_values)
+    else:
+        main = _define_family(Family(line, run), flag_values)
+    main.help = f"{help} {FILES_HELP}" if help else FILES_HELP
+    _define_fields(main.family, flag_values)
+    _define_further(main.family, flag_values, sys.argv[1:])
     return _Holder(flag_values, main)
 
 
@@ -109,13 +103,61 @@ def flags_parser(argv: Sequence[str], *, flag_values: flags.FlagValues = flags.F
     Train(betas=(0.9, 0.99))
     """
     for flag in [flag_values[name] for name in flag_values]:
-        if isinstance(flag, ConfigFlag):
-            _define_further(flag.family, flag_values, argv[1:])
+        if isinstance(flag, Family):
+            _define_further(flag, flag_values, argv[1:])
     if flag_values is not flags.FLAGS:
         return flag_values(argv)
     from absl import app
 
     return list(app.parse_flags_with_usage(list(argv)))
+
+
+def _define_family(family: Family, flag_values: flags.FlagValues) -> ConfigFlag:
+    flags.DEFINE_flag(family, flag_values, _main_module())
+    # The check is given this flag's value. That of the config's own flag would build the defaults at the end
+    # of every parse, even when JAX parses flags of its own.
+    flags.register_validator(family.name, family.check, flag_values=flag_values)  # type: ignore[no-untyped-call]
+    main = ConfigFlag(family, family.line.name, "")
+    flags.DEFINE_flag(main, flag_values, _main_module())
+    return main
+
+
+def _define_fields(family: Family, flag_values: flags.FlagValues) -> None:
+    """After a reload most flags are there already, and those of fields that are gone leave the help."""
+    line = family.line
+    listed = flag_values.flags_by_module_dict().setdefault(_main_module(), [])
+    listed[:] = (flag for flag in listed if not _is_field_of(family, flag))
+    for path, option in line.options.items():
+        is_switch = all(is_bool(each.field.node) for each in (option, *option.twins))
+        listed.append(_define_field(family, flag_values, f"{line.name}.{path}", is_switch, option))
+        for other in _unlisted_paths(option):
+            name = f"{line.name}.{other}"
+            if other not in line.options:
+                _define_field(family, flag_values, name, is_switch and not name.endswith(("+", TAG)))
+
+
+def _define_field(
+    family: Family, flag_values: flags.FlagValues, name: str, is_switch: bool, option: Option | None = None
+) -> flags.Flag[Any]:
+    flag = _flag_named(name, flag_values)
+    if isinstance(flag, FieldFlag) and flag.family is family:
+        flag.boolean, flag.option = is_switch, option
+    else:
+        flag = flag_values[name] = FieldFlag(family, name, is_switch, option)
+    return flag
+
+
+def _flag_named(name: str, flag_values: flags.FlagValues) -> flags.Flag[Any] | None:
+    return flag_values[name] if name in flag_values else None  # noqa: SIM401 - it has no `get`
+
+
+def _is_field_of(family: Family, flag: object) -> bool:
+    return isinstance(flag, FieldFlag) and flag.family is family
+
+
+def _main_module() -> str:
+    """absl's name for the main module, whose flags `--help` shows."""
+    return sys.argv[0]
 
 
 def _unlisted_paths(option: Option) -> list[str]:
@@ -132,66 +174,15 @@ def _unlisted_paths(option: Option) -> list[str]:
 def _define_further(family: Family, flag_values: flags.FlagValues, argv: Sequence[str]) -> None:
     """Define the other `--config.…` names in `argv`: indices, dict keys, and typos to report."""
     line = family.line
-    arguments = _read(line, flag_values, argv)
-    undefok = ",".join(each.value or "" for each in arguments if each.name == "undefok")
-    excused = {name.strip() for name in undefok.split(",")}
+    arguments = family.read(list(with_flag_files(argv, problems=None)), flag_values)
+    excused = excused_by(arguments)
     for argument in arguments:
-        is_negated = argument.value is None and argument.name.startswith(f"no{line.name}.")
-        name = argument.name[2:] if is_negated else argument.name
-        is_new = name not in flag_values and name not in excused and " " not in name
-        if is_new and line.path_in(name) is not None:
-            # A typo with no value must not take the next flag for one.
-            flag_values[name] = FieldFlag(family, name, argument.value is None or line.is_switch(name))
-
-
-def _read(line: CommandLine, flag_values: flags.FlagValues, argv: Sequence[str]) -> list[Argument]:
-    """absl's own parse will say what is wrong with a flag file."""
-
-    def takes_value(name: str, following: str) -> bool:
-        return name == "undefok" or (name in flag_values and not flag_values[name].boolean)
-
-    return read_argv(line, argv, takes_value, problems=[])
-
-
-def _end_parse(family: Family, prints: bool) -> bool:
-    family.join_parse()
-    problems = list(_misread_by_absl(family))
-    if family.is_repeat() and not (prints or problems):
-        family.end_parse(keep=False)
-        return True
-    outcome = family.outcome()
-    if isinstance(outcome, ConfigError):
-        problems += outcome.problems
-    family.end_parse(keep=not problems)
-    if problems or isinstance(outcome, ConfigError):
-        raise _FlagError(family.line.root.name, problems)
-    if prints:
-        from cfgutil._config.flags.parse import print_config
-
-        print_config(outcome)
-    return True
-
-
-class _FlagError(ConfigError, flags.IllegalFlagValueError):
-    """What a failed parse raises: absl's error, so that `app.run` prints it, and ours, with the problems."""
-
-
-def _misread_by_absl(family: Family) -> Iterator[Problem]:
-    """absl takes `--config.amp false` as True, and in `--config.name --x` it takes `--x` for the name."""
-    line, given = family.line, {flag.name: flag for flag in family.flags if flag.pending}
-    frame = parse_under_way() if given else None
-    if frame is None:
-        return
-    # The `argv` of the `FLAGS(argv)` call that is under way need not be `sys.argv`.
-    flag_values, argv = frame.f_locals.get("self", flags.FLAGS), frame.f_locals.get("argv", sys.argv)
-    for argument in _read(line, flag_values, argv[1:]):
-        if argument.name not in given:
+        name = argument.name
+        if argument.value is None and not argument.is_ours:
+            name = name.removeprefix("no")
+        path = line.path_in(name)
+        if path is None or (path in line.options and name in flag_values) or name in excused or " " in name:
             continue
-        is_switch = given[argument.name].boolean
-        if argument.value is None:
-            # A dict's key has no declared type, so with no value it is a switch, unless it is an index.
-            if not is_switch or "[" in argument.name:
-                yield needs_value(line, argument)
-        elif is_switch and argument.is_detached and not read_bool(argument.value):
-            message = f"a bool takes its value after an equals sign: write --{argument.name}={argument.value}"
-            yield Problem(line.path_in(argument.name) or "", message, f"--{argument.name}")
+        if name not in flag_values or _is_field_of(family, flag_values[name]):
+            # A typo with no value must not take the next flag for one.
+            _define_field(family, flag_values, name, argument.value is None or line.is_switch(name))

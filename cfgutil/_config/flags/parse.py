@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
-from cfgutil._config.flags.argv import Argument, needs_value, read_argv
+from cfgutil._config.flags.argv import Argument, needs_value, read_argv, with_flag_files
 from cfgutil._config.flags.command_line import CommandLine, Setting
 from cfgutil._config.road import Loaded
 from cfgutil._schema.errors import ConfigError, Problem
@@ -62,15 +62,17 @@ def print_and_exit(text: str) -> None:
 
 def _parse(line: CommandLine, argv: Sequence[str]) -> object:
     problems: list[Problem] = []
-    arguments = read_argv(line, argv, _may_be_its_value, problems)
+    arguments = read_argv(line, list(with_flag_files(argv, problems)), _may_be_its_value, str)
     if any(argument.name in _HELP for argument in arguments):
         from cfgutil._config.flags.help import help_text
 
         print_and_exit(help_text(line, os.path.basename(sys.argv[0])))
     settings: list[Setting] = []
     prints = False
-    for argument in arguments:
-        if not argument.is_ours or argument.value is None:
+    for before, argument in zip([None, *arguments], arguments, strict=False):
+        if not argument.name:
+            problems.append(_about_word(line, before, argument))
+        elif not argument.is_ours or argument.value is None:
             problems.append(_about(line, argument))
         elif argument.name != line.print_name:
             settings.append((argument.name, argument.value))
@@ -95,14 +97,19 @@ def _may_be_its_value(flag: str, following: str) -> bool:
     return not following.startswith("-")
 
 
+def _about_word(line: CommandLine, before: Argument | None, argument: Argument) -> Problem:
+    from cfgutil._config.flags.leftovers import advice_on
+
+    advice = advice_on(line, before, argument.value or "")
+    usage = f"this is not a flag; give a file as --{line.name}=FILE and a value as --{line.name}.KEY=VALUE"
+    return Problem("", advice or usage, f"argument {argument.position}")
+
+
 def _about(line: CommandLine, argument: Argument) -> Problem:
     """Values are not quoted, since one may be a secret."""
     from cfgutil._schema.suggestions import nearest_path
 
     flag = argument.name
-    if not flag:
-        advice = f"give a file as --{line.name}=FILE and a value as --{line.name}.KEY=VALUE"
-        return Problem("", f"this is not a flag; {advice}", f"argument {argument.position}")
     name = flag[2:] if flag.startswith(f"no{line.name}.") else flag
     path = line.path_in(name) or ""
     if name == line.name or path in line.options:

@@ -1,0 +1,120 @@
+"""From a config back to the flags that give it."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from typing import Any
+
+from cfgutil._config.engine.build import build
+from cfgutil._config.engine.merge import merge
+from cfgutil._config.engine.report import Report
+from cfgutil._config.export.views import Faithful, dumped, map_text
+from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._config.load import checked_instance
+from cfgutil._schema.classes import is_config_class
+from cfgutil._schema.compile import ANY
+from cfgutil._schema.equality import same
+from cfgutil._schema.given import ABSENT, TAG, Keys, Text
+from cfgutil._schema.nodes.node import Hidden, Node
+from cfgutil._schema.nodes.sections import Fields
+from cfgutil._schema.syntax import inline, paths, scalars
+from cfgutil._schema.syntax.references import escape
+
+
+def to_args(cfg: Any, name: str = "config") -> list[str]:
+    """The flags that turn the defaults of the config's class into `cfg`, without its secrets.
+
+    Each is one argument, so pass the list through `shlex.join` for a shell.
+
+    >>> import cfgutil, dataclasses
+    >>> Train = dataclasses.make_dataclass("Train", [("steps", int, 100), ("lr", float, 0.1)])
+    >>> cfgutil.to_args(Train(lr=0.5))
+    ['--config.lr=0.5']
+    """
+    writer = FlagWriter(CommandLine(name, type(checked_instance(cfg, "to_args")), references=True))
+    flags = writer.changes(cfg)
+    writer.view.refuse_unnamed(cfg)
+    return flags
+
+
+class FlagWriter:
+    """Writes a config as the flags of `line`. What cannot be written is left out, and listed in `view`."""
+
+    def __init__(self, line: CommandLine) -> None:
+        self.view = Faithful()
+        self._line = line
+
+    def changes(self, cfg: object) -> list[str]:
+        """The flags that turn the line's default into `cfg`."""
+        default = self._line.default
+        old = default if is_config_class(type(default)) else self._line.root.roots[0].defaults()
+        return list(self._flags(dumped(old), dumped(cfg), ()))
+
+    def everything(self, cfg: object) -> list[str]:
+        """The flags that give `cfg` whatever lies under them."""
+        return list(self._flags(None, dumped(cfg), ()))
+
+    def _flags(self, old: Fields | None, new: Fields, above: Keys) -> Iterator[str]:
+        for name, data in new.items():
+            if name == TAG or isinstance(data, Hidden):
+                continue
+            field, keys = new.schema.fields.get(name), (*above, name)
+            before = ABSENT if old is None else old.get(name, ABSENT)
+            if isinstance(data, Fields) and field and field.node.as_section:
+                if not isinstance(before, Fields) or before.schema is not data.schema:
+                    yield self._flag(keys, data.section.tag_of(data.schema))
+                    before = _fresh(data, field.shown_default())
+                yield from self._flags(None if old is None else before, data, keys)
+            elif not same(before, data) or _key_orders(before) != _key_orders(data):
+                unnamed = len(self.view.unnamed)
+                plain = self.view.plain(data, keys)
+                if len(self.view.unnamed) == unnamed:
+                    yield self._leaf(keys, field.node if field else ANY, plain)
+
+    def _leaf(self, keys: Keys, node: Node, data: object) -> str:
+        path = paths.join(keys)
+        text = self._text(node, data) if {" ", "="}.isdisjoint(path) else None
+        if text is not None:
+            return self._flag(keys, text)
+        # A str field takes its flag's text as it is, quotes and all. In a mapping it can be quoted.
+        return f"--{self._line.name}={inline.write({path: self._escaped(data)})}"
+
+    def _flag(self, keys: Keys, text: str) -> str:
+        return f"--{self._line.name}.{paths.join(keys)}={text}"
+
+    def _text(self, node: Node, data: object) -> str | None:
+        """What follows the equals sign, if one line can hold it. Text has quotes only where it needs them."""
+        if data is None:
+            return "None" if _reads_as(node, "None", None) else "null"
+        if isinstance(data, float) and node.placeholder is float:
+            return repr(data)
+        if not isinstance(data, str):
+            return inline.write(self._escaped(data))
+        if not data.isprintable() or data.endswith(" "):  # A flag file loses a space at the end of a line.
+            return None
+        return str(self._escaped(data if _reads_as(node, data, data) else scalars.quote(data)))
+
+    def _escaped(self, data: object) -> object:
+        return map_text(data, escape) if self._line.references else data
+
+
+def _fresh(data: Fields, default: object) -> Fields:
+    """What a section holds just after a flag has named its class."""
+    return data.section.dump_fields(default if type(default) is data.schema.cls else data.schema.defaults())
+
+
+def _key_orders(data: object) -> list[Any]:
+    if isinstance(data, dict):
+        return [list(data), *map(_key_orders, data.values())]
+    return list(map(_key_orders, data)) if isinstance(data, list) else []
+
+
+def _reads_as(node: Node, text: str, data: object) -> bool:
+    value, notes = build(node, merge(node, [Text(text, is_flag=True)], Report()))
+    if notes:  # It is a default that passes as it is, or quotes would not help.
+        return not node.holds(data)
+    read = ANY.dump_as(node, value)
+    if read != data and isinstance(value, enum.Enum) and not node.holds(data):
+        read = value.value  # A pydantic model may hold an Enum's value in its place.
+    return bool(read == data) and type(read) is type(data)
