@@ -14,7 +14,7 @@ from cfgutil._schema.schema import Default, Field, Schema
 class Option:
     """A field at a path. `owners` are the variants that have it, if not all of them do."""
 
-    __slots__ = ("default", "field", "other_paths", "owners", "path", "schema", "secret", "twins")
+    __slots__ = ("default", "field", "other_paths", "owners", "path", "schema", "secret", "twins", "variants")
 
     def __init__(self, schema: Schema, field: Field, above: Option | None, top: Kept | None) -> None:
         self.schema = schema
@@ -23,6 +23,9 @@ class Option:
         self.default: Default = Default(above.default if above else top, schema, field)
         self.secret: bool = field.node.secret or (above is not None and above.secret)
         self.owners: Sequence[Schema] = ()
+
+        self.variants: tuple[Schema, ...] = above.variants if above else ()
+        """The classes that must be chosen, from the top down, for the path to lead to this very field."""
 
         self.twins: Sequence[Option] = ()
         """The fields at the same path in other variants."""
@@ -34,6 +37,12 @@ class Option:
             prefixes = [f"{path}." for path in (above.path, *above.other_paths)] if above else [""]
             paths = [prefix + name for prefix in prefixes for name in (field.name, *other_names)]
             self.other_paths = paths[1:]
+
+    @property
+    def is_plain_section(self) -> bool:
+        """Whether it only holds fields, with no class to choose, so that help leaves its flag out."""
+        node = self.field.node
+        return type(node) is Section and not node.may_vary()
 
     def __deepcopy__(self, memo: dict[int, object]) -> Option:
         return self
@@ -48,6 +57,8 @@ def options_of(root: Section, top: Kept | None = None) -> dict[str, Option]:
         for schema in schemas:
             for name, field in schema.fields.items():
                 option = Option(schema, field, above, top)
+                if len(schemas) > 1:
+                    option.variants += (schema,)
                 first = found.setdefault(option.path, option)
                 if first is not option:
                     first.twins = (*first.twins, option)

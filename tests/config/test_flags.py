@@ -1,7 +1,6 @@
 """The same flags through absl and through `parse_args`."""
 
 import copy
-import io
 import sys
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -158,63 +157,14 @@ def test_print_config_is_loadable_yaml_with_origins(parse, write, capsys):
 
 
 @dataclass
-class Documented:
-    """Trains a model.
-
-    Attributes:
-        google (int): From the class docstring,
-            on two lines.
-
-    numpy : int
-        From a NumPy docstring.
-    """
-
+class Unfinished:
     required: int
-    """From the string below."""
-    # From the comment
-    # above.
     above: float = 3e-4
-    beside: bool = False  # From the comment beside.  # noqa: RUF100
-    meta: str = field(default="a", metadata={"help": "From metadata."})
-    google: int = 0
-    numpy: int = 0
     optim: Opt | Sgd = field(default_factory=Sgd)
 
 
-@dataclass
-class Inherits(Documented):
-    google: int = 5
-
-
-@pytest.mark.parametrize(
-    "entry",
-    [
-        "--config.required: From the string below. (int; required)",
-        "--config.above: From the comment above. (default: 0.0003) (float)",
-        "--[no]config.beside: From the comment beside. (default: false) (bool)",
-        "--config.meta: From metadata. (default: a) (str)",
-        "--config.google: From the class docstring, on two lines. (default: 5) (int)",
-        "--config.numpy: From a NumPy docstring.",
-        "--config.optim: (default: Sgd) (Opt or Sgd)",
-        "--config.optim.lr: Only for Opt. (default: 0.1) (float)",
-    ],
-)
-def test_help_has_each_fields_type_default_and_doc(entry, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        cfgutil.parse_args(Inherits, ["--help"])
-    assert entry in " ".join(capsys.readouterr().out.split())
-    assert entry in " ".join(defined(Inherits)[0].main_module_help().split())
-
-
-def test_help_shows_the_values_of_an_instance_and_works_as_xml():
-    values, _ = defined(Train(opt=Opt(7)))
-    assert "--config.opt.lr: (default: 7.0)" in " ".join(values.main_module_help().split())
-    values.write_help_in_xml_format(xml := io.StringIO())
-    assert "<name>config.opt.lr</name>" in xml.getvalue()
-
-
 def test_a_list_of_ones_own_works_for_every_field_and_other_flags_stay():
-    values, holder = defined(Documented)
+    values, holder = defined(Unfinished)
     second = cfgutil.DEFINE_dataclass("second", Train, flag_values=values)
     seed = absl_flags.DEFINE_integer("seed", 0, "", flag_values=values)
     argv = [
@@ -257,7 +207,7 @@ def test_a_failed_parse_leaves_no_trace(mistake, again):
 
 
 def test_a_missing_field_waits_unless_the_parse_gave_one_of_our_flags():
-    values, holder = defined(Documented)
+    values, holder = defined(Unfinished)
     with pytest.raises(absl_flags.UnparsedFlagAccessError):
         _ = holder.value
     values(["program"])

@@ -234,10 +234,9 @@ def test_references_are_followed(subject, write):
 def test_help_has_each_field_with_its_doc_and_default(subject, capsys):
     with pytest.raises(SystemExit):
         cfgutil.parse_args(subject.cls, ["--help"])
-    default = "    (default: 0.1)\n" if subject.has_defaults else ""
-    assert (
-        f"--config.{subject.prefix}lr: The size of a step.\n{default}    (float)" in capsys.readouterr().out
-    )
+    facts = ["float = 0.1"] if subject.has_defaults else ["float, required", "float"]
+    printed = " ".join(capsys.readouterr().out.split())
+    assert any(f"--config.{subject.prefix}lr {each} The size of a step." in printed for each in facts)
 
 
 def test_the_json_schema_tells_good_files_from_bad(subject):

@@ -13,12 +13,13 @@ from typing import Any
 from absl import flags
 
 from cfgutil._config.flags.absl_calls import Access
+from cfgutil._config.flags.command_line import ALIASES_BY_CLASS, read_alone
 from cfgutil._config.flags.family import Entry, Family, FlagError
 from cfgutil._config.road import Loaded
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.errors import warn
 from cfgutil._schema.foreign import is_array
-from cfgutil._schema.given import ABSENT, NOWHERE, Given
+from cfgutil._schema.given import ABSENT, NOWHERE, Given, Text
 from cfgutil._schema.options import Option
 from cfgutil._support.text import MASK
 
@@ -38,10 +39,11 @@ class SettingFlag(flags.Flag[Any]):
     """A flag that gives a config some of its values."""
 
     family: Any = None
+    default_as_str: str | None = None
     _undo = _Undo()
 
     def __init__(self, family: Family, name: str, help: str, boolean: bool = False) -> None:
-        super().__init__(_ANY_TEXT, None, name, None, help, boolean=boolean)
+        super().__init__(_ANY_TEXT, None, name, None, help, boolean=boolean, allow_using_method_names=True)
         self.family = family
         self.validators += family.validators[:1]
 
@@ -86,6 +88,7 @@ class SettingFlag(flags.Flag[Any]):
 
     def _adopt(self, alias: Any) -> None:
         self.family.aliases = self.family.aliases | {alias.name: self.name}
+        ALIASES_BY_CLASS[self.family.line.root.roots[0].cls][alias.name] = self.name
         alias.validators += self.family.validators[:1]
         alias.serialize = lambda: ""  # The config's own flag writes all of it.
 
@@ -117,7 +120,7 @@ class ConfigFlag(SettingFlag):
             return ""
         writer = FlagWriter(line)
         lines = writer.changes(config)
-        for problem in writer.view.problems("the flag file will not have it"):
+        for problem in (*writer.view.problems("the flag file will not have it"), *writer.problems):
             warn(str(problem))
         # The program that reads the file may or may not call `set_default` as this one has.
         return "\n".join(FlagWriter(line).everything(config) if self.family.defaults else lines)
@@ -142,33 +145,33 @@ class FieldFlag(SettingFlag):
 
     @property
     def help(self) -> str:
-        from cfgutil._config.flags.help import about
+        """It has the type and the default too, to each of which absl would give a line of its own."""
+        from cfgutil._config.flags.help import about, facts_of
 
-        return about(self.option) if self.option else ""
+        if self.option is None:
+            return ""
+        facts = "".join(text for text, _ in facts_of(self.option, self._set_by_set_default(self.option)))
+        doc = about(self.option)
+        return f"{facts} - {doc}" if doc else facts
 
     @help.setter
     def help(self, text: str) -> None:
         pass
 
-    @property
-    def default_as_str(self) -> str | None:
-        from cfgutil._config.flags.help import default_of
-
-        return default_of(self.option) if self.option else None
-
-    @default_as_str.setter
-    def default_as_str(self, text: str | None) -> None:
-        pass
-
-    @property
-    def parser(self) -> _Syntax:
+    def flag_type(self) -> str:
         from cfgutil._config.flags.help import type_of
 
-        return _Syntax(type_of(self.option) if self.option else "")
+        return type_of(self.option) if self.option else ""
 
-    @parser.setter
-    def parser(self, parser: object) -> None:
-        pass
+    def _set_by_set_default(self, option: Option) -> object:
+        line = self.family.line
+        values = [value for _, name, value in self.family.defaults if line.path_in(name) == option.path]
+        if not values:
+            return ABSENT
+        if isinstance(values[-1], Given):
+            return values[-1].value
+        value, notes = read_alone(option.field.node, Text(values[-1], is_flag=True))
+        return values[-1] if notes else value
 
     def _set_default(self, value: Any) -> None:
         super()._set_default(value)
@@ -209,17 +212,9 @@ class FieldFlag(SettingFlag):
         return None if is_withheld and not Access().is_for_validator() else value
 
 
-class _Syntax(flags.ArgumentParser[Any]):
-    """A parser that leaves its argument as it is, and tells help the type."""
-
-    def __init__(self, name: str) -> None:
-        self.syntactic_help = name
-
+class _AsItIs(flags.ArgumentParser[Any]):
     def parse(self, argument: Any) -> Any:
         return argument
 
-    def flag_type(self) -> str:
-        return self.syntactic_help
 
-
-_ANY_TEXT = _Syntax("")
+_ANY_TEXT = _AsItIs()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Sequence
-from typing import cast
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, cast
 
 from cfgutil._config.engine.build import build
 from cfgutil._config.engine.merge import merge
-from cfgutil._config.engine.report import Report
+from cfgutil._config.engine.report import Note, Report
 from cfgutil._config.load import default_for
 from cfgutil._config.road import Loaded, assemble
 from cfgutil._config.sources.layers import Layer, layers_of
@@ -27,19 +27,42 @@ FILES_HELP = (
 )
 PRINT_HELP = "Print the final config as YAML, with where each value came from, and exit."
 
+HELP_FLAGS = ("help", "h", "helpshort", "helpfull", "?")
+
+ABSL_FLAGS = frozenset(
+    {"helpxml", "undefok", "only_check_args", "only_check_flags"}
+    | {"pdb", "pdb_post_mortem", "run_with_pdb"}
+    | {"profile_file", "run_with_profiling", "use_cprofile_for_profiling"}
+    | {"log_dir", "logtostderr", "alsologtostderr", "logger_levels", "showprefixforinfo", "stderrthreshold"}
+    | {"v", "verbosity"}
+    | {"test_random_seed", "test_randomize_ordering_seed", "test_srcdir", "test_tmpdir", "xml_output_file"}
+)
+"""Those of `absl.app`, `absl.logging` and `absltest`, which may be defined after ours."""
+
+ALIASES_BY_CLASS: dict[type, dict[str, str]] = {}
+"""Each class that has had flags, with their absl aliases, so that a run can mask secrets in `sys.argv`."""
+
 Setting = tuple[str, str | Given]
 """A flag's name and its value: text from a command line, or a `Given` that Python code has set."""
 
 
 class CommandLine:
-    """The flags `--NAME=FILE` and `--NAME.PATH=VALUE` of the class or instance `default`."""
+    """The flags `--NAME=FILE` and `--NAME.PATH=VALUE` of the class or instance `default`.
 
-    def __init__(self, name: str, default: object, references: bool) -> None:
+    With `prefix=False` a field is `--PATH` too, unless the path starts with a name that is `taken`.
+    """
+
+    def __init__(
+        self, name: str, default: object, references: bool, prefix: bool = True, taken: Collection[str] = ()
+    ) -> None:
         self.name = name
         self.default = default
         self.print_name = f"print_{name}"
         self.root = root_of(default)
         self.references = references
+        self.prefix = prefix
+        self._taken = {*taken, *HELP_FLAGS, "flagfile", self.print_name, first_key(name)}
+        ALIASES_BY_CLASS.setdefault(self.root.roots[0].cls, {})
 
     @functools.cached_property
     def options(self) -> dict[str, Option]:
@@ -48,7 +71,17 @@ class CommandLine:
 
     def path_in(self, flag: str) -> str | None:
         """The path in a flag's name, without the `+` of `+=`. None if it is no dotted flag of ours."""
-        return flag[len(self.name) + 1 :].removesuffix("+") if flag.startswith(f"{self.name}.") else None
+        if flag.startswith(f"{self.name}."):
+            return flag[len(self.name) + 1 :].removesuffix("+")
+        is_field = self._needs_no_prefix(flag) and self.root.roots[0].knows(first_key(flag))
+        return flag.removesuffix("+") if is_field else None
+
+    def flag_for(self, path: str) -> str:
+        """The shortest name of a path's flag."""
+        return path if self._needs_no_prefix(path) else f"{self.name}.{path}"
+
+    def _needs_no_prefix(self, path: str) -> bool:
+        return not self.prefix and first_key(path) not in self._taken
 
     def owns(self, flag: str) -> bool:
         return flag in (self.name, self.print_name) or self.path_in(flag) is not None
@@ -93,7 +126,7 @@ class CommandLine:
         has_reference = isinstance(value, str) and "${" in value
         if has_reference or node.has_sections or option.twins or option.schema.kind.runs_code:
             return []
-        _, notes = build(node, merge(node, [given], Report()))
+        _, notes = read_alone(node, given)
         if notes and same(given.value, option.default.get()):
             return []
         fatal = [note for note in notes if note.is_fatal(strict=True)]
@@ -123,6 +156,25 @@ class CommandLine:
             except ValueError as error:
                 problems.append(Problem((path or "")[:200], str(error), origin.name[:200]))
         return [layer] if mappings else []
+
+
+def read_alone(node: Node, given: Given) -> tuple[object, list[Note]]:
+    """What a type makes of a value, outside any config."""
+    return build(node, merge(node, [given], Report()))
+
+
+def first_key(path: str) -> str:
+    return path.partition(".")[0].partition("[")[0].removesuffix("+")
+
+
+def taken_in(flag_values: Any, name: str) -> set[str]:
+    """The names that absl and the flags among `flag_values` leave to no field of the config `name`."""
+    taken = set(ABSL_FLAGS)
+    for each in flag_values:
+        family = getattr(flag_values[each], "family", None)
+        if getattr(family, "name", None) != f"print_{name}":
+            taken.add(first_key(each))
+    return taken
 
 
 def _is_mapping(value: str | Given) -> bool:

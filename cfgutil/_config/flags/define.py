@@ -11,7 +11,7 @@ from absl import flags
 from cfgutil._config.flags.absl_calls import ModuleRun
 from cfgutil._config.flags.absl_flags import ConfigFlag, FieldFlag
 from cfgutil._config.flags.argv import with_flag_files
-from cfgutil._config.flags.command_line import FILES_HELP, CommandLine, is_bool
+from cfgutil._config.flags.command_line import FILES_HELP, CommandLine, is_bool, taken_in
 from cfgutil._config.flags.family import Family, excused_by
 from cfgutil._schema.errors import ConfigError
 from cfgutil._schema.given import TAG
@@ -43,6 +43,7 @@ def DEFINE_dataclass(
     *,
     flag_values: flags.FlagValues = ...,
     references: bool = True,
+    prefix: bool = True,
 ) -> flags.FlagHolder[T]: ...
 @overload
 def DEFINE_dataclass(
@@ -52,6 +53,7 @@ def DEFINE_dataclass(
     *,
     flag_values: flags.FlagValues = ...,
     references: bool = True,
+    prefix: bool = True,
 ) -> flags.FlagHolder[T]: ...
 def DEFINE_dataclass(
     name: str,
@@ -60,8 +62,11 @@ def DEFINE_dataclass(
     *,
     flag_values: flags.FlagValues = flags.FLAGS,
     references: bool = True,
+    prefix: bool = True,
 ) -> flags.FlagHolder[Any]:
     """Define `--NAME=FILE`, `--NAME.PATH=VALUE` and `--print_NAME` for a class or an instance.
+
+    With `prefix=False` each field is also `--PATH=VALUE`, unless another flag has its name.
 
     >>> import cfgutil, dataclasses
     >>> from absl import flags
@@ -73,7 +78,7 @@ def DEFINE_dataclass(
     >>> CONFIG.value
     Train(steps=5)
     """
-    line = CommandLine(name, default, references)
+    line = CommandLine(name, default, references, prefix, () if prefix else taken_in(flag_values, name))
     run = ModuleRun(sys._getframe(1).f_globals)
     main = _flag_named(name, flag_values)
     if isinstance(main, ConfigFlag) and run.repeats(main.family.run):
@@ -128,12 +133,17 @@ def _define_fields(family: Family, flag_values: flags.FlagValues) -> None:
     listed = flag_values.flags_by_module_dict().setdefault(_main_module(), [])
     listed[:] = (flag for flag in listed if not _is_field_of(family, flag))
     for path, option in line.options.items():
-        is_switch = all(is_bool(each.field.node) for each in (option, *option.twins))
-        listed.append(_define_field(family, flag_values, f"{line.name}.{path}", is_switch, option))
+        is_switch = is_bool(option.field.node) and all(is_bool(twin.field.node) for twin in option.twins)
+        shortest = line.flag_for(path)
+        flag = _define_field(family, flag_values, shortest, is_switch, option)
+        if not option.is_plain_section:
+            listed.append(flag)
+        if shortest == path:
+            _define_field(family, flag_values, f"{line.name}.{path}", is_switch, option)
         for other in _unlisted_paths(option):
-            name = f"{line.name}.{other}"
             if other not in line.options:
-                _define_field(family, flag_values, name, is_switch and not name.endswith(("+", TAG)))
+                for name in {f"{line.name}.{other}", line.flag_for(other)}:
+                    _define_field(family, flag_values, name, is_switch and not name.endswith(("+", TAG)))
 
 
 def _define_field(

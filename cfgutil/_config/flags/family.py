@@ -37,6 +37,7 @@ class Family(flags.BooleanFlag):
 
     def __init__(self, line: CommandLine, run: ModuleRun) -> None:
         super().__init__(line.print_name, False, PRINT_HELP)
+        self.default_as_str = None
         self.line = line
         self.run = run
         self.aliases: dict[str, str] = {}
@@ -147,8 +148,10 @@ class Family(flags.BooleanFlag):
         arguments = self.read(words, parse.flag_values)
         given = {name for _, name, _ in self.pending}
         problems = list(self._misread([each for each in arguments if each.name in given], parse.flag_values))
-        if not problems and any(_may_be_lost(each, given) for each in arguments):
-            self._warn_of_lost_words(arguments, read={*given, self.name, *excused_by(arguments)})
+        if not problems and any(_may_be_lost(self.line, each, given) for each in arguments):
+            values = parse.flag_values
+            others = (name for name in values if getattr(values[name], "family", None) is not self)
+            self._warn_of_lost_words(arguments, read={*given, *others, *excused_by(arguments)})
         return problems
 
     def _warn_of_lost_words(self, arguments: Sequence[Argument], read: Collection[str]) -> None:
@@ -179,9 +182,11 @@ def excused_by(arguments: Sequence[Argument]) -> Collection[str]:
     return {name.strip() for name in listed.split(",")}
 
 
-def _may_be_lost(argument: Argument, given: Collection[str]) -> bool:
+def _may_be_lost(line: CommandLine, argument: Argument, given: Collection[str]) -> bool:
     if argument.name and not argument.is_ours:
-        return argument.is_detached and (argument.value or "").startswith("-")
+        return argument.name in line.options or (
+            argument.is_detached and (argument.value or "").startswith("-")
+        )
     return argument.name not in given
 
 

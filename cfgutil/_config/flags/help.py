@@ -1,52 +1,116 @@
-"""What `--help` says about each flag."""
+"""What help says about each flag, with absl and without it."""
 
 from __future__ import annotations
 
-import textwrap
+import enum
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from cfgutil._config.export.views import View
-from cfgutil._config.flags.command_line import FILES_HELP, PRINT_HELP, CommandLine, is_bool
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.field_docs import doc_of, summary_of
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.nodes.sections import Fields, Section
+from cfgutil._schema.nodes.sections import Fields, short_name
 from cfgutil._schema.options import Option
 from cfgutil._schema.syntax import inline
-from cfgutil._support.text import MASK
+from cfgutil._support.text import MASK, printable
 
 _MOST_VARIANTS = 12
+_LONGEST_DEFAULT = 200
+
+Span = tuple[str, str]
+"""Some text, and what it is: "type", "default", "required", or "" for the words between."""
+
+
+class _Facts(NamedTuple):
+    type: str
+    default: str | None
+    is_required: bool
+    limits: str
+
+    def spans(self) -> list[Span]:
+        if self.default is None and not self.is_required:
+            return [(self.type, "type"), *self.limit_spans()]
+        between = ", " if self.default is None else " = "
+        return [(self.type, "type"), (between, ""), *self.default_spans(), *self.limit_spans()]
+
+    def default_spans(self) -> list[Span]:
+        if self.default is not None:
+            return [(self.default, "default")]
+        return [("required", "required")] if self.is_required else [("unset", "")]
+
+    def limit_spans(self) -> list[Span]:
+        return [(f" ({self.limits})", "")] if self.limits else []
+
+
+def facts_of(option: Option, default: object = ABSENT) -> list[Span]:
+    """The type, default and limits, as in `float = 0.1 (above 0)`, for each variant where they differ.
+
+    A `default` that is given takes the place of the declared ones.
+    """
+    twins = [option, *option.twins]
+    facts = [_facts(twin, twin.default.get() if default is ABSENT else default) for twin in twins]
+    if len(set(facts)) == 1:
+        return list(facts[0].spans())
+    names: dict[_Facts, dict[str, None]] = {}
+    for each, name in zip(facts, _telling_names(twins, facts), strict=True):
+        names.setdefault(each, {})[name] = None
+    first = facts[0]
+    is_one_type = all((each.type, each.limits) == (first.type, first.limits) for each in facts)
+    spans: list[Span] = []
+    for each, variants in names.items():
+        spans += [("; ", "")] if spans else []
+        spans += each.default_spans() if is_one_type else each.spans()
+        spans.append((f" for {_listed(list(variants))}", ""))
+    if is_one_type:
+        return [(first.type, "type"), (" = ", ""), *spans, *first.limit_spans()]
+    return spans
 
 
 def about(option: Option) -> str:
     """The field's doc, or for a section that of its class, and the variants that it belongs to."""
     section = option.field.node.as_section
-    doc = doc_of(option.schema, option.field)
+    docs = (doc_of(twin.schema, twin.field) for twin in (option, *option.twins))
+    doc = next(filter(None, docs), "")
     if not doc and section and section.sole:
         doc = summary_of(section.sole.cls)
-    owners = " and ".join(schema.cls.__name__ for schema in option.owners)
-    return f"{doc} Only for {owners}.".strip() if owners else doc
+    if option.owners:
+        doc = f"Only for {_listed([short_name(schema.cls) for schema in option.owners])}. {doc}"
+    return printable(doc.strip())
 
 
 def type_of(option: Option) -> str:
     node = option.field.node
-    name, section = node.name, node.as_section
-    if _is_plain_section(option):
-        return "section"
-    variants = section.variants()[:_MOST_VARIANTS] if section else []
-    if section and variants:
-        name = name.replace(section.name, " or ".join(map(section.tag_of, variants)))
+    section = node.as_section
+    variants = section.variants() if section else []
+    if not section or not variants:
+        return printable(node.name)
+    names = list(map(section.tag_of, variants[:_MOST_VARIANTS]))
+    if len(variants) > len(names):
+        names.append(f"{len(variants) - len(names)} more")
+    return printable(node.name.replace(section.name, " or ".join(names)))
+
+
+def _facts(option: Option, default: object) -> _Facts:
+    text = None if default is ABSENT else _default_text(option, default)
+    is_required = default is ABSENT and not option.field.may_be_left_out
+    return _Facts(type_of(option), text, is_required, printable(", ".join(_limits(option))))
+
+
+def _limits(option: Option) -> Iterator[str]:
+    node = option.field.node
     bounds = dict.fromkeys((*node.bounds, *(node.only.bounds if node.only else ())))
-    notes = [bound.wanted for bound in bounds]
-    if option.default.get() is ABSENT and not option.field.may_be_left_out:
-        notes.append("required")
-    return "; ".join([name, *notes])
+    yield from (bound.wanted.removeprefix("a value ") for bound in bounds)
+    choices = option.field.declared.metadata.get("choices")
+    if isinstance(choices, range) and choices.step == 1:
+        yield f"{choices.start} to {choices.stop - 1}"
+    elif isinstance(choices, Iterable) and not isinstance(choices, (str, Iterator)):
+        names = (choice.name if isinstance(choice, enum.Enum) else str(choice) for choice in choices)
+        yield f"one of {', '.join(names)}"
 
 
-def default_of(option: Option) -> str | None:
-    """The default as a flag would give it, or None if there is none to show."""
-    default = ABSENT if _is_plain_section(option) else option.default.get()
-    if default is ABSENT:
-        return None
+def _default_text(option: Option, default: object) -> str:
+    """As a flag would give it."""
     if option.secret:
         return MASK
     data = ANY.dump_as(option.field.node, default)
@@ -54,31 +118,22 @@ def default_of(option: Option) -> str | None:
         return data.section.tag_of(data.schema)
     if data is None or isinstance(data, float):
         return repr(data)
-    text = inline.write(View().plain(data))
-    return text if len(text) <= 200 else f"{text[:197]}..."
+    text = printable(inline.write(View().plain(data)))
+    if len(text) <= _LONGEST_DEFAULT:
+        return text
+    if isinstance(data, (list, dict)) and len(data) > 1:
+        return f"{len(data):,} items"
+    return f"{text[: _LONGEST_DEFAULT - 3]}..."
 
 
-def _is_plain_section(option: Option) -> bool:
-    node = option.field.node
-    return type(node) is Section and not node.may_vary()
+def _telling_names(twins: Sequence[Option], facts: Sequence[_Facts]) -> list[str]:
+    """A name for each twin's variant. Of variants within variants, one level is named if that one decides."""
+    chains = [[short_name(schema.cls) for schema in twin.variants] for twin in twins]
+    for names in zip(*chains, strict=False):
+        if len(set(zip(names, facts, strict=True))) == len(set(names)):
+            return list(names)
+    return [" with ".join(chain) for chain in chains]
 
 
-def help_text(line: CommandLine, program: str) -> str:
-    """All of it, in absl's layout."""
-    entries = [_entry(f"--{line.name}", FILES_HELP)]
-    for path, option in line.options.items():
-        prefix = "--[no]" if is_bool(option.field.node) else "--"
-        default = default_of(option)
-        notes = [f"default: {default}", type_of(option)] if default else [type_of(option)]
-        entries.append(_entry(f"{prefix}{line.name}.{path}", about(option), *notes))
-    entries.append(_entry(f"--{line.print_name}", PRINT_HELP))
-    summary = summary_of(line.root.roots[0].cls)
-    introduction = [textwrap.fill(summary, 80), ""] if summary else []
-    return "\n".join([f"usage: {program} [flags]\n", *introduction, *entries])
-
-
-def _entry(flag: str, doc: str, *notes: str) -> str:
-    def wrapped(text: str, first: str) -> str:
-        return textwrap.fill(text, 80, initial_indent=first, subsequent_indent="    ", break_long_words=False)
-
-    return "\n".join([wrapped(f"{flag}: {doc}", "  "), *(wrapped(f"({note})", "    ") for note in notes)])
+def _listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

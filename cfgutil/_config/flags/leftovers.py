@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from cfgutil._config.flags.argv import Argument, split_flag
-from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._config.flags.command_line import ABSL_FLAGS, CommandLine
 from cfgutil._schema.nodes.anything import Anything
 from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, Float, Int, Null
@@ -32,6 +32,13 @@ def lost_words(line: CommandLine, arguments: Sequence[Argument], read: Collectio
                     "that ends the flags, and parse a list of your own with cfgutil.flags_parser"
                 )
         elif name:
+            if (
+                not line.prefix
+                and name in ABSL_FLAGS
+                and name in line.options
+                and line.flag_for(name) not in read
+            ):
+                yield f"--{name} is absl's own flag; the config's field is --{line.flag_for(name)}"
             taken, _ = split_flag(value)
             if argument.is_detached and line.owns(taken):
                 yield printable(f"--{taken} was taken as the value of --{name}; give --{name} a value")
@@ -62,7 +69,7 @@ def _flag_meant(line: CommandLine, word: str) -> str | None:
     if has_value and (name == line.name or path is not None):
         return f"{name}=..."
     if has_value and name.removesuffix("+") in line.options:
-        return f"{line.name}.{name}=..."
+        return f"{line.flag_for(name)}=..."
     # With no value, `config.yaml` is more likely a file.
     is_field = path in line.options and name.startswith(f"{line.name}.") and not name.endswith(_FILES)
     is_flag = is_field or name == line.print_name or (name != start and line.owns(name))

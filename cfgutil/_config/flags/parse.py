@@ -1,34 +1,49 @@
-"""A config's flags without absl, and with no global state."""
+"""A config's flags without absl."""
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
 from cfgutil._config.flags.argv import Argument, needs_value, read_argv, with_flag_files
-from cfgutil._config.flags.command_line import CommandLine, Setting
+from cfgutil._config.flags.command_line import HELP_FLAGS, CommandLine, Setting
 from cfgutil._config.road import Loaded
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._support.text import did_you_mean, encodable
 
 T = TypeVar("T")
 
-_HELP = ("help", "h", "helpshort", "helpfull", "?")
 _ABSL_BOOLS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
 
 
 @overload
 def parse_args(
-    default: type[T], argv: Sequence[str] | None = None, *, name: str = "config", references: bool = True
+    default: type[T],
+    argv: Sequence[str] | None = None,
+    *,
+    name: str = "config",
+    references: bool = True,
+    prefix: bool = True,
 ) -> T: ...
 @overload
 def parse_args(
-    default: T, argv: Sequence[str] | None = None, *, name: str = "config", references: bool = True
+    default: T,
+    argv: Sequence[str] | None = None,
+    *,
+    name: str = "config",
+    references: bool = True,
+    prefix: bool = True,
 ) -> T: ...
 def parse_args(
-    default: Any, argv: Sequence[str] | None = None, *, name: str = "config", references: bool = True
+    default: Any,
+    argv: Sequence[str] | None = None,
+    *,
+    name: str = "config",
+    references: bool = True,
+    prefix: bool = True,
 ) -> Any:
     """The class or instance `default`, changed by flags. `argv` holds no program name.
 
@@ -38,10 +53,12 @@ def parse_args(
     >>> Train = dataclasses.make_dataclass("Train", [("steps", int, 100), ("amp", bool, False)])
     >>> cfgutil.parse_args(Train, ["--config.steps=1e4", "--config.amp"])
     Train(steps=10000, amp=True)
+    >>> cfgutil.parse_args(Train, ["--steps", "5", "--no-amp"], prefix=False)
+    Train(steps=5, amp=False)
     """
     if isinstance(argv, str) or not all(isinstance(argument, str) for argument in argv or ()):
         raise TypeError('argv is a list of strings, such as ["--config.steps=5"]')
-    line = CommandLine(name, default, references)
+    line = CommandLine(name, default, references, prefix)
     try:
         return _parse(line, sys.argv[1:] if argv is None else argv)
     except ConfigError as error:
@@ -62,11 +79,12 @@ def print_and_exit(text: str) -> None:
 
 def _parse(line: CommandLine, argv: Sequence[str]) -> object:
     problems: list[Problem] = []
-    arguments = read_argv(line, list(with_flag_files(argv, problems)), _may_be_its_value, str)
-    if any(argument.name in _HELP for argument in arguments):
-        from cfgutil._config.flags.help import help_text
+    words = list(with_flag_files(argv, problems))
+    arguments = read_argv(line, words, _may_be_its_value, functools.partial(_usual_name, line))
+    if any(argument.name in HELP_FLAGS for argument in arguments):
+        from cfgutil._config.flags.help_page import help_page
 
-        print_and_exit(help_text(line, os.path.basename(sys.argv[0])))
+        print_and_exit(help_page(line, os.path.basename(sys.argv[0])))
     settings: list[Setting] = []
     prints = False
     for before, argument in zip([None, *arguments], arguments, strict=False):
@@ -92,6 +110,14 @@ def print_config(loaded: Loaded) -> None:
     print_and_exit(to_yaml(loaded.config, loaded.origin))
 
 
+def _usual_name(line: CommandLine, flag: str) -> str:
+    if "-" not in flag and not flag.startswith("no") and ".no" not in flag:
+        return flag
+    from cfgutil._config.flags.spelling import usual_name
+
+    return usual_name(line, flag)
+
+
 def _may_be_its_value(flag: str, following: str) -> bool:
     """The word after an unknown flag is most likely its value, and no second mistake."""
     return not following.startswith("-")
@@ -101,8 +127,8 @@ def _about_word(line: CommandLine, before: Argument | None, argument: Argument) 
     from cfgutil._config.flags.leftovers import advice_on
 
     advice = advice_on(line, before, argument.value or "")
-    usage = f"this is not a flag; give a file as --{line.name}=FILE and a value as --{line.name}.KEY=VALUE"
-    return Problem("", advice or usage, f"argument {argument.position}")
+    usage = f"give a file as --{line.name}=FILE and a value as --{line.flag_for('KEY')}=VALUE"
+    return Problem("", advice or f"this is not a flag; {usage}", f"argument {argument.position}")
 
 
 def _about(line: CommandLine, argument: Argument) -> Problem:
@@ -110,12 +136,15 @@ def _about(line: CommandLine, argument: Argument) -> Problem:
     from cfgutil._schema.suggestions import nearest_path
 
     flag = argument.name
-    name = flag[2:] if flag.startswith(f"no{line.name}.") else flag
+    name = flag if line.owns(flag) or not line.owns(flag.removeprefix("no")) else flag[2:]
     path = line.path_in(name) or ""
-    if name == line.name or path in line.options:
+    if name in (line.name, line.print_name) or line.nodes_of(name):
         if name == flag:
             return needs_value(line, argument)
         return Problem(path, "the flag takes no value, and is only for a bool", f"--{flag}")
     near = nearest_path(line.root, tuple((path or name).replace("-", "_").split(".")))
-    hint = f"; did you mean --{line.name}.{near}?" if near else did_you_mean(f"--{flag}", [f"--{line.name}"])
+    if near:
+        meant = " or ".join(f"--{line.flag_for(each)}" for each in near.split(" or "))
+        return Problem(path, f"unknown flag; did you mean {meant}?", f"--{flag}")
+    hint = did_you_mean(f"--{flag}", [f"--{line.name}", f"--{line.print_name}"])
     return Problem(path, f"unknown flag{hint}", f"--{flag}")

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import enum
+import sys
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._config.engine.build import build
-from cfgutil._config.engine.merge import merge
-from cfgutil._config.engine.report import Report
 from cfgutil._config.export.views import Faithful, dumped, map_text
-from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._config.flags.command_line import CommandLine, read_alone, taken_in
 from cfgutil._config.load import checked_instance
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.equality import same
+from cfgutil._schema.errors import ConfigError, NotAConfig, Problem
 from cfgutil._schema.given import ABSENT, TAG, Keys, Text
 from cfgutil._schema.nodes.node import Hidden, Node
 from cfgutil._schema.nodes.sections import Fields
@@ -22,27 +21,38 @@ from cfgutil._schema.syntax import inline, paths, scalars
 from cfgutil._schema.syntax.references import escape
 
 
-def to_args(cfg: Any, name: str = "config") -> list[str]:
-    """The flags that turn the defaults of the config's class into `cfg`, without its secrets.
+def to_args(cfg: Any, name: str = "config", *, base: Any = None, prefix: bool = True) -> list[str]:
+    """The flags that turn the instance `base`, or else the class's defaults, into `cfg`, without its secrets.
 
-    Each is one argument, so pass the list through `shlex.join` for a shell.
+    Each is one argument on one line, so pass the list through `shlex.join` for a shell.
 
     >>> import cfgutil, dataclasses
     >>> Train = dataclasses.make_dataclass("Train", [("steps", int, 100), ("lr", float, 0.1)])
     >>> cfgutil.to_args(Train(lr=0.5))
     ['--config.lr=0.5']
+    >>> cfgutil.to_args(Train(lr=0.5), base=Train(steps=5, lr=0.5), prefix=False)
+    ['--steps=100']
     """
-    writer = FlagWriter(CommandLine(name, type(checked_instance(cfg, "to_args")), references=True))
+    cls = type(checked_instance(cfg, "to_args"))
+    if base is not None and base is not cls and type(base) is not cls:
+        got = f"the class {base.__name__}" if isinstance(base, type) else f"a {type(base).__name__}"
+        raise NotAConfig(f"the base must be an instance of {cls.__name__}, as the config is; got {got}")
+    absl_flags = getattr(sys.modules.get("absl.flags"), "FLAGS", ())
+    taken = () if prefix else taken_in(absl_flags, name)
+    writer = FlagWriter(CommandLine(name, cls if base is None else base, True, prefix, taken))
     flags = writer.changes(cfg)
     writer.view.refuse_unnamed(cfg)
+    if writer.problems:
+        raise ConfigError(cls.__name__, writer.problems)
     return flags
 
 
 class FlagWriter:
-    """Writes a config as the flags of `line`. What cannot be written is left out, and listed in `view`."""
+    """Writes a config as the flags of `line`. What cannot be written is left out, and listed."""
 
     def __init__(self, line: CommandLine) -> None:
         self.view = Faithful()
+        self.problems: list[Problem] = []
         self._line = line
 
     def changes(self, cfg: object) -> list[str]:
@@ -56,12 +66,15 @@ class FlagWriter:
         return list(self._flags(None, dumped(cfg), ()))
 
     def _flags(self, old: Fields | None, new: Fields, above: Keys) -> Iterator[str]:
+        for name in _removed(old, new) if old else ():
+            message = "is in the base and not in the config, and no flag removes it"
+            self.problems.append(Problem(paths.join((*above, name)), message))
         for name, data in new.items():
-            if name == TAG or isinstance(data, Hidden):
+            if name == TAG or data is ABSENT or isinstance(data, Hidden):
                 continue
             field, keys = new.schema.fields.get(name), (*above, name)
             before = ABSENT if old is None else old.get(name, ABSENT)
-            if isinstance(data, Fields) and field and field.node.as_section:
+            if isinstance(data, Fields) and field and field.node.as_section and not _lost_a_key(before, data):
                 if not isinstance(before, Fields) or before.schema is not data.schema:
                     yield self._flag(keys, data.section.tag_of(data.schema))
                     before = _fresh(data, field.shown_default())
@@ -81,7 +94,7 @@ class FlagWriter:
         return f"--{self._line.name}={inline.write({path: self._escaped(data)})}"
 
     def _flag(self, keys: Keys, text: str) -> str:
-        return f"--{self._line.name}.{paths.join(keys)}={text}"
+        return f"--{self._line.flag_for(paths.join(keys))}={text}"
 
     def _text(self, node: Node, data: object) -> str | None:
         """What follows the equals sign, if one line can hold it. Text has quotes only where it needs them."""
@@ -99,6 +112,18 @@ class FlagWriter:
         return map_text(data, escape) if self._line.references else data
 
 
+def _lost_a_key(before: object, data: Fields) -> bool:
+    """A `TypedDict` must then be given whole."""
+    if not isinstance(before, Fields) or data.schema.kind.shape != "dict":
+        return False
+    return bool(_removed(before, data))
+
+
+def _removed(old: Fields, new: Fields) -> list[str]:
+    held = (name for name, data in old.items() if name != TAG and data is not ABSENT)
+    return [name for name in held if new.get(name, ABSENT) is ABSENT]
+
+
 def _fresh(data: Fields, default: object) -> Fields:
     """What a section holds just after a flag has named its class."""
     return data.section.dump_fields(default if type(default) is data.schema.cls else data.schema.defaults())
@@ -111,7 +136,7 @@ def _key_orders(data: object) -> list[Any]:
 
 
 def _reads_as(node: Node, text: str, data: object) -> bool:
-    value, notes = build(node, merge(node, [Text(text, is_flag=True)], Report()))
+    value, notes = read_alone(node, Text(text, is_flag=True))
     if notes:  # It is a default that passes as it is, or quotes would not help.
         return not node.holds(data)
     read = ANY.dump_as(node, value)
