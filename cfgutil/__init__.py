@@ -8,8 +8,8 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "_schema.compile": ("register_type",),
-    "_schema.errors": ("ConfigError",),
-    "_schema.markers": ("Renamed", "Secret"),
+    "_schema.errors": ("ConfigError", "ConfigWarning", "Problem"),
+    "_schema.markers": ("Incidental", "Renamed", "Secret"),
     "_schema.optional": ("get_maybe_optional_type",),
     "_config.load": ("dataclass_from_config", "load", "override"),
     "_config.update": ("dataclass_with_none", "update_dataclass"),

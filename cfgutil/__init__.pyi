@@ -34,6 +34,9 @@ from cfgutil._run import read_run as read_run
 from cfgutil._run.run_directory import run_directory as run_directory
 from cfgutil._schema.compile import register_type as register_type
 from cfgutil._schema.errors import ConfigError as ConfigError
+from cfgutil._schema.errors import ConfigWarning as ConfigWarning
+from cfgutil._schema.errors import Problem as Problem
+from cfgutil._schema.markers import Incidental as Incidental
 from cfgutil._schema.markers import Renamed as Renamed
 from cfgutil._schema.markers import Secret as Secret
 from cfgutil._schema.optional import get_maybe_optional_type as get_maybe_optional_type

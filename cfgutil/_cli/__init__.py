@@ -56,6 +56,7 @@ def _check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", metavar="FILE", nargs="+", help="YAML, JSON, TOML or Python; each on its own"
     )
+    parser.add_argument("--strict", action="store_true", help="exit 1 on a warning too")
 
 
 def _schema(parser: argparse.ArgumentParser) -> None:

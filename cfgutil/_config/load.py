@@ -41,7 +41,7 @@ def override(cfg: T, *sources: Any) -> T:
     """
     root = root_of(checked_instance(cfg, "override"))
     problems: list[Problem] = []
-    layers = layers_of(sources, root.name, problems)
+    layers = layers_of(sources, root, problems)
     return cast("T", assemble(root, [Kept(cfg, DEFAULT)], layers, problems).config)
 
 
@@ -67,7 +67,7 @@ class Template:
         self._strict = strict
         self._problems: list[Problem] = []
         self._default = default_for(self.root, base)
-        self._layers = layers_of(sources, self.root.name, self._problems, references)
+        self._layers = layers_of(sources, self.root, self._problems, references)
 
     def load(self, point: object = None, origin: str = "") -> Loaded:
         """The config, with the mapping `point` as one more layer."""

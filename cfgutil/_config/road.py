@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from cfgutil._config.engine.build import build
+from cfgutil._config.engine.build.trouble import Goal
 from cfgutil._config.engine.merge import merge
 from cfgutil._config.engine.report import LENIENCY, Note, Report
 from cfgutil._config.engine.tree import Draft, Place
@@ -24,15 +25,15 @@ class Loaded:
 
     def __init__(self, config: object, root: Section, tree: Given) -> None:
         self.config = config
-        self._root = root
+        self.root = root
         self._tree = tree
 
     @functools.cached_property
-    def _top(self) -> Place:
-        return Place(self._root, self._tree)
+    def top(self) -> Place:
+        return Place(self.root, self._tree)
 
     def origin(self, keys: Keys) -> str:
-        given = self._top.path_to(keys)[-1].given
+        given = self.top.path_to(keys)[-1].given
         origin = given.value.chosen_by if keys[-1] == TAG and isinstance(given.value, Draft) else given.origin
         return str(origin) or str(DEFAULT)
 
@@ -45,26 +46,35 @@ def assemble(
     strict: bool = True,
 ) -> Loaded:
     """The config that the layers give on top of `default`. Raises `ConfigError`, with `problems` too."""
-    report = Report()
+    report = Report(strict)
+    loaded = travel(root, default, layers, report)
+    if problems or report.notes or report.unset:
+        _tell(loaded, report, problems)
+    return loaded
+
+
+def travel(
+    root: Section, default: Sequence[Given], layers: Sequence[Layer], report: Report, goal: Goal = "config"
+) -> Loaded:
+    """Run the stages. What they find is only added to `report`."""
+    strict = report.strict
     try:
         if len(layers) > 1 and any(map(_is_configdict, layers[:-1])):
             from cfgutil._config.configdict.field_references import followed
 
-            layers = followed(layers, lambda some: Place(root, _tree(root, default, some, Report())), report)
-        tree = _tree(root, default, layers, report, strict)
-        config, notes = build(root, tree, strict)
+            layers = followed(
+                layers, lambda some: Place(root, _tree(root, default, some, Report(strict))), report
+            )
+        tree = _tree(root, default, layers, report)
+        config, notes = build(root, tree, strict, goal)
     except RecursionError:
         message = f"the values hold themselves, or go more than {MAX_DEPTH} levels deep"
         raise ConfigError(root.name, [Problem("", message)]) from None
     report.notes += notes
-    if problems or report.notes or report.unset:
-        _tell(root, tree, report, problems, strict)
     return Loaded(config, root, tree)
 
 
-def _tree(
-    root: Section, default: Sequence[Given], layers: Sequence[Layer], report: Report, strict: bool = True
-) -> Given:
+def _tree(root: Section, default: Sequence[Given], layers: Sequence[Layer], report: Report) -> Given:
     stack = list(default)
     has_references = False
     for layer in layers:
@@ -75,17 +85,17 @@ def _tree(
         return tree
     from cfgutil._config.engine.resolve import resolve
 
-    return resolve(root, tree, strict)
+    return resolve(root, tree, report.strict)
 
 
 def _is_configdict(layer: Layer) -> bool:
     return any(is_configdict(mapping.value) for mapping in layer.mappings)
 
 
-def _tell(root: Section, tree: Given, report: Report, earlier: Sequence[Problem], strict: bool) -> None:
+def _tell(loaded: Loaded, report: Report, earlier: Sequence[Problem]) -> None:
     """Raise if there are problems, and otherwise issue the warnings."""
-    top = Place(root, tree)
-    fatal = [note for note in report.notes if note.is_fatal(strict)]
+    root, top = loaded.root, loaded.top
+    fatal = [note for note in report.notes if note.is_fatal(report.strict)]
     _add_suggestions(root, fatal or report.notes)
     if earlier or fatal:
         raise ConfigError(root.name, [*earlier, *(_problem(note, top) for note in fatal)])
@@ -104,12 +114,14 @@ def _tell(root: Section, tree: Given, report: Report, earlier: Sequence[Problem]
 
 
 def _add_suggestions(root: Section, notes: list[Note]) -> None:
-    for note in notes[:_MOST_SUGGESTIONS]:
-        if note.unknown_in:
-            from cfgutil._schema.suggestions import about_unknown
+    unknown = [(note, note.unknown_in) for note in notes[:_MOST_SUGGESTIONS] if note.unknown_in]
+    if not unknown:
+        return
+    from cfgutil._schema.suggestions import Suggestions
 
-            section, schema, length = note.unknown_in
-            note.message = about_unknown(root, section, schema, note.keys[:-length], note.keys[-length:])
+    suggestions = Suggestions(root)
+    for note, (section, schema, length) in unknown:
+        note.message = suggestions.about_unknown(section, schema, note.keys[:-length], note.keys[-length:])
 
 
 def _problem(note: Note, top: Place) -> Problem:

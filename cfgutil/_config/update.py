@@ -48,7 +48,7 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
         raise ConfigError(root.name, [Problem(TAG, message)])
     for holder, name, value in list(_assignments(obj, updated)):
         if value is ABSENT:
-            del vars(holder)[name]
+            vars(holder).pop(name, None)
         else:
             store(holder, name, value)
 
@@ -109,7 +109,8 @@ def _assignments(old: object, new: object) -> Iterator[tuple[object, str, object
         elif not _is_copy(value, current):
             yield old, name, value
     for name in before.keys() - after.keys():
-        if isinstance(getattr(type(old), name, None), functools.cached_property):
+        # The class has the value: the default of a computed field, or the way to compute a property again.
+        if name in fields or isinstance(getattr(type(old), name, None), functools.cached_property):
             yield old, name, ABSENT
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from cfgutil._config.export.compare import is_incidental
 from cfgutil._config.export.fingerprint import fingerprint
 from cfgutil._points import Point, label
 from cfgutil._schema.classes import is_config_class
@@ -26,7 +27,7 @@ Keys = tuple[str, ...]
 def folder_name(point: Point, config: Any, digest: str) -> str:
     """Values are read from `config`, so `0.5` and `"5e-1"` in a point give the same name."""
     cls: Any = type(config)
-    given = {keys: value for keys, value in leaves(point) if not _is_secret(cls, keys)}
+    given = {keys: value for keys, value in leaves(point) if not _is_hidden(cls, keys)}
     parts = []
     for keys, ending in _unique_endings(tuple(given)):
         value = _value_at(config, keys, given[keys])
@@ -81,8 +82,9 @@ def _split(key: str) -> Keys:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_secret(cls: type, keys: Keys) -> bool:
-    return is_config_class(cls) and is_secret(cls, paths.join(keys))
+def _is_hidden(cls: type, keys: Keys) -> bool:
+    path = paths.join(keys)
+    return is_config_class(cls) and (is_secret(cls, path) or is_incidental(cls, path))
 
 
 @functools.lru_cache(maxsize=1024)

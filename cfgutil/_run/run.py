@@ -32,9 +32,9 @@ class Run:
     """One `log` call feeds the console, the files in `directory` and every tracker.
 
     A directory that holds a run with the same `config` is continued. Another config is refused unless
-    `allow_config_change`. `trackers` takes names and objects; `options` holds, by name, the arguments
-    for a vendor's own start call. The console shows the latest values at most every `console_secs`
-    (None is never), without the names that start with an entry of `hide`. `rates` maps a name
+    `allow_config_change` is True or has its paths. `trackers` takes names and objects; `options` holds, by
+    name, the arguments for a vendor's own start call. The console shows the latest values at most every
+    `console_secs` (None is never), without the names that start with an entry of `hide`. `rates` maps a name
     to an amount for each step, and the run logs that amount a second. Only rank 0 writes.
 
     >>> import tempfile, cfgutil
@@ -51,7 +51,7 @@ class Run:
         directory: str | os.PathLike[str] | None = None,
         *,
         config: Any = None,
-        trackers: Iterable[Any] = (),
+        trackers: Iterable[Any] | None = (),
         name: str | None = None,
         project: str | None = None,
         options: Mapping[str, Mapping[str, Any]] | None = None,
@@ -59,7 +59,7 @@ class Run:
         console_secs: float | None = 10.0,
         hide: Iterable[str] = ("optim/",),
         rank: int | None = None,
-        allow_config_change: bool = False,
+        allow_config_change: bool | Iterable[str] = False,
         rates: Mapping[str, Any] | None = None,
     ) -> None:
         _check_numbers(total_steps=total_steps, console_secs=console_secs, rank=rank)
@@ -68,10 +68,10 @@ class Run:
         amounts = checked_amounts(rates)
         hidden = as_prefixes(hide)
         progress = None if console_secs is None else Progress(console_secs, total_steps, hidden, amounts)
-        flat_config = _flat(config)
+        config, flat_config = _recorded(config)
         command = masked_command(config)
         destination = Destination(self.directory, name, project, {}, secret_in_argv=command != sys.argv)
-        self._trackers = _choose_trackers(trackers, options or {}, destination)
+        self._trackers = _choose_trackers(() if trackers is None else trackers, options or {}, destination)
         self._feeds: list[Feed] = []
         self._writer: Writer | None = None
         self._has_warned_of_fork = self._has_warned_of_summaries = False
@@ -209,13 +209,15 @@ def _check_numbers(**numbers: Any) -> None:
             raise ValueError(f"{name} must be None or a number from 0 up, got {number!r}")
 
 
-def _flat(config: Any) -> dict[str, Any]:
-    """The config with dotted keys, and without its secrets."""
-    if config is None:
-        return {}
+def _recorded(source: Any) -> tuple[Any, dict[str, Any]]:
+    """The config that a source holds, and the same with dotted keys and without its secrets."""
+    if source is None:
+        return None, {}
     from cfgutil._config.export.save import to_dict
+    from cfgutil._config.export.views import recordable
 
-    return to_dict(config, flat=True)
+    config = recordable(source)
+    return config, to_dict(config, flat=True)
 
 
 def _choose_trackers(

@@ -7,7 +7,7 @@ from typing import Any
 
 from cfgutil._config.export.diff import diff
 from cfgutil._run import names
-from cfgutil._run.store.saved_config import find_run, folders_in, holds_another
+from cfgutil._run.store.saved_config import Index, folders_in, holds_another
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import NOT_GIVEN
 from cfgutil._support.local_paths import local_path
@@ -30,10 +30,11 @@ def run_directory(root: str | os.PathLike[str], cfg: Any, *, base: Any = None) -
     names.warn_of_unnamed(left_out, "its run's folder is", "give another folder")
     name = names.folder_name(_settings(cfg, base), cfg, digest)
     # The likely folders come first, so that a restart reads one config and not all of them.
-    folders = sorted(folders_in(parent), key=lambda folder: not names.has_digest(folder.name, digest))
-    found = find_run(cfg, folders)
-    if found is not None:
-        return found
+    folders = folders_in(parent)
+    likely = [folder for folder in folders if names.has_digest(folder.name, digest)]
+    found = Index(likely).find(cfg) or Index(folders).find(cfg)
+    if found:
+        return found[0]
     # The run that was given this name may have gone on with another config, by `allow_config_change`.
     numbered = (parent / f"{name}_{number}" for number in itertools.count(2))
     free = (folder for folder in itertools.chain([parent / name], numbered) if not holds_another(folder, cfg))

@@ -15,10 +15,12 @@ from typing import Any, TypeVar
 
 from cfgutil._schema.classes import is_config_class, is_config_object, kind_of
 from cfgutil._schema.classes.kind import Declared, Kind
+from cfgutil._schema.copying import refilled
 from cfgutil._schema.errors import NotAConfig
 from cfgutil._schema.foreign import is_dtype
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.nodes.anything import Anything, Like
+from cfgutil._schema.markers import Unresolved
+from cfgutil._schema.nodes.anything import Anything, ByExample, Like
 from cfgutil._schema.nodes.containers import DictOf, ListOf
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
@@ -32,6 +34,7 @@ T = TypeVar("T")
 _NULL = Null()
 _LEAVES: dict[object, Node] = {bool: Bool(), int: Int(), float: Float(), str: Str(), type(None): _NULL}
 _SCHEMAS: dict[object, Schema] = {}
+_UNRESOLVED: list[Unresolved] = []
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
 
@@ -47,7 +50,12 @@ def register_type(cls: type[T], *, parse: Callable[[Any], T], dump: Callable[[T]
     if not isinstance(cls, type) or not callable(parse) or not callable(dump):
         raise TypeError("register_type takes a class, and functions for parse and dump")
     _LEAVES[cls] = Registered(cls, parse, dump)
+    _forget_compiled()
+
+
+def _forget_compiled() -> None:
     _SCHEMAS.clear()
+    _UNRESOLVED.clear()
     node_for.cache_clear()
     _root_for.cache_clear()
 
@@ -64,6 +72,8 @@ def node_of_parameter(function: object, annotation: object, default: object) -> 
 
 def root_of(config: object) -> Section:
     """The node of a whole config, given its class or an instance."""
+    if _UNRESOLVED and any(name.resolves() for name in _UNRESOLVED):
+        _forget_compiled()
     annotation = type(config) if is_config_class(type(config)) else config
     cls = annotation if isinstance(annotation, type) else typing.get_origin(annotation) or annotation
     root = _root_for(annotation) if isinstance(cls, type) else None
@@ -83,6 +93,7 @@ def _root_for(annotation: Any) -> Section | None:
 
 
 ANY = Anything(node_for)
+_BY_EXAMPLE = ByExample(node_for)
 _member = functools.cache(Member)
 
 
@@ -104,7 +115,9 @@ def _fields(kind: Kind, arguments: tuple[Node, ...], fields: list[Declared]) -> 
     for declared in fields:
         variables = bindings.get(declared.owner, {})
         compiler = _Compiler(declared.owner, variables, declared.default, declared.factory, kind)
-        yield Field(declared, compiler.field_node(declared.annotation))
+        node = compiler.field_node(declared.annotation)
+        _UNRESOLVED.extend(compiler.unresolved)
+        yield Field(declared, node, [name.text for name in compiler.unresolved])
 
 
 def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[object, Node]]:
@@ -121,7 +134,7 @@ def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[object,
 def _union(nodes: abc.Iterable[Node]) -> Node:
     members: list[Node] = []
     for node in nodes:
-        is_marked = node.bounds or node.secret or node.old_names
+        is_marked = node.bounds or node.secret or node.incidental or node.old_names or node.old_paths
         members += (node,) if is_marked else node.members
     members = list(dict.fromkeys(members))
     classes = [member for member in members if type(member) is Section]
@@ -143,6 +156,10 @@ def _union_of(*members: Node) -> Union:
 def _joined(sections: abc.Sequence[Section]) -> Section:
     joined = _section(list(dict.fromkeys(root for section in sections for root in section.roots)))
     joined.secret = any(section.secret for section in sections)
+    joined.incidental = all(section.incidental for section in sections)
+    # On one of several classes, `Renamed` gives the old name of that class.
+    old_tags = {name: section.roots[0] for section in sections for name in section.old_names}
+    joined.old_tags = {name: old for each in sections for name, old in each.old_tags.items()} | old_tags
     return joined
 
 
@@ -163,10 +180,21 @@ class _Compiler:
         self._factory = factory
         self._kind = kind
         self._open_aliases: list[object] = []
+        self.unresolved: list[Unresolved] = []
 
     def field_node(self, annotation: object) -> Node:
         node = self._by_default(self.node(annotation))
+        if isinstance(node.only, (ListOf, DictOf)):
+            self._follow_default(node.only)
         return _union([node, _NULL]) if self._default is None and not node.nullable else node
+
+    def _follow_default(self, node: ListOf | DictOf) -> None:
+        """A list or mapping from a file gets what the default has beside its parts, such as a `maxlen`."""
+        default, factory = self._default, self._factory
+        if node.cls in (collections.defaultdict, collections.deque) and callable(factory):
+            node.make = functools.partial(_like_result_of, factory, node.cls, node.make)
+        elif node.cls is abc.Mapping and isinstance(default, abc.Mapping):
+            node.make = functools.partial(refilled, default)
 
     def node(self, annotation: Any) -> Node:
         if isinstance(annotation, type):
@@ -182,7 +210,7 @@ class _Compiler:
         if isinstance(annotation, (str, typing.ForwardRef)):
             from cfgutil._schema.scopes import Scope, text_of
 
-            return self._of_alias(text_of(annotation), Scope(self._owner).evaluate(annotation))
+            return self._of_alias(text_of(annotation), Scope(self._owner, annotation).evaluate())
         for attribute in ("type", "__supertype__", "__value__"):  # InitVar, NewType and `type X = ...`.
             if hasattr(type(annotation), attribute) or attribute in getattr(annotation, "__dict__", ()):
                 return self._of_alias(annotation, _attribute(annotation, attribute))
@@ -203,6 +231,8 @@ class _Compiler:
         if origin is typing.Annotated:
             from cfgutil._schema.nodes.marked import marked
 
+            extras = [each for extra in arguments[1:] for each in (extra, *typing.get_args(extra))]
+            self.unresolved += [extra for extra in extras if isinstance(extra, Unresolved)]
             return marked(self._by_default(self.node(arguments[0])), arguments[1:])
         if origin is tuple and not arguments and annotation is not typing.Tuple:  # noqa: UP006
             return ListOf(tuple, tuple, [], True, ANY.dump_as)
@@ -286,15 +316,14 @@ class _Compiler:
         """A name may be of the package of the config's class, of the default, or of the declared base."""
         from cfgutil._schema.nodes.callables import Named
         from cfgutil._schema.nodes.jax_types import DType
-        from cfgutil._schema.syntax.names import package_of
 
         homes = [self._owner, self._default] if callable(self._default) else [self._owner]
         if cls is not type:
-            return Named(map(package_of, homes))
+            return Named(homes)
         if is_dtype(self._default):
             return DType(self._default)
         bases = [base for base in arguments if isinstance(base, type) and base not in (Any, object)]
-        return Named(map(package_of, homes + bases), bases[0] if bases else object)
+        return Named(homes + bases, bases[0] if bases else object)
 
     def _of_container(self, cls: type, arguments: tuple[Any, ...]) -> Node | None:
         if cls is tuple and arguments and arguments[-1] is not ...:
@@ -302,9 +331,11 @@ class _Compiler:
         make = self._list_maker(cls)
         if make:
             return ListOf(cls, make, [self.node(arguments[0]) if arguments else ANY], False, ANY.dump_as)
-        if issubclass(cls, (abc.Mapping, loaded("ml_collections", "ConfigDict"))):
+        if issubclass(cls, loaded("ml_collections", "ConfigDict")):
+            return DictOf(cls, cls, ANY, _BY_EXAMPLE, ANY.dump_as)
+        if issubclass(cls, abc.Mapping):
             key, entry = arguments if len(arguments) == 2 else (Any, Any)
-            return DictOf(_dict_maker(cls), self.node(key), self.node(entry), ANY.dump_as)
+            return DictOf(cls, _dict_maker(cls), self.node(key), self.node(entry), ANY.dump_as)
         return None
 
     def _list_maker(self, cls: type) -> type | None:
@@ -349,11 +380,18 @@ class _Compiler:
 def _attribute(alias: object, name: str) -> object:
     try:
         return getattr(alias, name)
-    except NameError:  # The value of a `type` statement is evaluated only now.
-        return Any
+    except NameError as error:  # The value of a `type` statement is evaluated only now.
+        return typing.Annotated[Any, Unresolved(error.name or str(alias), lambda: False)]
 
 
-def _dict_maker(cls: type) -> Callable[[dict[Any, Any]], Any]:
+def _dict_maker(cls: type) -> Callable[[Any], object]:
     if cls is collections.defaultdict:
-        return lambda entries: collections.defaultdict(None, entries)
+        return functools.partial(cls, None)
     return dict if inspect.isabstract(cls) else cls
+
+
+def _like_result_of(
+    factory: Callable[[], object], cls: type, make: Callable[[Any], object], parts: Any
+) -> object:
+    default = factory()
+    return refilled(default, parts) if isinstance(default, cls) else make(parts)

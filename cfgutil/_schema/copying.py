@@ -6,7 +6,7 @@ import copy
 import enum
 import os
 import types
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, MutableMapping, MutableSequence, MutableSet
 from typing import Any, TypeVar
 
 from cfgutil._schema.classes import kind_of
@@ -17,7 +17,10 @@ from cfgutil._support.extras import loaded
 T = TypeVar("T")
 
 _Copies = dict[int, Any]
-"""The copy of each object that has been met, by its id. A section may have a link back to its parent."""
+"""The copies under way, by the ids of their originals, since a section may have a link back to its parent.
+
+An object that merely stands in two places, as in `[Layer()] * 3`, is copied for each.
+"""
 
 _Copier = Callable[[Any, _Copies], Any]
 
@@ -34,6 +37,17 @@ def copy_of(value: T) -> T:
 def copy_values(entries: dict[Any, Any], but: Container[object] = ()) -> None:
     """Replace each value of a dict by its copy, except under the keys in `but`."""
     _copy_entries(entries, {}, but)
+
+
+def refilled(container: Any, parts: Any) -> object:
+    """A container of the same class, which carries the same things beside its parts, with these parts."""
+    if isinstance(container, (MutableMapping, MutableSequence, MutableSet)):
+        twin: Any = copy.copy(container)
+        twin.clear()
+        (twin.extend if isinstance(twin, MutableSequence) else twin.update)(parts)
+        return twin
+    make = getattr(container, "_make", type(container))  # A named tuple takes its items one by one.
+    return make(parts)
 
 
 def state_of(instance: object) -> dict[str, Any]:
@@ -63,7 +77,8 @@ def _slots_of(cls: type) -> dict[str, types.MemberDescriptorType]:
         if "__slots__" in vars(base):
             members = vars(base).items()
             slots |= {name: slot for name, slot in members if type(slot) is types.MemberDescriptorType}
-    return slots
+    # A subclass that declares a field again hides its base's slot.
+    return {name: slot for name, slot in slots.items() if getattr(cls, name, None) is slot}
 
 
 def _copier_of(cls: type) -> _Copier | None:
@@ -87,19 +102,21 @@ def _copy_entries(entries: dict[Any, Any], copies: _Copies, but: Container[objec
 
 
 def _copy_dict(value: dict[Any, Any], copies: _Copies) -> object:
-    if id(value) not in copies:
-        twin = copies[id(value)] = value.copy()
-        _copy_entries(twin, copies)
-    return copies[id(value)]
+    if id(value) in copies:
+        return copies[id(value)]
+    twin = copies[id(value)] = value.copy()
+    _copy_entries(twin, copies)
+    return copies.pop(id(value))
 
 
 def _copy_list(value: list[Any], copies: _Copies) -> object:
     if _SCALARS.issuperset(map(type, value)):
         return value.copy()
-    if id(value) not in copies:
-        twin = copies[id(value)] = []
-        twin += _copied_items(value, copies)
-    return copies[id(value)]
+    if id(value) in copies:
+        return copies[id(value)]
+    twin = copies[id(value)] = []
+    twin += _copied_items(value, copies)
+    return copies.pop(id(value))
 
 
 def _copy_tuple(value: tuple[Any, ...], copies: _Copies) -> object:
@@ -128,24 +145,25 @@ def _copy_object(value: object, copies: _Copies) -> object:
             if copier is not None:
                 state[name] = copier(item, copies)
     _set_attribute(twin, "__dict__", state)
+    del copies[identity]
     return twin
 
 
 def _copy_slotted(value: object, copies: _Copies) -> object:
-    twin = copies.get(id(value))
-    if twin is None:
-        twin = copies[id(value)] = object.__new__(type(value))
-        state = state_of(value)
-        _copy_entries(state, copies)
-        for name, item in state.items():
-            store(twin, name, item)
-    return twin
+    if id(value) in copies:
+        return copies[id(value)]
+    twin = copies[id(value)] = object.__new__(type(value))
+    state = state_of(value)
+    _copy_entries(state, copies)
+    for name, item in state.items():
+        store(twin, name, item)
+    return copies.pop(id(value))
 
 
 def _copy_other(value: object, copies: _Copies) -> object:
     try:
         return copy.deepcopy(value)
-    except TypeError:  # It holds a lock, a file or the like.
+    except Exception:  # It holds a lock, a file or the like.
         return value
 
 

@@ -8,16 +8,24 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from cfgutil._support.text import printable
+from cfgutil._support.text import cut, printable
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MOST_LISTED = 100
 _WIDEST_COLUMN = 56
+_LONGEST_PATH = 200
+_LONGEST_MESSAGE = 2000
 
 
 class Problem:
-    """One mistake: its dotted `path`, a `message`, and the `source` of the value ("" if there is none)."""
+    """One mistake: its dotted `path`, a `message`, and the `source` of the value ("" if there is none).
 
+    >>> import cfgutil
+    >>> print(cfgutil.Problem("optim.lr", "must be positive", "base.yaml:3"))
+    optim.lr: must be positive (base.yaml:3)
+    """
+
+    __module__ = "cfgutil"
     __slots__ = ("message", "path", "source")
 
     def __init__(self, path: str, message: str, source: str = "") -> None:
@@ -61,6 +69,17 @@ class ConfigError(ValueError):
         return type(self), (self._title, self.problems)
 
 
+class ConfigWarning(UserWarning):
+    """A config loads, but something in it is suspect. A filter makes all such warnings fatal.
+
+    >>> import cfgutil, warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", cfgutil.ConfigWarning)
+    """
+
+    __module__ = "cfgutil"
+
+
 class NotAConfig(ConfigError, TypeError):
     """An argument that is no config or source at all. It is a mistake in the program, and bad input too."""
 
@@ -86,10 +105,11 @@ def _width(cells: Iterable[str]) -> int:
 
 
 def _line(problem: Problem, paths: int, messages: int, gap: str) -> str:
-    path = problem.path.ljust(paths) + gap if problem.path or paths else ""
+    path = cut(problem.path, _LONGEST_PATH).ljust(paths) + gap if problem.path or paths else ""
+    message = cut(problem.message, _LONGEST_MESSAGE).ljust(messages)
     space = "   " if messages else " "
-    source = f"{space}({problem.source})" if problem.source else ""
-    return printable(path + problem.message.ljust(messages) + source).rstrip()
+    source = f"{space}({cut(problem.source, _LONGEST_MESSAGE)})" if problem.source else ""
+    return printable(path + message + source).rstrip()
 
 
 def warn(message: str) -> None:
@@ -97,4 +117,4 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, ConfigWarning, stacklevel=level)

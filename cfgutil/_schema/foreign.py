@@ -45,7 +45,12 @@ def is_array(value: object) -> bool:
 
 def as_python(value: Any) -> Any:
     """The Python number in a NumPy, JAX or torch scalar. Anything else is returned as it is."""
-    return value.item() if is_array(value) and getattr(value, "ndim", None) == 0 else value
+    if not is_array(value):
+        return value
+    try:
+        return value.item() if value.ndim == 0 else value
+    except Exception:  # A random key is an array with no number in it.
+        return value
 
 
 def is_dtype(value: object) -> bool:

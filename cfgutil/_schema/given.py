@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Final, Literal
 
 TAG = "_type_"
+HYDRA_TAG = "_target_"
 NOT_GIVEN = "???"
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
@@ -26,13 +28,16 @@ ABSENT: Final = Absent()
 
 
 class Origin:
-    """Where a value came from. The origins of one layer have the same `layer`."""
+    """Where a value came from. The origins of one layer have the same `layer`.
 
-    __slots__ = ("kind", "layer", "line", "name")
+    A "file" holds data, a "script" has a `get_config()`, and a "record" is the file that a run has saved.
+    """
+
+    __slots__ = ("is_reused", "kind", "layer", "line", "name")
 
     def __init__(
         self,
-        kind: Literal["default", "python", "file", "flag"],
+        kind: Literal["default", "python", "file", "script", "record", "flag"],
         name: str = "",
         line: int = 0,
         layer: object = None,
@@ -41,6 +46,7 @@ class Origin:
         self.name = name
         self.line = line
         self.layer = layer or object()
+        self.is_reused = False  # Whether an alias or a reference puts the value in a second place.
 
     def __str__(self) -> str:
         return f"{self.name}:{self.line}" if self.line else self.name
@@ -62,6 +68,12 @@ class Given:
     def part(self, value: object) -> Given:
         """An item or entry of this value, with its origin."""
         return value if isinstance(value, Given) else Given(value, self.origin)
+
+    def holding(self, value: object) -> Given:
+        """The same in all but its value."""
+        twin = copy.copy(self)
+        twin.value = value
+        return twin
 
 
 class Kept(Given):
@@ -106,6 +118,12 @@ class Text(Given):
 
 class BareKey(str):
     """A key written without quotes that may be a number or a bool. The type of the dict's keys decides."""
+
+    __slots__ = ()
+
+
+class AnchorKey(str):
+    """A key at the top of a YAML file, under which aliases find an anchor. It need not be a field."""
 
     __slots__ = ()
 

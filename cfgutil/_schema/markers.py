@@ -1,4 +1,8 @@
-"""The markers that users put inside `Annotated`."""
+"""The markers that users put inside `Annotated`, and the one that stands for a name that was not found."""
+
+from collections.abc import Callable
+
+__all__ = ["Incidental", "Renamed", "Secret"]
 
 
 class Renamed:
@@ -32,3 +36,26 @@ class Secret:
     >>> cfgutil.to_dict(Hub(token="abc"))
     {'repo': 'models'}
     """
+
+
+class Incidental:
+    """Marks a field or section that does not change a run's result, such as an output folder.
+
+    It is saved and shown, but is no part of a fingerprint, a trial's identity or a restart's check.
+
+    >>> import cfgutil, dataclasses, typing
+    >>> @dataclasses.dataclass
+    ... class Train:
+    ...     lr: float = 0.1
+    ...     log_every: typing.Annotated[int, cfgutil.Incidental] = 10
+    >>> cfgutil.fingerprint(Train(log_every=1)) == cfgutil.fingerprint(Train())
+    True
+    """
+
+
+class Unresolved:
+    """Marks the `Any` that stands for this text. `resolves` says whether it has been defined since."""
+
+    def __init__(self, text: str, resolves: Callable[[], bool]) -> None:
+        self.text = text
+        self.resolves = resolves

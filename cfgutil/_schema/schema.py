@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import means_no_default
 from cfgutil._schema.given import ABSENT, DEFAULT, Kept
 from cfgutil._schema.nodes.node import Node
+from cfgutil._schema.nodes.sections import is_concrete
 
 
 class Field:
     """One argument of a class's constructor."""
 
-    def __init__(self, declared: Declared, node: Node) -> None:
+    def __init__(self, declared: Declared, node: Node, unresolved: Sequence[str] = ()) -> None:
         self.name = declared.name
         self.node = node
         self.declared = declared
+        self.unresolved = unresolved  # The parts of the annotation that count as `Any` for want of a name.
+        self.choices = declared.metadata.get("choices")
+        self.exact = frozenset() if unresolved or self.choices is not None else node.exact
         self.verbatim = frozenset() if node.secret else node.verbatim
         self.is_marked_required = means_no_default(declared.default)
         self.value = ABSENT if self.is_marked_required else declared.default
@@ -28,7 +32,7 @@ class Field:
 
         self.default_schema: Schema | None = None
         """The class whose own defaults are this field's, as with `default_factory=Section`."""
-        if node.as_section and isinstance(self.factory, type) and is_config_class(self.factory):
+        if node.as_section and isinstance(self.factory, type) and is_concrete(self.factory):
             self.default_schema = node.as_section.schema_of(self.factory)
             self.factory = None
 
@@ -37,6 +41,13 @@ class Field:
     def default(self) -> object:
         """The declared value or the factory's, which may be shared. ABSENT if there is neither."""
         return self.value if self.factory is None else self.factory()
+
+    def default_if_any(self) -> object:
+        """As `default`, where the value is only to be looked at. A factory that raises gives none."""
+        try:
+            return self.default()
+        except Exception:
+            return ABSENT
 
     def implied_schema(self) -> Schema | None:
         """The class that is built from its own defaults when nobody sets this field."""
@@ -52,7 +63,7 @@ class Field:
             return ABSENT if schema in within else schema.defaults(within)
         if not self.has_default and not self.may_be_left_out and self.node.is_optional:
             return None
-        value = self.default()
+        value = self.default_if_any()
         return ABSENT if means_no_default(value) else value
 
 
@@ -80,6 +91,10 @@ class Schema:
         return frozenset(declared.name for declared in self.kind.fields() if declared.role == "computed")
 
     @functools.cached_property
+    def incidental(self) -> frozenset[str]:
+        return frozenset(name for name, field in self.fields.items() if field.node.incidental)
+
+    @functools.cached_property
     def renamed(self) -> dict[str, str]:
         return {old: name for name, field in self.fields.items() for old in field.node.old_names}
 
@@ -101,10 +116,19 @@ class Schema:
         if method is None or self.kind.shape != "object":
             return None
         try:
-            inspect.signature(method).bind({})
+            signature_of(method).bind({})
         except TypeError:
             return None
         return method
+
+    @functools.cached_property
+    def oversights(self) -> dict[str, str]:
+        """What a subclass writes that looks like a default or a field, and is none, by that name."""
+        if self.kind.shape != "object" or self.cls.__bases__ == (object,):
+            return {}
+        from cfgutil._schema.oversights import oversights_of
+
+        return oversights_of(self.cls, [field.declared for field in self.stored.values()])
 
     def field(self, key: object) -> Field | None:
         """The field that has this name, alias or old name."""
@@ -124,6 +148,12 @@ class Schema:
 
     def values(self, instance: object) -> Values:
         return self.kind.values(instance, self.stored)
+
+    def stand_in(self, arguments: Values) -> object:
+        """An instance with these values, and defaults for the rest. No `__post_init__` or validator runs."""
+        values = {name: value for name, value in arguments.items() if name in self.stored}
+        values |= {name: field.shown_default() for name, field in self.stored.items() if name not in values}
+        return self.kind.assemble(values | self.extras(arguments))
 
     def defaults(self, within: tuple[Schema, ...] = ()) -> object:
         """A stand-in with the declared defaults, ABSENT where there is none. No `__post_init__` runs."""
@@ -148,10 +178,18 @@ class Default:
             return self.field.shown_default()
         return ABSENT if means_no_default(inherited.value) else inherited.value
 
+    def made(self) -> object:
+        """As `get`, but a late addition is no stand-in, since its class's own code may change its values."""
+        schema = self.field.default_schema
+        if schema and schema.kind.is_late_addition and self._inherited() is None:
+            with contextlib.suppress(Exception):  # It has a required field.
+                return schema.cls()
+        return self.get()
+
     def _inherited(self) -> Kept | None:
         parent = self.above
         if isinstance(parent, Default):
-            parent = parent._inherited() or Kept(parent.field.default(), DEFAULT)
+            parent = parent._inherited() or Kept(parent.field.default_if_any(), DEFAULT)
         if parent is None or self.field.name not in self.schema.stored:
             return None
         is_typed_dict = self.schema.kind.shape == "dict" and isinstance(parent.value, dict)

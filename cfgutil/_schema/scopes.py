@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
+import collections.abc
+import contextlib
 import inspect
+import pathlib
+import pkgutil
 import re
 import sys
 import types
+import typing
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
-from cfgutil._schema.markers import Secret
+from cfgutil._schema import markers
+from cfgutil._schema.deferred import annotations_of
+from cfgutil._schema.given import ABSENT
+from cfgutil._schema.markers import Secret, Unresolved
+from cfgutil._support.caching import cached
 
+_WELL_KNOWN = (typing, collections.abc, pathlib, markers)
+"""The modules whose names resolve without their import."""
 
-def annotations_of(cls: type) -> dict[str, Any]:
-    return dict(inspect.get_annotations(cls))
+_SAFE_TO_IMPORT = ("typing", "typing_extensions", "collections", "pathlib", "cfgutil")
 
 
 def text_of(annotation: object) -> str | None:
@@ -23,26 +34,61 @@ def text_of(annotation: object) -> str | None:
 
 
 class Scope(Mapping[str, Any]):
-    """The names that the annotations of a class or function can see, looked up only as they are needed."""
+    """The names that `annotation`, of a class or function, can see. They are looked up as they are needed."""
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: Any, annotation: object) -> None:
         self._owner = owner
+        self._annotation = annotation
+        self._is_thorough = True
 
-    def evaluate(self, annotation: object) -> Any:
-        """What `annotation` names, or `Any` if that is not to be had, as with a `TYPE_CHECKING` import."""
-        text = text_of(annotation) or ""
-        # A TypedDict merges the annotations of its bases, and notes the module of each.
-        module = sys.modules.get(getattr(annotation, "__forward_module__", None) or "")
+    def evaluate(self) -> Any:
+        """What the annotation names. A part that is not to be had is `Any`, marked as `Unresolved`."""
+        text = text_of(self._annotation) or ""
         try:
-            return eval(text, vars(module) if module else self._globals(), self)
+            tree = ast.parse(f"({text}\n)", mode="eval").body
+        except (SyntaxError, ValueError):
+            unresolved = Unresolved(text, lambda: False)
+            return Annotated[Any, unresolved, Secret if re.search(r"\bSecret\b", text) else None]
+        return self._by_parts(tree)
+
+    def _by_parts(self, tree: ast.expr) -> Any:
+        code = compile(ast.Expression(tree), "<annotation>", "eval")
+        with contextlib.suppress(Exception):
+            return eval(code, self._globals(), self)
+        if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr):
+            with contextlib.suppress(TypeError):
+                return typing.Union[self._by_parts(tree.left), self._by_parts(tree.right)]  # noqa: UP007
+        if isinstance(tree, ast.Tuple):
+            return tuple(map(self._by_parts, tree.elts))
+        if isinstance(tree, ast.List):
+            return list(map(self._by_parts, tree.elts))
+        if isinstance(tree, ast.Subscript):
+            generic = self._by_parts(tree.value)
+            if typing.get_origin(generic) is Annotated:
+                return generic
+            if generic is not typing.Literal:
+                with contextlib.suppress(Exception):
+                    return generic[self._by_parts(tree.slice)]
+            if isinstance(generic, type):  # It is generic only to type checkers.
+                return generic
+        return Annotated[Any, Unresolved(ast.unparse(tree), lambda: self._resolves(code))]
+
+    def _resolves(self, code: types.CodeType) -> bool:
+        self._is_thorough = False
+        try:
+            eval(code, self._globals(), self)
         except Exception:
-            return Annotated[Any, Secret] if re.search(r"\bSecret\b", text) else Any
+            return False
+        return True
 
     def __getitem__(self, name: str) -> Any:
         for names in self._namespaces(name):
             if name in names:
                 return names[name]
-        raise KeyError(name)
+        found = ABSENT if self._is_global(name) else _well_known(name, self._globals().get("__name__"))
+        if found is ABSENT:
+            raise KeyError(name)
+        return found
 
     def __iter__(self) -> Iterator[str]:
         return iter(())
@@ -50,8 +96,15 @@ class Scope(Mapping[str, Any]):
     def __len__(self) -> int:
         return 0
 
+    def _is_global(self, name: str) -> bool:
+        return name in self._globals() or hasattr(builtins, name)
+
     def _globals(self) -> dict[str, Any]:
         """A module that was loaded by its path may not be in `sys.modules`, but its functions remember it."""
+        # A TypedDict merges the annotations of its bases, and notes the module of each.
+        noted = sys.modules.get(getattr(self._annotation, "__forward_module__", None) or "")
+        if noted:
+            return vars(noted)
         owner = self._owner
         module = getattr(owner, "__module__", None)
         function = vars(owner).get("__init__") if isinstance(owner, type) else owner
@@ -62,6 +115,7 @@ class Scope(Mapping[str, Any]):
 
     def _namespaces(self, name: str) -> Iterator[Mapping[str, Any]]:
         owner = self._owner
+        yield _names_held_by(self._annotation)
         yield {parameter.__name__: parameter for parameter in getattr(owner, "__type_params__", ())}
         if not isinstance(owner, type):
             return
@@ -75,11 +129,50 @@ class Scope(Mapping[str, Any]):
             for frame in _frames_in(owner.__module__):
                 if f"{function}.".startswith(f"{frame.f_code.co_qualname}."):
                     yield frame.f_locals
-        if name not in self._globals() and not hasattr(builtins, name):
+        if not self._is_global(name):
             # Code that `exec` runs, as doctest and some notebooks do, has globals that are no module's.
             yield from (frame.f_globals for frame in _frames_in(owner.__module__))
-            if is_local:
+            if is_local and self._is_thorough:
                 yield _local_classes(f"{function}.<locals>.{name}", owner.__module__)
+
+
+def _names_held_by(reference: object) -> dict[str, Any]:
+    """From Python 3.14 on, a forward reference holds the parts that did resolve, and its closure."""
+    names = dict(getattr(reference, "__extra_names__", None) or {})
+    closure = getattr(reference, "__cell__", None) or {}
+    cells = closure if isinstance(closure, dict) else {text_of(reference): closure}
+    for name, cell in cells.items():
+        with contextlib.suppress(ValueError):  # The variable is not set yet.
+            names[name] = cell.cell_contents
+    return names
+
+
+def _well_known(name: str, module: str | None) -> object:
+    """A name that a module imports only under `TYPE_CHECKING`, if it is a standard one. Else ABSENT."""
+    origin = _imports_of(sys.modules.get(module or "")).get(name)
+    if origin is None:
+        names = (vars(library).get(name) for library in _WELL_KNOWN if name in library.__all__)
+        return next(names, ABSENT)
+    return pkgutil.resolve_name(origin) if origin.partition(".")[0] in _SAFE_TO_IMPORT else ABSENT
+
+
+@cached
+def _imports_of(module: types.ModuleType | None) -> dict[str, str]:
+    """The full name behind each name that the module imports. Another library's `Path` is not pathlib's."""
+    try:
+        statements = ast.walk(ast.parse(inspect.getsource(module))) if module else ()
+    except (OSError, TypeError, SyntaxError):
+        return {}
+    imports: dict[str, str] = {}
+    for statement in statements:
+        if isinstance(statement, ast.ImportFrom):
+            prefix = "." * statement.level + (statement.module or "")
+            imports |= {each.asname or each.name: f"{prefix}.{each.name}" for each in statement.names}
+        elif isinstance(statement, ast.Import):
+            for each in statement.names:
+                package = each.name.partition(".")[0]
+                imports[each.asname or package] = each.name if each.asname else package
+    return imports
 
 
 def _is_type_like(value: Any) -> bool:
@@ -98,7 +191,9 @@ def _frames_in(module: str) -> Iterator[types.FrameType]:
     """The module's code that is still running, which may include the function that defined a class."""
     frame: types.FrameType | None = sys._getframe()
     while frame:
-        if frame.f_globals.get("__name__", "builtins") == module:
+        name = frame.f_globals.get("__name__", "builtins")
+        # Before Python 3.12, `make_dataclass` puts every class in `types`, so any caller may be its maker.
+        if name == module or (module == "types" and not name.startswith("cfgutil.")):
             yield frame
         frame = frame.f_back
 

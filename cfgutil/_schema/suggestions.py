@@ -2,56 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from cfgutil._schema.given import TAG, Keys
+from cfgutil._schema.given import HYDRA_TAG, TAG, Keys
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import options_of
 from cfgutil._schema.schema import Schema
 from cfgutil._schema.syntax import paths
 from cfgutil._support.text import closest
 
-
-def about_unknown(root: Section, section: Section, schema: Schema, above: Keys, keys: Keys) -> str:
-    """`keys` is the unknown key, which lies under `above`, and the rest of its path."""
-    if keys[0] == "_base_":
-        return (
-            "_base_ belongs at the top of a data file; for one section, write `section: !include file.yaml`"
-        )
-    others = section.fitting(keys[:1]) if section.may_vary() else []
-    if others:
-        names = " or ".join(map(section.tag_of, others))
-        return f"unknown key for {section.tag_of(schema)}; it fits {names}, which you can choose with {TAG}"
-    near = _meant(root, schema, above, keys)
-    if near:
-        return f"unknown key; did you mean {near}?"
-    listed = ", ".join(schema.fields) or "no fields"
-    return f"unknown key; {schema.cls.__name__} has {listed}" if len(listed) < 60 else "unknown key"
+_MISPLACED_BASE = (
+    "_base_ belongs at the top of a data file; for one section, write `section: !include file.yaml`"
+)
+_OTHER_TOOLS = {
+    "defaults": "a Hydra defaults list is not read; name its files under _base_, or each in a --config= flag",
+    "hydra": "Hydra's own settings are not read; remove them",
+}
 
 
-def _meant(root: Section, schema: Schema, above: Keys, keys: Keys) -> str | None:
-    """A field of this very name elsewhere is the best guess, unless the path goes on past a misspelt key."""
-    sibling = closest(str(keys[0]), schema.fields)
-    if not sibling:
-        return _elsewhere(options_of(root), (*above, *keys)) or nearest_path(root, (*above, *keys))
-    moved = _elsewhere(options_of(root), (*above, *keys)) if len(keys) == 1 else None
-    return moved or paths.join([*above, sibling, *keys[1:]])
+class Suggestions:
+    """Guesses among the paths of one config."""
 
+    def __init__(self, root: Section) -> None:
+        self._paths: dict[str, list[str]] = {}  # By the name that they end in.
+        for path, option in options_of(root).items():
+            self._paths.setdefault(option.field.name, []).append(path)
 
-def nearest_path(root: Section, keys: Keys) -> str | None:
-    """The path, in any section, that these keys were most likely meant to be."""
-    known = options_of(root)
-    name = closest(str(keys[-1]), {path.rpartition(".")[2] for path in known})
-    if name is None:
-        return None
-    path = paths.join((*keys[:-1], name))
-    return path if path in known else _elsewhere(known, (*keys[:-1], name))
+    def about_unknown(self, section: Section, schema: Schema, above: Keys, keys: Keys) -> str:
+        """`keys` is the unknown key, which lies under `above`, and the rest of its path."""
+        if keys[0] == "_base_":
+            return _MISPLACED_BASE
+        if keys[0] == HYDRA_TAG:
+            return f"{HYDRA_TAG} imports nothing here; it must end in {' or '.join(section.names())}"
+        if keys[0] in _OTHER_TOOLS and not above and not closest(keys[0], schema.fields):
+            return _OTHER_TOOLS[keys[0]]
+        if keys[0] in schema.oversights:
+            return schema.oversights[keys[0]]
+        others = section.fitting(keys[:1]) if section.may_vary() else []
+        if others:
+            names = " or ".join(map(section.tag_of, others))
+            return (
+                f"unknown key for {section.tag_of(schema)}; it fits {names}, which you can choose with {TAG}"
+            )
+        near = self._meant(schema, above, keys)
+        if near:
+            return f"unknown key; did you mean {near}?"
+        listed = ", ".join(schema.fields) or "no fields"
+        return f"unknown key; {schema.cls.__name__} has {listed}" if len(listed) < 60 else "unknown key"
 
+    def nearest_path(self, keys: Keys) -> str | None:
+        """The path, in any section, that these keys were most likely meant to be."""
+        name = closest(str(keys[-1]), self._paths)
+        if name is None:
+            return None
+        path = paths.join((*keys[:-1], name))
+        return path if path in self._paths[name] else self._elsewhere((*keys[:-1], name))
 
-def _elsewhere(known: Iterable[str], keys: Keys) -> str | None:
-    """The other paths that end in the same name, the likeliest first."""
-    alike = [other for other in known if other.rpartition(".")[2] == keys[-1]]
-    if paths.join(keys) in alike:
-        return None
-    alike.sort(key=lambda other: (-len(set(other.split(".")) & set(keys)), other.count(".")))
-    return " or ".join(alike[:2]) or None
+    def _meant(self, schema: Schema, above: Keys, keys: Keys) -> str | None:
+        """A field of this very name elsewhere is the best guess, unless the path goes on past the key."""
+        sibling = closest(str(keys[0]), schema.fields)
+        if not sibling:
+            return self._elsewhere((*above, *keys)) or self.nearest_path((*above, *keys))
+        moved = self._elsewhere((*above, *keys)) if len(keys) == 1 else None
+        return moved or paths.join([*above, sibling, *keys[1:]])
+
+    def _elsewhere(self, keys: Keys) -> str | None:
+        """The other paths that end in the same name, the likeliest first."""
+        alike = list(self._paths.get(keys[-1], ()))
+        if paths.join(keys) in alike:
+            return None
+        alike.sort(key=lambda other: (-len(set(other.split(".")) & set(keys)), other.count(".")))
+        return " or ".join(alike[:2]) or None

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 
 MASK = "***"
+
+_FEW_CANDIDATES = 100
+_TOO_MANY_CANDIDATES = 1000
 
 
 def printable(text: str) -> str:
@@ -20,6 +24,10 @@ def encodable(text: str, encoding: str | None = None) -> str:
     return str.encode(text, encoding, "backslashreplace").decode(encoding)
 
 
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
 def shown(value: object) -> str:
     """A value as a message quotes it, never very long."""
     import reprlib
@@ -28,9 +36,11 @@ def shown(value: object) -> str:
     brief.maxstring = brief.maxother = 60
     brief.maxlevel = 3
     try:
-        return brief.repr(value)
+        return brief.repr(value) if type(value) is not int else cut(repr(value), 60)
     except ValueError:  # Python refuses to print an int of thousands of digits.
         return "a very long number"
+    except Exception:  # A proxy may raise at the mere question of its class.
+        return f"a {type(value).__name__}"
 
 
 def describe_error(error: Exception) -> str:
@@ -49,12 +59,35 @@ def closest(word: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `word` is most likely a slip for, if any is near."""
     import difflib
 
-    by_lower = {candidate.lower(): candidate for candidate in candidates}
     word = word[:200].lower().replace("-", "_")
+    by_lower = {candidate.lower(): candidate for candidate in _shortlist(word, tuple(candidates))}
     # Two swapped letters are half of a short name such as `lr`, which is too much for difflib.
     swapped = [name for name in by_lower if len(name) == len(word) and sorted(name) == sorted(word)]
     near = difflib.get_close_matches(word, swapped or by_lower, n=1, cutoff=0 if swapped else 0.65)
     return by_lower[near[0]] if near else None
+
+
+def _shortlist(word: str, candidates: tuple[str, ...]) -> Iterable[str]:
+    """difflib is slow, so among many candidates it is given those that are one letter away."""
+    if len(candidates) <= _FEW_CANDIDATES:
+        return candidates
+    index = _by_omission(candidates)
+    near = [candidate for shorter in _omissions(word) for candidate in index.get(shorter, ())]
+    return near if near or len(candidates) > _TOO_MANY_CANDIDATES else candidates
+
+
+@functools.lru_cache(maxsize=8)
+def _by_omission(candidates: tuple[str, ...]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for candidate in candidates:
+        for shorter in _omissions(candidate[:200].lower()):
+            index.setdefault(shorter, []).append(candidate)
+    return index
+
+
+def _omissions(word: str) -> list[str]:
+    """The word itself, and the word without each of its letters."""
+    return [word[:place] + word[place + 1 :] for place in range(len(word) + 1)]
 
 
 def did_you_mean(word: object, candidates: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """Running a sweep: what is left to do, where it runs, and the results."""
 
-import collections
 import contextlib
 import dataclasses
 import os
@@ -13,7 +12,7 @@ from cfgutil._console.inheritance import LogSetup
 from cfgutil._points import Points
 from cfgutil._run.names import without_digest
 from cfgutil._run.run import Run
-from cfgutil._run.store.saved_config import find_run, folders_in
+from cfgutil._run.store.saved_config import Index, folders_in
 from cfgutil._support.local_paths import local_path
 from cfgutil.sweep import _execution, _outcome
 from cfgutil.sweep._attempt import Attempt
@@ -118,7 +117,7 @@ def _check_arguments(fn: Any, workers: Any, executor: Any) -> None:
 
 def _checked_trackers(trackers: Any, root: Path) -> list[Any]:
     """Refuse a wrong name or a missing package now, and not once in each trial."""
-    chosen = [trackers] if isinstance(trackers, str) or hasattr(trackers, "log") else list(trackers)
+    chosen = [trackers] if isinstance(trackers, str) or hasattr(trackers, "log") else list(trackers or ())
     for tracker in chosen:
         if isinstance(tracker, str):
             _registry.create(tracker, Destination(root, None, None, {}))
@@ -126,21 +125,19 @@ def _checked_trackers(trackers: Any, root: Path) -> list[Any]:
 
 
 def _in_their_folders(planned: list[Trial[Config]], root: Path) -> list[Trial[Config]]:
-    """A trial keeps the name of the folder that holds its run, though a new field changes its fingerprint."""
+    """A trial keeps the name of the folder that holds its run, though its class has changed since."""
     present = {folder.name: folder for folder in folders_in(root)}
     taken = {trial.name for trial in planned}
-    # Only folders with the same settings are read, or a large sweep would compare every pair.
-    unclaimed: dict[str, list[Path]] = collections.defaultdict(list)
-    for name, folder in present.items():
-        if name not in taken:
-            unclaimed[without_digest(name)].append(folder)
+    index = Index(folder for name, folder in present.items() if name not in taken)
     placed = []
     for trial in planned:
-        candidates = [] if trial.name in present else unclaimed[without_digest(trial.name)]
-        found = find_run(trial.config, candidates)
-        if found is not None:
-            candidates.remove(found)
-        placed.append(trial if found is None else dataclasses.replace(trial, name=found.name))
+        found = [] if trial.name in present else index.find(trial.config)
+        free = [folder.name for folder in found if folder.name not in taken]
+        # Trials that differ only in a secret have the same saved config, and are told apart by their numbers.
+        alike = [name for name in free if without_digest(name) == without_digest(trial.name)]
+        name = next(iter(alike or free), trial.name)
+        taken.add(name)
+        placed.append(dataclasses.replace(trial, name=name))
     return placed
 
 

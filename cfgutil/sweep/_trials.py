@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar, overload
 
+from cfgutil._config.export.compare import is_incidental
 from cfgutil._config.export.diff import diff
 from cfgutil._config.load import Template
 from cfgutil._points import Point, Points, read_points
@@ -144,7 +145,7 @@ def _is_same(one: Any, other: Any) -> bool:
     Those that differ in a secret can be numbered. Those that differ in a value with no name, such as a
     lambda, would get other numbers in the next process, so they are refused.
     """
-    changes = diff(one, other)
+    changes = {path: change for path, change in diff(one, other).items() if not is_incidental(one, path)}
     unnamed = [path for path, change in changes.items() if change != (MASK, MASK)]
     if unnamed:
         message = "two points differ only in this value, which has no name; make another field differ too"

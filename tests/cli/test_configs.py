@@ -130,5 +130,14 @@ def test_a_default_factory_neither_spoils_the_schema_nor_prints_a_traceback(comm
         "Needy = make_dataclass('Needy', [('x', str, field(default_factory=lambda: {}['DATA']))])\n"
     )
     assert "x" in command("schema", "made:Loud").json()["properties"]
-    message = "cfgutil: reading the defaults of made:Needy failed with KeyError: 'DATA'\n"
-    assert command("schema", "made:Needy") == (2, "", message)
+    assert "default" not in command("schema", "made:Needy").json()["properties"]["x"]
+
+
+def test_check_prints_warnings_and_fails_on_them_if_strict(command, tmp_path):
+    (tmp_path / "loose.py").write_text(
+        "import dataclasses, typing\nC = dataclasses.make_dataclass('C', [('x', typing.Any, 0)])\n"
+    )
+    (tmp_path / "c.yaml").write_text("x: 55_000")
+    status, out, err = command("check", "loose:C", "c.yaml", "c.yaml")
+    assert (status, out, err.count("warning: x: is taken as text")) == (0, "c.yaml: ok\n" * 2, 2)
+    assert command("check", "--strict", "loose:C", "c.yaml").status == 1

@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 import cfgutil
 
 REQUIRED = dataclasses.MISSING
+Json = dict[str, "Json"] | list["Json"] | int
 
 
 class Color(enum.Enum):
@@ -131,3 +132,11 @@ def assert_same(actual, expected):
     """Equal, and of the same types all the way down, which `==` does not ask of 1, 1.0 and True."""
     assert actual == expected
     assert repr(actual) == repr(expected)
+
+
+def warned(function, *args, **kwargs):
+    """The call's result, and the one `ConfigWarning` that it must issue."""
+    with pytest.warns(cfgutil.ConfigWarning) as caught:
+        result = function(*args, **kwargs)
+    [warning] = caught
+    return result, str(warning.message)

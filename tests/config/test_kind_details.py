@@ -199,6 +199,7 @@ def test_a_model_that_allows_extras_keeps_them(tmp_path):
 
     cfg = cfgutil.load(C, {"a": 1, "b": {"c": 2}}, {"b.d": 3})
     assert cfg == C(a=1, b={"c": 2, "d": 3})
+    assert cfgutil.override(cfg, {"lr": 1}) == C(lr=1, a=1, b={"c": 2, "d": 3})
     assert cfgutil.override(cfg, {"b.c": 1}) == C(a=1, b={"c": 1, "d": 3})
     assert (
         reloaded(cfg, tmp_path) == cfgutil.dataclass_from_config(C, cfgutil.config_from_dataclass(cfg)) == cfg
@@ -395,7 +396,7 @@ def test_a_named_tuple_is_saved_as_a_list_and_has_its_length():
 
 def test_an_untyped_named_tuple_takes_anything():
     pair = collections.namedtuple("Pair", "a b", defaults=[0])
-    assert_same(flags(holding(pair), "x.a=no").x, pair("no", 0))
+    assert_same(flags(holding(pair), "x.a=nil").x, pair("nil", 0))
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,26 @@ def test_it_enters_a_fingerprint_only_when_it_is_not_the_default(make, shape):
     assert cfgutil.fingerprint(cls(x=other)) != OLD_FINGERPRINT
 
 
+class Deriving(pydantic.BaseModel):
+    n: int = 1
+
+    def model_post_init(self, context):
+        self.n += 1
+
+
+@attrs.define
+class Converting:
+    n: int = attrs.field(default=1, converter=lambda n: n + 1)
+
+
+@pytest.mark.parametrize("section", [Deriving, Converting])
+def test_its_default_is_what_the_class_makes(section):
+    fields = [("lr", float, 0.1), ("x", section, dataclasses.field(default_factory=section))]
+    cls = dataclasses.make_dataclass("C", fields)
+    assert cfgutil.fingerprint(cls()) == OLD_FINGERPRINT
+    assert cfgutil.fingerprint(cls(x=section(n=0))) != OLD_FINGERPRINT
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_it_is_saved_and_loads_back_with_its_fingerprint(make, shape, tmp_path):
     cls, other = config_class(make, shape)

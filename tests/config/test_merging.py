@@ -1,9 +1,10 @@
 """Layers are merged first, and each section is built once."""
 
+import collections
 import copy
 import dataclasses
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, make_dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ml_collections.config_dict import placeholder, required_placeholder
 from omegaconf import OmegaConf
 
 import cfgutil
-from tests.config.shapes import Color, Opt, Train, flags, holding, problems_of
+from tests.config.shapes import Color, Opt, Sgd, Train, flags, holding, problems_of
 
 
 @pytest.mark.parametrize(
@@ -378,3 +379,44 @@ def test_an_omegaconf_config_is_a_source():
 def test_flat_keys_load_back_under_any():
     cfg = holding(dict[str, Any], factory=dict)({"layers": [{"n": 1}, {"n": 2}]})
     assert cfgutil.load(type(cfg), cfgutil.to_dict(cfg, flat=True)) == cfg
+
+
+def test_a_reference_reads_a_source_that_has_every_field(write):
+    cls = make_dataclass(
+        "C", [("name", str, "a"), ("out", str, ""), ("opt", Opt, field(default_factory=Opt))]
+    )
+    everything = {"name": "n", "out": "", "opt": {"lr": 0.5, "wd": 0}}
+    assert cfgutil.load(cls, everything, write("out: runs/${name}")) == cls("n", "runs/n", Opt(0.5))
+
+
+def test_a_default_that_stands_in_two_places_is_copied_for_each():
+    cfg = cfgutil.load(holding(list[Opt], factory=lambda: [Opt()] * 2))
+    cfgutil.update_dataclass(cfg, {"x[0].lr": 1})
+    assert cfg.x == [Opt(1), Opt()]
+    first, second = cfgutil.load(type(cfg)).x
+    assert first is not second
+
+
+def test_a_field_that_hides_a_slot_of_its_base_is_copied():
+    base = make_dataclass("Base", [("lr", float, 0.1)], slots=True)
+    cls = make_dataclass("Sub", [("lr", float, 0.2)], bases=(base,))
+    assert cfgutil.load(holding(cls, factory=lambda: cls(5.0))).x.lr == 5
+
+
+def test_an_instances_dict_stays_a_dict_beside_a_section():
+    cls = holding(Opt | dict[str, int], factory=Opt)
+    assert [cfgutil.load(cls, cls(entries)).x for entries in ({}, {"lr": 5})] == [{}, {"lr": 5}]
+
+
+def test_from_dict_gets_what_does_not_fit_as_it_was_given():
+    fields = [("opt", Opt), ("others", list[Opt | Sgd])]
+    cls = holding(make_dataclass("Own", fields, namespace={"from_dict": staticmethod(lambda values: values)}))
+    given = {"opt": {"lr": 1, "legacy": 2}, "others": [{"name": "adam"}, {"_type_": "Lion"}]}
+    assert cfgutil.load(cls, {"x": given}).x == given
+
+
+def test_a_named_tuple_in_a_union_leaves_the_other_members_their_values(write):
+    point = collections.namedtuple("Point", "x y", defaults=[2])
+    assert flags(holding(point | int), "x=3").x == 3
+    assert flags(holding(point | str), "x=a,b").x == "a,b"
+    assert cfgutil.load(holding(point | list[int]), write("x: [1]")).x == [1]

@@ -17,7 +17,8 @@ import yaml
 from ml_collections import ConfigDict
 
 import cfgutil
-from cfgutil._config.export.save import changes_since, to_yaml
+from cfgutil._config.export.compare import Record
+from cfgutil._config.export.save import to_yaml
 from tests.config import postponed
 from tests.config.shapes import Color, Opt, Sgd, Train, assert_same, holding, problems_of
 from tests.scripts import run_script
@@ -134,7 +135,7 @@ def test_saved_yaml_is_plain_for_any_reader(write):
 
 
 def test_a_tuple_in_any_returns_as_a_list_with_the_same_fingerprint(write):
-    cfg = holding(Any)({1: (Path("a"), Color.RED, Opt())})
+    cfg = holding(Any)({"k": (Path("a"), Color.RED, Opt())})
     for name in ("c.yaml", "c.json"):
         cfgutil.save(cfg, name)
         loaded = cfgutil.load(type(cfg), name)
@@ -213,6 +214,10 @@ def test_a_runs_record_has_comments_for_what_has_no_spelling(write):
     assert yaml.safe_load(text) == {"only": {}, "groups": [{"fn": "builtins.len"}]}
     assert "# fn: a function" in text
     assert changes_since(write(text), cfg) == {}
+
+
+def changes_since(name, cfg):
+    return Record(name, None, cfg).changes(Record.of(cfg))
 
 
 def test_a_key_that_means_something_else_in_a_file_is_not_recorded(write):

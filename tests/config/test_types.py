@@ -22,11 +22,10 @@ from ml_collections import ConfigDict
 
 import cfgutil
 from tests.config import postponed
-from tests.config.shapes import Color, Opt, Sgd, assert_same, flags, holding, problems_of
+from tests.config.shapes import Color, Json, Opt, Sgd, assert_same, flags, holding, problems_of
 
 T = TypeVar("T")
 Steps = NewType("Steps", int)
-Json = dict[str, "Json"] | list["Json"] | int
 
 
 class Level(enum.IntEnum):
@@ -130,9 +129,8 @@ TEXT = [
     (ConfigDict, "{a: 1}", ConfigDict({"a": 1})),
     (list[Opt], "[{lr: 0.5}]", [Opt(lr=0.5)]),
     (Any, "1e-4", 1e-4),
-    (Any, "no", "no"),
     (Any, "010", 10),
-    (Any, "1_000", "1_000"),
+    (Any, "2024_01", "2024_01"),
     (Any, "'1'", "1"),
     (Any, "[true, ~, {a: .5}]", [True, None, {"a": 0.5}]),
     (Annotated[int, "doc"], "1", 1),
@@ -296,9 +294,7 @@ def test_text_for_a_sequence_becomes_what_the_default_is():
         holding(int, None),
         holding(int, 0.5),
         holding(int, "auto"),
-        holding(Path, "runs"),
         holding(tuple[int], (1, 2, 3)),
-        holding(list[int], (1, 2)),
         holding(list[int], factory=lambda: ["a"]),
         holding(Opt, None),
     ],
@@ -320,9 +316,9 @@ def test_objects_of_other_classes_pass_through():
 
 
 def test_postponed_annotations_work_as_real_ones():
-    cfg = flags(
-        postponed.Outer, "opt.lr=0.5", "seed=3", "price=1.5", "nested.width=2", "date=2030-01-31", "at=12:30"
-    )
+    given = ["opt.lr=0.5", "seed=3", "price=1.5", "nested.width=2", "date=2030-01-31", "at=12:30"]
+    with pytest.warns(cfgutil.ConfigWarning, match="price: is not checked, since Decimal"):
+        cfg = flags(postponed.Outer, *given)
     assert cfg == postponed.Outer(
         postponed.Later(0.5),
         3,
@@ -340,7 +336,8 @@ def test_postponed_annotations_work_as_real_ones():
 
 
 def test_a_secret_stays_one_when_its_type_cannot_be_resolved():
-    assert "key" not in cfgutil.to_dict(flags(postponed.Outer, "key=abc"))
+    with pytest.warns(cfgutil.ConfigWarning, match="key: is not checked"):
+        assert "key" not in cfgutil.to_dict(flags(postponed.Outer, "key=abc"))
 
 
 def test_classes_defined_in_a_function_find_each_other():

@@ -88,7 +88,8 @@ def test_an_unknown_class_is_one_problem():
 
 def test_a_change_of_class_drops_what_earlier_layers_set():
     cls = holding(Schedule)
-    assert cfgutil.load(cls, {"x.warmup": 5}, {"x": "cosine"}).x == Cosine()
+    with pytest.warns(cfgutil.ConfigWarning, match="x.warmup: is reset, since source 2 changes the class"):
+        assert cfgutil.load(cls, {"x.warmup": 5}, {"x": "cosine"}).x == Cosine()
     assert cfgutil.load(cls, {"x": {"_type_": "Cosine", "warmup": 5}}, {"x": "cosine"}).x == Cosine(5)
     assert cfgutil.load(EITHER, {"x.lr": 5}, {"x": "Sgd"}, {"x": "Opt"}).x == Opt(wd=0.3)
     assert cfgutil.override(cls(Cosine(5)), {"x": "step_decay"}).x == StepDecay()
@@ -114,7 +115,8 @@ def test_with_no_current_value_keys_choose_if_just_one_class_fits():
 
 def test_a_literal_field_is_a_tag(write):
     cls = holding(Dense | Conv, factory=Dense)
-    assert cfgutil.load(cls, {"x.width": 9}, write("x: {kernel: 5, kind: cnn}")).x == Conv("cnn", 1, 5)
+    with pytest.warns(cfgutil.ConfigWarning, match="x.width: is reset"):
+        assert cfgutil.load(cls, {"x.width": 9}, write("x: {kernel: 5, kind: cnn}")).x == Conv("cnn", 1, 5)
     assert flags(cls, "x.width=2", "x.kind=conv").x == Conv(width=2)
     assert flags(cls, "x=cnn").x == Conv("cnn")
     named = make_dataclass(

@@ -13,8 +13,10 @@ from ml_collections import ConfigDict, FieldReference
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.compile import ANY, node_of_parameter, root_of
 from cfgutil._schema.copying import copy_of
+from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import entries_of, is_all_none, is_linen_module, is_mapping, means_no_default
 from cfgutil._schema.given import ABSENT, TAG
+from cfgutil._schema.nodes.anything import ByExample
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Default, Field, Schema
@@ -83,7 +85,7 @@ def _parameters(fn: Any) -> dict[str, tuple[Node, Any]]:
     fields = root_of(inner).roots[0].fields if _is_concrete(inner) else {}
     owner = inspect.unwrap(inspect.getattr_static(inner, "__init__") if isinstance(inner, type) else inner)
     found = {}
-    for name, parameter in inspect.signature(fn).parameters.items():
+    for name, parameter in signature_of(fn).parameters.items():
         default, hint = parameter.default, parameter.annotation
         if default is parameter.empty or (fields and is_linen_module(inner) and name not in fields):
             continue
@@ -109,6 +111,8 @@ def _section(schema: Schema, instance: object, default: Default | None) -> Confi
     for name, held_as_is, convert in _steps_for(schema):
         value = values.get(name, ABSENT)
         if type(value) is not held_as_is:
+            if value is ABSENT:  # A class may keep an `InitVar` under its own name.
+                value = getattr(instance, "__dict__", {}).get(name, ABSENT)
             value = convert(value, default)
             if value is ABSENT:
                 continue
@@ -168,7 +172,8 @@ def _converted(node: Node, value: Any, default: Default | None = None) -> object
     kind = type(value)
     if kind in PLAIN:
         return _as_declared(node, value)
-    if not (node.as_section or node.takes_list or node.takes_dict):
+    is_in_configdict = type(node) is ByExample and kind in (list, tuple)  # Its dicts are to stay dicts.
+    if is_in_configdict or not (node.as_section or node.takes_list or node.takes_dict):
         return copy_of(value)
     if node.as_section and is_config_object(value):
         return _tagged(node, node.as_section, value, default)

@@ -1,21 +1,29 @@
-"""A ConfigDict's `FieldReference`s follow what later layers change, as they do under stock `config_flags`."""
+"""A ConfigDict's links follow what later layers change, as they do under stock `config_flags`.
+
+A link is a `FieldReference`, or one ConfigDict that stands in two places.
+"""
 
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from ml_collections import ConfigDict, FieldReference, FrozenConfigDict
 
 from cfgutil._config.engine.build import build_part
 from cfgutil._config.engine.report import Report
 from cfgutil._config.engine.tree import Place
 from cfgutil._config.sources.layers import Layer
 from cfgutil._schema.equality import same
-from cfgutil._schema.foreign import computed, is_configdict
-from cfgutil._schema.given import DEFAULT, Given, Keys, Origin, patch_at
-from cfgutil._support.extras import loaded
+from cfgutil._schema.foreign import computed
+from cfgutil._schema.given import ABSENT, DEFAULT, Given, Keys, Origin, patch_at
 
 TreeOf = Callable[[Sequence[Layer]], Place]
+
+_Slots = dict[Keys, tuple[Any, Any]]
+"""For each path in a ConfigDict, what holds it and what is stored there, which may be a reference."""
 
 
 def followed(layers: Sequence[Layer], tree_of: TreeOf, report: Report) -> list[Layer]:
@@ -24,55 +32,93 @@ def followed(layers: Sequence[Layer], tree_of: TreeOf, report: Report) -> list[L
     for number, layer in enumerate(layers, 1):
         result.append(layer)
         later = layers[number:]
-        references = dict(_references(layer.mappings[0].value, ())) if later and layer.mappings else {}
-        if references:
-            origin = layer.mappings[0].origin
-            changes = dict(_changes(tree_of([*result, *later]), references, origin))
-            if changes:
-                result.append(Layer(list(_recomputed(references, changes, origin, report))))
+        if not (later and layer.mappings and isinstance(layer.mappings[0].value, ConfigDict)):
+            continue
+        config, origin = layer.mappings[0].value, layer.mappings[0].origin
+        slots = dict(_slots(config, ()))
+        linked = _linked(slots)
+        changes = dict(_changes(tree_of([*result, *later]), slots, linked, origin)) if linked else {}
+        if changes:
+            result.append(Layer(list(_recomputed(config, changes, Origin(origin.kind, origin.name), report))))
     return result
 
 
-def _references(value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
-    if isinstance(value, loaded("ml_collections", "FieldReference")):
-        yield keys, value
-        inner = computed(value)
-        if is_configdict(inner):
-            yield from _references(inner, keys)
-    elif is_configdict(value):
-        for key, item in value.items(preserve_field_references=True):
-            yield from _references(item, (*keys, key))
-    elif isinstance(value, (list, tuple)):
-        for index, item in enumerate(value):
-            yield from _references(item, (*keys, index))
+def _slots(holder: Any, keys: Keys) -> Iterator[tuple[Keys, tuple[Any, Any]]]:
+    is_list = isinstance(holder, (list, tuple))
+    for key, stored in enumerate(holder) if is_list else holder.items(preserve_field_references=True):
+        yield (*keys, key), (holder, stored)
+        try:
+            value = _value(stored)
+        except Exception:  # Whoever reads this slot meets the same error, and reports it.
+            continue
+        if isinstance(value, (ConfigDict, list, tuple)) and not isinstance(value, FrozenConfigDict):
+            yield from _slots(value, (*keys, key))
 
 
-def _changes(top: Place, references: dict[Keys, Any], origin: Origin) -> Iterator[tuple[Keys, object]]:
-    """The values that other layers have put where the ConfigDict has a reference."""
-    for keys, reference in references.items():
+def _value(stored: object) -> Any:
+    return computed(stored) if isinstance(stored, FieldReference) else stored
+
+
+def _linked(slots: _Slots) -> list[Keys]:
+    """The paths at which a change may show somewhere else too."""
+    uses = Counter((id(holder), keys[-1]) for keys, (holder, _) in slots.items())
+    return [
+        keys
+        for keys, (holder, stored) in slots.items()
+        if isinstance(stored, FieldReference)
+        or (isinstance(holder, ConfigDict) and uses[id(holder), keys[-1]] > 1)
+    ]
+
+
+def _changes(top: Place, slots: _Slots, linked: list[Keys], origin: Origin) -> Iterator[tuple[Keys, object]]:
+    """The values that other layers have put at those paths, and the keys that they have added beside them."""
+    parents = dict.fromkeys(keys[:-1] for keys in linked if not isinstance(slots[keys][1], FieldReference))
+    added = [(*keys, key) for keys in parents for key in _parts_at(top, keys) if (*keys, key) not in slots]
+    for keys in linked + added:
         places = top.path_to(keys)
         place = places[-1]
         if len(places) <= len(keys) or place.given.origin in (origin, DEFAULT):
             continue
         value, problems = build_part(place, place.given, strict=True)
-        if not problems and not is_configdict(computed(reference)):
+        if not problems and not (keys in slots and isinstance(_value(slots[keys][1]), ConfigDict)):
             yield keys, value
 
 
-def _recomputed(
-    references: dict[Keys, Any], changes: dict[Keys, object], origin: Origin, report: Report
-) -> Iterator[Given]:
-    values = {keys: computed(reference) for keys, reference in references.items()}
-    # The values themselves need no copy, and some, such as a mesh of devices, cannot have one.
-    uncopied = {id(value): value for value in values.values() if not is_configdict(value)}
-    twins = copy.deepcopy(references, uncopied)
+def _parts_at(top: Place, keys: Keys) -> Sequence[object]:
+    places = top.path_to(keys)
+    return list(places[-1].parts) if len(places) > len(keys) else []
+
+
+def _recomputed(config: Any, changes: dict[Keys, object], origin: Origin, report: Report) -> Iterator[Given]:
+    values = {keys: _value(stored) for keys, (_, stored) in _slots(config, ())}
+    # The leaves need no copy, and some, such as a mesh of devices, cannot have one.
+    uncopied = {
+        id(value): value for value in values.values() if not isinstance(value, (ConfigDict, list, tuple))
+    }
+    twin = copy.deepcopy(config, uncopied)
+    slots = dict(_slots(twin, ()))
     for keys, value in changes.items():
-        twins[keys].set(value, type_safe=False)
-    for keys, twin in twins.items():
+        holder, stored = slots.get(keys) or (_value(slots[keys[:-1]][1]), None)
+        if isinstance(stored, FieldReference):
+            stored.set(value, type_safe=False)
+        else:
+            with holder.unlocked(), holder.ignore_type():
+                holder[keys[-1]] = value
+    for keys, (holder, stored) in _slots(twin, ()):
+        is_slot = isinstance(stored, FieldReference) or isinstance(holder, ConfigDict)
+        if not is_slot or (keys in changes and keys not in values):  # A later layer adds that key itself.
+            continue
         try:
-            value = computed(twin)
+            value = _value(stored)
         except Exception as error:
             report.fail(keys, f"could not be computed again: {error}", origin)
             continue
-        if not is_configdict(value) and not same(value, values[keys]):
+        if not _holds_links(value) and not same(value, values.get(keys, ABSENT)):
             yield patch_at(keys, Given(value, origin))
+
+
+def _holds_links(value: object) -> bool:
+    """The parts of such a value are looked at one by one."""
+    if isinstance(value, (list, tuple)):
+        return any(map(_holds_links, value))
+    return isinstance(value, (ConfigDict, FieldReference))

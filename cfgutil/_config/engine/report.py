@@ -43,9 +43,10 @@ class Note:
 class Report:
     """The findings of one load."""
 
-    __slots__ = ("notes", "unset")
+    __slots__ = ("notes", "strict", "unset")
 
-    def __init__(self) -> None:
+    def __init__(self, strict: bool = True) -> None:
+        self.strict = strict
         self.notes: list[Note] = []
         self.unset: list[Keys] = []  # Where a ConfigDict's None was taken as not given, despite a default.
 

@@ -30,11 +30,17 @@ class Draft:
 
     uses_from_dict = False
 
+    complete: Complete | None = None
+    """The complete mapping that the given values come from, unless `origins` has them."""
+
+    tag: Mapping[object, Given] = {}
+    """The entry that named the class, if it is no field."""
+
     unknown: Mapping[Keys, Origin] = {}
     """The keys that are no fields, each with the rest of its path."""
 
     extra: Mapping[object, Given] = {}
-    """Their values, if the class takes them."""
+    """Their values."""
 
     def __init__(self, schema: Schema, chosen_by: Origin) -> None:
         self.schema = schema
@@ -46,6 +52,8 @@ class Draft:
     def entry(self, name: str) -> Given | None:
         if name in self.given:
             value = self.given[name]
+            if self.complete and name not in self.origins and not isinstance(value, Given):
+                return self.complete.part(value)
             return value if isinstance(value, Given) else Given(value, self.origins.get(name, self.chosen_by))
         if name in self.kept:
             return Kept(self.kept[name], self.base.origin if self.base else DEFAULT)
@@ -59,6 +67,27 @@ class Complete(Given):
 
     def part(self, value: object) -> Given:
         return Complete(value, self.origin)
+
+
+class Edited(Given):
+    """The parts of a container of a class of its own, such as a `defaultdict`, after a change to `base`."""
+
+    __slots__ = ("base",)
+
+    def __init__(self, value: object, origin: Origin, base: Given) -> None:
+        super().__init__(value, origin)
+        self.base = base
+
+
+class Replacing(Given):
+    """What takes the place of `example` in a ConfigDict, and is to be read as the type of that."""
+
+    __slots__ = ("example", "text")
+
+    def __init__(self, given: Given, example: Given) -> None:
+        super().__init__(given.value, given.origin)
+        self.text = given if isinstance(given, Text) else None
+        self.example = example
 
 
 class Alternatives(dict[Node, Given]):
@@ -78,8 +107,9 @@ class Pending:
 class Failed:
     """In place of a value, why there is none. The build reports it along with all the other problems."""
 
-    def __init__(self, *notes: Note) -> None:
+    def __init__(self, *notes: Note, data: object = ABSENT) -> None:
         self.notes = notes
+        self.data = data  # What was given, for whoever takes it with no type.
 
 
 class Place:
@@ -172,13 +202,14 @@ class Place:
     def _field(self, field: Field) -> Place | None:
         """A default that the class would fill in is made now and kept, so that its factory runs only once."""
         draft = self.given.value
-        if field.name not in self.parts and isinstance(draft, Draft):
+        if field.name not in self.parts and (isinstance(draft, Draft) or field.declared.role == "argument"):
             try:
                 default = field.default_schema.cls() if field.default_schema else field.default()
             except Exception:  # The class will meet the same error, and that is reported.
                 return None
             if default is not ABSENT:
-                draft.kept[field.name] = default
+                if isinstance(draft, Draft):
+                    draft.kept[field.name] = default
                 self.parts[field.name] = self._part(field.node, Kept(default, DEFAULT), field.name, field)
         return self.parts.get(field.name)
 

@@ -20,7 +20,7 @@ from cfgutil._support.text import did_you_mean
 
 
 def fingerprint(cfg: Any, *, exclude: Iterable[str] = ()) -> str:
-    """The SHA-256 of the config's values, without secrets and without the paths in `exclude`.
+    """The SHA-256 of the config's values, without secrets, `Incidental` fields and the paths in `exclude`.
 
     It is the same in every process and every release.
 
@@ -49,6 +49,8 @@ def compute_hash(string: str) -> str:
 
 class _Canonical(Faithful):
     """Each whole float is an int, and each key is text."""
+
+    has_incidental = False
 
     def __init__(self, excluded: dict[Keys, str]) -> None:
         super().__init__()

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
 
-from cfgutil._config.export.diff import differences
-from cfgutil._config.export.views import Faithful, View, dumped, flattened, leaves, map_text, path_of
+from cfgutil._config.export.read_back import warn_if_file_differs
+from cfgutil._config.export.views import (
+    Faithful,
+    View,
+    dumped,
+    flattened,
+    leaves,
+    map_text,
+    path_of,
+    recordable,
+)
 from cfgutil._config.export.yaml_writer import write_yaml
 from cfgutil._config.load import Template
-from cfgutil._config.sources.files import read_plain, storage
-from cfgutil._config.sources.files.bases import RESERVED
+from cfgutil._config.sources.files import storage
+from cfgutil._config.sources.files.bases import PARTIALS, RESERVED
 from cfgutil._config.sources.files.document import escape_marker
 from cfgutil._schema.errors import ConfigError, Problem, warn
-from cfgutil._schema.given import ABSENT, Keys
-from cfgutil._schema.nodes.node import ArrayData, Hidden, Unnamed
-from cfgutil._schema.nodes.sections import Fields
+from cfgutil._schema.given import Keys
+from cfgutil._schema.nodes.node import Hidden, Unnamed
 from cfgutil._schema.schema import Default
 from cfgutil._schema.syntax import paths
 from cfgutil._schema.syntax.references import escape
@@ -37,7 +46,7 @@ def to_dict(cfg: Any, *, flat: bool = False) -> dict[str, Any]:
 
 
 def save(cfg: Any, path: str | os.PathLike[str]) -> None:
-    """Write YAML or JSON that `load` reads back. If that fails, the old file is still whole.
+    """Write YAML or JSON that `load` reads back, or warn that it will not. A failure leaves the old file.
 
     >>> import cfgutil, dataclasses
     >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
@@ -45,14 +54,16 @@ def save(cfg: Any, path: str | os.PathLike[str]) -> None:
     >>> cfgutil.load(Train, "config.yaml")
     Train(lr=0.0003)
     """
-    name, view = os.fspath(path), _Saved()
+    cfg, name, view = recordable(cfg), os.fspath(path), _Saved()
     extension = storage.extension_of(name)
     if extension not in (".yaml", ".yml", ".json"):
         problem = Problem("", "a config is saved as YAML or JSON; end the name in .yaml, .yml or .json", name)
         raise ConfigError(type(cfg).__name__, [problem])
     data = _escaped(view.plain(dumped(cfg)))
     view.refuse_unnamed(cfg)
-    storage.write_text(name, _as_json(data) if extension == ".json" else write_yaml(data))
+    text = _as_json(data) if extension == ".json" else write_yaml(data)
+    storage.write_text(name, text)
+    warn_if_file_differs(cfg, name, text)
 
 
 def explain(cls: Any, *sources: Any) -> dict[str, str]:
@@ -70,22 +81,24 @@ def explain(cls: Any, *sources: Any) -> dict[str, str]:
 
 def to_yaml(cfg: object, origin: Callable[[Keys], str] | None = None) -> str:
     """As `save` writes it, but a value that cannot be written is a comment, and so is each origin."""
-    view = _Saved()
-    data = _escaped(view.plain(dumped(cfg)))
-    for problem in view.problems("it is left out of the recorded config"):
+    text, left_out = record_of(cfg, origin)
+    for problem in left_out:
         warn(str(problem))
-    return write_yaml(data, origin)
+    return text
 
 
-def changes_since(path: str | os.PathLike[str], cfg: object) -> dict[str, tuple[Any, Any]]:
-    """How `cfg` differs from a file that `to_yaml` wrote. A new field at its default is no difference."""
-    saved = read_plain(path)
-    view = _Since(saved)
-    changes = differences(flattened(saved), flattened(view.plain(dumped(cfg))))
-    if view.unchecked:
-        names = ", ".join(view.unchecked)
-        warn(f"{os.fspath(path)} has no record of {names}, so a change there cannot be noticed")
-    return changes
+def record_of(cfg: object, origin: Callable[[Keys], str] | None = None) -> tuple[str, list[Problem]]:
+    """The text of `to_yaml`, and what it leaves out. A partial is noted, so that a restart can compare it."""
+    view, dump = _Saved(), dumped(cfg)
+    data = view.plain(dump)
+    if view.has_met_partial and origin is None:
+        from cfgutil._config.export.partials import partials_in
+
+        changed = {paths.join(keys) for keys, _ in view.unnamed}
+        calls = partials_in(dump).items()
+        data[PARTIALS] = {path: {"call": call, "is_default": path not in changed} for path, call in calls}
+        view.unnamed = [each for each in view.unnamed if not isinstance(each[1], functools.partial)]
+    return write_yaml(_escaped(data), origin), view.problems("it is left out of the recorded config")
 
 
 class _WithSecrets(View):
@@ -96,37 +109,15 @@ class _WithSecrets(View):
 class _Saved(Faithful):
     """A mapping may have keys that mean something else at the top of a file. Those cannot be written."""
 
+    has_met_partial = False
+
+    def single(self, data: Any, keys: Keys) -> Any:
+        self.has_met_partial |= isinstance(data, Unnamed) and isinstance(data.value, functools.partial)
+        return super().single(data, keys)
+
     def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
         is_reserved = len(keys) == 1 and keys[0] in RESERVED
         return super().entry(Unnamed(data) if is_reserved else data, keys, default)
-
-
-class _Since(_Saved):
-    """Leaves out what an older file cannot be expected to have: new defaults, and late additions."""
-
-    as_is = frozenset()
-
-    def __init__(self, saved: dict[Any, Any]) -> None:
-        super().__init__()
-        self._saved = {keys[:n] for keys, _ in leaves(saved) for n in range(1, len(keys) + 1)}
-        self.unchecked: list[str] = []
-
-    def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        value = super().entry(data, keys, default)
-        if value is ABSENT or isinstance(value, Unnamed):
-            return ABSENT
-        if keys in self._saved:
-            return value
-        if _is_late_addition(data) and not self.is_in_late_addition:
-            self.unchecked.append(paths.join(keys))
-            return ABSENT
-        return ABSENT if self.is_default(data, keys, default) else value
-
-
-def _is_late_addition(data: object) -> bool:
-    if isinstance(data, Fields):
-        return data.schema.kind.is_late_addition
-    return isinstance(data, ArrayData) or (isinstance(data, list) and any(map(_is_late_addition, data)))
 
 
 def _escaped(data: Any) -> Any:

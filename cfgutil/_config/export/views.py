@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+from cfgutil._config.sources.layers import as_source
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.equality import same
@@ -17,8 +19,19 @@ from cfgutil._schema.schema import Default
 from cfgutil._schema.syntax import paths
 
 
+def recordable(source: object) -> object:
+    """Anything that `load` takes as a source, as a config object, a ConfigDict or a mapping."""
+    source = as_source(source)
+    if not isinstance(source, (str, os.PathLike)):
+        return source
+    from cfgutil._config.sources.files import read_untyped
+
+    return read_untyped(source)
+
+
 def dumped(cfg: object) -> Any:
-    """What the nodes make of a config object, a ConfigDict or a mapping."""
+    """What the nodes make of a config."""
+    cfg = recordable(cfg)
     if is_config_class(type(cfg)):
         return root_of(cfg).dump(cfg)
     if not is_mapping(cfg):
@@ -36,6 +49,9 @@ class View:
     as_is = PLAIN
     """Values of these classes stay as they are, and no method is asked about them."""
 
+    has_incidental = True
+    """Whether the fields that are marked `Incidental` are in the view."""
+
     def plain(self, data: Any, keys: Keys = (), default: Default | None = None) -> Any:
         if type(data) is Fields:
             return self.section(data, keys, default)
@@ -45,8 +61,11 @@ class View:
 
     def section(self, data: Fields, keys: Keys, default: Default | None) -> dict[str, Any]:
         result, schema, as_is = dict(data), data.schema, self.as_is
+        left_out = () if self.has_incidental else schema.incidental
+        for name in left_out:
+            result.pop(name, None)
         for name, item in data.items():
-            if type(item) not in as_is and name != TAG:
+            if type(item) not in as_is and name != TAG and name not in left_out:
                 field = schema.fields.get(name)
                 inner = Default(default, schema, field) if field else None
                 result[name] = self.entry(item, (*keys, name), inner)
@@ -137,7 +156,8 @@ class Faithful(View):
         if default is None:
             return False
         view = _Without(self.excluded)
-        return same(view.plain(data, keys), view.plain(ANY.dump_as(default.field.node, default.get()), keys))
+        view.has_incidental = self.has_incidental
+        return same(view.plain(data, keys), view.plain(ANY.dump_as(default.field.node, default.made()), keys))
 
     def problems(self, otherwise: str) -> list[Problem]:
         return [

@@ -102,21 +102,27 @@ class CommandLine:
     def load(
         self, settings: Sequence[Setting], earlier: Iterable[Problem] = (), defaults: Sequence[Setting] = ()
     ) -> Loaded:
-        """Files come first, in order, and then all dotted flags as one layer. Raises `ConfigError`.
+        """Raises `ConfigError`, with the `earlier` problems too."""
+        problems = list(earlier)
+        layers = self.layers(settings, problems, defaults)
+        return assemble(self.root, default_for(self.root, self.default), layers, problems)
+
+    def layers(
+        self, settings: Sequence[Setting], problems: list[Problem], defaults: Sequence[Setting] = ()
+    ) -> list[Layer]:
+        """Files come first, in order, and then all dotted flags as one layer.
 
         The `defaults` lie under all that, except that a default file counts only if no other is given.
         """
-        problems = list(earlier)
         default_sources = self._sources(defaults)
         default_files = [source for source in default_sources if isinstance(source, (str, os.PathLike))]
         objects = [source for source in default_sources if not isinstance(source, (str, os.PathLike))]
-        layers = [
-            *layers_of(objects, self.root.name, problems),
+        return [
+            *layers_of(objects, self.root, problems),
             *self._dotted_layer(defaults, "set_default of --", problems),
-            *layers_of(self._sources(settings) or default_files, self.root.name, problems, self.references),
+            *layers_of(self._sources(settings) or default_files, self.root, problems, self.references),
             *self._dotted_layer(settings, "--", problems),
         ]
-        return assemble(self.root, default_for(self.root, self.default), layers, problems)
 
     def problems_alone(self, option: Option, setting: Setting) -> list[Problem]:
         """What is wrong with a field's value, whatever the rest of the config will be."""

@@ -133,7 +133,7 @@ def _about_word(line: CommandLine, before: Argument | None, argument: Argument) 
 
 def _about(line: CommandLine, argument: Argument) -> Problem:
     """Values are not quoted, since one may be a secret."""
-    from cfgutil._schema.suggestions import nearest_path
+    from cfgutil._schema.suggestions import Suggestions
 
     flag = argument.name
     name = flag if line.owns(flag) or not line.owns(flag.removeprefix("no")) else flag[2:]
@@ -142,7 +142,7 @@ def _about(line: CommandLine, argument: Argument) -> Problem:
         if name == flag:
             return needs_value(line, argument)
         return Problem(path, "the flag takes no value, and is only for a bool", f"--{flag}")
-    near = nearest_path(line.root, tuple((path or name).replace("-", "_").split(".")))
+    near = Suggestions(line.root).nearest_path(tuple((path or name).replace("-", "_").split(".")))
     if near:
         meant = " or ".join(f"--{line.flag_for(each)}" for each in near.split(" or "))
         return Problem(path, f"unknown flag; did you mean {meant}?", f"--{flag}")

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from cfgutil._config.export.read_back import warn_if_different
 from cfgutil._config.export.views import Faithful, dumped, map_text
+from cfgutil._config.flags.argv import split_flag
 from cfgutil._config.flags.command_line import CommandLine, read_alone, taken_in
-from cfgutil._config.load import checked_instance
+from cfgutil._config.load import checked_instance, default_for
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.equality import same
@@ -39,11 +41,14 @@ def to_args(cfg: Any, name: str = "config", *, base: Any = None, prefix: bool = 
         raise NotAConfig(f"the base must be an instance of {cls.__name__}, as the config is; got {got}")
     absl_flags = getattr(sys.modules.get("absl.flags"), "FLAGS", ())
     taken = () if prefix else taken_in(absl_flags, name)
-    writer = FlagWriter(CommandLine(name, cls if base is None else base, True, prefix, taken))
+    line = CommandLine(name, cls if base is None else base, True, prefix, taken)
+    writer = FlagWriter(line)
     flags = writer.changes(cfg)
     writer.view.refuse_unnamed(cfg)
     if writer.problems:
         raise ConfigError(cls.__name__, writer.problems)
+    settings = [(flag, value or "") for flag, value in map(split_flag, flags)]
+    warn_if_different(cfg, default_for(line.root, line.default), line.layers(settings, []), "to_args")
     return flags
 
 

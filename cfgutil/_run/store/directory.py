@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,16 @@ from cfgutil._support.atomic import write_atomically
 
 _KEPT_OF_AN_ATTEMPT = ("status", "error", "started", "ended", "command", "git", "versions", "machine")
 
+MayChange = bool | Iterable[str]
+"""Whether a restart may have another config, or the paths at which it may."""
+
 
 class Directory:
     """A locked directory whose status is running, until `end`."""
 
-    def __init__(self, path: Path, config: Any, about: dict[str, Any], *, allow_config_change: bool) -> None:
+    def __init__(
+        self, path: Path, config: Any, about: dict[str, Any], *, allow_config_change: MayChange
+    ) -> None:
         self.path = path
         path.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as files:
@@ -61,13 +67,16 @@ class Directory:
     def release(self) -> None:
         self._files.close()
 
-    def _write_config(self, config: Any, is_restart: bool, may_differ: bool) -> str | None:
+    def _write_config(self, config: Any, is_restart: bool, may_differ: MayChange) -> str | None:
         """Write config.yaml. If a different one was there, keep it under a new name, and return that."""
         if config is None:
             return None
-        from cfgutil._config.export import save
+        from cfgutil._config.export import compare, save
 
         path = self.path / CONFIG
+        if isinstance(may_differ, Iterable):
+            given = [may_differ] if isinstance(may_differ, str) else may_differ
+            may_differ = compare.checked_paths(config, given, "allow_config_change")
         text = save.to_yaml(config)
         kept = None
         is_other_text = path.exists() and path.read_bytes() != text.encode()
@@ -94,16 +103,23 @@ class Directory:
         ]
 
 
-def _differs(folder: Path, config: Any, may_differ: bool) -> bool:
+def _differs(folder: Path, config: Any, may_differ: MayChange) -> bool:
+    from cfgutil._config.export.compare import is_under
+
     try:
-        changes = [
-            f"{key}: {old!r} -> {new!r}" for key, (old, new) in saved_config.changes(folder, config).items()
-        ]
+        found = saved_config.changes(folder, config)
+        changes = {path: f"{path}: {old!r} -> {new!r}" for path, (old, new) in found.items()}
     except ValueError as error:
-        changes = [f"its {CONFIG} cannot be read: {error}"]
-    if changes and not may_differ:
+        changes = {"": f"its {CONFIG} cannot be read: {error}"}
+    if isinstance(may_differ, Iterable):
+        refused = [line for path, line in changes.items() if not is_under(path, may_differ)]
+        advice = "add those paths to allow_config_change"
+    else:
+        refused = [] if may_differ else list(changes.values())
+        advice = "pass allow_config_change=True"
+    if refused:
         raise ValueError(
-            "\n  ".join([f"{folder} holds a run with another config:", *changes])
-            + "\nChoose another directory, or pass allow_config_change=True to continue this run."
+            "\n  ".join([f"{folder} holds a run with another config:", *refused])
+            + f"\nChoose another directory, or {advice} to continue this run."
         )
     return bool(changes)

@@ -3,31 +3,69 @@
 A restart, `run_directory` and a sweep all decide that here, so that they never disagree.
 """
 
-import warnings
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cfgutil._run.store import run_info
+
+if TYPE_CHECKING:
+    from cfgutil._config.export.compare import Changes, Record
 
 CONFIG = "config.yaml"
 
 
-def changes(folder: Path, config: Any) -> dict[str, tuple[Any, Any]]:
+def changes(folder: Path, config: Any) -> Changes:
     """How `config` differs from the one saved in `folder`. A file that cannot be read is a `ValueError`."""
-    from cfgutil._config.export.save import changes_since
+    from cfgutil._config.export.compare import Record
+    from cfgutil._schema.errors import warn
 
-    return changes_since(folder / CONFIG, config)
-
-
-def find_run(config: Any, folders: Iterable[Path]) -> Path | None:
-    """The first of `folders` that is known to hold the run of `config`."""
-    return next((folder for folder in folders if _compare(folder, config) is True), None)
+    old, new = _read(folder, config), Record.of(config)
+    unchecked = old.unchecked(new)
+    if unchecked:
+        warn(
+            f"{folder / CONFIG} has no record of {', '.join(unchecked)}, so a change there cannot be noticed"
+        )
+    return old.changes(new)
 
 
 def holds_another(folder: Path, config: Any) -> bool:
     """Whether `folder` is known to hold the run of a different config."""
-    return _compare(folder, config) is False
+    from cfgutil._config.export.compare import Record
+
+    old = _read_if_run(folder, config)
+    return old is not None and bool(old.changes(Record.of(config)))
+
+
+class Index:
+    """The runs in some folders, by their configs. Each is read once, when a config is first looked up."""
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        self._folders = list(folders)
+        self._by_class: dict[type, dict[str, list[tuple[Path, Record]]]] = {}
+
+    def find(self, config: Any) -> list[Path]:
+        """The folders that hold a run of `config`."""
+        from cfgutil._config.export.compare import Record
+
+        if not self._folders:
+            return []
+        if type(config) not in self._by_class:
+            self._by_class[type(config)] = self._read_all(config)
+        new = Record.of(config)
+        return [
+            folder for folder, old in self._by_class[type(config)].get(new.key, ()) if not old.changes(new)
+        ]
+
+    def _read_all(self, like: Any) -> dict[str, list[tuple[Path, Record]]]:
+        records: dict[str, list[tuple[Path, Record]]] = {}
+        for folder in self._folders:
+            record = _read_if_run(folder, like)
+            if record is not None:
+                records.setdefault(record.key, []).append((folder, record))
+        return records
 
 
 def folders_in(root: Path) -> list[Path]:
@@ -37,16 +75,15 @@ def folders_in(root: Path) -> list[Path]:
     return sorted(child for child in root.iterdir() if not child.name.startswith(".") and child.is_dir())
 
 
-def _compare(folder: Path, config: Any) -> bool | None:
-    """Whether the folder's run has this config. None if there is no run, or no telling."""
+def _read(folder: Path, like: Any) -> Record:
+    from cfgutil._config.export.compare import Record
+
+    return Record(str(folder / CONFIG), None, like)
+
+
+def _read_if_run(folder: Path, like: Any) -> Record | None:
+    """None if there is no run, or no telling what its config was."""
     try:
-        if not (folder / run_info.FILE).is_file():
-            return None
-        # The comparison warns of values that the file has no record of.
-        with warnings.catch_warnings(record=True) as doubts:
-            warnings.simplefilter("always")
-            if changes(folder, config):
-                return False
+        return _read(folder, like) if (folder / run_info.FILE).is_file() else None
     except (ValueError, OSError):
         return None
-    return None if doubts else True

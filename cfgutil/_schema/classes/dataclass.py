@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import is_linen_module
 
 _NO_SETTERS = frozenset({type(None), bool, int, float, str, tuple, types.MemberDescriptorType})
@@ -30,7 +30,7 @@ class Dataclass(Kind):
             if field.default_factory is not dataclasses.MISSING:
                 declared.factory = field.default_factory
             if name not in stored:
-                if name not in inspect.signature(self.cls).parameters:
+                if name not in signature_of(self.cls).parameters:
                     continue  # It is a ClassVar.
                 declared.role = "argument"
             elif not field.init or name in managed:

@@ -137,8 +137,10 @@ class Model(_Pydantic):
         return values | (instance.model_extra or {})
 
     def assemble(self, values: Values) -> object:
-        state = {"__pydantic_fields_set__": set(values), "__pydantic_extra__": None}
-        return super().assemble(values | state | {"__pydantic_private__": None})
+        own = {name: value for name, value in values.items() if name in self.cls.__pydantic_fields__}
+        extra = {name: value for name, value in values.items() if name not in own}
+        state = {"__pydantic_fields_set__": set(values), "__pydantic_extra__": extra or None}
+        return super().assemble(own | state | {"__pydantic_private__": None})
 
     def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
         """A default that nobody has set stays a default, unless it may have been changed in place."""

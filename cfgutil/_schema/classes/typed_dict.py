@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.foreign import entries_of
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.scopes import Scope, annotations_of, text_of
+from cfgutil._schema.scopes import Scope, text_of
 
 
 class TypedDict(Kind):
@@ -25,7 +26,7 @@ class TypedDict(Kind):
         """`__required_keys__` overlooks `Required` and `NotRequired` in an annotation that is text."""
         required = []
         for name, written in annotations_of(self.cls).items():
-            annotation = written if text_of(written) is None else Scope(self.cls).evaluate(written)
+            annotation = written if text_of(written) is None else Scope(self.cls, written).evaluate()
             qualifier = getattr(getattr(annotation, "__origin__", None), "_name", None)
             if qualifier == "Required" or (qualifier != "NotRequired" and name in self.cls.__required_keys__):
                 required.append(name)

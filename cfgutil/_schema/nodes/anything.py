@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cfgutil._schema.classes import is_config_object
-from cfgutil._schema.foreign import as_python, is_dtype
+from cfgutil._schema.foreign import as_python, is_dtype, means_no_default
 from cfgutil._schema.given import ABSENT, Given, Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_brackets
 from cfgutil._schema.nodes.node import PLAIN, ArrayData, Mismatch, Node, Unnamed
@@ -28,7 +28,7 @@ class Anything(Node):
     def __init__(self, node_for: Callable[[type], Node]) -> None:
         self._node_for = node_for
         self.as_list = ListOf(Sequence, list, [self], False, self.dump_as)
-        self.as_dict = DictOf(dict, self, self, self.dump_as)
+        self.as_dict = DictOf(dict, dict, self, self, self.dump_as)
 
     def unfold(self, text: Text) -> Given | None:
         return unfold_if_well_formed(text) if text.is_flag else None
@@ -39,6 +39,15 @@ class Anything(Node):
         quoted = in_quotes(text)
         return scalars.infer(text.value) if quoted is None else quoted
 
+    def other_reading(self, text: str) -> str:
+        """What YAML 1.1 or Python takes this for, if YAML 1.2 takes it for text, and how to write that."""
+        if text == "None":
+            return "null"
+        if text.lower() in ("yes", "no", "on", "off"):
+            return str(scalars.read_bool(text)).lower()
+        is_number = re.fullmatch(r"[-+]?[1-9][0-9]{0,2}(_[0-9]{3})+(\.[0-9]*)?", text)
+        return text.replace("_", "") if is_number else ""
+
     def holds(self, value: object) -> bool:
         return True
 
@@ -47,6 +56,8 @@ class Anything(Node):
             value = as_python(value)
         if type(value) in PLAIN or value is ABSENT:
             return value
+        if means_no_default(value):
+            return ABSENT
         node = self._node_for(type(value))
         if not isinstance(node, Registered):
             for plain, convert in ((int, int), (float, float), (str, str.__str__)):
@@ -76,6 +87,10 @@ class Anything(Node):
         if value is ABSENT or not node.can_dump(value):
             return self.dump(value)
         return self.dump(node.dump(value)) if type(node) is Registered else node.dump(value)
+
+
+class ByExample(Anything):
+    """A value in a `ConfigDict` field. What replaces it is read as the type that it had."""
 
 
 class Like(Node):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from cfgutil._schema.given import ABSENT
@@ -13,12 +13,13 @@ from cfgutil._support.text import did_you_mean
 
 
 class Named(Node):
-    """A function, or with `base` a subclass of that. A name must be of an object in one of `packages`."""
+    """A function, or with `base` a subclass of that. What is named must share a package with a home."""
 
     json_type = "string"
 
-    def __init__(self, packages: Iterable[str] = (), base: type | None = None) -> None:
-        self._packages = names.FRAMEWORKS | set(packages)
+    def __init__(self, homes: Sequence[object] = (), base: type | None = None) -> None:
+        self._packages = names.FRAMEWORKS | set(map(names.package_of, homes))
+        self._modules = list(map(names.module_of, homes))
         self._base = base
         self.name = "callable" if base is None else "class"
         self.expected = "a callable or its full name, such as jax.nn.gelu"
@@ -45,7 +46,8 @@ class Named(Node):
 
     def _look_up(self, name: str) -> Any:
         module = name.rpartition(".")[0]
-        found = names.look_up(name) if name.count(".") < 20 else ABSENT
+        readings = names.readings_of(name, self._modules) if name.count(".") < 20 else []
+        found = next((each for each in map(names.look_up, readings) if each is not ABSENT), ABSENT)
         if found is ABSENT and module in sys.modules:
             near = (f"{module}.{other}" for other in vars(sys.modules[module]))
             raise Mismatch(did_you_mean(name, near) or f"; {module} has no such name")

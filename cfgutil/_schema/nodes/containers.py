@@ -49,7 +49,7 @@ class ListOf(Node):
     def __init__(
         self, cls: type, make: Callable[[list[Any]], Any], items: Sequence[Node], fixed: bool, dump: Dump
     ) -> None:
-        self._cls = cls
+        self.cls = cls
         self._dump = dump
         self._verbatim_items = PLAIN.intersection(*(item.verbatim for item in items))
         self.make = make
@@ -60,6 +60,7 @@ class ListOf(Node):
         self.is_unordered = issubclass(cls, Set)
         self.has_sections = any(item.has_sections for item in items)
         self.secret = any(item.secret for item in items)
+        self.incidental = bool(items) and all(item.incidental for item in items)
         self.placeholder = tuple if make is tuple else object
         inside = ", ".join(item.name for item in items)
         self.name = f"({inside})" if fixed else f"list of {inside}"
@@ -89,7 +90,7 @@ class ListOf(Node):
         return unfold_list(text)
 
     def holds(self, value: Any) -> bool:
-        if not is_list_like(value) or not isinstance(value, self._cls):
+        if not is_list_like(value) or not isinstance(value, self.cls):
             return False
         if isinstance(value, (Mapping, BareList)) or not self._has_room_for(value):
             return False
@@ -132,18 +133,20 @@ def _stable_order(item: object) -> tuple[int, Any]:
 
 
 class DictOf(Node):
-    """A dict, or another mapping that `make` builds from one."""
+    """A dict, or another mapping of the class `cls`, which `make` builds from a dict."""
 
     takes_dict = True
 
-    def __init__(self, make: Callable[[dict[Any, Any]], Any], key: Node, entry: Node, dump: Dump) -> None:
+    def __init__(self, cls: type, make: Callable[[Any], Any], key: Node, entry: Node, dump: Dump) -> None:
         self._dump = dump
+        self.cls = cls
         self.make = make
         self.key = key
         self.entry = entry
         self.as_dict = self
         self.has_sections = entry.has_sections
         self.secret = entry.secret
+        self.incidental = entry.incidental
         self.name = f"dict of {key.name} to {entry.name}"
         self.expected = f"a {self.name}"
 

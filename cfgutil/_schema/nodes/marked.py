@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from cfgutil._schema.markers import Renamed, Secret
+from cfgutil._schema.markers import Incidental, Renamed, Secret
 from cfgutil._schema.nodes.node import Json, Node
 
 
@@ -37,13 +37,16 @@ _LIMITS: dict[str, tuple[Callable[[Any, Any], object], str, tuple[str, ...]]] = 
 def marked(node: Node, extras: Iterable[Any]) -> Node:
     """A copy of `node` that carries the markers among `extras`. Other people's extras are ignored."""
     extras = list(extras)
-    old_names = tuple(name for extra in extras if isinstance(extra, Renamed) for name in extra._old_names)
+    old = [name for extra in extras if isinstance(extra, Renamed) for name in extra._old_names]
+    incidental = any(extra is Incidental or isinstance(extra, Incidental) for extra in extras)
     secret = any(extra is Secret or isinstance(extra, Secret) for extra in extras)
     bounds = tuple(_bounds(extras))
-    if not (old_names or secret or bounds):
+    if not (old or secret or incidental or bounds):
         return node
     twin = node.twin()
-    twin.old_names += old_names
+    twin.old_names += tuple(name for name in old if "." not in name)
+    twin.old_paths += tuple(name.removeprefix(".") for name in old if "." in name)
+    twin.incidental |= incidental
     twin.secret |= secret
     twin.bounds += bounds
     if bounds:

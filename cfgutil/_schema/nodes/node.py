@@ -84,8 +84,9 @@ class Node:
     is_optional = False
     """Whether None is a declared member, so that a field with no default is None. `Any` is only nullable."""
 
-    secret = False
+    secret = incidental = False
     old_names: tuple[str, ...] = ()
+    old_paths: tuple[str, ...] = ()  # Where the field was before it moved, from the top of the config.
     bounds: tuple[Bound, ...] = ()
 
     has_sections = False
@@ -129,6 +130,10 @@ class Node:
     def infer(self, text: Text) -> object:
         """What unquoted text is before it is converted. Most types read the str itself."""
         return text.value
+
+    def other_reading(self, text: str) -> str:
+        """If this type keeps as a str what other tools read as a value, the way to write that value."""
+        return ""
 
     def holds(self, value: object) -> bool:
         """Whether `value` has this type already."""

@@ -113,6 +113,8 @@ class FilePath(Node):
             if isinstance(value, self._cls):
                 return value
             value = checked_str(os.fspath(value) if isinstance(value, os.PathLike) else value)
+        if not value:
+            raise Mismatch("; write . for the working directory")
         if "://" in value and self._mangles_urls:
             raise Mismatch("; pathlib would mangle a URL, so declare the field as str")
         try:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.given import ABSENT, TAG, Given, Patch, Text
+from cfgutil._schema.nodes.anything import in_quotes, unfold_if_well_formed
 from cfgutil._schema.nodes.containers import unfold_mapping
 from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node
 from cfgutil._schema.nodes.scalars import Choice
-from cfgutil._schema.syntax.scalars import infer
+from cfgutil._schema.syntax.scalars import infer, is_bracketed
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
@@ -44,6 +45,9 @@ class Section(Node):
     is_built_by_parent = False
     """Whether the class that has this field constructs the section itself, as pydantic does."""
 
+    old_tags: Mapping[str, Schema] = {}
+    """The names that variants had before they were `Renamed`."""
+
     def __init__(self, roots: Sequence[Schema], schema_for: Callable[[type], Schema], dump: Dump) -> None:
         self.roots = roots
         self._schema_for = schema_for
@@ -53,7 +57,7 @@ class Section(Node):
         self.as_section = self
         self.name = " or ".join(root.cls.__name__ for root in roots)
 
-        self.sole = roots[0] if len(roots) == 1 and _is_concrete(roots[0].cls) else None
+        self.sole = roots[0] if len(roots) == 1 and is_concrete(roots[0].cls) else None
         """The class to build when nothing names another."""
 
         self.may_vary: Callable[[], object] = type.__subclasses__.__get__(roots[0].cls)
@@ -71,6 +75,8 @@ class Section(Node):
     def unfold(self, text: Text) -> Given | None:
         if text.value.lstrip().startswith("{"):
             return unfold_mapping(text)
+        if text.is_flag and is_bracketed(text.value) and self.holds([]) and not self.variants():
+            return unfold_if_well_formed(text)
         if self.find(text.value):
             return Given(Patch({TAG: text}), text.origin)
         for key, choices in self.tag_fields().items():
@@ -80,7 +86,7 @@ class Section(Node):
 
     def infer(self, text: Text) -> object:
         """A class such as `numbers.Real` takes the number that the text is."""
-        value = infer(text.value)
+        value = in_quotes(text) or infer(text.value)
         return value if self.holds(value) else text.value
 
     def holds(self, value: object) -> bool:
@@ -134,7 +140,7 @@ class Section(Node):
         latest = {_full_name(cls): cls for root in self._declared for cls in _subclasses(root)}
         for root in self._declared:
             latest.pop(_full_name(root), None)
-        return [self.schema_of(cls) for cls in (*self._declared, *latest.values()) if _is_concrete(cls)]
+        return [self.schema_of(cls) for cls in (*self._declared, *latest.values()) if is_concrete(cls)]
 
     def names(self) -> list[str]:
         """What users call the variants. A draccus registry has names of its own."""
@@ -159,20 +165,28 @@ class Section(Node):
         if isinstance(tag, str):
             tag = self._registered_choice(tag) or tag
         if isinstance(tag, type):
-            return self.schema_of(tag) if _is_concrete(tag) else None
+            return self.schema_of(tag) if is_concrete(tag) else None
         if not isinstance(tag, str):
             return None
         variants = list(dict.fromkeys(filter(None, (*self.variants(), current))))
+        scripts = (root.cls.__module__ for root in self.roots)
+        if tag.startswith("__main__.") and all(each.cls.__module__ != "__main__" for each in variants):
+            return next(filter(None, (self.find(tag.replace("__main__", name, 1)) for name in scripts)), None)
         for name_of in (short_name, _full_name, _own_name, _folded_name):
             wanted = _fold(tag) if name_of is _folded_name else tag.strip()
             found = [schema for schema in variants if name_of(schema.cls) == wanted]
             if len(found) == 1:
                 return found[0]
-        return None
+        return self.renamed_to(tag)
+
+    def renamed_to(self, tag: object) -> Schema | None:
+        """The variant whose old name this is."""
+        name = _fold(tag.rpartition(".")[2]) if isinstance(tag, str) else None
+        return next((schema for old, schema in self.old_tags.items() if _fold(old) == name), None)
 
     def fitting(self, keys: Iterable[object]) -> list[Schema]:
         """The variants that have all of these keys, which may be paths."""
-        heads = {re.split(r"[.\[]", key)[0] if isinstance(key, str) else key for key in keys} - {TAG}
+        heads = heads_of(keys)
         return [schema for schema in self.variants() if all(map(schema.knows, heads))]
 
     def tag_fields(self) -> dict[str, list[tuple[Choice, Schema]]]:
@@ -208,6 +222,11 @@ _UNDECLARED = Node()
 """It holds nothing, so a value that has no field is dumped by its own class."""
 
 
+def heads_of(keys: Iterable[object]) -> set[object]:
+    """The fields that these keys, which may be paths, start with."""
+    return {re.split(r"[.\[]", key)[0] if isinstance(key, str) else key for key in keys} - {TAG}
+
+
 def short_name(cls: type) -> str:
     """Such as `Sgd` or `Sgd.Config`."""
     return cls.__qualname__.rpartition("<locals>.")[2]
@@ -236,7 +255,7 @@ def _subclasses(cls: type) -> Iterator[type]:
         yield from _subclasses(subclass)
 
 
-def _is_concrete(cls: type) -> bool:
+def is_concrete(cls: type) -> bool:
     return is_config_class(cls) and not inspect.isabstract(cls) and not is_protocol(cls)
 
 

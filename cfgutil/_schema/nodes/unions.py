@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Given, Text
 from cfgutil._schema.nodes.anything import Anything, in_quotes, unfold_if_well_formed
 from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Node
@@ -44,7 +44,9 @@ class Union(Node):
             self.prefers_default |= member.prefers_default
             self.nullable |= member.nullable
             self.secret |= member.secret
+            self.incidental |= member.incidental
             self.old_names += member.old_names
+            self.old_paths += member.old_paths
         self.name = " or ".join(dict.fromkeys(member.name for member in members))
 
     @property
@@ -68,7 +70,8 @@ class Union(Node):
             return self._only.unfold(text)
         if not scalars.is_bracketed(text.value):
             is_choice = any(text.value in member.by_text for member in self.members)
-            return self.as_section.unfold(text) if self.as_section and not is_choice else None
+            # Beside other members, a named tuple needs its brackets, as a list does.
+            return Section.unfold(self.as_section, text) if self.as_section and not is_choice else None
         if text.value.lstrip().startswith("{"):
             member = self.as_section or self.as_dict
         else:
@@ -83,7 +86,8 @@ class Union(Node):
         return text if quoted is None else quoted
 
     def means_none(self, text: str) -> bool:
-        is_loosely_none = not self._takes_str and text.lower() == "none"
+        is_empty_path = FilePath in self._types and not text
+        is_loosely_none = not self._takes_str and (text.lower() == "none" or is_empty_path)
         if not self.nullable or not (text in scalars.NONES or is_loosely_none):
             return False
         return all(choice.find(text) is ABSENT for choice in self.members if isinstance(choice, Choice))
@@ -121,7 +125,14 @@ class Union(Node):
     def containers_for(self, value: object) -> list[Node]:
         """The members that take a whole mapping, if `value` is one, and else those that take a list."""
         members = self.members_for_value(value)
-        return [each for each in members if (each.takes_dict if is_mapping(value) else each.takes_list)]
+        if is_mapping(value):
+            return [each for each in members if each.takes_dict]
+
+        def is_short(member: Node) -> bool:
+            """Whether it is a named tuple that would have to add its defaults."""
+            return member.as_section is not None and len(member.as_section.roots[0].fields) > len(value)  # type: ignore[arg-type]
+
+        return sorted((each for each in members if each.takes_list), key=is_short)
 
     def holds(self, value: object) -> bool:
         return any(member.holds(value) for member in self.members)
@@ -158,13 +169,29 @@ class Union(Node):
 def asks_for_section(node: Node, mapping: Mapping[Any, Any]) -> bool:
     """In a union of a section and a dict, whether this mapping is meant as the section.
 
-    It is if it has a tag. Where the dict is only `Any`, it is also if exactly one class has its keys.
+    It is if it has a tag. It is also if just one class has its keys, and the dict is only `Any` or could not
+    hold its values.
     """
     if node.as_section is None:
         return False
     if TAG in mapping:
         return True
     dict_member = next(member for member in node.members if member.takes_dict)
-    return (
-        isinstance(dict_member, Anything) and len(mapping) > 0 and len(node.as_section.fitting(mapping)) == 1
-    )
+    if not isinstance(dict_member, Anything):
+        entry = dict_member.as_dict and dict_member.as_dict.entry
+        if not entry or all(_has_the_shape(entry, value) for value in entries_of(mapping).values()):
+            return False
+    return len(mapping) > 0 and len(node.as_section.fitting(mapping)) == 1
+
+
+def _has_the_shape(node: Node, given: object) -> bool:
+    """Whether a value is a mapping, a list or a single value, as `node` needs."""
+    value = given.value if isinstance(given, Given) else given
+    if is_mapping(value):
+        return node.takes_dict or node.as_section is not None
+    if isinstance(value, (list, tuple)):
+        return node.takes_list
+    section = node.as_section
+    if section is None or node.only is not section or not isinstance(value, (str, int, float)):
+        return True
+    return isinstance(value, str) and ("{" in value or section.unfold(Text(value)) is not None)

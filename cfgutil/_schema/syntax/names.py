@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cfgutil._schema.given import ABSENT
@@ -12,7 +13,7 @@ FRAMEWORKS = frozenset({"jax", "flax", "optax"})
 
 
 def package_of(value: Any) -> str:
-    return _module_of(value).partition(".")[0]
+    return module_of(value).partition(".")[0]
 
 
 def look_up(name: str) -> Any:
@@ -25,12 +26,30 @@ def look_up(name: str) -> Any:
     return ABSENT
 
 
+def readings_of(name: str, modules: Sequence[str]) -> list[str]:
+    """What a saved name may mean, best first. A script is `__main__` only while it is the one that is run."""
+    if name.startswith("__main__."):
+        imported = [name.replace("__main__", module, 1) for module in modules]
+        return [name, *imported] if "__main__" in modules else [*imported, name]
+    main = sys.modules.get("__main__")
+    script = os.path.splitext(os.path.basename(getattr(main, "__file__", None) or ""))[0]
+    own = getattr(getattr(main, "__spec__", None), "name", script)
+    return [name, name.replace(own, "__main__", 1)] if own and name.startswith(f"{own}.") else [name]
+
+
 def public_name(value: Any) -> str | None:
     """The shortest public name of `value`, or None if it has none, as with a lambda or a closure."""
+    try:
+        return _public_name(value)
+    except Exception:  # A proxy may raise for any attribute.
+        return None
+
+
+def _public_name(value: Any) -> str | None:
     own = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     if not isinstance(own, str) or "<" in own:
         return None
-    for module in _homes(_module_of(value)):
+    for module in _homes(module_of(value)):
         found = _within(sys.modules.get(module), own.split("."))
         if found is value or (hasattr(value, "__func__") and found == value):
             return f"{module}.{own}"
@@ -48,8 +67,11 @@ def _homes(module: str) -> Iterator[str]:
         yield module
 
 
-def _module_of(value: Any) -> str:
-    module = getattr(value, "__module__", None)
+def module_of(value: Any) -> str:
+    try:
+        module = value.__module__
+    except Exception:  # It has none, or is a proxy that raises for any attribute.
+        module = None
     if not isinstance(module, str):
         module = type(value).__module__
     return "__main__" if module == "__mp_main__" else module  # A spawned process renames the script.

@@ -31,6 +31,10 @@ def is_bracketed(text: str) -> bool:
     return bool(text) and CLOSERS.get(text[0]) == text[-1]
 
 
+def opens_bracket(text: str) -> bool:
+    return text.lstrip()[:1] in CLOSERS
+
+
 def read_bool(text: str) -> bool | None:
     return _BOOLS.get(text.strip().lower())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from typing import Any
 
 from cfgutil._config.engine.build.trouble import (
@@ -11,13 +12,20 @@ from cfgutil._config.engine.build.trouble import (
     Trouble,
     as_trouble,
     local_note,
+    only_warn,
     read_or_note,
 )
 from cfgutil._config.engine.report import Note
-from cfgutil._schema.given import BareKey, Given, Text
+from cfgutil._config.engine.tree import Edited
+from cfgutil._schema.copying import refilled
+from cfgutil._schema.foreign import is_configdict
+from cfgutil._schema.given import NOWHERE, BareKey, BareList, Given, Patch, Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf
-from cfgutil._schema.nodes.node import PLAIN, Mismatch
-from cfgutil._support.text import shown
+from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
+from cfgutil._support.text import describe_error, shown
+
+_LISTS = (list, tuple, set, frozenset, collections.deque)
+_PLAIN_LISTS = (BareList, set, frozenset)
 
 
 def list_reader(node: ListOf, readers: Readers) -> Reader:
@@ -27,6 +35,8 @@ def list_reader(node: ListOf, readers: Readers) -> Reader:
 
     def read(value: Any) -> object:
         if type(value) is not list and type(value) is not tuple:
+            if type(value) not in _PLAIN_LISTS and isinstance(value, _LISTS) and isinstance(value, node.cls):
+                return read_edited(Edited(list(value), NOWHERE, Given(value, NOWHERE)), node, readers)
             value = node.unpack(value)
         if fixed and len(value) != len(of_items):
             raise Mismatch(f", which has {len(value)}")
@@ -59,6 +69,8 @@ def dict_reader(node: DictOf, readers: Readers) -> Reader:
     read_entry, exact_keys, exact_entries = readers.of(node.entry), node.key.exact, node.entry.exact
 
     def read(value: Any) -> object:
+        if type(value) not in (dict, Patch) and isinstance(value, node.cls) and not is_configdict(value):
+            return read_edited(Edited(dict(value), NOWHERE, Given(value, NOWHERE)), node, readers)  # type: ignore[call-overload]
         entries: dict[object, object] = {}
         notes: list[Note] = []
         for written, item in (value if type(value) is dict else node.unpack(value)).items():
@@ -88,3 +100,28 @@ def dict_reader(node: DictOf, readers: Readers) -> Reader:
             raise Mismatch(f"; {error}") from None
 
     return read
+
+
+def read_edited(edited: Edited, node: Node, readers: Readers) -> object:
+    """Read the parts as those of a plain container, and put them into one like the base."""
+    result = read_or_note(node, edited.value, readers)
+    base = edited.base.value
+    if only_warn(result.notes):
+        try:
+            result.value = _like_base(edited, result.value)
+        except Exception as error:
+            message = (
+                f"is no {type(base).__name__} any more, since making one failed: {describe_error(error)}"
+            )
+            result.notes.append(local_note(message, "warning"))
+    if result.notes:
+        raise result
+    return result.value
+
+
+def _like_base(edited: Edited, parts: object) -> object:
+    if not is_configdict(edited.base.value):
+        return refilled(edited.base.value, parts)
+    from cfgutil._config.engine.build.configdicts import edited_configdict
+
+    return edited_configdict(edited, parts)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import types
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,13 +11,14 @@ from typing import Any
 from cfgutil._config.engine.build.trouble import local_note
 from cfgutil._config.engine.report import Note
 from cfgutil._config.engine.tree import Draft
-from cfgutil._schema.classes import is_config_object
+from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.compile import node_for
 from cfgutil._schema.copying import copy_of, state_of, store
 from cfgutil._schema.equality import same
 from cfgutil._schema.given import ABSENT, Given, Keys
 from cfgutil._schema.schema import Schema
+from cfgutil._support.caching import cached
 
 _BLANKS: dict[int, object] = {}
 """The results of `dataclass_with_none` that are alive, by their ids."""
@@ -32,6 +35,7 @@ def reconstruct(draft: Draft, arguments: Values, notes: list[Note]) -> object:
         if not _is_filled_in(schema, filled):
             return filled
     result = schema.kind.reconstruct(base, arguments, draft.given)
+    notes += _stale(draft, base, arguments, result)
     altered = list(_altered(base, result, draft.given, ()))
     probe = _unchanged(schema, base, arguments) if altered else None
     if probe is None:
@@ -56,6 +60,14 @@ def mark_blank(instance: object) -> None:
         _BLANKS[id(instance)] = instance
 
 
+def may_alter_fields(schema: Schema) -> bool:
+    """Whether constructing the class may change a value that it is given."""
+    if not schema.kind.runs_code:
+        return False
+    converts = any(field.declared.converts for field in schema.fields.values())
+    return converts or schema.kind.checks_types or not _assigned_by(schema.cls).isdisjoint(schema.stored)
+
+
 def _is_filled_in(schema: Schema, instance: object) -> bool:
     """Whether each leaf that cannot be None has a value. With no such leaf there is no telling."""
     needed = list(_needed(schema, instance))
@@ -69,6 +81,49 @@ def _needed(schema: Schema, instance: object) -> Iterator[object]:
             yield from _needed(section.schema_of(type(value)), value)
         elif not field.node.nullable:
             yield value
+
+
+def _stale(draft: Draft, base: object, arguments: Values, result: object) -> Iterator[Note]:
+    """The fields that the class once filled in, and would now fill in differently."""
+    schema, old, current = draft.schema, draft.kept, draft.schema.values(result)
+    unfilled = {}
+    for name in _assigned_by(schema.cls).intersection(old).difference(draft.given):
+        field = schema.fields.get(name)
+        is_set = field and field.value is not ABSENT and not same(old[name], field.value)
+        if field and is_set and same(old[name], current.get(name)):
+            unfilled[name] = field.value
+    after = _filled_in(schema, base, arguments, unfilled) if unfilled else {}
+    changed = [name for name in sorted(unfilled) if not same(after.get(name, current[name]), current[name])]
+    before = _filled_in(schema, base, arguments | old, unfilled) if changed else {}
+    for name in changed:
+        if name in before and same(before[name], old[name]):
+            message = (
+                f"keeps the value that {schema.cls.__name__} computed before this change; set it too, "
+                "or make it a field with init=False"
+            )
+            yield local_note(message, "warning", (name,))
+
+
+def _filled_in(schema: Schema, base: object, arguments: Values, unfilled: Values) -> Values:
+    try:
+        return schema.values(schema.kind.reconstruct(base, copy_of(arguments | unfilled), unfilled))
+    except Exception:  # The class needs those values to be given, so it does not compute them.
+        return {}
+
+
+@cached
+def _assigned_by(cls: type) -> frozenset[str]:
+    """The names that the class's own methods may set. Any other field is not worth another construction."""
+    names: set[object] = set()
+    for base in cls.__mro__:
+        members = vars(base).items() if is_config_class(base) else ()
+        for name, member in members:
+            code = getattr(getattr(member, "__func__", member), "__code__", None)
+            if isinstance(code, types.CodeType) and (name[:2] != "__" or name.endswith("post_init__")):
+                steps = dis.get_instructions(code)
+                names |= {step.argval for step in steps if step.opname == "STORE_ATTR"}
+                names |= set(code.co_consts)
+    return frozenset(name for name in names if isinstance(name, str))
 
 
 def _unchanged(schema: Schema, base: object, arguments: Values) -> object:

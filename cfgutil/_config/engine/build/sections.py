@@ -25,7 +25,7 @@ from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.copying import copy_of, copy_values
 from cfgutil._schema.errors import ConfigError
-from cfgutil._schema.given import ABSENT, BareKey, Given, Keys, Origin, Text
+from cfgutil._schema.given import ABSENT, BareKey, BareList, Given, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.containers import is_list_like
 from cfgutil._schema.nodes.node import Mismatch
 from cfgutil._schema.nodes.sections import Section
@@ -65,7 +65,9 @@ def section_reader(section: Section, readers: Readers) -> Reader:
             raise Trouble(builder.explain(error, arguments)) from None
 
     def read_other(value: object) -> object:
-        if section.holds(value):
+        # A class such as jaxtyping's `PyTree` holds plain data, whose text has yet to be read.
+        is_data = type(value) in (dict, Patch, BareList) and not section.variants()
+        if section.holds(readers.plain(value) if is_data else value):
             return readers.of(ANY)(value)
         if isinstance(value, str):
             section.unfold(Text(value))  # Malformed brackets raise a mismatch that says more.
@@ -77,9 +79,11 @@ def section_reader(section: Section, readers: Readers) -> Reader:
 def _hint(section: Section, value: Any) -> str:
     if section.takes_list and is_list_like(value):
         return f", which has {len(value)}"
-    if section.variants():
+    if not isinstance(value, str):
+        return ""
+    if section.may_vary() and section.variants():
         return did_you_mean(value, section.names())
-    return "; to read it from text, teach its type with register_type" if isinstance(value, str) else ""
+    return did_you_mean(value, section.names()) or "; to read it from text, teach its type with register_type"
 
 
 class _Builder:
@@ -90,14 +94,17 @@ class _Builder:
         self._readers = readers
         self._schema = schema
         self._required = schema.kind.required()
-        self._exact = {name: field.node.exact for name, field in schema.fields.items()}
+        self._exact = {name: field.exact for name, field in schema.fields.items()}
         self._reader_of = cached(self._reader)
         self._is_ordered = schema.kind.shape != "dict"  # A dict keeps the order in which its keys were given.
         self.in_order = dict.fromkeys(schema.fields)
         self._is_left_to_parent = (
-            section.is_built_by_parent and readers.leaves_to_parents and schema is section.sole
+            section.is_built_by_parent and readers.goal == "config" and schema is section.sole
         )
-        self._construct = schema.kind.constructor(tuple(schema.fields))
+        self._is_stand_in = readers.goal == "stand-in"
+        self._construct = (
+            schema.stand_in if self._is_stand_in else schema.kind.constructor(tuple(schema.fields))
+        )
         self.construct = schema.kind.unbuilt if self._is_left_to_parent else self._construct
 
     @functools.cached_property
@@ -110,7 +117,7 @@ class _Builder:
             arguments = self.in_order | arguments
         if draft.kept:
             copy_values(arguments, but=draft.given)
-        if draft.uses_from_dict and self._schema.from_dict:
+        if draft.uses_from_dict and self._schema.from_dict and not self._is_stand_in:
             return self._by_from_dict(self._schema.from_dict, draft, arguments)
         failures: _Failures = {}
         exact = self._exact
@@ -134,6 +141,8 @@ class _Builder:
             if name in failures:
                 trouble = as_trouble(failures[name], field.node, given[name], self._readers)
                 trouble = review_field(field, given[name], trouble, self._readers)
+                if self._schema.kind.shape == "dict" and _is_none(given[name]):
+                    trouble.soften()  # Nothing holds a dict to its TypedDict, and None often means "not set".
                 arguments[name] = trouble.value
                 notes += trouble.under(name)
         return notes
@@ -145,13 +154,13 @@ class _Builder:
             notes = [note for note in notes if note.level != "doubt"]
             fatal = {note.level for note in notes if note.is_fatal(self._readers.strict)}
             # Only the class can settle a doubt, and an unknown key is no reason not to ask it.
-            if fatal and not (doubts and fatal == {"unknown"}):
+            if fatal and not (doubts and fatal == {"unknown"}) and not self._is_stand_in:
                 raise Trouble(notes)
         try:
             instance = self._instance(arguments, notes, draft)
         except Exception as error:
             raise Trouble(notes + self.explain(error, arguments)) from None
-        if doubts and not self._schema.kind.checks_types:
+        if doubts and not (self._schema.kind.checks_types or self._is_stand_in):
             notes += self._unmended(doubts, instance)
         if notes:
             raise Trouble(notes, instance)
@@ -160,7 +169,7 @@ class _Builder:
     def _instance(self, arguments: Values, notes: list[Note], draft: Draft | None) -> object:
         if draft is None or draft.base is None:
             return self.construct(arguments)
-        if not self._schema.kind.runs_code:
+        if self._is_stand_in or not self._schema.kind.runs_code:
             return self._construct(arguments)
         from cfgutil._config.engine.build.post_init import reconstruct
 
@@ -191,15 +200,13 @@ class _Builder:
     def _reader(self, name: str, is_given: bool) -> Reader:
         field = self._schema.fields[name]
         read = self._readers.of(field.node) if is_given else self._readers.of_plain(field.node)
-        is_loose = field.value is not ABSENT and not field.node.holds(field.value)
-        if not is_loose and not (field.has_default and field.node.prefers_default):
-            return read
+        if field.has_default and field.node.prefers_default:
+            read = functools.partial(_read_or_default, field, read, self._readers)
+        if field.unresolved or field.choices is not None:
+            from cfgutil._config.engine.build.cautions import read_with_caution
 
-        def read_or_default(value: object) -> object:
-            default = _default_if_given(field, value, self._readers)
-            return read(value) if default is ABSENT else default
-
-        return read_or_default
+            read = functools.partial(read_with_caution, field, read)
+        return read
 
     def _about_keys(self, draft: Draft, arguments: Values) -> Iterator[Note]:
         """The notes on unknown and missing keys. What the class takes beside its fields joins `arguments`."""
@@ -208,7 +215,8 @@ class _Builder:
             note = local_note("unknown key", "warning" if policy == "warn" else "unknown", keys, origin)
             note.unknown_in = self._section, self._schema, len(keys)
             yield note
-        yield from self._read_extra(draft, arguments)
+        if policy != "refuse":
+            yield from self._read_extra(draft, arguments)
         for name in self._required:
             if name not in arguments and draft.base is None:
                 yield local_note(
@@ -239,6 +247,15 @@ class _Builder:
         if notes:
             raise Trouble(notes, instance)
         return instance
+
+
+def _is_none(given: object) -> bool:
+    return (given.value if isinstance(given, Given) else given) is None
+
+
+def _read_or_default(field: Field, read: Reader, readers: Readers, value: object) -> object:
+    default = _default_if_given(field, value, readers)
+    return read(value) if default is ABSENT else default
 
 
 def _call_from_dict(from_dict: Callable[[Values], object], values: Values) -> object:
@@ -274,17 +291,14 @@ def _default_if_given(field: Field, given: object, readers: Readers) -> object:
     from cfgutil._schema.equality import same
     from cfgutil._schema.syntax import inline
 
-    try:
-        default = field.default()
-    except Exception:  # There is no default to compare with, and none is needed.
-        return ABSENT
+    default = field.default_if_any()
     if default is ABSENT:
         return ABSENT
     written = ANY.dump(default)
     if isinstance(given, Text) and given.value in (str(written), inline.write(written)):
         return copy_of(default)
     data = read_or_note(ANY, given, readers)
-    is_default = not data.notes and (same(data.value, default) or same(ANY.dump(data.value), written))
+    is_default = only_warn(data.notes) and (same(data.value, default) or same(ANY.dump(data.value), written))
     return copy_of(default) if is_default else ABSENT
 
 

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from cfgutil._config.engine.report import Level, Note
 from cfgutil._schema.classes import is_config_object
-from cfgutil._schema.given import Keys, Origin, Text
+from cfgutil._schema.given import Given, Keys, Origin, Text
 from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._support.text import MASK, shown
 
 Reader = Callable[[Any], object]
 """Gives a value as its type has it. Raises `Mismatch` or `Trouble`."""
+
+
+Goal = Literal["config", "part", "stand-in"]
+"""What is built. In a whole "config", pydantic constructs its nested models itself.
+
+A "stand-in" has the values and no more: no class's code runs, and no mistake keeps it from being made.
+"""
 
 
 class Trouble(Exception):
@@ -29,6 +36,10 @@ class Trouble(Exception):
                 note.keys = (*keys, *note.keys)
         return self.notes
 
+    def soften(self) -> None:
+        for note in self.notes:
+            note.level = "warning"
+
 
 class OutOfBounds(Mismatch):
     def __init__(self, wanted: str, value: object) -> None:
@@ -44,7 +55,7 @@ class Readers(Protocol):
     """What the reader of a container or section asks for its parts."""
 
     strict: bool
-    leaves_to_parents: bool
+    goal: Goal
 
     def of(self, node: Node) -> Reader: ...
     def of_plain(self, node: Node) -> Reader: ...
@@ -73,7 +84,11 @@ def as_trouble(error: Exception, node: Node, value: object, readers: Readers) ->
         got = f"an instance of {type(data).__name__}"
     else:
         got = shown(value.value if isinstance(value, Text) else data)
-    if not got.strip("'").isidentifier() and leads_to_secret(node):
+    # A word that was typed for a section is a misspelt class. Anything else there may be its secret.
+    is_typed_word = got.strip("'").isidentifier() and not (
+        isinstance(value, Given) and value.origin.is_reused
+    )
+    if not is_typed_word and leads_to_secret(node):
         got = MASK
     start = f"expected {expected}; got" if ", " in expected else f"expected {expected}, got"
     note = local_note(f"{start} {got}{error.hint}", "mismatch")

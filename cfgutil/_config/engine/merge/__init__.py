@@ -16,14 +16,27 @@ from cfgutil._config.engine.merge.sections import OpenSection
 from cfgutil._config.engine.report import Note, Report
 from cfgutil._config.engine.tree import Alternatives, Complete, Failed, Pending, unfolded
 from cfgutil._schema.classes import is_config_class, is_config_object, kind_of
-from cfgutil._schema.foreign import entries_of, is_configdict, is_mapping
-from cfgutil._schema.given import ABSENT, NOWHERE, TAG, Append, Given, Kept, Keys, Patch, Text
+from cfgutil._schema.compile import ANY
+from cfgutil._schema.foreign import entries_of, is_array, is_configdict, is_mapping
+from cfgutil._schema.given import (
+    ABSENT,
+    DEFAULT,
+    HYDRA_TAG,
+    NOWHERE,
+    TAG,
+    Append,
+    Given,
+    Kept,
+    Keys,
+    Patch,
+    Text,
+)
 from cfgutil._schema.nodes.containers import ListOf, is_list_like
 from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.nodes.unions import Union, asks_for_section
 from cfgutil._schema.schema import Field, Schema
-from cfgutil._schema.syntax.scalars import is_bracketed
+from cfgutil._schema.syntax.scalars import opens_bracket
 
 _Open = OpenSection | OpenList | OpenDict
 _State = Given | _Open
@@ -49,6 +62,7 @@ class _Merger:
 
     def merge(self, node: Node, stack: Sequence[Given], keys: Keys, field: Field | None = None) -> Given:
         if not node.has_sections and type(stack[-1].value) not in _EDITS:
+            self._note_replaced(node, stack, len(stack) - 1, keys)
             return stack[-1]
         try:
             state = self._fold(node, stack, keys, field)
@@ -71,6 +85,7 @@ class _Merger:
             structure = given if type(given) in _SETTLED else self._structure(node, given, keys)
             if type(structure) in _SETTLED or not _is_change(node, structure):
                 state = structure
+                self._note_replaced(node, stack, len(stack) - len(changes) - 1, keys)
                 break
             changes.append(structure)
         # A complete mapping hides all of a default, and all of another complete mapping.
@@ -85,6 +100,12 @@ class _Merger:
             state = self._change(node, state, change, keys, field)
         return state
 
+    def _note_replaced(self, node: Node, stack: Sequence[Given], whole: int, keys: Keys) -> None:
+        if whole and stack[whole - 1].origin.layer is stack[whole].origin.layer:
+            from cfgutil._config.engine.merge.overlaps import note_overlap
+
+            note_overlap(node, stack[whole - 1], stack[whole], keys, self._report)
+
     def _structure(self, node: Node, given: Given, keys: Keys) -> Given:
         """Text as the list or mapping that it stands for or refers to, and a ConfigDict as a dict."""
         if not isinstance(given.value, str):
@@ -92,7 +113,7 @@ class _Merger:
         try:
             if isinstance(given, Text) and given.has_reference:
                 # In `[${a}, b]` the list comes first, so that a comma in the value of `a` stays in its item.
-                inline = node.unfold(given) if is_bracketed(given.value) else None
+                inline = node.unfold(given) if opens_bracket(given.value) else None
                 given = inline or self._value_of(given, keys)
             return unfolded(node, given)
         except Mismatch:  # The build will meet it too, and report it.
@@ -116,9 +137,14 @@ class _Merger:
 
     def _change(self, node: Node, state: _State, change: Given, keys: Keys, field: Field | None) -> _State:
         opened = _open(node, state) if isinstance(state, Given) else state
-        if opened is None and isinstance(state, Given) and _is_mistake(node, state):
-            return state
         value = change.value
+        if opened is None and isinstance(state, Given) and _is_mistake(node, state):
+            if isinstance(value, Append) and not isinstance(state.value, Failed):
+                return self._append(node, state, value.text, keys)
+            if not (node.as_section and state.origin is DEFAULT and is_mapping(value)):
+                return state
+            opened = OpenSection(node.as_section, node.as_section.sole)
+            opened.failed_default = state
         if isinstance(value, Append):
             return self._append(node, opened or state, value.text, keys)
         if node.as_section and (type(node) is Section or _is_for_section(node, opened, value)):
@@ -153,7 +179,8 @@ class _Merger:
             opened = self._fresh(section, None, keys, field)
             if opened.schema is None and not section.variants():
                 return change
-        if TAG in change.value or section.may_vary():  # type: ignore[operator]
+        mapping: Any = change.value
+        if TAG in mapping or HYDRA_TAG in mapping or section.may_vary():
             return self._follow_tag(opened, change, keys, field)
         opened.add(change)
         return opened
@@ -175,16 +202,20 @@ class _Merger:
             opened.refusal = Note(
                 (*keys, error.key), error.message, origin=change.part(entries[error.key]).origin
             )
+            opened.add(change, tuple(entries))  # It is kept only for whoever takes the section with no type.
             return opened
         if tag is None:
+            opened.may_switch = self._report.strict and opened.is_first_from_a_file(change.origin)
             opened.add(change)
             return opened
         key, schema = tag
+        if opened.section.old_tags and opened.section.renamed_to(value_of(key)) is schema:
+            message = f"the class {value_of(key)} is now called {opened.section.tag_of(schema)}"
+            self._report.warn(keys, message, change.part(entries[key]).origin)
         if schema is not opened.schema:
             old, opened = opened, self._fresh(opened.section, schema, keys, field)
             opened.carry_over(old, change.origin)
-        opened.refusal = None
-        opened.chosen_by = change.part(entries[key]).origin
+        opened.settle(change.part(entries[key]).origin)
         opened.add(change, () if schema.knows(key) else (key,))
         return opened
 
@@ -242,11 +273,13 @@ def _is_for_section(node: Node, opened: _Open | None, mapping: Any) -> bool:
     is_patch = type(mapping) is Patch
     if not node.takes_dict:
         return not (is_patch and isinstance(opened, OpenList))
+    if is_patch and isinstance(opened, OpenDict) and opened.has_entries() and node.as_dict is not ANY.as_dict:
+        return TAG in mapping
     if asks_for_section(node, mapping):
         return True
     if not isinstance(opened, OpenSection) or opened.schema is None:
         return is_patch and node.as_dict is None
-    return is_patch or (opened.schema.kind.shape != "dict" and all(map(opened.schema.knows, mapping)))
+    return is_patch or (opened.schema.kind.shape == "object" and all(map(opened.schema.knows, mapping)))
 
 
 def _is_mistake(node: Node, whole: Given) -> bool:
@@ -309,6 +342,7 @@ def _open_record(record: Section, section: Section, whole: Given) -> OpenSection
         return OpenSection(section, schema, whole)
     if record.takes_list:
         required = sum(not field.has_default for field in schema.fields.values())
+        value = value.tolist() if is_array(value) else value
         if not isinstance(value, Sequence) or not required <= len(value) <= len(schema.fields):
             return None
         whole = Given(dict(zip(schema.fields, map(whole.part, value), strict=False)), whole.origin)

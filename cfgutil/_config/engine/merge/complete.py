@@ -19,7 +19,7 @@ _Test = Callable[[Any], bool]
 
 def is_complete(node: Node, given: Given) -> bool:
     """Whether each section in `given` is a dict of exactly its fields, with no class to choose."""
-    return given.origin.kind == "python" and _test_for(node)(given.value)
+    return given.origin.kind in ("python", "script") and _test_for(node)(given.value)
 
 
 def as_dicts(node: Node, given: Given) -> Given:
@@ -74,9 +74,14 @@ def _test_for(node: Node) -> _Test:
     if isinstance(node, DictOf):
         test = _test_for(node.entry)
         return lambda value: type(value) is dict and all(map(test, value.values()))
-    if type(node) is Section and node.sole and node.sole.kind.shape == "object" and not node.sole.from_dict:
+    if type(node) is Section and node.sole and _is_only_its_fields(node.sole):
         return _section_test(node, node.sole)
     return lambda value: False
+
+
+def _is_only_its_fields(schema: Schema) -> bool:
+    """Otherwise a dict of all its fields does not hide all that lies under it."""
+    return schema.kind.shape == "object" and schema.kind.unknown_keys == "refuse" and not schema.from_dict
 
 
 def _section_test(section: Section, schema: Schema) -> _Test:

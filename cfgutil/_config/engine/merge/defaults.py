@@ -52,25 +52,25 @@ def as_default(node: Node, value: object) -> Sequence[Given]:
     """`value` as a default. In an instance, a marker such as `tyro.MISSING` leaves its field to be given."""
     if value is ABSENT or means_no_default(value):
         return [_no_default(node)]
-    required = _required_in(node, value)
-    return [Kept(value, DEFAULT), Given(required, DEFAULT)] if required else [Kept(value, DEFAULT)]
+    patch = _patch_for(node, value)
+    return [Kept(value, DEFAULT)] if patch is None else [Kept(value, DEFAULT), Given(patch, DEFAULT)]
 
 
 def _no_default(node: Node) -> Given:
     return Kept(None, DEFAULT) if node.is_optional else Given(ABSENT, DEFAULT)
 
 
-def _required_in(node: Node, value: object) -> Patch:
-    """The patch that takes the markers out of an instance."""
-    patch = Patch()
-    if node.as_section and is_config_object(value):
-        schema = node.as_section.schema_of(type(value))
-        for name, field in schema.stored.items():
-            item = getattr(value, name, None)
-            if means_no_default(item):
-                patch[name] = _no_default(field.node)
-            elif field.node.as_section:
-                inner = _required_in(field.node, item)
-                if inner:
-                    patch[name] = inner
-    return patch
+def _patch_for(node: Node, value: object) -> Patch | None:
+    """The patch that takes the markers out of an instance, and opens each section that has an oversight."""
+    if not node.as_section or not is_config_object(value):
+        return None
+    schema, patch = node.as_section.schema_of(type(value)), Patch()
+    for name, field in schema.stored.items():
+        item = getattr(value, name, None)
+        if means_no_default(item):
+            patch[name] = _no_default(field.node)
+        elif field.node.as_section:
+            inner = _patch_for(field.node, item)
+            if inner is not None:
+                patch[name] = inner
+    return patch if patch or schema.oversights else None

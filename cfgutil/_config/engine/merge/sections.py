@@ -10,11 +10,12 @@ from cfgutil._config.engine.merge.defaults import default_of, split_defaults
 from cfgutil._config.engine.report import Note, Report
 from cfgutil._config.engine.tree import Complete, Draft, Failed
 from cfgutil._schema.compile import ANY
-from cfgutil._schema.foreign import entries_of, is_configdict
+from cfgutil._schema.foreign import entries_of, is_configdict, means_no_default
 from cfgutil._schema.given import (
     ABSENT,
     DEFAULT,
     TAG,
+    AnchorKey,
     Append,
     Blank,
     Given,
@@ -22,12 +23,14 @@ from cfgutil._schema.given import (
     Keys,
     Origin,
     Patch,
+    Text,
     patch_at,
 )
-from cfgutil._schema.nodes.node import Node
+from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Field, Schema
-from cfgutil._schema.syntax import paths
+from cfgutil._schema.syntax import paths, scalars
+from cfgutil._support.text import closest
 
 Merge = Callable[[Node, Sequence[Given], Keys, Field | None], Given]
 
@@ -38,7 +41,17 @@ _Part = tuple[Given, Collection[object]]
 class OpenSection:
     """A section that is being merged: the mappings given so far, on top of a whole value if there is one."""
 
-    __slots__ = ("chosen_by", "origin", "parts", "refusal", "schema", "section", "whole")
+    refusal: Note | None = None
+    """Set while the last class that a layer named does not exist."""
+
+    failed_default: Given | None = None
+    """Set if the default's factory raised. That does no harm if the layers give all that it would."""
+
+    may_switch = False
+    """Whether only one file has given the section, with no tag, so that its keys may choose the class."""
+
+    _is_tagged = _is_guessed = False
+    _dropped: Mapping[str, Given] = {}
 
     def __init__(self, section: Section, schema: Schema | None, whole: Given | None = None) -> None:
         self.section = section
@@ -46,40 +59,88 @@ class OpenSection:
         self.whole = whole
         self.parts: list[_Part] = []
         self.origin = self.chosen_by = whole.origin if whole else DEFAULT
-        self.refusal: Note | None = None  # Set while the last class that a layer named does not exist.
 
     def add(self, mapping: Given, tags: Collection[object] = ()) -> None:
         self.parts.append((mapping, tags))
         self.origin = mapping.origin
 
+    def settle(self, origin: Origin) -> None:
+        """A tag has named the class that the section has."""
+        self.chosen_by = origin
+        self.refusal = self.failed_default = None
+        self.may_switch, self._is_tagged = False, True
+
     def carry_over(self, old: OpenSection, origin: Origin) -> None:
         """Take what still counts after a change of class, which is what the same layer gave."""
-        tag_fields = self.section.tag_fields()
+        tag_fields, dropped = self.section.tag_fields(), {}
         for mapping, tags in old.parts:
             if old.schema is None or mapping.origin.layer is origin.layer:
                 self.parts.append((mapping, {*tags, *tag_fields}))
+            elif mapping.origin is not DEFAULT:
+                for key, value in entries_of(mapping.value).items():
+                    if key not in tags and key not in tag_fields:
+                        dropped[str(key).partition(".")[0]] = mapping.part(value)
+        self._dropped = dropped
+
+    def is_first_from_a_file(self, origin: Origin) -> bool:
+        earlier = [mapping.origin for mapping, _ in self.parts] + ([self.whole.origin] if self.whole else [])
+        is_untouched = all(each is DEFAULT or each.layer is origin.layer for each in earlier)
+        return origin.kind in ("file", "script") and is_untouched and not self._is_tagged
 
     def choose_by_keys(self) -> None:
-        if self.schema is None and self.refusal is None:
-            fitting = self.section.fitting(self._given_keys())
-            if len(fitting) == 1:
-                self.schema, self.chosen_by = fitting[0], self.origin
+        from cfgutil._config.engine.merge.variants import most_basic, takes_keys
+
+        may_switch, self.may_switch = self.may_switch, False
+        keys = self._given_keys()
+        if self.refusal or (self.schema and (not may_switch or takes_keys(self.schema, keys))):
+            return
+        fitting = self.section.fitting(keys)
+        chosen = most_basic(fitting) if may_switch and keys else fitting
+        if len(chosen) == 1:
+            self._is_guessed = self.schema is not None or len(fitting) > 1
+            if self.schema:
+                self.parts = [part for part in self.parts if part[0].origin is not DEFAULT]
+            self.schema, self.chosen_by, self.whole = chosen[0], self.origin, None
 
     def close(self, keys: Keys, merge: Merge, report: Report) -> Given:
-        if self.schema is None:
+        if self.schema is None or self.may_switch:
             self.choose_by_keys()
         if self.refusal:
-            return Given(Failed(self.refusal), self.origin)
+            return Given(Failed(self.refusal, data=self._as_given()), self.origin)
         if self.schema is None:
             from cfgutil._config.engine.merge.variants import why_undecided
 
-            return Given(Failed(Note(keys, why_undecided(self.section, self._given_keys()))), self.origin)
+            undecided = Note(keys, why_undecided(self.section, self._given_keys()))
+            return self.failed_default or Given(Failed(undecided, data=self._as_given()), self.origin)
         fields = _Fields(Draft(self.schema, self.chosen_by), keys, report)
         if self.whole:
             fields.start_from(self.whole)
         for mapping, tags in self.parts:
             fields.add(mapping, tags)
+        if self.failed_default and len(fields.draft.given) < len(self.schema.fields):
+            return self.failed_default
+        if self._is_guessed or self._dropped:
+            self._remark(fields.draft, keys, report)
         return fields.close(merge, self.origin, bool(self.parts))
+
+    def _remark(self, draft: Draft, keys: Keys, report: Report) -> None:
+        tag = self.section.tag_of(draft.schema)
+        if self._is_guessed:
+            report.warn(
+                keys, f"is taken for {tag}, by its keys; add `{TAG}: {tag}` to say so", self.chosen_by
+            )
+        for name, given in self._dropped.items():
+            field = draft.schema.fields.get(name)
+            if field and name not in draft.given and not _is_written_default(field, given):
+                message = (
+                    f"is reset, since {self.chosen_by} changes the class to {tag}; set it again after that"
+                )
+                report.warn((*keys, name), message, given.origin)
+
+    def _as_given(self) -> dict[object, Given]:
+        return {
+            key: part.part(item) for part, _ in self.parts for key, item in entries_of(part.value).items()
+        }
 
     def _given_keys(self) -> list[object]:
         return list(dict.fromkeys(key for mapping, _ in self.parts for key in entries_of(mapping.value)))
@@ -88,13 +149,12 @@ class OpenSection:
 class _Fields:
     """Fills a draft. A leaf takes its last value, and a field with parts to merge gets a stack."""
 
-    __slots__ = ("_complete", "_keys", "_report", "_stacks", "_unknown", "draft")
+    __slots__ = ("_keys", "_report", "_stacks", "_unknown", "draft")
 
     def __init__(self, draft: Draft, keys: Keys, report: Report) -> None:
         self.draft = draft
         self._keys = keys
         self._report = report
-        self._complete: Complete | None = None
         self._stacks: dict[str, list[Given]] = {}
         self._unknown: dict[object, list[Given]] = {}
 
@@ -102,13 +162,16 @@ class _Fields:
         """An instance that a layer gives is checked, unless its class may have converted its values."""
         draft, schema, value = self.draft, self.draft.schema, whole.value
         if type(whole) is Complete and isinstance(value, dict):
-            self._complete = whole
+            draft.complete = whole
             draft.given = value.copy()
         elif type(whole) is Kept or schema.kind.runs_code or schema.from_dict:
             draft.base = whole
             draft.kept = schema.values(value)
         else:
-            self.add(Given(schema.values(value), whole.origin), ())
+            values = {name: item for name, item in schema.values(value).items() if not _is_marker(item)}
+            # Where a field may be a section or a dict, the instance's dict must not change the default.
+            draft.kept = {name: None for name, item in values.items() if type(item) is dict}
+            self.add(Given(values, whole.origin), ())
 
     def add(self, mapping: Given, tags: Collection[object]) -> None:
         entries: Any = mapping.value
@@ -117,15 +180,17 @@ class _Fields:
         fields, origin = self.draft.schema.fields, mapping.origin
         for key, value in entries.items():
             if key in tags:
-                continue
-            if key in fields:
+                self.draft.tag = {key: mapping.part(value)}
+            elif key in fields:
                 self._add_field(fields[key], value, origin)
             elif key != TAG:
                 self._add_other(key, value, mapping)
 
     def close(self, merge: Merge, origin: Origin, is_touched: bool) -> Given:
         draft, schema, keys = self.draft, self.draft.schema, self._keys
-        if draft.base and not draft.given and not self._unknown:
+        if schema.oversights:
+            self._note_oversights()
+        if draft.base and not draft.given and not self._unknown and not draft.tag:
             return Kept(draft.base.value, draft.base.origin)
         for name, stack in self._stacks.items():
             field = schema.fields[name]
@@ -138,13 +203,22 @@ class _Fields:
             self._close_unknown(merge)
         return Given(draft, origin)
 
+    def _note_oversights(self) -> None:
+        draft = self.draft
+        for name, message in draft.schema.oversights.items():
+            field = draft.schema.fields.get(name)
+            is_changed = (
+                field and field.factory is None and draft.kept.get(name, field.value) is not field.value
+            )
+            if name not in draft.given and not is_changed:
+                self._report.warn((*self._keys, name), message, DEFAULT)
+
     def _close_unknown(self, merge: Merge) -> None:
         draft, stacks = self.draft, self._unknown.items()
         draft.unknown = dict(
             end for key, stack in stacks for given in stack for end in _path_ends((key,), given)
         )
-        if draft.uses_from_dict or draft.schema.kind.unknown_keys != "refuse":
-            draft.extra = {key: merge(ANY, stack, (*self._keys, key), None) for key, stack in stacks}
+        draft.extra = {key: merge(ANY, stack, (*self._keys, key), None) for key, stack in stacks}
 
     def _add_defaults(self, merge: Merge) -> None:
         draft = self.draft
@@ -175,15 +249,16 @@ class _Fields:
         elif field.node.has_sections or type(inner) is Patch or type(inner) is Append:
             self._start_stack(name, value if isinstance(value, Given) else Given(value, origin))
         else:
-            self.draft.given[name] = value
-            self.draft.origins[name] = origin
+            origins = self.draft.origins
+            if name in origins and origins[name].layer is origin.layer:
+                self._start_stack(name, value if isinstance(value, Given) else Given(value, origin))
+            else:
+                self.draft.given[name] = value
+                origins[name] = origin
 
     def _start_stack(self, name: str, given: Given) -> None:
         draft = self.draft
-        if self._complete and name not in draft.origins:
-            below: Given | None = Complete(draft.given[name], self._complete.origin)
-        else:
-            below = draft.entry(name)
+        below = draft.entry(name)
         self._stacks[name] = [below, given] if below else [given]
         draft.given[name] = None  # This keeps the key's place in a TypedDict.
 
@@ -191,6 +266,8 @@ class _Fields:
         """A key that is no field's name: a path, an alias, an old name, a computed field, or a mistake."""
         schema = self.draft.schema
         origin = value.origin if isinstance(value, Given) else mapping.origin
+        if type(key) is AnchorKey and _only_holds_anchors(schema, key):
+            return None
         name: Any = key
         rest: Sequence[str] = ()
         is_literal = self._keys and schema.kind.shape == "dict"  # The keys of a dict are no paths.
@@ -241,11 +318,32 @@ class _Fields:
         return given
 
 
+def _is_marker(value: object) -> bool:
+    """`tyro.MISSING` gives nothing. The text `???` from Python is taken literally."""
+    return type(value) is not str and means_no_default(value)
+
+
 def _leaves_alone(node: Node, given: Given) -> bool:
     """`???` gives nothing, and neither does YAML's bare `key:` on a section that cannot be None."""
     if given.value is ABSENT:
         return given.origin is not DEFAULT
     return type(given) is Blank and node.as_section is not None and not node.nullable
+
+
+def _only_holds_anchors(schema: Schema, key: str) -> bool:
+    """A key that is nearly a field's name is more likely a typo, unless its first letter says otherwise."""
+    if key.startswith(("x-", ".")):
+        return True
+    return not schema.knows(key) and key.isidentifier() and (key[0] == "_" or not closest(key, schema.fields))
+
+
+def _is_written_default(field: Field, given: Given) -> bool:
+    value = scalars.infer(given.value) if isinstance(given, Text) else given.value
+    return (
+        isinstance(value, (int, float, str, type(None)))
+        and type(field.value) in PLAIN
+        and value == field.value
+    )
 
 
 def _joins(last: Given, keys: Sequence[str], value: object, origin: Origin) -> bool:

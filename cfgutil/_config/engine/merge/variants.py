@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from cfgutil._schema.given import ABSENT, TAG
-from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.given import ABSENT, HYDRA_TAG, TAG
+from cfgutil._schema.nodes.sections import Section, heads_of
 from cfgutil._schema.schema import Schema
 from cfgutil._support.text import did_you_mean, shown
 
@@ -35,6 +35,9 @@ def read_tag(
             hint = did_you_mean(name, section.names())
             raise UnknownClass(key, f"expected {_choices(section)}; got {shown(name)}{hint}")
         return key, schema
+    target = _by_target(section, value_of(HYDRA_TAG)) if HYDRA_TAG in entries else None
+    if target:
+        return HYDRA_TAG, target
     for key, choices in section.tag_fields().items():
         if key not in entries:
             continue
@@ -47,6 +50,29 @@ def read_tag(
             options = ", ".join(name for choice, _ in choices for name in choice.names)
             raise UnknownClass(key, f"expected one of {options}; got {shown(value)}")
     return None
+
+
+def _by_target(section: Section, target: object) -> Schema | None:
+    """Hydra names a class by its import path, which may be the default of a field. Nothing is imported."""
+    if not isinstance(target, str):
+        return None
+    declaring = [schema for schema in section.variants() if HYDRA_TAG in schema.fields]
+    if declaring:
+        matching = [schema for schema in declaring if schema.fields[HYDRA_TAG].value == target]
+        return matching[0] if len(matching) == 1 else None
+    parts = target.split(".")
+    return next(filter(None, (section.find(".".join(parts[cut:])) for cut in range(len(parts)))), None)
+
+
+def takes_keys(schema: Schema, keys: Sequence[object]) -> bool:
+    is_open = schema.from_dict is not None or schema.kind.unknown_keys != "refuse"
+    return is_open or all(map(schema.knows, heads_of(keys)))
+
+
+def most_basic(schemas: list[Schema]) -> list[Schema]:
+    """Those that are no subclass of another."""
+    classes = {schema.cls for schema in schemas}
+    return [schema for schema in schemas if classes.isdisjoint(schema.cls.__mro__[1:])]
 
 
 def why_undecided(section: Section, keys: Sequence[object]) -> str:

@@ -17,12 +17,15 @@ from cfgutil._config.engine.tree import Alternatives, Complete, Draft, Failed, P
 from cfgutil._schema.classes import is_config_object, values_of
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, BareList, Given, Kept, Origin, Patch, Text
+from cfgutil._schema.nodes.containers import DictOf, ListOf
 from cfgutil._schema.nodes.node import Hidden, Mismatch, Node, Unnamed
+from cfgutil._schema.nodes.scalars import Bool, Float, Int, Null
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.syntax import paths, references, scalars
 from cfgutil._support.text import shown
 
 _AS_TEXT = "write $${ for a literal ${, or pass references=False"
+_NO_TEXT = (Bool, Int, Float, Null, ListOf, DictOf, Section)
 
 
 def resolve(root: Section, tree: Given, strict: bool) -> Given:
@@ -76,7 +79,7 @@ class _Resolver:
             draft.extra = {key: parts[key] for key in value.extra}
             return Given(draft, given.origin)
         container = type(value)(parts if isinstance(value, dict) else parts.values())  # type: ignore[call-arg]
-        return Given(container, given.origin)
+        return given.holding(container)
 
     def _uncover(self, place: Place) -> None:
         """Resolve the value at `place` itself, which is enough to see what parts it has."""
@@ -130,14 +133,14 @@ class _Resolver:
         try:
             if call:
                 return self._from_env(call[2], origin, place)
-            return Kept(self._build(self._find(reference, place)), origin)
+            return Kept(self._build(self._find(reference, place)), _reused(origin))
         finally:
             self._following.pop()
 
     def _from_env(self, arguments: str, origin: Origin, place: Place) -> Given:
         name, has_default, default = (part.strip() for part in arguments.partition(","))
         if name.isprintable() and name in os.environ:
-            return Text(os.environ[name], origin, is_flag=True)
+            return Text(os.environ[name], _reused(origin), is_flag=True)
         if not has_default:
             message = f"the environment variable {name} is not set; set it, or write ${{env:{name},default}}"
             raise _Unresolved(message, safe=True)
@@ -167,9 +170,9 @@ class _Resolver:
         return target
 
     def _hint(self, reference: str) -> str:
-        from cfgutil._schema.suggestions import nearest_path
+        from cfgutil._schema.suggestions import Suggestions
 
-        near = nearest_path(self._root, paths.split(reference.strip()))
+        near = Suggestions(self._root).nearest_path(paths.split(reference.strip()))
         return f"did you mean ${{{near}}}? If not, " if near and near != reference else ""
 
     def _build(self, target: Place) -> object:
@@ -181,10 +184,16 @@ class _Resolver:
         return value
 
 
+def _reused(origin: Origin) -> Origin:
+    twin = copy.copy(origin)
+    twin.is_reused = True
+    return twin
+
+
 def _inline(node: Node, text: Text) -> Given | None:
     """In `[${a}, b]` the list comes first, so that a comma in the value of `a` stays in its item."""
     try:
-        return node.unfold(text) if scalars.is_bracketed(text.value) else None
+        return node.unfold(text) if scalars.opens_bracket(text.value) else None
     except Mismatch:  # As plain text, the build will meet the same mistake and report it.
         return Text(text.value, text.origin, is_quoted=text.is_quoted, is_flag=text.is_flag)
 
@@ -210,6 +219,8 @@ def _fitted(node: Node, target: Kept, secret: bool) -> Given:
                 "the section referred to holds a secret, which only another secret may refer to"
             )
         return Given(values_of(value), origin)
+    if type(value) in (bool, int, float) and all(isinstance(each, _NO_TEXT) for each in node.members):
+        return Given(value, origin)
     is_single = isinstance(data, (str, int, float))
     return Text(str(data), origin, is_quoted=True) if is_single else Given(value, origin)
 

@@ -11,44 +11,60 @@ from cfgutil._config.sources.files import storage
 from cfgutil._config.sources.files.document import Document, Reading
 from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable, refuse_crowded
 from cfgutil._config.sources.files.python_reader import read_python, split_python
-from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.errors import ConfigError, Problem, warn
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, NOT_GIVEN, TAG, BareKey, Given, Origin, Text
 from cfgutil._schema.syntax.scalars import infer, read_digits
 
 BASE = "_base_"
 FORMAT = "_format_"
 SCHEMA = "$schema"
-RESERVED = (BASE, FORMAT, SCHEMA)
+PARTIALS = "_partials_"
+RESERVED = (BASE, FORMAT, SCHEMA, PARTIALS)
 KNOWN_FORMAT = 1
+RUN_CONFIG = "config.yaml"
 
 _VALUES_A_FILE = 500  # What an include costs by itself, so that empty files cannot multiply without end.
 
 
 def read_file(source: str | os.PathLike[str], problems: list[Problem], references: bool) -> Files:
     """Read a file of any kind, and add what is wrong with it to `problems`."""
-    name = os.fspath(source)
+    name = _file_in(os.fspath(source))
     files = Files(problems, references)
     python = split_python(name)
     if python is None:
         files.add(name, (), None)
+        _warn_of_partials(name, files.partials)
         return files
     try:
-        files.mappings.append(Given(read_python(*python), Origin("python", name)))
+        files.mappings.append(Given(read_python(*python), Origin("script", name)))
     except Unreadable as error:
         files.fail(error.message, Origin("file", python[0] if error.line else name, error.line))
     return files
 
 
+def read_record(name: str, text: str | None = None, references: bool = True) -> Files:
+    """Read a file that cfgutil has written, or the `text` that it would have. Raises `ConfigError`."""
+    files = Files([], references)
+    files.records[name] = text
+    files.add(name, (), None)
+    if files.problems:
+        raise ConfigError(name, files.problems)
+    return files
+
+
 def read_plain(path: str | os.PathLike[str]) -> dict[Any, Any]:
     """A data file as plain data, with no class to go by: mappings merge, and references stay as text."""
-    files = Files([], references=False)
-    files.add(os.fspath(path), (), None)
+    return read_record(_file_in(os.fspath(path)), references=False).plain()
+
+
+def read_untyped(path: str | os.PathLike[str]) -> object:
+    """What a file of any kind holds, with no class to go by."""
+    if split_python(os.fspath(path)) is None:
+        return read_plain(path)
+    files = read_file(path, [], references=False)
     if files.problems:
         raise ConfigError(os.fspath(path), files.problems)
-    data: dict[Any, Any] = {}
-    for mapping in files.mappings:
-        _update(data, _plain(mapping))
-    return data
+    return files.mappings[0].value
 
 
 class Files(Reading):
@@ -59,18 +75,30 @@ class Files(Reading):
         self._seen: set[str] = set()
         self.mappings: list[Given] = []
         self.is_complete = True
+        self.records: dict[
+            str, str | None
+        ] = {}  # The files known to be ours, with their text if it is at hand.
+        self.partials: dict[str, Any] = {}  # What a run has noted of values that no file can give, by path.
+
+    def plain(self) -> dict[Any, Any]:
+        data: dict[Any, Any] = {}
+        for mapping in self.mappings:
+            _update(data, _plain(mapping))
+        return data
 
     def add(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> None:
         """Add a file after its bases. One that two files share comes once, so it does not undo the first."""
         if not self._may_open(name, waiting, named_at) or storage.identity(name) in self._seen:
             return
         self._seen.add(storage.identity(name))
-        origin = Origin("file", name)
+        origin = Origin("record" if name in self.records or _is_record(name) else "file", name)
         try:
             entries = _top_of(self._read(origin, waiting, 0))
         except Unreadable as error:
             self._fail_to_read(name, error, named_at)
             return
+        noted = _plain(entries.pop(PARTIALS, Given({}, origin)))
+        self.partials |= noted if isinstance(noted, dict) else {}
         for base in self._bases(entries.pop(BASE, None)):
             self.add(storage.beside(name, base.value), (*waiting, name), base.origin)
         self.mappings.append(Given(entries, origin))
@@ -109,7 +137,7 @@ class Files(Reading):
 
     def _read(self, origin: Origin, waiting: tuple[str, ...], depth: int) -> Given:
         parse = _parser_for(origin.name)
-        text = storage.read_text(origin.name)
+        text = self.records.get(origin.name) or storage.read_text(origin.name)
         refuse_crowded(text)
         include = functools.partial(self._include, (*waiting, origin.name))
         try:
@@ -125,6 +153,27 @@ class Files(Reading):
             return bases
         self.fail(f"{BASE}: expected the name of a file, or a list of names", given.origin)
         return []
+
+
+def _file_in(name: str) -> str:
+    """A run's folder stands for the config that the run has saved."""
+    saved = os.path.join(name, RUN_CONFIG)
+    if storage.is_url(name):
+        return name if storage.extension_of(name) in (".yaml", ".yml", ".json", ".toml", ".py") else saved
+    return saved if name and os.path.isfile(os.path.expanduser(saved)) else name
+
+
+def _warn_of_partials(name: str, partials: dict[str, Any]) -> None:
+    for path, noted in partials.items():
+        if isinstance(noted, dict) and not noted.get("is_default"):
+            message = f"was {noted.get('call')}, which a file cannot give; set it from Python"
+            warn(str(Problem(path, message, name)))
+
+
+def _is_record(name: str) -> bool:
+    """Whether this is the config that a run has saved in its folder."""
+    folder, base = os.path.split(name)
+    return base == RUN_CONFIG and os.path.exists(os.path.join(os.path.expanduser(folder), "run_info.json"))
 
 
 def _parser_for(name: str) -> Callable[[str, Document], Given]:
@@ -145,6 +194,8 @@ def _why_unknown(name: str) -> str:
         return "the file's name is empty"
     if split_python(name):
         return "only YAML, JSON and TOML can be read here: reading data never runs code"
+    if os.path.isdir(name):
+        return f"this is a folder, and no run has saved a {RUN_CONFIG} in it"
     if not storage.is_url(name) and not os.path.exists(name):
         return storage.why_missing(name)
     return "expected a file whose name ends in .yaml, .yml, .json, .toml or .py"

@@ -37,7 +37,7 @@ class Document:
         self._reading = reading
 
     def at(self, line: int) -> Origin:
-        return Origin("file", self.origin.name, line, self.origin.layer)
+        return Origin(self.origin.kind, self.origin.name, line, self.origin.layer)
 
     def text(self, value: str, origin: Origin, is_quoted: bool) -> Given:
         if _is_marker(value):

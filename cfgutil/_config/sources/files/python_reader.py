@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.machinery
 import importlib.util
 import os
@@ -9,6 +10,7 @@ import re
 import sys
 import traceback
 import types
+from collections.abc import Iterator
 from typing import Any
 
 from cfgutil._config.sources.files.limits import Unreadable
@@ -17,6 +19,10 @@ from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.foreign import is_mapping
 
 _PREFIX = "cfgutil_config_"
+_PACKAGE = "cfgutil_config_folder"
+
+_SIBLINGS: list[str] = []
+"""The modules that the last file imported from beside it."""
 
 
 def split_python(name: str) -> tuple[str, list[str]] | None:
@@ -33,8 +39,9 @@ def read_python(path: str, arguments: list[str]) -> Any:
     if not os.path.isfile(path):
         raise Unreadable(why_missing(path))
     try:
-        get_config = getattr(_already_imported(path) or _imported(path), "get_config", None)
-        config = get_config(*arguments) if callable(get_config) else None
+        with _with_siblings(path):
+            get_config = getattr(_already_imported(path) or _imported(path), "get_config", None)
+            config = get_config(*arguments) if callable(get_config) else None
     except Exception as error:
         message = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
         raise Unreadable(message, _line(error, path)) from None
@@ -57,14 +64,49 @@ def _already_imported(path: str) -> Any:
 
 
 def _imported(path: str) -> Any:
-    name = _PREFIX + re.sub(r"\W", "_", os.path.splitext(os.path.basename(path))[0])
+    stem = re.sub(r"\W", "_", os.path.splitext(os.path.basename(path))[0])
+    name = _PREFIX + stem
     loader = importlib.machinery.SourceFileLoader(name, path)
-    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=path))
-    module.__file__ = path
+    spec = importlib.machinery.ModuleSpec(f"{_PACKAGE}.{stem}", loader, origin=path)
+    module = importlib.util.module_from_spec(spec)
+    module.__name__, module.__file__ = name, path
     sys.modules[name] = module  # `dataclass` looks a class's module up there.
     # Cached bytecode would hide an edit that keeps the file's size and falls within the same second.
     exec(loader.source_to_code(loader.get_data(path), path), vars(module))
     return module
+
+
+@contextlib.contextmanager
+def _with_siblings(path: str) -> Iterator[None]:
+    """Let a file import those beside it, as `base` or as `.base`.
+
+    Another folder may have a `base.py` of its own, so what was imported this way is forgotten before the
+    next file is read.
+    """
+    folder = os.path.dirname(os.path.abspath(path))
+    while _SIBLINGS:
+        sys.modules.pop(_SIBLINGS.pop(), None)
+    package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
+    package.__path__ = [folder]
+    is_on_path = folder in map(os.path.abspath, sys.path)
+    before = set(sys.modules)
+    sys.path.append(folder)
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
+        for name in sys.modules.keys() - before:
+            top = name.partition(".")[0]
+            if top == _PACKAGE or (not is_on_path and _folder_of(top) == folder):
+                _SIBLINGS.append(name)
+
+
+def _folder_of(name: str) -> str | None:
+    """The entry of `sys.path` in which a top-level module was found."""
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    places = spec and [*(spec.submodule_search_locations or ()), spec.origin]
+    return os.path.dirname(places[0]) if places and places[0] else None
 
 
 def _line(error: Exception, path: str) -> int:

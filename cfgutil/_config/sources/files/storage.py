@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import posixpath
 import re
@@ -14,14 +14,6 @@ from cfgutil._support.extras import require
 from cfgutil._support.text import closest
 
 _SMALL = 2**16
-
-# The mark of UTF-32 starts with that of UTF-16, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def is_url(name: str) -> bool:
@@ -54,12 +46,14 @@ def read_text(name: str) -> str:
     data = _read_bytes(name)
     if len(data) > MAX_TEXT:
         raise Unreadable("the file is larger than 16 MiB")
-    encoding = _encoding_of(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Unreadable(f"the text is not valid {encoding.upper()}; save the file as UTF-8", line) from None
+        raise Unreadable(
+            f"the text is not valid {error.encoding.upper()}; save the file as UTF-8", line
+        ) from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -96,11 +90,3 @@ def _read_bytes(name: str) -> bytes:
         raise Unreadable(why_missing(name)) from None
     except Exception as error:  # Each of fsspec's back ends has errors of its own.
         raise Unreadable(f"cannot read the file: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows in the zero byte that goes with the first character.
-    return "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"

@@ -13,6 +13,9 @@ from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable, skeleton
 from cfgutil._schema.given import MAX_DEPTH, BareList, Given, Keys
 from cfgutil._schema.syntax.scalars import read_float
 
+_TOML_1_1 = r"\{[^}]*$|,\s*\}|\\e|\\x[0-9a-fA-F]{2}|[=T ]\d\d:\d\d(?![:\d])"
+"""An inline table over several lines or with a last comma, two more escapes, and a time with no seconds."""
+
 
 class _Pairs(list[tuple[str, Any]]):
     """A JSON object, with its repeated keys."""
@@ -56,7 +59,9 @@ def _bad_toml(message: str, text: str) -> Unreadable:
     if reason == "Cannot overwrite a value":
         key = text.split("\n")[line - 1].partition("=")[0].strip()
         reason = f"the key {key} is repeated; keep one"
-    return Unreadable(f"bad TOML: {reason}{_hint(text, line)}", line)
+    is_newer = re.search(_TOML_1_1, text.split("\n", line)[line - 1][:1000])
+    hint = "; TOML 1.0 is read, and this is allowed only from 1.1 on" if is_newer else _hint(text, line)
+    return Unreadable(f"bad TOML: {reason}{hint}", line)
 
 
 def _hint(text: str, line: int) -> str:

@@ -14,7 +14,7 @@ import yaml
 
 from cfgutil._config.sources.files.document import DECIMAL_COMMA, Document, about_odd_spaces
 from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable
-from cfgutil._schema.given import MAX_DEPTH, BareList, Blank, Given, Keys, Text
+from cfgutil._schema.given import MAX_DEPTH, AnchorKey, BareList, Blank, Given, Keys, Text
 from cfgutil._schema.syntax.scalars import YAML_NULLS, key_from
 
 _CORE = "tag:yaml.org,2002:"
@@ -66,6 +66,9 @@ class _Reader:
         self._document, self._budget = document, document.budget
         self._anchors: dict[str, _Anchored | None] = {}
         self._deepest = 0
+        self._open_anchors = 0
+        self._top_keys: dict[str, Keys] = {}  # The key at the top that each anchor stands under.
+        self._aliased: set[object] = set()
 
     def stream(self) -> Given:
         self._next()
@@ -76,6 +79,9 @@ class _Reader:
             if given.value is not None and found.value is not None:
                 raise Unreadable("a second YAML document starts here; keep one to a file", _line(start))
             found = found if given.value is None else given
+        if isinstance(found.value, dict) and not self._document.depth:
+            entries = found.value.items()
+            found.value = {AnchorKey(key) if (key,) in self._aliased else key: item for key, item in entries}
         return found
 
     def _events_until(self, end: type) -> Iterator[Any]:
@@ -88,13 +94,17 @@ class _Reader:
         """`line` is that of the key, if there is one: a section itself starts at its first field."""
         line = line or _line(event)
         if type(event) is yaml.AliasEvent:
+            self._aliased.add(self._top_keys.get(str(event.anchor)))
             return self._alias(event, line, depth)
         if event.anchor is None:
             return self._node(event, line, keys, depth)
         budget, deepest = self._budget, self._deepest
         values, characters, self._deepest = budget.values, budget.characters, depth
         self._anchors[event.anchor] = None
+        self._top_keys[event.anchor] = keys[:1]
+        self._open_anchors += 1
         given = self._node(event, line, keys, depth)
+        self._open_anchors -= 1
         size = budget.values - values, budget.characters - characters, self._deepest - depth
         self._anchors[event.anchor] = _Anchored(given, *size)
         self._deepest = max(deepest, self._deepest)
@@ -102,6 +112,7 @@ class _Reader:
 
     def _node(self, event: Any, line: int, keys: Keys, depth: int) -> Given:
         tag, origin = event.tag, self._document.at(line)
+        origin.is_reused = self._open_anchors > 0
         if tag is not None and tag not in _PLAIN_TAGS and tag not in _QUOTING_TAGS:
             if tag == "!include" and type(event) is yaml.ScalarEvent:
                 return self._document.include(event.value, origin, depth)

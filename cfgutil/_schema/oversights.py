@@ -1,0 +1,47 @@
+"""Slips in a class's own definition, which Python takes without a word."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cfgutil._schema.classes.kind import Declared
+from cfgutil._schema.deferred import annotations_of
+from cfgutil._schema.equality import same
+from cfgutil._support.text import shown
+
+
+def oversights_of(cls: type, fields: Iterable[Declared]) -> dict[str, str]:
+    """A message for each field whose new default in a subclass has no effect, and for each lost field."""
+    declared = {field.name: field for field in fields}
+    oversights: dict[str, str] = {}
+    for position, base in enumerate(cls.__mro__):
+        is_decorated = not {"__dataclass_fields__", "__attrs_attrs__"}.isdisjoint(vars(base))
+        if not is_decorated and "__init__" in vars(base):  # The class sees to its values itself.
+            break
+        for name in vars(base).keys() & declared.keys():
+            if declared[name].owner in cls.__mro__[position + 1 :] and _is_new_default(base, declared[name]):
+                oversights.setdefault(name, _about_default(base, declared[name], is_decorated))
+        if base is cls and not is_decorated and hasattr(cls, "__dataclass_fields__"):
+            lost = f"is no field, since {cls.__name__} lacks @dataclass; decorate it"
+            oversights |= dict.fromkeys(_own_fields(cls) - cls.__dataclass_fields__.keys(), lost)
+    return dict(sorted(oversights.items()))
+
+
+def _is_new_default(cls: type, field: Declared) -> bool:
+    value = vars(cls)[field.name]
+    return not hasattr(type(value), "__set__") and not same(value, field.default)
+
+
+def _about_default(cls: type, field: Declared, is_decorated: bool) -> str:
+    repairs = []
+    if field.name not in annotations_of(cls):
+        repairs.append("annotate it")
+    if not is_decorated:
+        repairs.append(f"decorate {cls.__name__} as {field.owner.__name__} is")
+    written = f"{field.name} = {shown(vars(cls)[field.name])}"
+    return f"`{written}` in {cls.__name__} is not its default; {' and '.join(repairs) or 'declare it again'}"
+
+
+def _own_fields(cls: type) -> set[str]:
+    annotations = annotations_of(cls).items()
+    return {name for name, hint in annotations if name[0] != "_" and "ClassVar" not in str(hint)}

@@ -1,0 +1,205 @@
+"""What was read can be written, and what was written can be read. Otherwise cfgutil says why not."""
+
+import argparse
+import functools
+import json
+import operator
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import pytest
+from omegaconf import OmegaConf
+
+import cfgutil
+from tests.config.shapes import Opt, Train, flags, holding, problems_of, warned
+from tests.scripts import run_python
+
+SOURCES = [
+    lambda write: argparse.Namespace(steps=3, opt=argparse.Namespace(lr=1.0), tags=["a"]),
+    lambda write: OmegaConf.create({"steps": 3, "opt": {"lr": 1.0}, "tags": ["a"], "name": "???"}),
+    lambda write: write("steps: 3\nopt: {lr: 1.0}\ntags: [a]"),
+    lambda write: Path(write("def get_config(): return dict(steps=3, opt={'lr': 1.0}, tags=['a'])", "c.py")),
+]
+
+
+@pytest.mark.parametrize("make", SOURCES)
+def test_whatever_is_a_source_can_be_recorded(make, write):
+    source, data = make(write), {"steps": 3, "opt": {"lr": 1.0}, "tags": ["a"]}
+    assert cfgutil.to_dict(source) == data
+    assert cfgutil.fingerprint(source) == cfgutil.fingerprint(data)
+    cfgutil.save(source, "saved.json")
+    for _ in range(2):
+        cfgutil.Run("run", config=source, trackers=None).close()
+    assert cfgutil.load(Train, source) == cfgutil.load(Train, "saved.json") == Train(steps=3, opt=Opt(1))
+    assert cfgutil.read_run("run").config == data
+
+
+@dataclass
+class Doubling:
+    lr: float = 0.1
+
+    def __post_init__(self):
+        self.lr *= 2
+
+
+@dataclass
+class Seeded:
+    seed: InitVar[int]
+
+
+@pytest.mark.parametrize(
+    ("cfg", "name", "expected"),
+    [
+        (holding(Any)({0: 5}), "c.json", "x[0]: will not load back: JSON turns this key into text"),
+        ({"x": {0: 5}}, "c.json", "x[0]: will not load back: JSON turns this key into text"),
+        (holding(int)("many"), "c.yaml", "x: will not load back: expected an int, got 'many'"),
+        (holding(str)(3), "c.yaml", "x: will not load back: it comes back as '3'"),
+        (holding(Callable)(json.dumps), "c.yaml", "x: will not load back: expected a callable"),
+        (Doubling(), "c.yaml", "lr: will not load back: it comes back as 0.4, since the class's own code"),
+        (Seeded(1), "c.yaml", "seed: will not load back: is missing"),
+    ],
+)
+def test_save_says_what_will_not_load_back(cfg, name, expected, tmp_path):
+    assert warned(cfgutil.save, cfg, tmp_path / name)[1].startswith(expected)
+    assert (tmp_path / name).exists()
+
+
+def test_to_args_says_so_too():
+    assert "lr: will not load back: it comes back as 0.4" in warned(cfgutil.to_args, Doubling())[1]
+
+
+def test_save_is_quiet_about_the_documented_differences_and_constructs_nothing(tmp_path):
+    made = []
+
+    @dataclass
+    class C:
+        token: Annotated[str, cfgutil.Secret]
+        anything: Any = None
+        out: str | Path = Path("a")
+
+        def __post_init__(self):
+            made.append(self)
+
+    cfgutil.save(C("t", {0: (1, Opt(), "${a}")}), tmp_path / "c.yaml")
+    assert len(made) == 1
+
+
+def test_a_pytree_loads_back(tmp_path):
+    import jaxtyping
+
+    cls = holding(jaxtyping.PyTree[str])
+    for cfg in (cls({"a": "b", "c": ["d"]}), cls(["a"]), cls("a"), cls("[a]")):
+        cfgutil.save(cfg, tmp_path / "c.yaml")
+        assert cfgutil.load(cls, tmp_path / "c.yaml") == cfgutil.parse_args(cls, cfgutil.to_args(cfg)) == cfg
+    assert problems_of(flags, cls, "x={a: 1}")
+
+
+TRAIN = """
+import dataclasses, sys, typing
+import cfgutil
+
+def linear(x): ...
+def squared(x): ...
+
+@dataclasses.dataclass
+class C:
+    loss: typing.Callable = linear
+
+if __name__ == "__main__":
+    cfgutil.save(C(squared), "by_train.yaml")
+    assert len(sys.argv) == 1 or cfgutil.load(C, "by_evaluate.yaml").loss is squared
+"""
+EVALUATE = """
+import cfgutil, train
+def squared(x): ...
+cfg = cfgutil.load(train.C, "by_train.yaml")
+assert cfg.loss is train.squared
+cfgutil.save(cfg, "by_evaluate.yaml")
+"""
+
+
+def test_a_scripts_function_is_found_by_another_script_and_back(tmp_path):
+    (tmp_path / "train.py").write_text(TRAIN)
+    (tmp_path / "evaluate.py").write_text(EVALUATE)
+    for command in (["train.py"], ["evaluate.py"], ["train.py", "again"]):
+        assert run_python(tmp_path, *command).stderr == ""
+
+
+class Proxy:
+    def _refuse(self, *arguments):
+        raise RuntimeError("not bound yet")
+
+    __hash__ = None
+    __bool__ = __eq__ = __getattr__ = __len__ = __iter__ = __call__ = __deepcopy__ = _refuse
+
+
+class Scalar(Proxy):
+    ndim = 0
+    __array__ = item = Proxy._refuse
+
+
+def random_key():
+    import jax
+
+    return jax.random.key(0)
+
+
+@pytest.mark.parametrize("make", [Proxy, Scalar, random_key])
+@pytest.mark.parametrize("annotation", [Any, object | None, float, list[Any]])
+def test_an_odd_object_is_just_a_value_with_no_spelling(make, annotation, tmp_path):
+    value = make()
+    held = [value] if annotation == list[Any] else value
+    cfg, with_default = holding(annotation)(held), holding(annotation, factory=lambda: held)
+    name = type(value).__name__
+    assert cfgutil.to_dict(cfg)["x"] in (name, [name])
+    assert cfgutil.diff(cfg, cfg) == cfgutil.diff(with_default, cfgutil.override(with_default())) == {}
+    for record in (cfgutil.fingerprint, cfgutil.to_args, lambda cfg: cfgutil.save(cfg, tmp_path / "c.yaml")):
+        assert "no name or spelling" in "".join(problems_of(record, cfg).values())
+        record(with_default())
+    warned(lambda: cfgutil.Run(tmp_path / "run", config=cfg).close())
+    assert cfgutil.json_schema(with_default)["properties"]["x"].get("default") in (None, [name])
+    assert "x" in cfgutil.config_from_dataclass(with_default)
+    assert problems_of(cfgutil.load, holding(int | str), {"x": value})
+
+
+def scaled(factor):
+    return functools.partial(operator.mul, factor)
+
+
+@pytest.mark.parametrize("is_default", [True, False])
+def test_a_run_records_a_partial_and_a_restart_compares_it(is_default, tmp_path):
+    def attempt(value):
+        cfgutil.Run(tmp_path, config=holding(Callable, value if is_default else None)(value)).close()
+
+    attempt(scaled(0.1))
+    attempt(scaled(0.1))
+    assert "partial(operator.mul, 0.1)" in (tmp_path / "config.yaml").read_text()
+    assert cfgutil.read_run(tmp_path).config == {}
+    with pytest.raises(
+        ValueError, match=r"x: 'partial\(operator.mul, 0.1\)' -> 'partial\(operator.mul, 0.3\)'"
+    ):
+        attempt(scaled(0.3))
+    with pytest.raises(ValueError, match="another config"):
+        attempt(operator.mul)
+
+
+def test_loading_a_run_says_that_its_partial_is_not_read(tmp_path):
+    cls = holding(Callable, scaled(1))
+    cfgutil.Run(tmp_path / "default", config=cls()).close()
+    assert cfgutil.load(cls, tmp_path / "default") == cls()
+    cfgutil.Run(tmp_path / "other", config=cls(scaled(2))).close()
+    assert (
+        "x: was partial(operator.mul, 2), which a file cannot give"
+        in warned(cfgutil.load, cls, tmp_path / "other")[1]
+    )
+
+
+def test_tyros_marker_in_an_instance_is_no_value():
+    import tyro
+
+    cls = holding(str, tyro.MISSING)
+    assert cfgutil.to_dict(cls()) == {}
+    assert cfgutil.load(cls, {"x": "a"}, cls("b")).x == "b"
+    assert "is missing" in problems_of(cfgutil.load, cls, cls())["x"]

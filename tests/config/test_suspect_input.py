@@ -1,0 +1,314 @@
+"""Input that loads, and is either corrected or warned of. Its ordinary neighbours stay quiet."""
+
+import collections
+import enum
+import functools
+import os
+import types
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, make_dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
+
+import attrs
+import pytest
+from absl import flags as absl_flags
+
+import cfgutil
+from tests.config.shapes import Opt, Sgd, Train, assert_same, flags, holding, problems_of, warned
+
+
+class Mode(enum.Enum):
+    AUTO = "auto"
+    FIXED = "fixed"
+
+
+def test_a_lab_can_make_warnings_fatal():
+    with warnings.catch_warnings(), pytest.raises(cfgutil.ConfigWarning):
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("error", cfgutil.ConfigWarning)
+        cfgutil.load(Train, {"typo": 1}, strict=False)
+
+
+@pytest.mark.parametrize(
+    ("cls", "text", "expected"),
+    [
+        (holding(Mode, "auto"), "auto", Mode.AUTO),
+        (holding(list[str], ()), "[]", []),
+        (holding(Path, "runs"), "runs", Path("runs")),
+        (holding(float, "1e-3"), "1e-3", 1e-3),
+        (holding(int, "auto"), "auto", "auto"),
+    ],
+)
+def test_the_annotation_comes_before_the_default(cls, text, expected, write):
+    assert_same(cfgutil.load(cls, write(f"x: {text}")).x, expected)
+    assert_same(flags(cls, f"x={text}").x, expected)
+    cfgutil.save(cls(), "quiet.yaml")
+
+
+class Sizes(list):
+    unit = "px"
+
+
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
+CONTAINERS = [
+    (dict[str, int], collections.OrderedDict(a=1), "x.a"),
+    (dict[str, int], collections.defaultdict(int, a=1), "x.a"),
+    (Any, collections.Counter(a=1), "x.a"),
+    (Mapping[str, int], types.MappingProxyType({"a": 1}), "x.a"),
+    (Sequence[int], collections.deque([1], maxlen=3), "x[0]"),
+    (list[int], Sizes([1]), "x[0]"),
+    (tuple[int, int], Point(1, 1), "x[0]"),
+]
+
+
+@pytest.mark.parametrize(("annotation", "value", "path"), CONTAINERS)
+def test_a_container_keeps_its_class_and_what_that_carries(annotation, value, path):
+    cls = holding(annotation, factory=lambda: value)
+    assert repr(cfgutil.load(holding(annotation), {"x": value}).x) == repr(value)
+    expected = repr(value).replace("1", "2", 1)
+    assert repr(flags(cls, f"{path}=2").x) == repr(cfgutil.override(cls(), {path: 2}).x) == expected
+    assert repr(cfgutil.load(cls, {"x": value}, {path: 2}).x) == expected != repr(value)
+
+
+def test_a_file_fills_a_container_like_the_default(write):
+    counts = holding(collections.defaultdict[str, int], factory=lambda: collections.defaultdict(int))
+    assert cfgutil.load(counts, write("x: {a: 1}")).x["b"] == 0
+    recent = holding(collections.deque[int], factory=lambda: collections.deque(maxlen=3))
+    assert cfgutil.load(recent, write("x: [1]")).x.maxlen == 3
+
+
+def test_empty_text_is_no_path(write, monkeypatch):
+    monkeypatch.setenv("RESUME", "")
+    for text in ('""', "${env:RESUME}"):
+        assert cfgutil.load(holding(Path | None), write(f"x: {text}")).x is None
+        assert "expected a path" in problems_of(cfgutil.load, holding(Path), write(f"x: {text}"))["x"]
+    assert flags(holding(Path | None), "x=").x is None
+    assert flags(holding(Path | str), "x=").x == ""
+    assert problems_of(flags, holding(list[Path]), 'x=[a, ""]').keys() == {"x[1]"}
+
+
+def with_choices(annotation, default, choices):
+    return make_dataclass("C", [("x", annotation, field(default=default, metadata={"choices": choices}))])
+
+
+def test_a_value_outside_the_choices_warns():
+    cls = with_choices(str, "none", ["adam", "sgd"])
+    cfg, message = warned(flags, cls, "x=adma")
+    assert cfg.x == "adma"
+    assert message == "x: is not among its choices, adam, sgd; got 'adma'; did you mean adam? (--config.x)"
+    assert "got 4" in warned(cfgutil.load, with_choices(tuple[int, ...], (), range(3)), {"x": [1, 4]})[1]
+    assert (
+        "hunter2"
+        not in warned(flags, with_choices(Annotated[str, cfgutil.Secret], "", ["ab"]), "x=hunter2")[1]
+    )
+    assert [flags(cls, f"x={text}").x for text in ("sgd", "none")] == ["sgd", "none"]
+    assert flags(with_choices(Mode, None, ["fixed"]), "x=FIXED").x is Mode.FIXED
+
+
+@dataclass
+class Plain:
+    lr: float = 0.1
+
+
+@dataclass
+class Unannotated(Plain):
+    lr = 0.5
+
+
+class Undecorated(Plain):
+    lr: float = 0.5
+
+
+@attrs.define(slots=False)
+class Base:
+    lr: float = 0.1
+
+
+@attrs.define(slots=False)
+class UnannotatedAttrs(Base):
+    lr = 0.5
+
+
+@pytest.mark.parametrize(
+    ("cls", "repair"),
+    [(Unannotated, "annotate it"), (Undecorated, "decorate Undecorated"), (UnannotatedAttrs, "annotate it")],
+)
+def test_a_default_that_a_subclass_fails_to_change_warns(cls, repair):
+    cfg, message = warned(cfgutil.load, cls)
+    assert cfg.lr == 0.1
+    assert f"`lr = 0.5` in {cls.__name__} is not its default; {repair}" in message
+    assert warned(cfgutil.parse_args, cls(), [])[1] == message
+    assert warned(cfgutil.load, holding(cls, factory=functools.partial(cls)))[1] == f"x.{message}"
+    assert cfgutil.load(cls, {"lr": 0.2}).lr == cfgutil.parse_args(cls(lr=0.2), []).lr == 0.2
+
+
+def test_a_field_of_an_undecorated_subclass_is_named_and_methods_are_not():
+    class Lost(Plain):
+        nesterov: bool = True
+
+    class WithMethods(Plain):
+        name: ClassVar[str] = "sgd"
+
+        def build(self): ...
+
+    assert "lacks @dataclass" in warned(cfgutil.load, Lost)[1]
+    assert "lacks @dataclass" in problems_of(cfgutil.load, Lost, {"nesterov": False})["nesterov"]
+    assert cfgutil.load(WithMethods) == WithMethods()
+
+
+def unset():
+    return os.environ["CFGUTIL_NEVER_SET"]
+
+
+class Maker(Protocol):
+    def __call__(self): ...
+
+
+@dataclass
+class Needy:
+    root: str = field(default_factory=unset)
+    make: Maker = field(default_factory=Maker)
+
+
+def test_a_factory_that_raises_is_no_default_to_whoever_only_looks(tmp_path, capsys):
+    cls = holding(str, factory=unset)
+    assert cfgutil.to_args(cls("a")) == ["--config.x=a"]
+    assert cfgutil.diff(cls, cls("a")) == {"x": ("???", "a")}
+    assert cfgutil.config_from_dataclass(cls).x is None
+    assert "KeyError" in problems_of(cfgutil.load, cls)["x"]
+
+    either = holding(Sgd | Needy, factory=Sgd)
+    cfgutil.DEFINE_dataclass("config", either, flag_values=(values := absl_flags.FlagValues()))
+    assert "config.x.root" in str(values)
+    assert "default" not in cfgutil.json_schema(either)["$defs"]["Needy"]["properties"]["root"]
+    with pytest.raises(SystemExit):
+        cfgutil.parse_args(either, ["--help"])
+    cfgutil.Run(tmp_path, config=either(Needy("a", unset))).close()
+
+
+def test_a_sections_factory_may_raise_if_its_value_is_not_needed(write):
+    cls = holding(Opt | Sgd, factory=lambda: Opt(lr=unset()))
+    assert flags(cls, "x=Sgd").x == Sgd()
+    assert cfgutil.parse_args(cls, cfgutil.to_args(cls(Opt(0.5)))) == cls(Opt(0.5))
+    sole = holding(Sgd, factory=lambda: Sgd(unset()))
+    assert cfgutil.load(sole, write("x: {momentum: 0}")).x == Sgd(0)
+    assert "KeyError" in problems_of(cfgutil.load, holding(Opt, factory=unset), {"x.lr": 1})["x"]
+
+
+@dataclass(frozen=True)
+class Mlp:
+    width: int = 8
+    dropout: float = 0.0
+    hidden: int | None = None
+
+    def __post_init__(self):
+        if self.hidden is None:
+            object.__setattr__(self, "hidden", 4 * self.width)
+
+
+def test_a_value_that_an_instance_computed_earlier_warns_when_it_is_stale():
+    cfg, message = warned(flags, holding(Mlp, Mlp()), "x.width=16")
+    assert cfg.x.hidden == 32
+    assert message.startswith("x.hidden: keeps the value that Mlp computed before this change")
+    assert warned(cfgutil.override, Mlp(), {"width": 16})[0].hidden == 32
+    assert cfgutil.override(Mlp(), {"dropout": 0.1}).hidden == 32
+    assert cfgutil.override(Mlp(hidden=5), {"width": 16}).hidden == 5
+    assert cfgutil.override(Mlp(), {"width": 16, "hidden": None}).hidden == 64
+    assert flags(holding(Mlp, factory=Mlp), "x.width=16").x.hidden == 64
+
+
+@dataclass
+class Lion:
+    lr: float = 1e-4
+    wd: float = 0.0
+
+
+def test_a_value_that_a_change_of_class_resets_warns(write):
+    cls = holding(Opt | Lion | Sgd, factory=Opt)
+    base = f"--config={write('x: {lr: 0.5, wd: 0}')}"
+    cfg, message = warned(cfgutil.parse_args, cls, [base, "--config.x=lion"])
+    assert cfg.x == Lion()
+    assert (
+        message
+        == "x.lr: is reset, since --config.x changes the class to Lion; set it again after that (c.yaml:1)"
+    )
+    assert cfgutil.parse_args(cls, [base, "--config.x.lr=1", "--config.x=lion"]).x == Lion(1)
+    assert cfgutil.parse_args(cls, [base, "--config.x=sgd"]).x == Sgd()
+
+
+@pytest.mark.parametrize(
+    ("text", "other"), [("55_000", "55000"), ("1_000.5", "1000.5"), ("None", "null"), ("no", "false")]
+)
+def test_untyped_text_that_other_tools_read_as_a_value_warns(text, other, write):
+    cls = holding(dict[str, Any])
+    cfg, message = warned(cfgutil.load, cls, write(f"x:\n  a: {text}"))
+    assert cfg.x == {"a": text}
+    assert message.startswith(f"x.a: is taken as text, though other tools read {text} as {other};")
+    assert cfgutil.load(cls, write(f"x: {{a: '{text}'}}")) == cfgutil.load(cls, {"x.a": text}) == cfg
+    assert cfgutil.parse_args(cls, cfgutil.to_args(cfg)) == cfg
+    cfgutil.save(cfg, "saved.yaml")
+    assert cfgutil.load(cls, "saved.yaml") == cfg
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "expected"),
+    [
+        ("opt.lr: 1\nopt: {lr: 2}", "opt.lr", Train(opt=Opt(2))),
+        ("opt: {lr: 1}\nopt.lr: 2", "opt.lr", Train(opt=Opt(2))),
+        ("scales.a: 1\nscales: {b: 2}", "scales", Train(scales={"b": 2})),
+        ("tags[0]: b\ntags: [c]", "tags", Train(tags=["c"])),
+        ("extra.lr: 1\nextra: null", "extra", Train()),
+    ],
+)
+def test_a_file_that_sets_a_value_twice_warns(text, path, expected, write):
+    cfg, message = warned(cfgutil.load, Train, write(text))
+    assert cfg == expected
+    assert message == f"{path}: is set twice, first on line 1, and only the last counts; keep one (c.yaml:2)"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "opt: {wd: 0}\nopt.lr: 2",
+        "extra: &shared {lr: 1}\nopt: *shared\nopt.lr: 2",
+        "extra: {lr: 1}\nopt: ${extra}\nopt.lr: 2",
+        "opt: !include opt.yaml\nopt.lr: 2",
+        "_base_: base.yaml\nopt.lr: 2",
+    ],
+)
+def test_changing_part_of_a_copy_is_no_mistake(text, write):
+    write("lr: 1", "opt.yaml")
+    write("opt: {lr: 1}", "base.yaml")
+    assert cfgutil.load(Train, write(text)).opt == Opt(2)
+
+
+def test_python_and_flags_may_set_a_value_again_but_a_repeated_item_warns():
+    assert (
+        cfgutil.load(Train, {"opt": {"lr": 1}, "opt.lr": 2}).opt.lr
+        == flags(Train, "opt.lr=1", "opt.lr=2").opt.lr
+    )
+    assert "set twice" in warned(cfgutil.load, Train, {"scales.a": 1, "scales": {"b": 2}})[1]
+    cls = holding(tuple[int, ...], ())
+    cfg, message = warned(flags, cls, "x=2", "x=3")
+    assert cfg.x == (3,)
+    assert "write --config.x=a,b" in message
+    assert flags(cls, "x=1,2", "x=3").x == flags(cls, "x=3", "x=3").x == (3,)
+
+
+def test_text_for_another_librarys_dataclass_points_to_register_type():
+    assert "register_type" in problems_of(flags, holding(Mlp, Mlp()), "x=p=f32,c=bfloat16")["x"]
+
+
+def test_each_of_many_typos_gets_a_suggestion_and_a_huge_key_is_cut():
+    cls = make_dataclass("Wide", [(f"field_{number}_size", int, 0) for number in range(2000)])
+    problems = problems_of(cfgutil.load, cls, {f"field_{number}_szie": 1 for number in range(100)})
+    assert problems["field_99_szie"] == "unknown key; did you mean field_99_size?"
+    with pytest.raises(cfgutil.ConfigError) as caught:
+        cfgutil.load(Train, {"k" * 2**20: 1})
+    assert len(str(caught.value)) < 400
