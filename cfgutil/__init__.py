@@ -14,6 +14,7 @@ _MODULES = {
     "_config.load": ("dataclass_from_config", "load", "override"),
     "_config.update": ("dataclass_with_none", "update_dataclass"),
     "_config.configdict.convert": ("config_from_dataclass", "function_args_to_config"),
+    "_config.builds": ("Builds",),
     "_config.export.diff": ("diff",),
     "_config.export.fingerprint": ("compute_hash", "fingerprint"),
     "_config.export.json_schema": ("json_schema",),

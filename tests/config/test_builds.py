@@ -1,0 +1,611 @@
+"""Config classes made from signatures."""
+
+import copy
+import dataclasses
+import functools
+import inspect
+import pickle
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import pytest
+from annotated_types import Lt
+
+import cfgutil
+from cfgutil import Builds, ConfigError
+from tests.config import targets
+from tests.scripts import run_python, run_script
+
+ROOT = Path(__file__).parents[2]
+
+
+def cosine(peak: float, decay_steps: int, warmup: int = 10):
+    return "cosine", peak, decay_steps, warmup
+
+
+def adam(lr: float, b1: float = 0.9, mask=None, *, nesterov: bool = False):
+    """Adaptive moments.
+
+    Args:
+      lr: The rate, see :func:`cosine`.
+      b1: Decay of the first
+        moment.
+      nesterov: Whether to look ahead.
+    """
+    return "adam", lr, b1, mask, nesterov
+
+
+def sgd(lr: float, momentum: float | None = None):
+    return "sgd", lr, momentum
+
+
+def anything(**keywords):
+    return keywords
+
+
+class Cosine(Builds, target=cosine, exclude=["decay_steps"]):
+    peak: float = 1.0
+
+
+class Adam(Builds, target=adam, exclude=["mask"]):
+    lr: float | Cosine = 0.1
+    nesterov: bool = False  # Ours looks further.
+
+
+class Sgd(Builds, target=sgd):
+    lr: float | Cosine = 0.5
+
+
+@dataclass(frozen=True)
+class Train:
+    optim: Adam | Sgd = Adam()
+
+
+def class_for(target, exclude=(), **body):
+    return type(
+        target.__name__ if hasattr(target, "__name__") else "Made",
+        (Builds,),
+        body,
+        target=target,
+        exclude=exclude,
+    )
+
+
+def parse(cls, *flags):
+    return cfgutil.parse_args(cls, [f"--config.{flag}" for flag in flags])
+
+
+def problems(cls, *flags):
+    with pytest.raises(ConfigError) as caught:
+        parse(cls, *flags)
+    return {problem.path: problem.message for problem in caught.value.problems}
+
+
+def help_of(cls, capsys):
+    with pytest.raises(SystemExit):
+        cfgutil.parse_args(cls, ["--help"])
+    return " ".join(capsys.readouterr().out.split())
+
+
+def assert_survives_the_record(cfg, tmp_path):
+    for name in ("c.yaml", "c.json"):
+        cfgutil.save(cfg, tmp_path / name)
+        loaded = cfgutil.load(type(cfg), tmp_path / name)
+        assert loaded == cfg
+        assert cfgutil.fingerprint(loaded) == cfgutil.fingerprint(cfg)
+    assert cfgutil.parse_args(type(cfg), cfgutil.to_args(cfg)) == cfg
+
+
+# The class
+
+
+def test_a_subclass_is_a_frozen_keyword_only_dataclass():
+    assert dataclasses.asdict(Adam()) == {"lr": 0.1, "b1": 0.9, "nesterov": False}
+    assert dataclasses.replace(Adam(), b1=0.5) == Adam(b1=0.5) != Adam()
+    assert len({Adam(), Adam(), Adam(b1=0.5)}) == 2
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        Adam().b1 = 0.5
+    with pytest.raises(TypeError, match="positional"):
+        Adam(0.1)
+    with pytest.raises(AttributeError):
+        _ = Adam().b2
+
+
+def test_flags_and_files_are_checked_by_the_targets_annotations(write):
+    file = write("optim: {_type_: sgd, momentum: 0.9, lr: {_type_: Cosine, warmup: 1e2}}")
+    assert cfgutil.load(Train, file).optim == Sgd(momentum=0.9, lr=Cosine(warmup=100))
+    assert problems(Train, "optim.b1=high", "optim.nesterv=1", "optim.mask=1").keys() == {
+        "optim.b1",
+        "optim.nesterv",
+        "optim.mask",
+    }
+
+
+def test_it_is_saved_and_pickled_like_any_config(tmp_path):
+    cfg = parse(Train, "optim=sgd", "optim.lr=cosine", "optim.lr.peak=2")
+    assert cfgutil.to_dict(cfg)["optim"] == {"_type_": "Sgd", "lr": {"peak": 2.0, "warmup": 10}, "momentum": None}
+    assert_survives_the_record(cfg, tmp_path)
+    assert pickle.loads(pickle.dumps(cfg)) == copy.deepcopy(cfg) == cfg
+    assert cfgutil.fingerprint(cfg) != cfgutil.fingerprint(cfgutil.override(cfg, {"optim.lr.warmup": 1}))
+
+
+def test_help_and_the_schema_have_the_targets_docs_and_the_bodys_first(capsys):
+    class Faster(Adam):
+        lr = 1.0
+
+    for cls in (Adam, Faster):
+        text = help_of(cls, capsys)
+        assert "Adaptive moments." in text
+        assert "The rate, see `cosine`." in text
+        assert "Decay of the first moment." in text
+        assert "Ours looks further." in text
+        assert "look ahead" not in text
+    assert "Decay of the first moment." in str(cfgutil.json_schema(Adam))
+    assert "b1: Decay of the first moment." in inspect.getdoc(Adam)
+
+
+@pytest.mark.parametrize("tag", ["_type_", "_target_"])
+def test_a_file_cannot_name_code_to_import(tag, write):
+    write("open('ran', 'w').close()\ndef main(): ...", "payload.py")
+    with pytest.raises(ConfigError, match="optim"):
+        cfgutil.load(Train, write(f"optim: {{{tag}: payload.main}}"))
+    assert "payload" not in sys.modules
+    assert not Path("ran").exists()
+
+
+def test_a_parameter_with_no_annotation_is_typed_by_its_default():
+    def target(
+        steps=1, lr=0.1, name="a", on=True, betas=(0.9, 0.99), out=Path("o"), norm=targets.Norm.RMS, free=None
+    ): ...
+
+    cls = class_for(target)
+    cfg = parse(cls, "steps=1e3", "lr=1", "name=010", "on=no", "betas=1,2,3", "out=x", "norm=layer", "free=3")
+    assert dataclasses.astuple(cfg) == (1000, 1.0, "010", False, (1, 2, 3), Path("x"), targets.Norm.LAYER, 3)
+    assert problems(cls, "steps=1.5", "betas=a").keys() == {"steps", "betas[0]"}
+
+
+def test_strings_resolve_in_the_targets_module_and_an_unknown_name_is_quiet():
+    cls = class_for(targets.block)
+    cfg = parse(cls, "width=1e2", "norm=rms", "price=2.5", "sizes=1,2", "tree=[1, [2]]")
+    assert cfg.build() == (100, targets.Norm.RMS, 2.5, (1, 2), [1, [2]])
+    assert problems(cls, "width=wide", "norm=batch").keys() == {"width", "norm"}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are deferred from Python 3.14 on")
+def test_deferred_annotations_may_name_what_is_not_defined():
+    def target(width: int = 1, price: Missing | None = None, sizes: list[Missing] = ()): ...  # noqa: F821
+
+    class Outer(Builds, target=target):
+        price: Outer | None = None  # noqa: F821
+
+    assert parse(class_for(target), "price=2", "sizes=1,2").price == 2
+    assert parse(Outer, "price.width=1e1").price == Outer(width=10)
+
+
+def test_a_dataclass_target_gives_its_factories_and_docs(capsys):
+    @dataclass
+    class Deep(targets.Encoder):
+        depth: int = 2
+
+    cls = class_for(Deep)
+    assert parse(cls, "width=1e1", "layers+=3").build() == Deep(10, [1, 2, 3])
+    assert problems(cls, "layers=a", "hidden=1").keys() == {"layers[0]", "hidden"}
+    assert "Size of each vector." in help_of(cls, capsys)
+
+
+def test_pydantic_and_attrs_classes_are_targets_too():
+    import attrs
+    import pydantic
+
+    class Model(pydantic.BaseModel):
+        sizes: list[int] = pydantic.Field(default_factory=lambda: [1])
+
+    @attrs.define
+    class Plain:
+        sizes: list[int] = attrs.Factory(lambda: [1])
+
+    for target in (Model, Plain):
+        assert parse(class_for(target), "sizes+=2").build() == target(sizes=[1, 2])
+
+
+def test_partials_wrappers_and_methods_are_targets():
+    class Maker:
+        def __call__(self, width: int = 1):
+            return width
+
+        @classmethod
+        def make(cls, width: int = 1):
+            return width
+
+    assert class_for(functools.partial(sgd, 0.3, momentum=0.5))().build() == ("sgd", 0.3, 0.5)
+    assert parse(class_for(functools.cache(targets.block)), "width=1e1").width == 10
+    for target in (Maker(), Maker.make):
+        assert parse(class_for(target), "width=1e1").build() == 10
+
+
+def test_a_mutable_default_is_shared_with_nobody():
+    def target(sizes=[1]):  # noqa: B006
+        sizes.append(2)
+        return sizes
+
+    cfg = class_for(target)()
+    assert cfg.build() == cfg.build() == [1, 2]
+    assert cfg.sizes == [1] == target.__defaults__[0]
+    assert hash(cfg) == hash(type(cfg)())
+
+
+def test_a_sentinel_or_a_closure_for_a_default_survives_a_copy():
+    unset = object()
+    cfg = class_for(lambda seed=unset, act=lambda x: x: (seed is unset, act(1)))()
+    assert copy.deepcopy(cfg).build() == (True, 1)
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_decorating_the_class_again_is_an_error(frozen):
+    with pytest.raises(TypeError):
+        dataclass(frozen=frozen)(class_for(sgd))
+
+
+def test_the_body_may_change_only_the_default_or_only_the_type():
+    class Mine(Builds, target=adam):
+        lr = Cosine()
+        b1: Annotated[float, Lt(1)]
+        nesterov = True
+
+    assert Mine().build(decay_steps=5) == ("adam", ("cosine", 1.0, 5, 10), 0.9, None, True)
+    assert parse(Mine, "lr.peak=2").lr == Cosine(peak=2)
+    assert parse(Mine, "lr=2").lr == 2
+    assert problems(Mine, "b1=1", "nesterov=maybe").keys() == {"b1", "nesterov"}
+
+
+def test_the_body_may_have_constants_methods_and_computed_fields():
+    class Mine(Builds, target=cosine):
+        LIMIT = 3
+        label: ClassVar[str] = "cos"
+        peak: float = 1.0
+        decay_steps: int = field(init=False)
+
+        def __post_init__(self):
+            object.__setattr__(self, "decay_steps", self.warmup * self.LIMIT)
+
+    assert parse(Mine, "warmup=2").build() == ("cosine", 1.0, 6, 2)
+
+
+@pytest.mark.parametrize(
+    ("target", "exclude", "body", "message"),
+    [
+        (
+            adam,
+            [],
+            {"__annotations__": {"b11": float}},
+            "has the field b11, which adam does not take; did you mean b1?",
+        ),
+        (adam, [], {"nesterv": True}, "sets nesterv, which is no field; did you mean nesterov?"),
+        (adam, ["msk"], {}, "excludes msk, which adam does not take; did you mean mask?"),
+        (adam, "mask", {}, "takes a list of names"),
+        (adam, ["mask"], {"__annotations__": {"mask": bool}}, "both excludes mask and has it as a field"),
+        (adam, ["mask"], {"mask": True}, "both excludes mask and gives it a default"),
+        (adam, [], {"__annotations__": {"b1": ClassVar[float]}, "b1": 0.5}, "adam would not get it"),
+        (lambda build: 0, [], {}, "would hide its build()"),
+        ("optax.adam", [], {}, "must be a function or a class, got 'optax.adam'"),
+        (dict, [], {}, "has no signature; wrap it in a function"),
+    ],
+)
+def test_a_mistake_in_the_class_is_an_error_at_definition(target, exclude, body, message):
+    with pytest.raises(TypeError) as caught:
+        class_for(target, exclude, **body)
+    assert message in str(caught.value)
+
+
+def test_a_subclass_inherits_and_may_exclude_more_or_change_the_target():
+    class Fixed(Adam, exclude=["b1", "nesterov"]):
+        lr = 0.2
+
+    class Other(Sgd, target=adam):
+        pass
+
+    assert cfgutil.to_dict(Fixed()) == {"lr": 0.2}
+    assert parse(Fixed, "lr=cosine").build(b1=0, mask=1, decay_steps=2)[2:] == (0, 1, False)
+    assert problems(Fixed, "b1=1").keys() == {"b1"}
+    assert cfgutil.to_dict(Other()) == {"lr": 0.5, "b1": 0.9, "mask": None, "nesterov": False}
+    with pytest.raises(TypeError, match="has the field nesterov, which sgd does not take"):
+        type("Wrong", (Adam,), {}, target=sgd)
+
+
+def test_a_class_with_no_target_is_a_base_that_cannot_be_chosen():
+    class Optimizer(Builds):
+        lr: float = 0.25
+
+    class First(Optimizer, target=adam):
+        pass
+
+    class Second(Optimizer, target=sgd):
+        pass
+
+    @dataclass
+    class Job:
+        optim: Optimizer = First()
+
+    assert parse(Job, "optim=second").optim.build() == ("sgd", 0.25, None)
+    assert "one of First, Second" in problems(Job, "optim=optimizer")["optim"]
+    with pytest.raises(TypeError, match="target"):
+        Optimizer()
+
+
+# Building
+
+
+def test_each_target_gets_the_arguments_that_its_class_excludes():
+    given = {"mask": "m", "decay_steps": 7}
+    assert Adam(lr=Cosine()).build(**given) == ("adam", ("cosine", 1.0, 7, 10), 0.9, "m", False)
+    assert Sgd().build(**given) == ("sgd", 0.5, None)
+    assert Adam().build() == ("adam", 0.1, 0.9, None, False)
+
+
+def test_configs_in_lists_and_dicts_are_built():
+    class Many(Builds, target=anything):
+        parts: dict[str, tuple[Cosine | int, ...]] = {"a": (Cosine(), 1)}  # noqa: RUF012
+        rest: list[Sgd] = field(default_factory=lambda: [Sgd()])
+
+    assert Many().build(decay_steps=3) == {
+        "parts": {"a": (("cosine", 1.0, 3, 10), 1)},
+        "rest": [("sgd", 0.5, None)],
+    }
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"b1": 0.5}, "build() got b1, a field of Adam; set it in the config, or exclude it"),
+        ({"peak": 0.5}, "build() got peak, a field of Cosine; set it in the config, or exclude it"),
+        ({"decay_step": 5}, "build() got decay_step, which nothing takes; did you mean decay_steps?"),
+        ({"decay_steps": 5, "maks": 1}, "build() got maks, which nothing takes; did you mean mask?"),
+        ({}, "cosine needs decay_steps, which Cosine excludes; call build(decay_steps=...)"),
+    ],
+)
+def test_a_mistake_in_the_arguments_is_a_type_error(given, message):
+    with pytest.raises(TypeError) as caught:
+        Adam(lr=Cosine()).build(**given)
+    assert str(caught.value) == message
+
+
+def test_positional_and_starred_parameters_are_passed_as_the_target_needs():
+    def target(first, second=2, /, third=3, *rest, last=5, **more):
+        return first, second, third, rest, last, more
+
+    class Spread(Builds, target=target, exclude=["second", "extra"]):
+        rest: tuple[int, ...] = (4,)
+        more: dict[str, int] = field(default_factory=lambda: {"a": 6})
+        other: int = 7
+
+    assert class_for(target)(first=1).build() == (1, 2, 3, (), 5, {})
+    assert Spread(first=1).build(extra=8) == (1, 2, 3, (4,), 5, {"a": 6, "other": 7, "extra": 8})
+
+
+def test_a_nested_class_may_have_a_build_of_its_own():
+    class ByEpochs(Cosine):
+        def build(self, *, epochs, **given):
+            return super().build(decay_steps=100 * epochs, **given)
+
+    assert Sgd(lr=ByEpochs()).build(epochs=2, mask=None) == ("sgd", ("cosine", 1.0, 200, 10), None)
+
+
+# Real libraries
+
+REQUIRED = {
+    **dict.fromkeys(("learning_rate", "init_value", "peak_value", "value", "end_value", "decay_rate"), "0.1"),
+    **dict.fromkeys(("transition_steps", "decay_steps"), "1e2"),
+    **dict.fromkeys(("in_features", "out_features", "features", "num_features", "hidden_features"), "32"),
+    **dict.fromkeys(
+        ("warmup_steps", "power", "num_heads", "num_embeddings", "kernel_size", "lora_rank"), "2"
+    ),
+    "rate": "0.1",
+    "boundaries": "[]",
+    "schedules": "[optax.identity]",
+    "interpolate_type": "linear",
+    "cosine_kwargs": "[{init_value: 0, peak_value: 0.1, warmup_steps: 2, decay_steps: 9}]",
+}
+
+
+def with_required(cls, *flags):
+    fields = dataclasses.fields(cls)
+    names = [each.name for each in fields if each.default is each.default_factory is dataclasses.MISSING]
+    return parse(cls, *(f"{name}={REQUIRED[name]}" for name in names), *flags)
+
+
+def exported(module, *homes):
+    members = inspect.getmembers(module, lambda value: inspect.isfunction(getattr(value, "func", value)))
+    return {
+        name: value for name, value in members if getattr(value, "func", value).__module__.endswith(homes)
+    }
+
+
+@pytest.mark.filterwarnings("ignore:.*optimistic_adam")
+def test_every_optimizer_of_optax_takes_the_same_step_as_when_it_is_called(tmp_path, capsys):
+    import jax.numpy as jnp
+    import optax
+
+    def step(optimizer):
+        params = jnp.array([1.0, -2.0])
+        extra = {"value": 2.5, "grad": params, "value_fn": lambda p: (p**2).sum() / 2}
+        optimizer = optax.with_extra_args_support(optimizer)
+        return optimizer.update(params, optimizer.init(params), params, **extra)[0].tolist()
+
+    optimizers = exported(optax, ".alias")
+    assert len(optimizers) > 25
+    for name, target in optimizers.items():
+        parameters = inspect.signature(target).parameters
+        arguments = {key: value for key, value in (("learning_rate", 0.1), ("key", 1)) if key in parameters}
+        cls = class_for(target)
+        cfg = parse(cls, *(f"{key}={value}" for key, value in arguments.items()))
+        assert step(cfg.build()) == step(target(**arguments)), name
+        assert_survives_the_record(cfg, tmp_path)
+        assert "or array" not in help_of(cls, capsys) or "key" in parameters
+        assert cfgutil.json_schema(cls)
+        assert copy.deepcopy(cfg) == cfg
+
+
+def test_every_schedule_of_optax_is_built_from_flags(tmp_path):
+    import optax
+
+    schedules = exported(optax.schedules, "._schedule", "._join")
+    assert len(schedules) > 10
+    for name, target in schedules.items():
+        cfg = with_required(class_for(target))
+        assert_survives_the_record(cfg, tmp_path)
+        if name != "join_schedules":
+            assert cfg.build()(3) == target(**dataclasses.asdict(cfg))(3), name
+
+
+def test_optax_numbers_are_ints_or_floats_and_its_parts_nest():
+    import jax.numpy as jnp
+    import optax
+
+    clip, constant = class_for(optax.clip_by_global_norm), class_for(optax.constant_schedule)
+
+    class AdamW(Builds, target=optax.adamw):
+        learning_rate = constant(value=0.5)
+
+    class Chain(Builds, target=optax.chain):
+        args: tuple[clip | AdamW, ...] = (clip(max_norm=1), AdamW())
+
+    cfg = parse(Chain, "args[1].b1=0", "args[1].eps=1e-6", "args[1].mu_dtype=bfloat16")
+    assert (type(cfg.args[1].b1), cfg.args[1].eps) == (int, 1e-6)
+    assert cfg.build().init(jnp.ones(2))[1][0].mu.dtype == jnp.bfloat16
+    assert problems(AdamW, "b1=true", "b2=[1, 2]", "weight_decay=1,2").keys() == {"b1", "b2", "weight_decay"}
+
+
+def test_numpys_array_like_is_a_number_too():
+    import numpy.typing
+
+    def target(scale: numpy.typing.ArrayLike | None = None):
+        return scale
+
+    assert parse(class_for(target), "scale=2").build() == 2
+    assert "scale" in problems(class_for(target), "scale=wide")
+
+
+def test_nnx_and_linen_layers_are_built_saved_and_hashed(tmp_path, capsys):
+    from flax import linen, nnx
+
+    names = "BatchNorm Conv ConvTranspose Dense Dropout Embed GRUCell GroupNorm LSTMCell LayerNorm Linear"
+    for library in (nnx, linen):
+        for name in f"{names} LinearGeneral LoRA MultiHeadAttention RMSNorm".split():
+            if hasattr(library, name):
+                target = getattr(library, name)
+                cls = class_for(target, ["rngs"] if library is nnx else [])
+                cfg = with_required(cls)
+                assert isinstance(cfg.build(rngs=nnx.Rngs(0)), target)
+                assert not {"parent", "name", "rngs"} & vars(cfg).keys()
+                assert hash(cfg) == hash(copy.deepcopy(cfg))
+                assert_survives_the_record(cfg, tmp_path)
+                assert help_of(cls, capsys)
+
+
+def test_a_layer_takes_dtypes_and_functions_by_name(capsys):
+    import jax
+    import jax.numpy as jnp
+    from flax import linen, nnx
+
+    flags = ("dtype=bfloat16", "bias_init=jax.nn.initializers.ones", "use_bias=yes")
+    linear = with_required(class_for(nnx.Linear, ["rngs"]), *flags).build(rngs=nnx.Rngs(0))
+    dense = with_required(class_for(linen.Dense, ["name"]), *flags).build(name="head")
+    zeros = jnp.zeros(32)
+    for out in (linear(zeros), dense.init_with_output(jax.random.key(0), zeros)[0]):
+        assert (out.dtype, out.tolist()) == (jnp.bfloat16, [1] * 32)
+    assert dense.name == "head"
+    for target in (nnx.Linear, linen.Dense):
+        assert "the number of output features" in help_of(class_for(target), capsys)
+        assert "dtype" in problems(class_for(target), "dtype=bflot16")
+
+
+SWEEP = """
+    from dataclasses import dataclass
+
+    import jax.numpy as jnp
+    import optax
+    from flax import nnx
+
+    import cfgutil
+    from cfgutil import sweep
+
+    class Linear(cfgutil.Builds, target=nnx.Linear, exclude=["rngs"]):
+        in_features = 2
+        out_features = 3
+
+    class Sgd(cfgutil.Builds, target=optax.sgd):
+        learning_rate = 0.5
+
+    class Sign(cfgutil.Builds, target=optax.sign_sgd):
+        learning_rate = 0.25
+
+    @dataclass(frozen=True)
+    class Train:
+        model: Linear = Linear()
+        optim: Sgd | Sign = Sgd()
+
+    def train(cfg, run):
+        bias = cfg.model.build(rngs=nnx.Rngs(0)).bias[...]
+        optimizer = cfg.optim.build()
+        return optimizer.update(bias + 4, optimizer.init(bias))[0].tolist()
+
+    if __name__ == "__main__":
+        points = [{"model.out_features": 1}, {"optim": "sign"}]
+        for _ in range(2):
+            results = sweep.run(train, Train, points, "runs", workers=2)
+            print([result.error or result.value for result in results])
+"""
+
+
+def test_a_sweep_sends_the_configs_to_its_workers(tmp_path):
+    printed = run_script(tmp_path, SWEEP).stdout
+    assert printed.count("[[-2.0], [-0.25, -0.25, -0.25]]") == 2
+
+
+def test_a_class_is_pickled_by_value_as_dask_does():
+    from distributed.protocol.pickle import dumps
+
+    class Local(Builds, target=lambda act=lambda x: x, width=2: act(width)):
+        width = 3
+
+    assert (
+        run_python(ROOT, "-c", f"import pickle; print(pickle.loads({dumps(Local())!r}).build())").stdout
+        == "3\n"
+    )
+
+
+USER_CODE = """
+from dataclasses import dataclass
+from typing import Any, assert_type
+
+import cfgutil
+
+def adam(lr: float, b1: float = 0.9, mask: object = None) -> str:
+    return ""
+
+class Adam(cfgutil.Builds, target=adam, exclude=["mask"]):
+    lr: float = 0.1
+
+@dataclass(frozen=True)
+class Train:
+    optim: Adam = Adam(b1=0.5)
+
+optim = cfgutil.parse_args(Train).optim
+assert_type(optim.lr, float)
+assert_type(optim.b1, Any)
+assert_type(optim.build(mask=None), Any)
+optim.lr.upper()
+"""
+
+
+@pytest.mark.parametrize(
+    "checker", [["mypy", "--strict", "--follow-imports=silent"], ["pyright", "--pythonpath", sys.executable]]
+)
+def test_type_checkers_know_the_bodys_fields_and_allow_the_others(checker, tmp_path):
+    (tmp_path / "user.py").write_text(USER_CODE)
+    variables = {"MYPYPATH": str(ROOT), "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+    done = run_python(tmp_path, "-m", *checker, "user.py", env=variables, check=False)
+    [error] = [line for line in done.stdout.splitlines() if "error:" in line]
+    assert '"upper"' in error
