@@ -41,6 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, summary, add_arguments in (
         ("check", "validate config files against a class; exit 1 on any problem", _check),
         ("schema", "print a class's JSON Schema, for editors", _schema),
+        ("infer", "print dataclasses that fit existing config files", _infer),
         ("diff", "compare two config files or runs; exit 1 if they differ", _diff),
         ("show", "print a run's status, config and metrics", _show),
         ("runs", "tabulate runs by the settings that differ", _runs),
@@ -61,6 +62,13 @@ def _check(parser: argparse.ArgumentParser) -> None:
 
 def _schema(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("class_name", metavar="CLASS", help=_CLASS)
+
+
+def _infer(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", metavar="FILE", nargs="+", help="Python, YAML, JSON or TOML; the first gives the defaults"
+    )
+    parser.add_argument("--name", default="Config", help="the name of the top class (default: Config)")
 
 
 def _diff(parser: argparse.ArgumentParser) -> None:

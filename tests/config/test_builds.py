@@ -125,7 +125,11 @@ def test_flags_and_files_are_checked_by_the_targets_annotations(write):
 
 def test_it_is_saved_and_pickled_like_any_config(tmp_path):
     cfg = parse(Train, "optim=sgd", "optim.lr=cosine", "optim.lr.peak=2")
-    assert cfgutil.to_dict(cfg)["optim"] == {"_type_": "Sgd", "lr": {"peak": 2.0, "warmup": 10}, "momentum": None}
+    assert cfgutil.to_dict(cfg)["optim"] == {
+        "_type_": "Sgd",
+        "lr": {"peak": 2.0, "warmup": 10},
+        "momentum": None,
+    }
     assert_survives_the_record(cfg, tmp_path)
     assert pickle.loads(pickle.dumps(cfg)) == copy.deepcopy(cfg) == cfg
     assert cfgutil.fingerprint(cfg) != cfgutil.fingerprint(cfgutil.override(cfg, {"optim.lr.warmup": 1}))

@@ -11,6 +11,9 @@ from cfgutil._schema.classes.kind import Declared, Kind, Values
 from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import is_linen_module
 
+CONFIG_KEY = "config_key"
+"""In a field's metadata, the key that files and flags may use, where Python allows no field of that name."""
+
 _NO_SETTERS = frozenset({type(None), bool, int, float, str, tuple, types.MemberDescriptorType})
 
 
@@ -25,6 +28,8 @@ class Dataclass(Kind):
         for name, field in self.cls.__dataclass_fields__.items():
             declared = Declared(name, field.type, self._owner_of(field))
             declared.metadata = field.metadata
+            if CONFIG_KEY in field.metadata:
+                declared.aliases = (field.metadata[CONFIG_KEY],)
             if field.default is not dataclasses.MISSING:
                 declared.default = field.default
             if field.default_factory is not dataclasses.MISSING:

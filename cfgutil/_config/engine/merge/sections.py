@@ -271,7 +271,7 @@ class _Fields:
         name: Any = key
         rest: Sequence[str] = ()
         is_literal = self._keys and schema.kind.shape == "dict"  # The keys of a dict are no paths.
-        if isinstance(key, str) and ("." in key or "[" in key) and not is_literal:
+        if isinstance(key, str) and ("." in key or "[" in key) and not (is_literal or key in schema.aliases):
             try:
                 name, rest = paths.split_first(key)
             except ValueError as error:

@@ -1,0 +1,248 @@
+"""One config file as plain values, with its bases merged, its paths nested and its references resolved."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+from cfgutil._cli.errors import check_config_exists, print_error, users_code
+from cfgutil._config.road import assemble
+from cfgutil._config.sources.files import read_file
+from cfgutil._config.sources.layers import Layer
+from cfgutil._schema.classes import is_config_class
+from cfgutil._schema.compile import ANY, root_of
+from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.foreign import as_python, entries_of, is_configdict, is_mapping
+from cfgutil._schema.given import ABSENT, NOWHERE, TAG, AnchorKey, BareKey, Blank, Given, Keys, Text
+from cfgutil._schema.syntax import paths, scalars
+
+_UNKNOWN = "<a value that is not known yet>"
+"""While references are resolved, this stands for a value that cannot be had."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Unset:
+    """A key with no value: a placeholder, which may know its class, or `???`."""
+
+    cls: type | None
+    is_required: bool
+
+
+class Entries(dict[Any, Any]):
+    """A mapping of a sample. `references` has the text of each value that was written with `${...}`."""
+
+    def __init__(self) -> None:
+        self.references: dict[object, str] = {}
+
+    def has_names(self) -> bool:
+        return all(isinstance(key, str) and key.isidentifier() for key in self)
+
+
+@dataclasses.dataclass
+class Sample:
+    file: str
+    source: object
+    """What `load` takes for the file. For a Python file that is its config, so that it is run only once."""
+
+    entries: Entries
+    open_paths: set[str]
+    """The paths whose values are left to a flag or to the environment."""
+
+
+def read_sample(file: str) -> Sample:
+    check_config_exists(file)
+    problems: list[Problem] = []
+    entries = Entries()
+    with users_code(f"loading {file}", passing=(ConfigError, ModuleNotFoundError, OSError, RecursionError)):
+        mappings = read_file(file, problems, references=True).mappings
+        if problems:
+            raise ConfigError(file, problems)
+        for mapping in mappings:
+            _refuse_instance(file, mapping.value)
+            _merge(entries, mapping.value, is_top=True)
+    if not all(isinstance(key, str) for key in entries):
+        raise ValueError(f"{file} has a key at its top that is not text, so no class can hold it")
+    if _is_hydra_list(entries.get("defaults")):
+        print_error(f"warning: {file}: a Hydra defaults list is not followed; name the files under _base_")
+    open_paths = {paths.join(keys) for keys, holder in _slots(entries) if _is_open(holder[keys[-1]])}
+    _resolve(entries)
+    is_script = mappings[0].origin.kind == "script"
+    return Sample(file, mappings[0].value if is_script else file, entries, open_paths)
+
+
+def _refuse_instance(file: str, config: object) -> None:
+    if is_config_class(type(config)):
+        name = type(config).__name__
+        raise ConfigError(f"{file} returns a {name}, which loads into no other class; use {name} as it is")
+
+
+def _is_hydra_list(value: object) -> bool:
+    return isinstance(value, list) and any(type(item) is Entries or str(item) == "_self_" for item in value)
+
+
+def _merge(entries: Entries, mapping: Any, is_top: bool = False) -> None:
+    """Lay a mapping over `entries`, as `load` will once the classes are there."""
+    for key, value in entries_of(mapping).items():
+        if isinstance(key, AnchorKey) and key.startswith(("x-", ".", "_")):
+            continue  # It is there only to hold anchors.
+        keys = _path_in(entries, key, is_top)
+        holder: Any = entries
+        for step in keys[:-1]:
+            holder = _inside(holder, step)
+        _put(holder, keys[-1], _placeholder(mapping, key) if value is None else value)
+
+
+def _placeholder(mapping: Any, key: str) -> Unset | None:
+    """What stands behind a None."""
+    reference = dict(mapping.items(preserve_field_references=True))[key] if is_configdict(mapping) else None
+    if reference is None:
+        return None
+    try:
+        reference.get()
+    except sys.modules["ml_collections"].config_dict.RequiredValueError:
+        return Unset(reference.get_type(), is_required=True)
+    return Unset(reference.get_type(), is_required=False)
+
+
+def _path_in(entries: Entries, key: object, is_top: bool) -> Keys:
+    """A dotted key is a path if it leads into a value that is there. At the top, names alone are one too."""
+    if not isinstance(key, str):
+        return (key,)
+    if isinstance(key, BareKey):
+        return (str(key) if is_top else _typed(key),)
+    with contextlib.suppress(ValueError):
+        first, *rest = paths.split(key)
+        leads_in = isinstance(entries.get(first), (Entries, list)) and (is_top or entries.has_names())
+        if rest and (leads_in or (is_top and all(map(str.isidentifier, [first, *rest])))):
+            return (first, *map(_typed, rest))
+    return (str.__str__(key) if type(key) is AnchorKey else key,)
+
+
+def _typed(key: str) -> object:
+    return scalars.infer(str(key)) if isinstance(key, BareKey) else key
+
+
+def _inside(holder: Any, key: Any) -> Any:
+    if not isinstance(_get(holder, key), (Entries, list)):
+        _put(holder, key, {})
+    inner = _get(holder, key)
+    return Entries() if inner is ABSENT else inner
+
+
+def _get(holder: Any, key: Any) -> Any:
+    try:
+        return holder[key]
+    except (LookupError, TypeError):
+        return ABSENT
+
+
+def _put(holder: Any, key: Any, given: Any) -> None:
+    old = _get(holder, key)
+    value = given.value if isinstance(given, Given) else given
+    if (value is ABSENT and old is not ABSENT) or (isinstance(given, Blank) and isinstance(old, Entries)):
+        return
+    new = _plain(given)
+    is_section = isinstance(old, Entries) and isinstance(new, Entries) and old.has_names()
+    if is_section and new.get(TAG) in (None, old.get(TAG)):
+        _merge(old, value)
+    elif isinstance(holder, dict) or old is not ABSENT:
+        holder[key] = new
+    elif key == len(holder):  # Any other index is a mistake, which `load` will report.
+        holder.append(new)
+
+
+def _plain(given: Any) -> Any:
+    """Text with a reference stays `Text`, until `_resolve` replaces it."""
+    if isinstance(given, Text):
+        return given if given.has_reference else _read(given)
+    value = given.value if isinstance(given, Given) else given
+    if value is ABSENT:
+        return Unset(None, is_required=True)
+    if is_config_class(type(value)):
+        return value
+    if is_mapping(value):
+        entries = Entries()
+        _merge(entries, value)
+        return entries
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return tuple(map(_plain, value)) if type(value) is tuple else as_python(value)
+
+
+def _read(text: Text) -> object:
+    """The program that had these files took `no` for a bool and `10_000` for an int, as YAML 1.1 does."""
+    if text.is_quoted:
+        return text.value
+    older = "" if text.value == "None" else ANY.other_reading(text.value)
+    return scalars.infer(older or text.value)
+
+
+def _slots(holder: Any, above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """The keys of each value, and what holds it."""
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        yield (*above, key), holder
+        if isinstance(value, (Entries, list)):
+            yield from _slots(value, (*above, key))
+
+
+def _is_open(value: object) -> bool:
+    if isinstance(value, Text):
+        return re.search(r"\$\{\s*(oc\.)?env\s*:", value.value) is not None
+    return isinstance(value, Unset) and value.is_required
+
+
+def _resolve(entries: Entries) -> None:
+    slots = [(keys, holder) for keys, holder in _slots(entries) if isinstance(holder[keys[-1]], Text)]
+    resolved = _resolved(entries) if slots else {}
+    for keys, holder in slots:
+        text, value = holder[keys[-1]].value, resolved
+        for key in keys:
+            value = _get(value, key)
+        if value is ABSENT or _UNKNOWN in repr(value):
+            is_lone = re.fullmatch(r"\$\{[^{}:]*\}", text)
+            value = Unset(None if is_lone else str, is_required=True)
+        holder[keys[-1]] = _plain(value)
+        if isinstance(holder, Entries) and "${" in text.replace("$${", ""):
+            holder.references[keys[-1]] = text
+
+
+def _resolved(entries: Entries) -> Any:
+    """The engine resolves the references, in a class that takes anything. Those that fail stay unknown."""
+    root = root_of(TypedDict("Sample", dict.fromkeys(entries, Any)))  # type: ignore[operator]
+    failed: set[str] = set()
+    while True:
+        layer = Layer([Given(_for_engine(entries, "", failed), NOWHERE)], has_references=True)
+        try:
+            with _empty_environment(), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return assemble(root, (), [layer]).config
+        except ConfigError as error:
+            failing = {problem.path for problem in error.problems}
+        if failing <= failed:
+            return {}
+        failed |= failing
+
+
+def _for_engine(value: object, path: str, failed: set[str]) -> object:
+    if isinstance(value, Unset) or path in failed - {""}:
+        return _UNKNOWN
+    if isinstance(value, Entries):
+        return {key: _for_engine(item, paths.child(path, key), failed) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_for_engine(item, paths.child(path, index), failed) for index, item in enumerate(value)]
+    return value
+
+
+@contextlib.contextmanager
+def _empty_environment() -> Iterator[None]:
+    """What `${env:...}` finds here may be a secret, and must not end up in the module as a default."""
+    variables = dict(os.environ)
+    os.environ.clear()
+    try:
+        yield
+    finally:
+        os.environ.update(variables)

@@ -1,0 +1,207 @@
+"""The types that fit all the values which the samples have at one place."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from cfgutil._cli.infer.leaves import ANY, DTYPES, FLOAT, INT, Name, leaf_of, leaf_of_class
+from cfgutil._cli.infer.samples import Entries, Unset
+from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.given import TAG
+
+_SEQUENCES = (list, tuple)
+_SETS = (set, frozenset)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """A union. With no members nothing is known, and it is `Any`."""
+
+    members: tuple[Name | Container | Section, ...] = ()
+    is_nullable: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Container:
+    """A `list`, `Sequence`, set or tuple of one shape, a dict of two, or if `is_fixed` a tuple of several."""
+
+    name: Name
+    parts: tuple[Shape, ...]
+    is_fixed: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    shape: Shape
+    presence: Literal["always", "sometimes", "required"]
+    """Whether every sample has a value, some lack the key, or some leave the value to a flag."""
+
+
+@dataclasses.dataclass(eq=False)
+class Section:
+    """A class. It has the values of `defaults`, unless it is for the items of a container."""
+
+    fields: dict[str, Field]
+    defaults: Entries | None
+    tag: str | None
+    places: list[Place]
+
+    def also_serves(self, other: Section, place: Place) -> bool:
+        """Two sections share a class if they have the same fields, and their keys say that they are akin."""
+        if not place.words or self.tag != other.tag or self.fields != other.fields:
+            return False
+        is_akin = any(place.noun == each.noun or place.words[-1] == each.words[-1] for each in self.places)
+        return place.is_item == self.places[0].is_item and (is_akin or self.tag is not None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Place:
+    """Where values stand. `noun` says what they are: `data` at `train_data`, and `eval` under `evals`."""
+
+    words: tuple[str, ...] = ()
+    noun: str = ""
+    is_item: bool = False
+
+    def field(self, key: str, is_one_of_many: bool) -> Place:
+        last_word = re.split(r"[\W_]+", key.rstrip("0123456789_"))[-1]
+        noun = _singular(self.words[-1]) if is_one_of_many else last_word
+        return Place((*self.words, key), noun, self.is_item)
+
+    def item(self) -> Place:
+        if self.is_item and self.words[-1] == self.noun and not _is_plural(self.noun):
+            return self
+        noun = _singular(self.words[-1])
+        return Place((*self.words[:-1], noun), noun, is_item=True)
+
+
+def sections_of(samples: Sequence[Entries]) -> list[Section]:
+    """The classes, each after those that it uses. The last is the top of the config."""
+    uniter = _Uniter()
+    uniter.section(samples, Place(), None)
+    return uniter.sections
+
+
+class _Uniter:
+    def __init__(self) -> None:
+        self.sections: list[Section] = []
+
+    def shape(self, values: Sequence[Any], place: Place) -> Shape:
+        is_nullable = any(map(_is_none, values))
+        values = [_example(value) for value in values]
+        leaves = _leaves([value for value in values if value is not None and not _has_parts(value)])
+        mappings = [value for value in values if type(value) is Entries]
+        sequences = [value for value in values if type(value) in _SEQUENCES]
+        sets = [value for value in values if type(value) in _SETS]
+        # cfgutil would read any text beside a dtype as one.
+        is_beside_dtype = not DTYPES.isdisjoint(leaves) and (len(leaves) > 1 or mappings or sequences or sets)
+        if ANY in leaves or is_beside_dtype:
+            return Shape()
+        members: list[Name | Container | Section] = [*leaves]
+        if sequences:
+            members.append(self._sequence(sequences, place.item()))
+        if sets:
+            members.append(Container(_container_of(sets, "Set"), (self._items(sets, place.item()),)))
+        if mappings:
+            members += self._mappings(mappings, place)
+        return Shape(tuple(members), is_nullable) if members else Shape()
+
+    def section(self, mappings: Sequence[Entries], place: Place, tag: str | None) -> Section:
+        keys = dict.fromkeys(key for mapping in mappings for key in mapping if key != TAG)
+        given = {key: [mapping[key] for mapping in mappings if key in mapping] for key in keys}
+        is_collection = bool(place.words) and _is_plural(place.words[-1]) and _are_alike(given)
+        fields = {}
+        for key, values in given.items():
+            inner = place.field(key, is_collection)
+            if len(values) < len(mappings):
+                fields[key] = Field(self.shape([*values, None], inner), "sometimes")
+            else:
+                is_required = any(isinstance(value, Unset) and value.is_required for value in values)
+                fields[key] = Field(self.shape(values, inner), "required" if is_required else "always")
+        new = Section(fields, None if place.is_item else mappings[0], tag, [])
+        section = next((each for each in self.sections if each.also_serves(new, place)), new)
+        if section is new:
+            self.sections.append(new)
+        section.places.append(place)
+        return section
+
+    def _items(self, containers: Sequence[Any], place: Place) -> Shape:
+        return self.shape([item for container in containers for item in container], place)
+
+    def _sequence(self, sequences: Sequence[Any], place: Place) -> Container:
+        name = _container_of(sequences, "Sequence")
+        if name.name == "tuple" and len(set(map(len, sequences))) == 1:
+            columns = list(zip(*sequences, strict=True))
+            if len(set(map(_kinds_in, columns)) - {frozenset()}) > 1:
+                return Container(name, tuple(self.shape(column, place) for column in columns), is_fixed=True)
+        return Container(name, (self._items(sequences, place),))
+
+    def _mappings(self, mappings: Sequence[Entries], place: Place) -> Sequence[Container | Section]:
+        if any(mappings) and all(mapping.has_names() for mapping in mappings):
+            tags = dict.fromkeys(map(tag_of, mappings))
+            return [
+                self.section([each for each in mappings if tag_of(each) == tag], place, tag) for tag in tags
+            ]
+        keys = self._items(mappings if any(mappings) else [[""]], place.item())
+        entries = self._items([mapping.values() for mapping in mappings], place.item())
+        return [Container(Name("builtins", "dict"), (keys, entries))]
+
+
+def tag_of(mapping: Entries) -> str | None:
+    tag = mapping.get(TAG)
+    return tag if isinstance(tag, str) else None
+
+
+def _is_none(value: object) -> bool:
+    return value is None or (isinstance(value, Unset) and not value.is_required)
+
+
+def _has_parts(value: object) -> bool:
+    return type(value) in (Entries, *_SEQUENCES, *_SETS)
+
+
+def _example(value: object) -> object:
+    """A placeholder for a container counts as an empty one, and one that knows nothing as None."""
+    if not isinstance(value, Unset):
+        return value
+    if value.cls in (*_SEQUENCES, *_SETS):
+        return value.cls()
+    if value.cls is dict or getattr(value.cls, "__name__", "") == "ConfigDict":
+        return Entries()
+    return None if value.cls in (None, object) else value
+
+
+def _leaves(values: Sequence[Any]) -> list[Name]:
+    names = dict.fromkeys(
+        leaf_of_class(each.cls) if type(each) is Unset else leaf_of(each) for each in values
+    )
+    # Beside floats, 0 and 1 are surely floats too. A larger int may be a size, and must stay an int.
+    if FLOAT in names and all(abs(value) <= 1 for value in values if type(value) is int):
+        names.pop(INT, None)
+    return list(names)
+
+
+def _container_of(containers: Sequence[object], abstract: str) -> Name:
+    [cls, *others] = dict.fromkeys(map(type, containers))
+    return Name("collections.abc", abstract) if others else Name("builtins", cls.__name__)
+
+
+def _kinds_in(values: Sequence[object]) -> frozenset[type]:
+    return frozenset(float if type(value) is int else type(value) for value in values if value is not None)
+
+
+def _are_alike(given: dict[str, list[Any]]) -> bool:
+    """Whether the fields are several mappings, as the evaluators under `evals` are."""
+    return len(given) > 1 and all(is_mapping(value) for values in given.values() for value in values)
+
+
+def _is_plural(word: str) -> bool:
+    return len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is", "as", "args"))
+
+
+def _singular(word: str) -> str:
+    if not _is_plural(word):
+        return f"{word}_item"
+    return re.sub(r"(?<=ss)es$|(?<=[cs]h)es$|s$", "", re.sub(r"ies$", "ys", word))
