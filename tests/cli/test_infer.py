@@ -189,6 +189,12 @@ def test_containers_get_precise_types(infer):
     lint()
 
 
+def test_mypy_takes_the_default_of_a_union_of_containers(infer):
+    module = infer({"a.yaml": "{mixed: [1, a], nested: [{}]}", "b.yaml": "{mixed: none, nested: {}}"})
+    assert module.Train() == module.Train([1, "a"], [{}])
+    lint()
+
+
 def test_sections_that_are_alike_share_a_class(infer):
     text = """
         train_data: {name: a, split: train}

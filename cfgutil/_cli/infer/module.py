@@ -37,9 +37,8 @@ class _Writer:
         body = [line for key, name in names.items() for line in self._field(section, key, name)]
         has_default = [key in defaults for key in names]
         options = "frozen=True" if has_default == sorted(has_default) else "frozen=True, kw_only=True"
-        return "\n".join(
-            [f"@{decorator}({options})", f"class {self._classes[section]}:", *(body or [f"{INDENT}pass"])]
-        )
+        head = [f"@{decorator}({options})", f"class {self._classes[section]}:"]
+        return "\n".join(head + (body or [f"{INDENT}pass"]))
 
     def _field(self, section: Section, key: str, name: str) -> list[str]:
         reference = section.defaults.references.get(key) if section.defaults else None
@@ -118,12 +117,11 @@ class _Writer:
 def _misleads_mypy(shape: Shape, default: Code) -> bool:
     """In a field that is a union, mypy types a factory's list or dict by its items alone."""
     is_container = not default.is_constant and default.head in ("[", "{", "(")
-    return is_container and bool(default.items) and len(shape.members) > 1 and _has_inner_union(shape)
-
-
-def _has_inner_union(shape: Shape) -> bool:
+    if not (is_container and default.items and len(shape.members) > 1):
+        return False
     parts = [part for member in shape.members if isinstance(member, Container) for part in member.parts]
-    return any(len(part.members) + part.is_nullable > 1 or _has_inner_union(part) for part in parts)
+    has_union = any(len(part.members) + part.is_nullable > 1 for part in parts)
+    return has_union or any(isinstance(member, Container) for part in parts for member in part.members)
 
 
 def _statement(declaration: str, value: Code | None) -> list[str]:
