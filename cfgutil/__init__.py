@@ -10,6 +10,7 @@ _MODULES = {
     "_schema.compile": ("register_type",),
     "_schema.errors": ("ConfigError", "ConfigWarning", "Problem"),
     "_schema.markers": ("Incidental", "Renamed", "Secret"),
+    "_schema.presets": ("register_presets",),
     "_schema.optional": ("get_maybe_optional_type",),
     "_config.load": ("dataclass_from_config", "load", "override"),
     "_config.update": ("dataclass_with_none", "update_dataclass"),

@@ -41,6 +41,7 @@ from cfgutil._schema.markers import Incidental as Incidental
 from cfgutil._schema.markers import Renamed as Renamed
 from cfgutil._schema.markers import Secret as Secret
 from cfgutil._schema.optional import get_maybe_optional_type as get_maybe_optional_type
+from cfgutil._schema.presets import register_presets as register_presets
 from cfgutil._support.batches import pop_metadata as pop_metadata
 
 __version__: str

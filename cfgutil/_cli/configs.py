@@ -6,6 +6,7 @@ import cfgutil
 from cfgutil._cli.classes import find_class
 from cfgutil._cli.errors import check_config_exists, describe, print_error, users_code
 from cfgutil._cli.output import print_json
+from cfgutil._schema.compile import root_of
 from cfgutil._support.text import printable
 
 
@@ -17,7 +18,8 @@ def check(class_name: str, files: list[str], strict: bool) -> int:
 
 def _is_valid(cls: type, file: str, strict: bool) -> bool:
     try:
-        check_config_exists(file)
+        if not root_of(cls).presets() or "." in file:  # The loader lists the presets if it is none of them.
+            check_config_exists(file)
         with users_code(f"loading {file}", passing=(cfgutil.ConfigError, OSError, ModuleNotFoundError)):
             count = _count_warnings(cls, file)
     except cfgutil.ConfigError as error:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from cfgutil._config.engine.build import build
+from cfgutil._config.engine.build import build, build_part
 from cfgutil._config.engine.build.trouble import Goal
 from cfgutil._config.engine.merge import merge
 from cfgutil._config.engine.report import LENIENCY, Note, Report
@@ -14,6 +14,7 @@ from cfgutil._config.sources.layers import Layer
 from cfgutil._schema.errors import ConfigError, Problem, warn
 from cfgutil._schema.foreign import is_configdict
 from cfgutil._schema.given import DEFAULT, MAX_DEPTH, TAG, Given, Keys
+from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.syntax import paths
 
@@ -23,18 +24,29 @@ _MOST_SUGGESTIONS = 100
 class Loaded:
     """A config, and the tree that it was built from, which knows where each value came from."""
 
-    def __init__(self, config: object, root: Section, tree: Given) -> None:
+    def __init__(self, config: object, stages: _Stages, tree: Given) -> None:
         self.config = config
-        self.root = root
+        self.root = stages.root
+        self._stages = stages
         self._tree = tree
 
     @functools.cached_property
     def top(self) -> Place:
         return Place(self.root, self._tree)
 
+    @functools.cached_property
+    def _without(self) -> Callable[[str], Loaded]:
+        return functools.cache(self._stages.without)
+
     def origin(self, keys: Keys) -> str:
-        given = self.top.path_to(keys)[-1].given
+        place = self.top.path_to(keys)[-1]
+        given = place.given
         origin = given.value.chosen_by if keys[-1] == TAG and isinstance(given.value, Draft) else given.origin
+        if origin.kind == "preset" and keys[-1] != TAG:
+            # An instance gives every field, and is worth naming only where it has made a difference.
+            under = self._without(origin.name)
+            if _has_same_value(under.top.path_to(keys)[-1], place):
+                return under.origin(keys)
         return str(origin) or str(DEFAULT)
 
 
@@ -57,35 +69,112 @@ def travel(
     root: Section, default: Sequence[Given], layers: Sequence[Layer], report: Report, goal: Goal = "config"
 ) -> Loaded:
     """Run the stages. What they find is only added to `report`."""
-    strict = report.strict
+    stages = _Stages(root, default, layers)
     try:
-        if len(layers) > 1 and any(map(_is_configdict, layers[:-1])):
-            from cfgutil._config.configdict.field_references import followed
-
-            layers = followed(
-                layers, lambda some: Place(root, _tree(root, default, some, Report(strict))), report
-            )
-        tree = _tree(root, default, layers, report)
-        config, notes = build(root, tree, strict, goal)
+        tree = stages.tree(report)
+        config, notes = build(root, tree, report.strict, goal)
     except RecursionError:
         message = f"the values hold themselves, or go more than {MAX_DEPTH} levels deep"
         raise ConfigError(root.name, [Problem("", message)]) from None
     report.notes += notes
-    return Loaded(config, root, tree)
+    return Loaded(config, stages, tree)
 
 
-def _tree(root: Section, default: Sequence[Given], layers: Sequence[Layer], report: Report) -> Given:
-    stack = list(default)
-    has_references = False
-    for layer in layers:
-        stack += layer.mappings
-        has_references |= layer.has_references
-    tree = merge(root, stack, report)
-    if not has_references:
+class _Stages:
+    """The stages before the build, for one load. The presets in `skipped` give nothing."""
+
+    skipped: frozenset[str] = frozenset()
+
+    def __init__(self, root: Section, default: Sequence[Given], layers: Sequence[Layer]) -> None:
+        self.root = root
+        self._default = default
+        self._layers = layers
+        self._named: dict[tuple[Node, object, Keys], Sequence[Given] | None] = {}
+        self._has_references = False
+
+    def tree(self, report: Report) -> Given:
+        layers = self._layers
+        if len(layers) > 1 and any(map(_is_configdict, layers[:-1])):
+            from cfgutil._config.configdict.field_references import followed
+
+            layers = followed(layers, lambda some: Place(self.root, self._tree(some, Report())), report)
+        earlier = len(report.notes)
+        tree = self._tree(layers, report)
+        failures = Report()
+        if self._named and self._follow_named(Place(self.root, tree), failures):
+            del report.notes[earlier:]
+            tree = self._tree(layers, report)
+        report.notes += failures.notes
         return tree
-    from cfgutil._config.engine.resolve import resolve
 
-    return resolve(root, tree, report.strict)
+    def _follow_named(self, top: Place, report: Report) -> bool:
+        """Let the links in a section's own ConfigDict follow too. True if that changes a value."""
+        has_changed = False
+        for (node, name, keys), mappings in self._named.items():
+            places = top.path_to(keys)
+            if mappings and is_configdict(mappings[-1].value) and len(places) > len(keys):
+                from cfgutil._config.configdict.field_references import recomputed
+
+                changes = recomputed(mappings[-1], places.pop, report)
+                self._named[node, name, keys] = [*mappings, *changes]
+                has_changed |= bool(changes)
+        return has_changed
+
+    def without(self, preset: str) -> Loaded:
+        """The tree, and no config, that there would be without one more preset."""
+        layers = [
+            layer for layer in self._layers if all(each.origin.name != preset for each in layer.mappings)
+        ]
+        stages = _Stages(self.root, self._default, layers)
+        stages.skipped = self.skipped | {preset}
+        return Loaded(None, stages, stages.tree(Report()))
+
+    def _tree(self, layers: Sequence[Layer], report: Report) -> Given:
+        mappings: list[Given] = []
+        for layer in layers:
+            mappings += layer.mappings
+            self._has_references |= layer.has_references
+        earlier = len(report.notes)
+        tree = merge(self.root, [*self._default, *mappings], report, self._look_up)
+        if report.has_strays:
+            # Finding the fields that have moved means compiling every class, so it waits for a reason.
+            from cfgutil._config.sources.moves import with_moves
+
+            notes = report.notes[earlier:]
+            del report.notes[earlier:]
+            moved = with_moves(self.root, mappings, report)
+            if len(report.notes) == earlier:
+                report.notes += notes
+            else:
+                tree = merge(self.root, [*self._default, *moved], report, self._look_up)
+        if not self._has_references:
+            return tree
+        from cfgutil._config.engine.resolve import resolve
+
+        return resolve(self.root, tree, report.strict)
+
+    def _look_up(self, node: Node, name: Given, keys: Keys) -> Sequence[Given] | None:
+        """Only the merge finds out which text stands for a section, so it has to ask for such a source."""
+        from cfgutil._config.sources.named import section_source
+
+        if (node, name.value, keys) not in self._named:
+            references = all(layer.takes_references for layer in self._layers)
+            mappings, has_references = section_source(node, name, keys, references, self.skipped) or (
+                None,
+                False,
+            )
+            self._named[node, name.value, keys] = mappings
+            self._has_references |= has_references
+        return self._named[node, name.value, keys]
+
+
+def _has_same_value(old: Place, new: Place) -> bool:
+    from cfgutil._schema.equality import same
+
+    if old.keys != new.keys:
+        return False
+    (before, problems), (after, _) = (build_part(place, place.given, strict=False) for place in (old, new))
+    return not problems and same(before, after)
 
 
 def _is_configdict(layer: Layer) -> bool:

@@ -1,6 +1,7 @@
 """The name of a trial or of a run's folder: its settings, for people, and the start of its fingerprint."""
 
 import functools
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 from cfgutil._config.export.compare import is_incidental
 from cfgutil._config.export.fingerprint import fingerprint
 from cfgutil._points import Point, label
-from cfgutil._schema.classes import is_config_class
+from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.errors import ConfigError, warn
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import TAG
+from cfgutil._schema.presets import presets_of
 from cfgutil._schema.secrets import is_secret
 from cfgutil._schema.syntax import paths
 
@@ -31,6 +33,8 @@ def folder_name(point: Point, config: Any, digest: str) -> str:
     parts = []
     for keys, ending in _unique_endings(tuple(given)):
         value = _value_at(config, keys, given[keys])
+        if _is_by_name(value, given[keys]):
+            value = os.path.splitext(os.path.basename(given[keys]))[0]
         parts.append(f"{ending}-{_short(value)}")
     settings = "_".join(parts)
     # A leading dash would be an option, and a leading dot a hidden folder.
@@ -103,6 +107,15 @@ def _unique_endings(all_keys: tuple[Keys, ...]) -> list[tuple[Keys, str]]:
 
     ordered = sorted((ending(path), keys) for keys, path in fields.items())
     return [(keys, text) for text, keys in ordered]
+
+
+def _is_by_name(value: Any, given: Any) -> bool:
+    """Whether a section came from a preset or a file, whose name says more than its class does."""
+    if not isinstance(given, str) or not is_config_object(value):
+        return False
+    return given in presets_of(type(value).__mro__[:-1]) or given.endswith(
+        (".yaml", ".yml", ".json", ".toml")
+    )
 
 
 def _value_at(config: Any, keys: Keys, given: Any) -> Any:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+import types
 from collections.abc import Mapping
 from typing import Any, TypeGuard
 
+from cfgutil._schema.errors import NotAConfig
 from cfgutil._support.extras import loaded
 
 
@@ -77,3 +79,23 @@ def is_all_none(value: object) -> bool:
     """Whether this is a ConfigDict that has leaves, all of them None."""
     entries = entries_of(value) if is_configdict(value) else {}
     return bool(entries) and all(item is None or is_all_none(item) for item in entries.values())
+
+
+def as_source(source: object) -> object:
+    """An OmegaConf config or a namespace as plain data, and a run as its folder. Anything else as it is."""
+    if type(source).__module__.startswith("cfgutil.") and hasattr(source, "directory"):
+        if source.directory is None:
+            raise NotAConfig("this run has no directory, so it has saved no config")
+        return source.directory
+    if isinstance(source, loaded("omegaconf", "DictConfig")):
+        return _without_missing(sys.modules["omegaconf"].OmegaConf.to_container(source, resolve=True))
+    if isinstance(source, (types.SimpleNamespace, loaded("argparse", "Namespace"))):
+        return {name: as_source(value) for name, value in vars(source).items()}
+    return source
+
+
+def _without_missing(data: object) -> object:
+    """OmegaConf raises when a `???` is read."""
+    if not isinstance(data, dict):
+        return data
+    return {key: _without_missing(item) for key, item in data.items() if not means_no_default(item)}

@@ -31,13 +31,14 @@ class Origin:
     """Where a value came from. The origins of one layer have the same `layer`.
 
     A "file" holds data, a "script" has a `get_config()`, and a "record" is the file that a run has saved.
+    A "preset" is one that is an instance, and so gives values that it does not change too.
     """
 
     __slots__ = ("is_reused", "kind", "layer", "line", "name")
 
     def __init__(
         self,
-        kind: Literal["default", "python", "file", "script", "record", "flag"],
+        kind: Literal["default", "python", "file", "script", "record", "preset", "flag"],
         name: str = "",
         line: int = 0,
         layer: object = None,

@@ -8,6 +8,8 @@ __all__ = ["Incidental", "Renamed", "Secret"]
 class Renamed:
     """Marks a field whose old keys are still read, with a warning.
 
+    A name with a dot is a path from the top of the config. On a class in a union, it is the class's old name.
+
     >>> import cfgutil, dataclasses, typing
     >>> @dataclasses.dataclass
     ... class Optim:

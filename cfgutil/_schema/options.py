@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from cfgutil._schema.classes import is_config_object
-from cfgutil._schema.given import Kept
+from cfgutil._schema.given import Kept, Keys
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Default, Field, Schema
@@ -40,9 +40,9 @@ class Option:
 
     @property
     def is_plain_section(self) -> bool:
-        """Whether it only holds fields, with no class to choose, so that help leaves its flag out."""
+        """Whether there is no class or preset to choose, so that help leaves its flag out."""
         node = self.field.node
-        return type(node) is Section and not node.may_vary()
+        return type(node) is Section and not node.may_vary() and not node.presets()
 
     def __deepcopy__(self, memo: dict[int, object]) -> Option:
         return self
@@ -102,3 +102,13 @@ def _under(node: Node, key: object) -> Iterator[Node]:
         yield node.as_dict.entry
     if node.as_list and str(key).removeprefix("-").isdecimal() and len(str(key)) < 10:
         yield from filter(None, [node.as_list.item(int(str(key)))])
+
+
+def moves_in(root: Section) -> dict[Keys, list[Keys]]:
+    """For each old path of a field that has moved, where it is now. Its class may stand in several places."""
+    moves: dict[Keys, list[Keys]] = {}
+    for path, option in options_of(root).items():
+        old_paths = {old for twin in (option, *option.twins) for old in twin.field.node.old_paths}
+        for old in sorted(old_paths):
+            moves.setdefault(tuple(old.split(".")), []).append(tuple(path.split(".")))
+    return moves

@@ -69,7 +69,7 @@ def test_references(settings, changes, monkeypatch):
         ("${nmae}", "${nmae} refers to no value; did you mean ${name}?"),
         ("${template}", "references=False"),
         ("${extra.lr}", "refers to no value"),
-        ("${.name}", "is not a full path"),
+        ("${a..b}", "is not a path"),
         ("${name", "is not closed"),
         ("${now:%Y}", "${now:...} is not supported"),
         ("${env:NOT_SET}", "the environment variable NOT_SET is not set"),

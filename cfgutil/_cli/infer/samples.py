@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 from cfgutil._cli.errors import check_config_exists, print_error, users_code
 from cfgutil._config.road import assemble
-from cfgutil._config.sources.files import read_file
+from cfgutil._config.sources.files.bases import Files
 from cfgutil._config.sources.layers import Layer
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY, root_of
@@ -58,7 +58,9 @@ def read_sample(file: str) -> Sample:
     problems: list[Problem] = []
     entries = Entries()
     with users_code(f"loading {file}", passing=(ConfigError, ModuleNotFoundError, OSError, RecursionError)):
-        mappings = read_file(file, problems, references=True).mappings
+        files = Files(problems, references=True)
+        files.add_any(file)
+        mappings = files.mappings
         if problems:
             raise ConfigError(file, problems)
         for mapping in mappings:

@@ -6,6 +6,7 @@ A link is a `FieldReference`, or one ConfigDict that stands in two places.
 from __future__ import annotations
 
 import copy
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -32,15 +33,19 @@ def followed(layers: Sequence[Layer], tree_of: TreeOf, report: Report) -> list[L
     for number, layer in enumerate(layers, 1):
         result.append(layer)
         later = layers[number:]
-        if not (later and layer.mappings and isinstance(layer.mappings[0].value, ConfigDict)):
-            continue
-        config, origin = layer.mappings[0].value, layer.mappings[0].origin
-        slots = dict(_slots(config, ()))
-        linked = _linked(slots)
-        changes = dict(_changes(tree_of([*result, *later]), slots, linked, origin)) if linked else {}
-        if changes:
-            result.append(Layer(list(_recomputed(config, changes, Origin(origin.kind, origin.name), report))))
+        if later and layer.mappings:
+            changes = recomputed(layer.mappings[0], functools.partial(tree_of, [*result, *later]), report)
+            result += [Layer(changes)] if changes else []
     return result
+
+
+def recomputed(mapping: Given, place_of: Callable[[], Place], report: Report) -> list[Given]:
+    """What comes out differently in a ConfigDict, whose merged values are at the place that is given."""
+    config, origin = mapping.value, mapping.origin
+    slots = dict(_slots(config, ())) if isinstance(config, ConfigDict) else {}
+    linked = _linked(slots)
+    changes = dict(_changes(place_of(), slots, linked, origin)) if linked else {}
+    return list(_patches(config, changes, Origin(origin.kind, origin.name), report)) if changes else []
 
 
 def _slots(holder: Any, keys: Keys) -> Iterator[tuple[Keys, tuple[Any, Any]]]:
@@ -89,7 +94,7 @@ def _parts_at(top: Place, keys: Keys) -> Sequence[object]:
     return list(places[-1].parts) if len(places) > len(keys) else []
 
 
-def _recomputed(config: Any, changes: dict[Keys, object], origin: Origin, report: Report) -> Iterator[Given]:
+def _patches(config: Any, changes: dict[Keys, object], origin: Origin, report: Report) -> Iterator[Given]:
     values = {keys: _value(stored) for keys, (_, stored) in _slots(config, ())}
     # The leaves need no copy, and some, such as a mesh of devices, cannot have one.
     uncopied = {

@@ -43,11 +43,12 @@ class Note:
 class Report:
     """The findings of one load."""
 
-    __slots__ = ("notes", "strict", "unset")
+    __slots__ = ("has_strays", "notes", "strict", "unset")
 
     def __init__(self, strict: bool = True) -> None:
         self.strict = strict
         self.notes: list[Note] = []
+        self.has_strays = False  # Whether the merge has met a key that its section does not have.
         self.unset: list[Keys] = []  # Where a ConfigDict's None was taken as not given, despite a default.
 
     def fail(self, keys: Keys, message: str, origin: Origin) -> None:

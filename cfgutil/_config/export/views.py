@@ -6,12 +6,11 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from cfgutil._config.sources.layers import as_source
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.equality import same
 from cfgutil._schema.errors import ConfigError, NotAConfig, Problem
-from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.foreign import as_source, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Keys
 from cfgutil._schema.nodes.node import PLAIN, ArrayData, Hidden, Unnamed
 from cfgutil._schema.nodes.sections import Fields

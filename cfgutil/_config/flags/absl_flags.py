@@ -112,6 +112,15 @@ class SettingFlag(flags.Flag[Any]):
 class ConfigFlag(SettingFlag):
     """`--config=FILE`. Its value is the whole config."""
 
+    @property
+    def help(self) -> str:
+        """It is made when absl asks, since presets may be registered after the flags are defined."""
+        return f"{self._own_help} {self.family.line.files_help}".lstrip()
+
+    @help.setter
+    def help(self, text: str) -> None:
+        self._own_help = text
+
     def serialize(self) -> str:
         from cfgutil._config.flags.to_args import FlagWriter
 

@@ -22,8 +22,9 @@ from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.options import Option, nodes_along, options_of
 from cfgutil._schema.syntax import paths
 
-FILES_HELP = (
-    "A YAML, JSON, TOML or Python file. Repeat it to lay one over another. Dotted flags win over files."
+_FILES_HELP = (
+    "A YAML, JSON, TOML or Python file, or a run. Repeat it to lay one over another."
+    " Dotted flags win over files."
 )
 PRINT_HELP = "Print the final config as YAML, with where each value came from, and exit."
 
@@ -68,6 +69,11 @@ class CommandLine:
     def options(self) -> dict[str, Option]:
         is_instance = is_config_class(type(self.default))
         return options_of(self.root, Kept(self.default, DEFAULT) if is_instance else None)
+
+    @property
+    def files_help(self) -> str:
+        presets = self.root.presets()
+        return f"{_FILES_HELP} Presets: {', '.join(presets)}." if presets else _FILES_HELP
 
     def path_in(self, flag: str) -> str | None:
         """The path in a flag's name, without the `+` of `+=`. None if it is no dotted flag of ours."""
@@ -147,6 +153,7 @@ class CommandLine:
         """The layer of the flags that are no files, if there are any. Their origins begin with `start`."""
         mappings: list[Given] = []
         layer = Layer(mappings)
+        layer.takes_references = self.references
         for flag, value in settings:
             if flag == self.name and not _is_mapping(value):
                 continue

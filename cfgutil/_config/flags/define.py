@@ -11,7 +11,7 @@ from absl import flags
 from cfgutil._config.flags.absl_calls import ModuleRun
 from cfgutil._config.flags.absl_flags import ConfigFlag, FieldFlag
 from cfgutil._config.flags.argv import with_flag_files
-from cfgutil._config.flags.command_line import FILES_HELP, CommandLine, is_bool, taken_in
+from cfgutil._config.flags.command_line import CommandLine, is_bool, taken_in
 from cfgutil._config.flags.family import Family, excused_by
 from cfgutil._schema.errors import ConfigError
 from cfgutil._schema.given import TAG
@@ -88,7 +88,7 @@ def DEFINE_dataclass(
         raise flags.DuplicateFlagError.from_flag(name, flag_values)
     else:
         main = _define_family(Family(line, run), flag_values)
-    main.help = f"{help} {FILES_HELP}" if help else FILES_HELP
+    main.help = help or ""
     _define_fields(main.family, flag_values)
     _define_further(main.family, flag_values, sys.argv[1:])
     return _Holder(flag_values, main)

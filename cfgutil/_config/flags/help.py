@@ -101,7 +101,10 @@ def _limits(option: Option) -> Iterator[str]:
     node = option.field.node
     bounds = dict.fromkeys((*node.bounds, *(node.only.bounds if node.only else ())))
     yield from (bound.wanted.removeprefix("a value ") for bound in bounds)
-    choices = option.field.declared.metadata.get("choices")
+    presets = node.as_section.presets() if node.as_section else {}
+    if presets:
+        yield f"presets: {', '.join(presets)}"
+    choices = option.field.choices
     if isinstance(choices, range) and choices.step == 1:
         yield f"{choices.start} to {choices.stop - 1}"
     elif isinstance(choices, Iterable) and not isinstance(choices, (str, Iterator)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from cfgutil._config.flags.command_line import FILES_HELP, PRINT_HELP, CommandLine, is_bool
+from cfgutil._config.flags.command_line import PRINT_HELP, CommandLine, is_bool
 from cfgutil._config.flags.help import about, facts_of
 from cfgutil._schema.field_docs import summary_of
 from cfgutil._schema.nodes.sections import Section
@@ -56,7 +56,11 @@ def help_page(line: CommandLine, program: str) -> str:
 
 def _general(line: CommandLine) -> _Group:
     rows = [
-        _Row(_flag(line.name), Text("file", _STYLES["type"]), FILES_HELP),
+        _Row(
+            _flag(line.name),
+            Text("file or preset" if line.root.presets() else "file", _STYLES["type"]),
+            line.files_help,
+        ),
         _Row(_flag(line.print_name), Text(), PRINT_HELP),
         _Row(_flag("help"), Text(), "Print this page, and exit."),
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from cfgutil._schema.syntax.scalars import infer, is_bracketed
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
+    from cfgutil._schema.presets import Preset
     from cfgutil._schema.schema import Default, Schema
 
 
@@ -121,9 +123,11 @@ class Section(Node):
         if not variants:
             return {}
         choices = [definitions.reference(schema, self) for schema in variants]
-        if variants == [self.sole]:
-            return choices[0]
-        return {"anyOf": [*choices, definitions.names(self, variants)]}
+        if variants != [self.sole]:
+            choices.append(definitions.names(self, variants))
+        if self.presets():
+            choices.append({"enum": list(self.presets())})
+        return {"anyOf": [*choices, {"type": "string", "pattern": r"\.(yaml|yml|json|toml)$"}]}
 
     def schema_of(self, cls: type) -> Schema:
         return self._declared.get(cls) or self._schema_for(cls)
@@ -141,6 +145,10 @@ class Section(Node):
         for root in self._declared:
             latest.pop(_full_name(root), None)
         return [self.schema_of(cls) for cls in (*self._declared, *latest.values()) if is_concrete(cls)]
+
+    def presets(self) -> dict[str, list[Preset]]:
+        registry = sys.modules.get("cfgutil._schema.presets")  # Only `register_presets` imports it.
+        return registry.presets_of(self._declared) if registry else {}
 
     def names(self) -> list[str]:
         """What users call the variants. A draccus registry has names of its own."""

@@ -38,3 +38,13 @@ def split(text: str) -> Iterator[str]:
 def escape(text: str) -> str:
     """Text that reads back as `text` when references are resolved."""
     return text.replace("${", "$${") if "${" in text else text  # A `Quoted` str stays one.
+
+
+def split_argument(text: str) -> tuple[str, str | None]:
+    """What stands before the first comma outside brackets, and what follows it, if there is one."""
+    depth = 0
+    for found in re.finditer(r"[{\[]|[}\]]|,", text):
+        if found[0] == "," and not depth:
+            return text[: found.start()].strip(), text[found.end() :].strip()
+        depth += (found[0] in "{[") - (found[0] in "}]")
+    return text.strip(), None

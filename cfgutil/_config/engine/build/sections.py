@@ -71,16 +71,20 @@ def section_reader(section: Section, readers: Readers) -> Reader:
             return readers.of(ANY)(value)
         if isinstance(value, str):
             section.unfold(Text(value))  # Malformed brackets raise a mismatch that says more.
-        raise Mismatch(_hint(section, value))
+        raise Mismatch(hint_for(section, value))
 
     return read
 
 
-def _hint(section: Section, value: Any) -> str:
+def hint_for(section: Section, value: Any) -> str:
     if section.takes_list and is_list_like(value):
         return f", which has {len(value)}"
     if not isinstance(value, str):
         return ""
+    if section.presets():
+        from cfgutil._schema.presets import about_presets
+
+        return about_presets(value, section.presets(), section.names())
     if section.may_vary() and section.variants():
         return did_you_mean(value, section.names())
     return did_you_mean(value, section.names()) or "; to read it from text, teach its type with register_type"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from cfgutil._config.engine.build.sections import hint_for
 from cfgutil._config.engine.build.trouble import Reader, Readers, Trouble, as_trouble, only_warn, read_or_note
 from cfgutil._config.engine.tree import Alternatives, Draft, meaning
 from cfgutil._schema.foreign import as_python, is_mapping
@@ -27,8 +28,7 @@ def union_reader(node: Union, readers: Readers) -> Reader:
         if only and read_only:
             return read_only(only.infer(value) if type(value) is Text else value)
         if type(value) is Text:
-            hint = "; write a list in brackets" if "," in value.value and node.as_list else ""
-            return _first_fit(node.members_for_text(value.value), value, readers, hint)
+            return _read_text(node, value, readers)
         return _read_value(node, value, readers)
 
     def read_str(value: str) -> object:
@@ -43,6 +43,18 @@ def union_reader(node: Union, readers: Readers) -> Reader:
             return None
 
     return read
+
+
+def _read_text(node: Union, text: Text, readers: Readers) -> object:
+    try:
+        return _first_fit(node.members_for_text(text.value), text, readers)
+    except Mismatch:
+        if "," in text.value and node.as_list:
+            raise Mismatch("; write a list in brackets") from None
+        is_named = node.as_section is not None and node.as_section.presets()
+        raise Mismatch(
+            hint_for(node.as_section, text.value) if node.as_section and is_named else ""
+        ) from None
 
 
 def _read_value(node: Union, value: object, readers: Readers) -> object:
@@ -66,12 +78,12 @@ def _read_value(node: Union, value: object, readers: Readers) -> object:
     return _first_fit(members, value, readers)
 
 
-def _first_fit(members: Iterable[Node], value: object, readers: Readers, hint: str = "") -> object:
+def _first_fit(members: Iterable[Node], value: object, readers: Readers) -> object:
     for member in members:
         attempt = read_or_note(member, value, readers.strictly())
         if only_warn(attempt.notes):
             return _result(attempt)
-    raise Mismatch(hint)
+    raise Mismatch
 
 
 def _best_alternative(alternatives: Alternatives, readers: Readers) -> object:

@@ -6,7 +6,7 @@ value in it, or else the default, is opened if changes follow it. Closing it mer
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cfgutil._config.engine.merge.complete import as_dicts, is_complete
@@ -45,9 +45,13 @@ _EDITS = (Patch, Append)
 _NOTHING = Kept(None, NOWHERE)
 
 
-def merge(root: Node, stack: Sequence[Given], report: Report) -> Given:
+LookUp = Callable[[Node, Given, Keys], Sequence[Given] | None]
+"""Gives the mappings that the name of a preset or a file stands for in a section, if it is such a name."""
+
+
+def merge(root: Node, stack: Sequence[Given], report: Report, look_up: LookUp | None = None) -> Given:
     """The tree of a config, given the mappings of its layers on top of its default, if it has one."""
-    return _Merger(report).merge(root, stack or [Given(Patch(), NOWHERE)], ())
+    return _Merger(report, look_up).merge(root, stack or [Given(Patch(), NOWHERE)], ())
 
 
 class _NeedsReference(Exception):
@@ -56,8 +60,9 @@ class _NeedsReference(Exception):
 
 
 class _Merger:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, look_up: LookUp | None) -> None:
         self._report = report
+        self._look_up = look_up
         self._resolved: dict[tuple[str, Keys], Given] = {}
 
     def merge(self, node: Node, stack: Sequence[Given], keys: Keys, field: Field | None = None) -> Given:
@@ -84,8 +89,12 @@ class _Merger:
                 continue
             structure = given if type(given) in _SETTLED else self._structure(node, given, keys)
             if type(structure) in _SETTLED or not _is_change(node, structure):
-                state = structure
-                self._note_replaced(node, stack, len(stack) - len(changes) - 1, keys)
+                state, place = structure, len(stack) - len(changes) - 1
+                if isinstance(state.value, str) and node.as_section and type(state) is not Kept:
+                    named = self._look_up(node, state, keys) if self._look_up else None
+                    if named is not None:
+                        return self._fold(node, _with_named(stack, place, named), keys, field)
+                self._note_replaced(node, stack, place, keys)
                 break
             changes.append(structure)
         # A complete mapping hides all of a default, and all of another complete mapping.
@@ -115,9 +124,14 @@ class _Merger:
                 # In `[${a}, b]` the list comes first, so that a comma in the value of `a` stays in its item.
                 inline = node.unfold(given) if opens_bracket(given.value) else None
                 given = inline or self._value_of(given, keys)
-            return unfolded(node, given)
+            structure = unfolded(node, given)
         except Mismatch:  # The build will meet it too, and report it.
             return given
+        is_tag = type(structure.value) is Patch and isinstance(given.value, str)
+        if is_tag and node.as_section and given.value in node.as_section.presets():
+            message = f"{given.value} names a class, which hides the preset of that name; rename the preset"
+            self._report.warn(keys, message, given.origin)
+        return structure
 
     def _value_of(self, given: Given, keys: Keys) -> Given:
         if not isinstance(given, Text) or not given.has_reference:
@@ -255,6 +269,17 @@ class _Merger:
             return merged
         del self._report.notes[before:]
         return Given(Failed(*notes), whole.origin)
+
+
+def _with_named(stack: Sequence[Given], place: int, named: Sequence[Given]) -> list[Given]:
+    """The stack with the mappings that a name stands for. They come before the keys of its own layer."""
+    layer = stack[place].origin.layer
+    below: list[Given] = []
+    keys_of_layer: list[Given] = []
+    for given in stack[:place]:
+        has_keys = is_mapping(given.value) or (isinstance(given.value, str) and given.value.startswith("{"))
+        (keys_of_layer if has_keys and given.origin.layer is layer else below).append(given)
+    return [*below, *named, *keys_of_layer, *stack[place + 1 :]]
 
 
 def _is_change(node: Node, given: Given) -> bool:

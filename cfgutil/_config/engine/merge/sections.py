@@ -105,6 +105,7 @@ class OpenSection:
     def close(self, keys: Keys, merge: Merge, report: Report) -> Given:
         if self.schema is None or self.may_switch:
             self.choose_by_keys()
+            report.has_strays |= self.schema is None or self._is_guessed
         if self.refusal:
             return Given(Failed(self.refusal, data=self._as_given()), self.origin)
         if self.schema is None:
@@ -215,6 +216,7 @@ class _Fields:
 
     def _close_unknown(self, merge: Merge) -> None:
         draft, stacks = self.draft, self._unknown.items()
+        self._report.has_strays = True
         draft.unknown = dict(
             end for key, stack in stacks for given in stack for end in _path_ends((key,), given)
         )

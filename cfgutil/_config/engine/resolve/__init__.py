@@ -7,8 +7,10 @@ the merge has waited for a reference, it is resumed with the value, in as many r
 from __future__ import annotations
 
 import copy
+import datetime
 import os
 import re
+from typing import Any
 
 from cfgutil._config.engine.build import build_part
 from cfgutil._config.engine.report import Note
@@ -16,15 +18,17 @@ from cfgutil._config.engine.resolve.expansion import Expansion, TooLarge
 from cfgutil._config.engine.tree import Alternatives, Complete, Draft, Failed, Pending, Place
 from cfgutil._schema.classes import is_config_object, values_of
 from cfgutil._schema.compile import ANY
-from cfgutil._schema.given import ABSENT, MAX_DEPTH, BareList, Given, Kept, Origin, Patch, Text
+from cfgutil._schema.foreign import as_python
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, BareList, Given, Kept, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf
 from cfgutil._schema.nodes.node import Hidden, Mismatch, Node, Unnamed
 from cfgutil._schema.nodes.scalars import Bool, Float, Int, Null
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.syntax import paths, references, scalars
-from cfgutil._support.text import shown
+from cfgutil._support.text import did_you_mean, shown
 
 _AS_TEXT = "write $${ for a literal ${, or pass references=False"
+_WIDEST = 1000
 _NO_TEXT = (Bool, Int, Float, Null, ListOf, DictOf, Section)
 
 
@@ -45,6 +49,10 @@ class _Unresolved(Exception):
         self.safe = safe
 
 
+class _NoValue(_Unresolved):
+    """The config has nothing at a reference's path."""
+
+
 class _BadTarget(Exception):
     """The target of a reference has problems of its own."""
 
@@ -60,6 +68,13 @@ class _Resolver:
         self._expansion = Expansion()
         self._built: dict[Place, tuple[object, list[Note]]] = {}
         self._following: list[str] = []  # The references whose targets are being read, outermost first.
+        self._functions = {
+            "env": self._env,
+            "oc.env": self._env,
+            "oc.select": self._select,
+            "format": self._format,
+            "calc": self._calc,
+        }
 
     def resolved(self, place: Place | None = None) -> Given:
         """The value at `place`, with no reference anywhere in it."""
@@ -120,60 +135,139 @@ class _Resolver:
         return Text("".join(pieces), text.origin, is_quoted=True)
 
     def _follow(self, reference: str, origin: Origin, place: Place) -> Given:
-        """The built value of the target, as `Kept`, or else text from the environment."""
+        """The value that a reference stands for: as `Kept` if it is built, and else as text."""
         if len(self._following) >= MAX_DEPTH:
             raise TooLarge(place.keys, f"references go more than {MAX_DEPTH} levels deep")
         call = re.match(r"\s*([\w.-]+)\s*:(.*)", reference, re.DOTALL)
-        if call and call[1] not in ("env", "oc.env"):
-            raise _Unresolved(f"${{{call[1]}:...}} is not supported, only ${{env:...}}; {_AS_TEXT}")
-        if not call and reference in self._following:
-            cycle = [*self._following[self._following.index(reference) :], reference]
-            raise _Unresolved(f"references form a cycle: {' -> '.join(cycle)}")
-        self._following.append("env" if call else reference)
+        if call and call[1] not in self._functions:
+            known = f"only {', '.join(self._functions)}{did_you_mean(call[1], self._functions)}"
+            raise _Unresolved(f"${{{call[1]}:...}} is not supported, {known}; {_AS_TEXT}")
+        keys = () if call else self._keys_of(reference, place)
+        name = f"{call[1]}:" if call else paths.join(keys)
+        if not call and name in self._following:
+            cycle = [each for each in self._following[self._following.index(name) :] if each[-1] != ":"]
+            raise _Unresolved(f"references form a cycle: {' -> '.join([*cycle, name])}")
+        self._following.append(name)
         try:
             if call:
-                return self._from_env(call[2], origin, place)
-            return Kept(self._build(self._find(reference, place)), _reused(origin))
+                return self._functions[call[1]](call[2], _reused(origin), place)
+            return Kept(self._build(self._find(reference, keys, place)), _reused(origin))
         finally:
             self._following.pop()
 
-    def _from_env(self, arguments: str, origin: Origin, place: Place) -> Given:
-        name, has_default, default = (part.strip() for part in arguments.partition(","))
+    def _env(self, arguments: str, origin: Origin, place: Place) -> Given:
+        name, default = references.split_argument(arguments)
         if name.isprintable() and name in os.environ:
-            return Text(os.environ[name], _reused(origin), is_flag=True)
-        if not has_default:
+            return Text(os.environ[name], origin, is_flag=True)
+        if default is None:
             message = f"the environment variable {name} is not set; set it, or write ${{env:{name},default}}"
             raise _Unresolved(message, safe=True)
+        return self._default(default, origin, place)
+
+    def _select(self, arguments: str, origin: Origin, place: Place) -> Given:
+        path, default = references.split_argument(arguments)
+        try:
+            is_given = self._find(path, self._keys_of(path, place), place).given.value is not ABSENT
+        except _NoValue:
+            is_given = False
+        if is_given:
+            return self._follow(path, origin, place)
+        return Given(None, origin) if default is None else self._default(default, origin, place)
+
+    def _format(self, arguments: str, origin: Origin, place: Place) -> Given:
+        path, spec = references.split_argument(arguments)
+        if spec is None:
+            raise _Unresolved("${format:...} takes a path and a format, as in ${format:optim.lr,.0e}")
+        if any(len(digits) > 4 or int(digits) > _WIDEST for digits in re.findall(r"\d+", spec)):
+            raise _Unresolved(f"a format may be at most {_WIDEST:,} characters wide")
+        value = self._operand(
+            path[2:-1] if path.startswith("${") and path.endswith("}") else path, origin, place
+        )
+        data = value if isinstance(value, (datetime.date, datetime.time)) else ANY.dump(value)
+        if not isinstance(data, (str, int, float, datetime.date, datetime.time)):
+            raise _Unresolved(f"{shown(path)} cannot be formatted; refer to a number, a date or some text")
+        try:
+            return Text(format(data, spec[1:-1] if _is_quoted(spec) else spec), origin, is_quoted=True)
+        except (ValueError, OverflowError) as error:
+            raise _Unresolved(f"{shown(data)} cannot be formatted as {shown(spec)}: {error}") from None
+
+    def _calc(self, expression: str, origin: Origin, place: Place) -> Given:
+        from cfgutil._config.engine.resolve.arithmetic import calculate
+
+        start = f"{shown('${calc:' + expression + '}')} cannot be calculated"
+        try:
+            pieces: list[Any] = list(references.split(expression))
+            for index, piece in enumerate(pieces):
+                if isinstance(piece, references.Reference):
+                    pieces[index] = _number(piece, self._operand(piece, origin, place))
+            return Kept(calculate(pieces), origin)
+        except ValueError as error:
+            raise _Unresolved(f"{start}: {error}") from None
+
+    def _operand(self, reference: str, origin: Origin, place: Place) -> object:
+        """Text from the environment has no type, so it is a number if it reads as one."""
+        given = self._follow(reference, origin, place)
+        if not isinstance(given, Text) or (given.is_quoted and not reference.lstrip().startswith("format")):
+            return as_python(given.value)
+        readings = (scalars.read_digits(given.value), scalars.read_float(given.value), given.value)
+        return next(reading for reading in readings if reading is not None)
+
+    def _default(self, default: str, origin: Origin, place: Place) -> Given:
         if default and default in scalars.YAML_NULLS:
             return Given(None, origin)
-        is_quoted = re.fullmatch(scalars.QUOTED, default) is not None
+        is_quoted = _is_quoted(default)
         written = default[1:-1] if is_quoted else default
         text = Text(written, origin, is_quoted=is_quoted, is_flag=True, references=True)
         return self._value_of(text, ANY, place) if text.has_reference else text
 
-    def _find(self, reference: str, place: Place) -> Place:
+    def _keys_of(self, reference: str, place: Place) -> Keys:
+        """With one dot a path starts at what holds the reference, and each further dot goes up one level."""
+        path = reference.strip().lstrip(".")
+        dots = len(reference.strip()) - len(path)
         try:
-            keys = paths.split(reference.strip())
+            keys = paths.split(path)
         except ValueError:
-            raise _Unresolved(f"{shown('${' + reference + '}')} is not a full path; {_AS_TEXT}") from None
-        target = self._top
-        for key in keys:
-            self._uncover(target)
-            if isinstance(target.given.value, Failed):
-                raise _BadTarget(*target.given.value.notes)
-            child = target.child(key)
-            if child is None:
-                raise _Unresolved(f"${{{reference}}} refers to no value; {self._hint(reference)}{_AS_TEXT}")
-            target = child
+            raise _Unresolved(f"{shown('${' + reference + '}')} is not a path; {_AS_TEXT}") from None
+        if dots > len(place.keys):
+            raise _Unresolved(f"{shown('${' + reference + '}')} goes up past the top of the config")
+        start = place.keys[:-dots] if dots else ()
+        if dots == 1 and scalars.read_digits(keys[0]) is None:  # A name is no item, so a list is passed over.
+            while start and type(place.keys[len(start)]) is int:
+                start = start[:-1]
+        return (*start, *keys)
+
+    def _find(self, reference: str, keys: Keys, place: Place) -> Place:
+        target = self._place_at(keys) or self._place_at(self._moved(keys))
+        if target is None:
+            raise _NoValue(f"${{{reference}}} refers to no value; {self._hint(keys)}{_AS_TEXT}")
         if target.secret and not place.secret:
             raise _Unresolved(f"${{{reference}}} is a secret, which only another secret may refer to")
         return target
 
-    def _hint(self, reference: str) -> str:
+    def _place_at(self, keys: Keys) -> Place | None:
+        target: Place | None = self._top
+        for key in keys:
+            if target is None:
+                break
+            self._uncover(target)
+            if isinstance(target.given.value, Failed):
+                raise _BadTarget(*target.given.value.notes)
+            target = target.child(key)
+        return target
+
+    def _moved(self, keys: Keys) -> Keys:
+        from cfgutil._schema.options import moves_in
+
+        for old, new in moves_in(self._root).items():
+            if keys[: len(old)] == old and len(new) == 1:
+                return (*new[0], *keys[len(old) :])
+        return keys
+
+    def _hint(self, keys: Keys) -> str:
         from cfgutil._schema.suggestions import Suggestions
 
-        near = Suggestions(self._root).nearest_path(paths.split(reference.strip()))
-        return f"did you mean ${{{near}}}? If not, " if near and near != reference else ""
+        near = Suggestions(self._root).nearest_path(keys)
+        return f"did you mean ${{{near}}}? If not, " if near and near != paths.join(keys) else ""
 
     def _build(self, target: Place) -> object:
         if target not in self._built:
@@ -182,6 +276,16 @@ class _Resolver:
         if problems:
             raise _BadTarget(*problems)
         return value
+
+
+def _is_quoted(text: str) -> bool:
+    return re.fullmatch(scalars.QUOTED, text) is not None
+
+
+def _number(reference: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
+        raise ValueError(f"${{{reference}}} is {shown(value)}, which is no number")
+    return value
 
 
 def _reused(origin: Origin) -> Origin:

@@ -26,22 +26,6 @@ RUN_CONFIG = "config.yaml"
 _VALUES_A_FILE = 500  # What an include costs by itself, so that empty files cannot multiply without end.
 
 
-def read_file(source: str | os.PathLike[str], problems: list[Problem], references: bool) -> Files:
-    """Read a file of any kind, and add what is wrong with it to `problems`."""
-    name = _file_in(os.fspath(source))
-    files = Files(problems, references)
-    python = split_python(name)
-    if python is None:
-        files.add(name, (), None)
-        _warn_of_partials(name, files.partials)
-        return files
-    try:
-        files.mappings.append(Given(read_python(*python), Origin("script", name)))
-    except Unreadable as error:
-        files.fail(error.message, Origin("file", python[0] if error.line else name, error.line))
-    return files
-
-
 def read_record(name: str, text: str | None = None, references: bool = True) -> Files:
     """Read a file that cfgutil has written, or the `text` that it would have. Raises `ConfigError`."""
     files = Files([], references)
@@ -54,14 +38,15 @@ def read_record(name: str, text: str | None = None, references: bool = True) -> 
 
 def read_plain(path: str | os.PathLike[str]) -> dict[Any, Any]:
     """A data file as plain data, with no class to go by: mappings merge, and references stay as text."""
-    return read_record(_file_in(os.fspath(path)), references=False).plain()
+    return read_record(file_in(os.fspath(path)), references=False).plain()
 
 
 def read_untyped(path: str | os.PathLike[str]) -> object:
     """What a file of any kind holds, with no class to go by."""
     if split_python(os.fspath(path)) is None:
         return read_plain(path)
-    files = read_file(path, [], references=False)
+    files = Files([], references=False)
+    files.add_any(os.fspath(path))
     if files.problems:
         raise ConfigError(os.fspath(path), files.problems)
     return files.mappings[0].value
@@ -75,9 +60,7 @@ class Files(Reading):
         self._seen: set[str] = set()
         self.mappings: list[Given] = []
         self.is_complete = True
-        self.records: dict[
-            str, str | None
-        ] = {}  # The files known to be ours, with their text if it is at hand.
+        self.records: dict[str, str | None] = {}  # The files that we wrote, with their text if it is at hand.
         self.partials: dict[str, Any] = {}  # What a run has noted of values that no file can give, by path.
 
     def plain(self) -> dict[Any, Any]:
@@ -85,6 +68,22 @@ class Files(Reading):
         for mapping in self.mappings:
             _update(data, _plain(mapping))
         return data
+
+    def add_any(self, source: str, waiting: tuple[str, ...] = (), named_at: Origin | None = None) -> None:
+        """Add a data file, a run's folder or a Python file. The program names it, so it may be run."""
+        name = file_in(source)
+        python = split_python(name)
+        if python is None:
+            self.add(name, waiting, named_at)
+            _warn_of_partials(name, self.partials)
+            return
+        try:
+            self.mappings.append(Given(read_python(*python), Origin("script", name)))
+        except Unreadable as error:
+            self.fail(error.message, Origin("file", python[0] if error.line else name, error.line))
+
+    def add_base(self, base: Text, waiting: tuple[str, ...]) -> None:
+        self.add(file_in(storage.beside(waiting[-1], base.value)), waiting, base.origin)
 
     def add(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> None:
         """Add a file after its bases. One that two files share comes once, so it does not undo the first."""
@@ -100,7 +99,7 @@ class Files(Reading):
         noted = _plain(entries.pop(PARTIALS, Given({}, origin)))
         self.partials |= noted if isinstance(noted, dict) else {}
         for base in self._bases(entries.pop(BASE, None)):
-            self.add(storage.beside(name, base.value), (*waiting, name), base.origin)
+            self.add_base(base, (*waiting, name))
         self.mappings.append(Given(entries, origin))
 
     def fail(self, message: str, origin: Origin | None) -> None:
@@ -155,12 +154,16 @@ class Files(Reading):
         return []
 
 
-def _file_in(name: str) -> str:
+def file_in(name: str) -> str:
     """A run's folder stands for the config that the run has saved."""
     saved = os.path.join(name, RUN_CONFIG)
     if storage.is_url(name):
-        return name if storage.extension_of(name) in (".yaml", ".yml", ".json", ".toml", ".py") else saved
+        return name if is_config_name(name) else saved
     return saved if name and os.path.isfile(os.path.expanduser(saved)) else name
+
+
+def is_config_name(name: str) -> bool:
+    return storage.extension_of(name) in (".yaml", ".yml", ".json", ".toml") or split_python(name) is not None
 
 
 def _warn_of_partials(name: str, partials: dict[str, Any]) -> None:
