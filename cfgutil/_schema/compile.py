@@ -28,6 +28,7 @@ from cfgutil._schema.nodes.sections import Section, is_protocol
 from cfgutil._schema.nodes.unions import Union
 from cfgutil._schema.schema import Field, Schema
 from cfgutil._support.extras import loaded
+from cfgutil._support.text import shown
 
 T = TypeVar("T")
 
@@ -35,6 +36,8 @@ _NULL = Null()
 _LEAVES: dict[object, Node] = {bool: Bool(), int: Int(), float: Float(), str: Str(), type(None): _NULL}
 _SCHEMAS: dict[object, Schema] = {}
 _UNRESOLVED: list[Unresolved] = []
+_ABOUT_MISSING = "; correct the name, or import it outside `if TYPE_CHECKING`"
+_ABOUT_NO_TYPE = "; write one such as list[int] or np.ndarray, or Any"
 _QUALIFIERS = ("Final", "Required", "NotRequired", "ReadOnly")
 
 
@@ -117,7 +120,9 @@ def _fields(kind: Kind, arguments: tuple[Node, ...], fields: list[Declared]) -> 
         compiler = _Compiler(declared.owner, variables, declared.default, declared.factory, kind)
         node = compiler.field_node(declared.annotation)
         _UNRESOLVED.extend(compiler.unresolved)
-        yield Field(declared, node, [name.text for name in compiler.unresolved])
+        gaps = [f"{name.text} in its annotation is not found{_ABOUT_MISSING}" for name in compiler.unresolved]
+        gaps += [f"{name} in its annotation is no type{_ABOUT_NO_TYPE}" for name in compiler.not_types]
+        yield Field(declared, node, list(dict.fromkeys(gaps)))
 
 
 def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[object, Node]]:
@@ -181,6 +186,7 @@ class _Compiler:
         self._kind = kind
         self._open_aliases: list[object] = []
         self.unresolved: list[Unresolved] = []
+        self.not_types: list[str] = []
 
     def field_node(self, annotation: object) -> Node:
         node = self._by_default(self.node(annotation))
@@ -214,6 +220,19 @@ class _Compiler:
         for attribute in ("type", "__supertype__", "__value__"):  # InitVar, NewType and `type X = ...`.
             if hasattr(type(annotation), attribute) or attribute in getattr(annotation, "__dict__", ()):
                 return self._of_alias(annotation, _attribute(annotation, attribute))
+        return self._of_special(annotation)
+
+    def _of_special(self, annotation: object) -> Node:
+        """What is no class, nor made of classes. The functions `any` and `callable` are common slips."""
+        name = _name_of(annotation)
+        if name == "Self" and isinstance(self._owner, type):
+            return self.node(self._owner)
+        if name == "LiteralString":
+            return _LEAVES[str]
+        if annotation is callable:
+            return self.node(abc.Callable)
+        if annotation is not any and name not in ("Any", "Final"):
+            self.not_types.append(name or shown(annotation))
         return ANY
 
     def _of_alias(self, alias: object, annotation: object) -> Node:
@@ -252,7 +271,7 @@ class _Compiler:
             node = self._of_alias(origin, _attribute(origin, "__value__"))
             self._variables = outer
             return node
-        return ANY
+        return self._of_special(annotation)
 
     def _of_class(self, cls: type, arguments: tuple[Any, ...]) -> Node:
         if cls in (Any, object, dataclasses.InitVar):
@@ -266,7 +285,7 @@ class _Compiler:
                 return node
         if kind:
             return self._of_config_class(kind, arguments)
-        node = self._of_container(cls, arguments)
+        node = self._of_container(cls, _arguments_of(cls, arguments))
         if node:
             return node
         parser = self._kind and self._kind.parser_of(cls)
@@ -339,11 +358,12 @@ class _Compiler:
         return None
 
     def _list_maker(self, cls: type) -> type | None:
-        if cls in (list, tuple, set, frozenset, collections.deque):
+        is_plain_subclass = issubclass(cls, list) and cls.__init__ is list.__init__
+        if cls in (tuple, set, frozenset, collections.deque) or is_plain_subclass:
             return cls
         if cls in (abc.Set, abc.MutableSet):
             return frozenset if isinstance(self._default, frozenset) else set
-        if cls in (abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable):
+        if cls in (abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable, abc.Reversible):
             return tuple if isinstance(self._default, tuple) or self._factory is tuple else list
         return None
 
@@ -375,6 +395,21 @@ class _Compiler:
         if like is None and callable(default):
             like = self._named(abc.Callable, ())
         return Like(like, ANY) if like else node
+
+
+def _name_of(annotation: object) -> str:
+    name = getattr(annotation, "__name__", "")
+    return name if isinstance(name, str) else ""
+
+
+def _arguments_of(cls: type, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A container's arguments, which `class Sizes(list[int])` gives to its base."""
+    if cls is collections.Counter and arguments:
+        return arguments[0], int | float
+    for base in () if arguments else getattr(cls, "__orig_bases__", ()):
+        if isinstance(typing.get_origin(base), type) and issubclass(typing.get_origin(base), abc.Collection):
+            return typing.get_args(base)
+    return arguments
 
 
 def _attribute(alias: object, name: str) -> object:

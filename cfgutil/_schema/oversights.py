@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
 
+from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.classes.kind import Declared
 from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.equality import same
 from cfgutil._support.text import shown
 
+if TYPE_CHECKING:
+    from cfgutil._schema.schema import Field
 
-def oversights_of(cls: type, fields: Iterable[Declared]) -> dict[str, str]:
-    """A message for each field whose new default in a subclass has no effect, and for each lost field."""
-    declared = {field.name: field for field in fields}
-    oversights: dict[str, str] = {}
+
+def oversights_of(cls: type, fields: Collection[Field]) -> dict[str, str]:
+    """A message for each default that is not what it seems, and for each field that is lost."""
+    declared = {field.name: field.declared for field in fields}
+    about_defaults = {field.name: _about_odd_default(field) for field in fields if field.has_odd_default()}
+    oversights = {name: message for name, message in about_defaults.items() if message}
     for position, base in enumerate(cls.__mro__):
         is_decorated = not {"__dataclass_fields__", "__attrs_attrs__"}.isdisjoint(vars(base))
         if not is_decorated and "__init__" in vars(base):  # The class sees to its values itself.
@@ -25,6 +31,23 @@ def oversights_of(cls: type, fields: Iterable[Declared]) -> dict[str, str]:
             lost = f"is no field, since {cls.__name__} lacks @dataclass; decorate it"
             oversights |= dict.fromkeys(_own_fields(cls) - cls.__dataclass_fields__.keys(), lost)
     return dict(sorted(oversights.items()))
+
+
+def _about_odd_default(field: Field) -> str:
+    value: Any = field.value
+    if isinstance(value, tuple):
+        return (
+            f"has the tuple {shown(value)} for its default; remove the comma"
+            if field.node.holds(value[0])
+            else ""
+        )
+    section, name = field.node.as_section, value.__name__
+    is_section = (
+        section is not None and is_config_class(value) and section.schema_of(value) in section.variants()
+    )
+    if is_section or (value is list and field.node.as_list) or (value is dict and field.node.as_dict):
+        return f"has the class {name} itself for its default; write field(default_factory={name})"
+    return ""
 
 
 def _is_new_default(cls: type, field: Declared) -> bool:

@@ -17,13 +17,13 @@ from cfgutil._schema.nodes.sections import is_concrete
 class Field:
     """One argument of a class's constructor."""
 
-    def __init__(self, declared: Declared, node: Node, unresolved: Sequence[str] = ()) -> None:
+    def __init__(self, declared: Declared, node: Node, gaps: Sequence[str] = ()) -> None:
         self.name = declared.name
         self.node = node
         self.declared = declared
-        self.unresolved = unresolved  # The parts of the annotation that count as `Any` for want of a name.
+        self.gaps = gaps  # Why some parts of the annotation count as `Any`, and what to do.
         self.choices = declared.metadata.get("choices")
-        self.exact = frozenset() if unresolved or self.choices is not None else node.exact
+        self.exact = frozenset() if gaps or self.choices is not None else node.exact
         self.verbatim = frozenset() if node.secret else node.verbatim
         self.is_marked_required = means_no_default(declared.default)
         self.value = ABSENT if self.is_marked_required else declared.default
@@ -37,6 +37,13 @@ class Field:
             self.factory = None
 
         self.has_default = self.value is not ABSENT or self.factory is not None
+
+    def has_odd_default(self) -> bool:
+        """Whether the default is a class, or one item in a tuple, where the type takes no such thing."""
+        value = self.value
+        if isinstance(value, tuple):
+            return len(value) == 1 and not self.node.takes_list and not self.node.holds(value)
+        return isinstance(value, type) and not self.node.holds(value)
 
     def default(self) -> object:
         """The declared value or the factory's, which may be shared. ABSENT if there is neither."""
@@ -123,12 +130,13 @@ class Schema:
 
     @functools.cached_property
     def oversights(self) -> dict[str, str]:
-        """What a subclass writes that looks like a default or a field, and is none, by that name."""
-        if self.kind.shape != "object" or self.cls.__bases__ == (object,):
+        """The slips in the class's definition, by the name of the field."""
+        is_subclass = self.kind.shape == "object" and self.cls.__bases__ != (object,)
+        if not is_subclass and not any(field.has_odd_default() for field in self.fields.values()):
             return {}
         from cfgutil._schema.oversights import oversights_of
 
-        return oversights_of(self.cls, [field.declared for field in self.stored.values()])
+        return oversights_of(self.cls, self.stored.values())
 
     def field(self, key: object) -> Field | None:
         """The field that has this name, alias or old name."""

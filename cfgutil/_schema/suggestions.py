@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.given import HYDRA_TAG, TAG, Keys
+from cfgutil._schema.nodes.node import PLAIN
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import options_of
 from cfgutil._schema.schema import Schema
@@ -36,6 +38,8 @@ class Suggestions:
             return _OTHER_TOOLS[keys[0]]
         if keys[0] in schema.oversights:
             return schema.oversights[keys[0]]
+        if _is_unannotated(schema, keys[0]):
+            return f"unknown key; {schema.cls.__name__} has it with no annotation, so it is no field"
         others = section.fitting(keys[:1]) if section.may_vary() else []
         if others:
             names = " or ".join(map(section.tag_of, others))
@@ -71,3 +75,9 @@ class Suggestions:
             return None
         alike.sort(key=lambda other: (-len(set(other.split(".")) & set(keys)), other.count(".")))
         return " or ".join(alike[:2]) or None
+
+
+def _is_unannotated(schema: Schema, key: object) -> bool:
+    return type(vars(schema.cls).get(str(key))) in PLAIN - {type(None)} and key not in annotations_of(
+        schema.cls
+    )

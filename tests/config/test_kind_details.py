@@ -50,7 +50,7 @@ def test_field_gives_the_default_the_doc_and_the_bounds(define, capsys):
     assert flags(C, "tags+=b").tags == ["a", "b"]
     assert set(problems_of(flags, C, "lr=0", "tags=a,b,c")) == {"lr", "tags"}
     assert "pattern" in problems_of(flags, C, "name=A1")["name"]
-    assert "--config.lr float = 0.1 The size of a step." in " ".join(help_of(C, capsys).split())
+    assert "--config.lr float = 0.1 (above 0) The size of a step." in " ".join(help_of(C, capsys).split())
     assert cfgutil.json_schema(C)["properties"]["lr"]["anyOf"][0]["exclusiveMinimum"] == 0
 
 

@@ -5,6 +5,7 @@ import enum
 import functools
 import os
 import types
+import typing
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, make_dataclass
@@ -312,3 +313,63 @@ def test_each_of_many_typos_gets_a_suggestion_and_a_huge_key_is_cut():
     with pytest.raises(cfgutil.ConfigError) as caught:
         cfgutil.load(Train, {"k" * 2**20: 1})
     assert len(str(caught.value)) < 400
+
+
+@pytest.mark.parametrize("annotation", [[int], (int, int), 3, os.getcwd, os, typing.Optional])
+def test_an_annotation_that_is_no_type_warns(annotation):
+    assert "in its annotation is no type" in warned(flags, holding(annotation), "x=1")[1]
+
+
+class Widths(list[int]):
+    pass
+
+
+class Scales(dict[str, float]):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("annotation", "text", "expected"),
+    [
+        (any, "1", 1),
+        (typing.LiteralString, "010", "010"),
+        (typing.Reversible[int], "1,2", [1, 2]),
+        (Widths, "1e3", Widths([1000])),
+        (Scales, "{a: 1}", Scales(a=1.0)),
+        (collections.Counter[str], "{1: 2}", collections.Counter({"1": 2})),
+        (Mode, "Mode.FIXED", Mode.FIXED),
+    ],
+)
+def test_rarer_annotations_are_read_too(annotation, text, expected):
+    value = flags(holding(annotation), f"x={text}").x
+    assert (type(value), repr(value)) == (type(expected), repr(expected))
+
+
+def test_self_is_the_class():
+    cls = holding(typing.Self | None, None)
+    assert flags(cls, "x.x=None") == cls(cls())
+
+
+@pytest.mark.parametrize(
+    ("cls", "advice"),
+    [
+        (holding(float, (0.1,)), "remove the comma"),
+        (holding(Opt, Opt), "default_factory=Opt"),
+        (holding(list[int], list), "default_factory=list"),
+    ],
+)
+def test_a_slip_in_a_default_warns(cls, advice):
+    assert advice in warned(cfgutil.load, cls)[1]
+
+
+def test_common_slips_are_named(write):
+    class Bare:
+        lr: float = 0.1
+
+    loose = make_dataclass("Loose", [], namespace={"lr": 0.1})
+    assert "no annotation" in problems_of(flags, loose, "lr=1")["lr"]
+    assert "@dataclass" in problems_of(flags, holding(Bare, factory=Bare), "x.lr=1")["x"]
+    assert "space after" in problems_of(cfgutil.load, Train, write("opt:\n  lr:1"))["opt"]
+    assert "space after" in problems_of(cfgutil.load, holding(Any), write("x: {a:1}"))[""]
+    assert "Markdown" in problems_of(cfgutil.load, Train, write("```json\n{}\n```", "c.json"))[""]
+    assert "${env:HOME}" in problems_of(cfgutil.load, Train, write("name: ${HOME}/a"))["name"]

@@ -23,8 +23,7 @@ from cfgutil._schema.options import Option, nodes_along, options_of
 from cfgutil._schema.syntax import paths
 
 _FILES_HELP = (
-    "A YAML, JSON, TOML or Python file, or a run. Repeat it to lay one over another."
-    " Dotted flags win over files."
+    "A YAML, JSON, TOML or Python file. Repeat it to lay one over another. Dotted flags win over files."
 )
 PRINT_HELP = "Print the final config as YAML, with where each value came from, and exit."
 

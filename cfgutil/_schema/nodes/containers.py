@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence, Set
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -80,7 +80,8 @@ class ListOf(Node):
             value = unfolded.value
         if is_array(value) and getattr(value, "ndim", 0) > 0:
             value = value.tolist()
-        if isinstance(value, Set) and not (self.is_unordered or type(value) in self.kept_classes):
+        has_no_order = isinstance(value, Set) and not isinstance(value, KeysView)
+        if has_no_order and not (self.is_unordered or type(value) in self.kept_classes):
             raise Mismatch("; a set has no order")
         if not is_list_like(value):
             raise Mismatch

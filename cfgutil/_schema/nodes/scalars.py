@@ -211,6 +211,8 @@ class Member(Choice):
 
     def find(self, value: object) -> object:
         member = super().find(value)
+        if member is ABSENT and isinstance(value, str):  # `str` and OmegaConf write `Mode.AUTO`.
+            member = super().find(value.removeprefix(f"{self._cls.__name__}."))
         if member is not ABSENT or not issubclass(self._cls, enum.Flag) or not isinstance(value, str):
             return member
         parts: list[Any] = [Choice.find(self, part) for part in value.split("|") if part != "0"]

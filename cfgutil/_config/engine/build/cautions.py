@@ -26,10 +26,8 @@ def read_with_caution(field: Field, read: Reader, given: object) -> object:
 
 
 def _cautions(field: Field, value: object) -> Iterator[Note]:
-    if field.unresolved:
-        names = " and ".join(dict.fromkeys(field.unresolved))
-        advice = "correct the name, or import it outside `if TYPE_CHECKING`"
-        yield local_note(f"is not checked, since {names} in its annotation is not found; {advice}", "warning")
+    if field.gaps:
+        yield local_note(f"is not checked, since {field.gaps[0]}", "warning")
     if isinstance(field.choices, Iterable) and not isinstance(field.choices, (str, Iterator)):
         yield from _not_among(list(field.choices), value)
 

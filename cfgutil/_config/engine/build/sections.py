@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import functools
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -24,6 +25,7 @@ from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.copying import copy_of, copy_values
+from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.errors import ConfigError
 from cfgutil._schema.given import ABSENT, BareKey, BareList, Given, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.containers import is_list_like
@@ -79,8 +81,12 @@ def section_reader(section: Section, readers: Readers) -> Reader:
 def hint_for(section: Section, value: Any) -> str:
     if section.takes_list and is_list_like(value):
         return f", which has {len(value)}"
+    if isinstance(value, dict) and not section.variants() and annotations_of(section.roots[0].cls):
+        return f"; to give its fields, decorate {section.name} with @dataclass"
     if not isinstance(value, str):
         return ""
+    if re.match(r"\w+:[^\s/]", value):
+        return "; in YAML, put a space after the colon"
     if section.presets():
         from cfgutil._schema.presets import about_presets
 
@@ -206,7 +212,7 @@ class _Builder:
         read = self._readers.of(field.node) if is_given else self._readers.of_plain(field.node)
         if field.has_default and field.node.prefers_default:
             read = functools.partial(_read_or_default, field, read, self._readers)
-        if field.unresolved or field.choices is not None:
+        if field.gaps or field.choices is not None:
             from cfgutil._config.engine.build.cautions import read_with_caution
 
             read = functools.partial(read_with_caution, field, read)

@@ -266,6 +266,8 @@ class _Resolver:
     def _hint(self, keys: Keys) -> str:
         from cfgutil._schema.suggestions import Suggestions
 
+        if len(keys) == 1 and keys[0].isupper():
+            return f"for an environment variable write ${{env:{keys[0]}}}. If it is none, "
         near = Suggestions(self._root).nearest_path(keys)
         return f"did you mean ${{{near}}}? If not, " if near and near != paths.join(keys) else ""
 

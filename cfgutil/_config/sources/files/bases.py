@@ -138,6 +138,8 @@ class Files(Reading):
         parse = _parser_for(origin.name)
         text = self.records.get(origin.name) or storage.read_text(origin.name)
         refuse_crowded(text)
+        if text.lstrip().startswith("```"):
+            raise Unreadable("the file starts with Markdown's ```; remove the lines that have it", 1)
         include = functools.partial(self._include, (*waiting, origin.name))
         try:
             return parse(text, Document(origin, depth, self, include))

@@ -126,8 +126,9 @@ class _Reader:
             return self._document.text(value, origin, quoted)
         self._budget.spend(1, 0, line)
         self._descend(depth + 1, _line(event))
-        is_list = type(event) is yaml.SequenceStartEvent
-        return Given(self._list(keys, depth + 1) if is_list else self._mapping(keys, depth + 1), origin)
+        if type(event) is yaml.SequenceStartEvent:
+            return Given(self._list(keys, depth + 1), origin)
+        return Given(self._mapping(keys, depth + 1, bool(event.flow_style)), origin)
 
     def _descend(self, depth: int, line: int) -> None:
         if depth > MAX_DEPTH:
@@ -152,7 +153,7 @@ class _Reader:
             items.append(self._value(event, 0, (*keys, len(items)), depth))
         return items
 
-    def _mapping(self, keys: Keys, depth: int) -> dict[str, Given]:
+    def _mapping(self, keys: Keys, depth: int, is_inline: bool) -> dict[str, Given]:
         entries: dict[str, Given] = {}
         merged: dict[str, Given] = {}
         lines: dict[str, int] = {}
@@ -161,6 +162,8 @@ class _Reader:
             given = self._value(self._next(), line, (*keys, key), depth)
             if type(given) is Blank and key.isdigit() and _follows_number(entries, event):
                 raise Unreadable(f"bad YAML: a comma splits a number{DECIMAL_COMMA}", line)
+            if type(given) is Blank and is_inline and not getattr(event, "style", None) and ":" in key:
+                raise Unreadable("bad YAML: a key needs a space after its colon", line)
             if key == "<<" and not getattr(event, "style", None):
                 _merge_into(merged, given, line)
             elif key in lines:
