@@ -78,6 +78,15 @@ def test_a_hydra_target_is_a_tag_and_imports_nothing(write):
     assert "this" not in sys.modules
 
 
+def test_a_target_chooses_the_class_that_builds_it(write):
+    def cosine(peak: float = 1.0): ...
+
+    class Schedule(cfgutil.Builds, target=cosine): ...
+
+    cls = holding(Url | Schedule, factory=Url)
+    assert cfgutil.load(cls, write("x: {_target_: lab.cosine, peak: 2}")).x == Schedule(peak=2)
+
+
 def test_a_target_that_classes_declare_chooses_among_them(write):
     @dataclass
     class AdamConfig:

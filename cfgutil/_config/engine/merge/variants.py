@@ -61,7 +61,16 @@ def _by_target(section: Section, target: object) -> Schema | None:
         matching = [schema for schema in declaring if schema.fields[HYDRA_TAG].value == target]
         return matching[0] if len(matching) == 1 else None
     parts = target.split(".")
+    builders = [schema for schema in section.variants() if _name_built_by(schema) == parts[-1]]
+    if len(builders) == 1:
+        return builders[0]
     return next(filter(None, (section.find(".".join(parts[cut:])) for cut in range(len(parts)))), None)
+
+
+def _name_built_by(schema: Schema) -> str | None:
+    """The name of the function or class that a `Builds` class calls."""
+    target = getattr(schema.cls, "_builds_target", None)
+    return getattr(target.source, "__name__", None) if target else None
 
 
 def takes_keys(schema: Schema, keys: Sequence[object]) -> bool:
