@@ -88,11 +88,20 @@ def test_what_is_in_a_list_keeps_its_class(change):
 def test_files_and_python_are_checked_as_flags_are(write):
     cls = holding(ConfigDict)
     base = write("x: {width: 8, name: a}", "base.yaml")
-    assert cfgutil.load(cls, base, write("x.name: 1.10")).x.name == "1.10"
+    assert cfgutil.load(cls, base, write("x.name: '1.10'")).x.name == "1.10"
     assert problems_of(cfgutil.load, cls, base, {"x.width": "1O"}).keys() == {"x.width"}
     assert "from str to int" in warned(cfgutil.load, cls, base, {"x.name": 3})[1]
     assert problems_of(cfgutil.load, cls, {"x": model()}, {"x.depth": "deep"}).keys() == {"x.depth"}
     assert cfgutil.load(cls, base, {"x": {"other": 1}}).x.to_dict() == {"other": 1}
+
+
+@pytest.mark.parametrize(("text", "expected"), [("false", False), ("8", 8), ("1e-3", 1e-3)])
+def test_a_files_number_or_bool_does_not_become_text(write, text, expected):
+    cls = holding(ConfigDict, factory=model)
+    cfg, message = warned(cfgutil.load, cls, write(f"x.name: {text}"))
+    assert_same(cfg.x.name, expected)
+    assert "changes from str" in message
+    assert cfgutil.load(cls, write("x.name: no")).x.name == "no"
 
 
 def linked():

@@ -43,6 +43,12 @@ def test_a_files_keys_choose_the_most_basic_class_that_fits(text, name, write):
     assert message.startswith("x: is taken for Hf, by its keys; add `_type_: Hf` to say so")
 
 
+def test_the_warning_names_the_file_that_lacks_the_tag(write):
+    cfg, message = warned(cfgutil.load, DATA, write("x: {id: a}"), {"x": "Hf"})
+    assert cfg.x == Hf("a")
+    assert message.endswith("(c.yaml:1)")
+
+
 def test_keys_choose_among_subclasses_and_where_there_is_no_default(write):
     assert warned(cfgutil.load, DATA, write("x: {id: a, buffer: 1}"))[0].x == Streamed("a", "", 1)
     assert warned(cfgutil.load, holding(list[Url | Hf]), write("x: [{id: a}]"))[0].x == [Hf("a")]

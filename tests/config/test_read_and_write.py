@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import InitVar, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import pytest
 from omegaconf import OmegaConf
@@ -64,6 +64,35 @@ class Seeded:
 def test_save_says_what_will_not_load_back(cfg, name, expected, tmp_path):
     assert warned(cfgutil.save, cfg, tmp_path / name)[1].startswith(expected)
     assert (tmp_path / name).exists()
+
+
+def test_save_warns_of_a_default_that_will_be_altered_again(tmp_path):
+    cfg = holding(Doubling, factory=lambda: Doubling(0.3))()
+    assert warned(cfgutil.save, cfg, tmp_path / "c.yaml")[1].startswith("x.lr: will not load back")
+
+
+def test_what_does_load_back_is_written_quietly(tmp_path):
+    @dataclass
+    class Account:
+        token: Annotated[str, cfgutil.Secret] = ""
+
+    @dataclass
+    class Loose:
+        size: int = 1
+
+        @classmethod
+        def from_dict(cls, values):
+            return cls(**values)
+
+    assert cfgutil.to_args(holding(Any, factory=Account)()) == []
+    cfg = holding(Loose)(Loose("auto"))
+    cfgutil.save(cfg, tmp_path / "c.yaml")
+    assert cfgutil.load(type(cfg), tmp_path / "c.yaml") == cfg
+
+
+def test_text_for_a_named_tuple_is_told_to_use_brackets():
+    cls = holding(NamedTuple("Shape", [("height", int), ("width", int)]))
+    assert problems_of(cfgutil.load, cls, {"x": "3x2"})["x"].endswith("; write a list in brackets")
 
 
 def test_to_args_says_so_too():

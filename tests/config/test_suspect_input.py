@@ -230,6 +230,26 @@ class Lion:
     wd: float = 0.0
 
 
+def test_a_reset_to_the_same_value_is_quiet(tmp_path):
+    @dataclass
+    class Plain:
+        betas: tuple[float, float] = (0.9, 0.99)
+        scales: dict[str, float] = field(default_factory=dict)
+        inner: Opt = field(default_factory=Opt)
+        out: Path = Path("a")
+
+    @dataclass
+    class Fused(Plain):
+        pass
+
+    cls, saved = holding(Plain | Fused, factory=Plain), tmp_path / "c.yaml"
+    cfgutil.save(cls(), saved)
+    assert cfgutil.load(cls, saved, {"x": "Fused"}).x == Fused()
+    for path, value in {"betas": [0.9, 0.5], "scales.a": 1, "inner.lr": 7, "out": "b"}.items():
+        _, message = warned(cfgutil.load, cls, saved, {f"x.{path}": value}, {"x": "Fused"})
+        assert message.startswith(f"x.{path.partition('.')[0]}: is reset")
+
+
 def test_a_value_that_a_change_of_class_resets_warns(write):
     cls = holding(Opt | Lion | Sgd, factory=Opt)
     base = f"--config={write('x: {lr: 0.5, wd: 0}')}"

@@ -1,7 +1,7 @@
 """A section may be one of several classes. Only a tag changes which."""
 
 import abc
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import InitVar, dataclass, field, make_dataclass
 from typing import Any, Literal, Protocol
 
 import pytest
@@ -84,6 +84,24 @@ def test_an_unknown_class_is_one_problem():
         "x": "expected one of Opt, Sgd; got 'Sdg'; did you mean Sgd?"
     }
     assert problems_of(flags, EITHER, "x=Sdg", "x.momentum=1").keys() == {"x"}
+
+
+def test_naming_the_class_that_a_section_has_does_not_construct_it_again():
+    @dataclass
+    class Scaled:
+        lr: float = 1.0
+        factor: InitVar[int] = 2
+        used: int = field(init=False)
+
+        def __post_init__(self, factor):
+            self.lr *= factor
+            self.used = factor
+
+    cls = holding(Scaled | Sgd, factory=lambda: Scaled(factor=7))
+    before = cls()
+    for cfg in (flags(cls, "x=scaled"), cfgutil.override(before, {"x": {"_type_": "Scaled"}})):
+        assert (cfg.x.lr, cfg.x.used) == (7, 7)
+        assert cfg.x is not before.x
 
 
 def test_a_change_of_class_drops_what_earlier_layers_set():

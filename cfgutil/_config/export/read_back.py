@@ -52,7 +52,7 @@ def warn_if_different(cfg: object, default: Sequence[Given], layers: Sequence[La
     if refused:
         return _tell(refused, source)
     changes = differences(before, flattened(_Observed().plain(dumped(again))))
-    changed = flattened(_WithoutDefaults().plain(dump)) if changes else {}
+    changed = flattened(_WithoutLooseDefaults().plain(dump)) if changes else {}
     return _tell(
         view.reasons({path: pair for path, pair in changes.items() if path in changed}, source), source
     )
@@ -85,8 +85,12 @@ class _Observed(Faithful):
         return reasons
 
     def section(self, data: Fields, keys: Keys, default: Default | None) -> dict[str, Any]:
-        self.may_alter |= may_alter_fields(data.schema)
-        return super().section(data, keys, default)
+        self.may_alter |= may_alter_fields(data.schema) or bool(keys and data.schema.from_dict)
+        known = len(self.secrets)
+        result = super().section(data, keys, default)
+        if not data.is_typed:  # No path leads into an instance under `Any`, and a dict needs no secret.
+            del self.secrets[known:]
+        return result
 
     def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
         if isinstance(data, Hidden):
@@ -96,13 +100,13 @@ class _Observed(Faithful):
         return super().entry(data, keys, default)
 
 
-class _WithoutDefaults(Faithful):
+class _WithoutLooseDefaults(Faithful):
     """A default need not fit its annotation. It comes back as the annotation has it, which is no loss."""
 
     as_is = frozenset()
 
     def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        is_leaf = not isinstance(data, Fields)
-        return (
-            ABSENT if is_leaf and self.is_default(data, keys, default) else super().entry(data, keys, default)
-        )
+        is_loose = default and not isinstance(data, Fields) and not default.field.node.holds(default.get())
+        if is_loose and self.is_default(data, keys, default):
+            return ABSENT
+        return super().entry(data, keys, default)

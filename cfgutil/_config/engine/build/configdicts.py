@@ -55,6 +55,9 @@ def _as_type_of(example: object, given: Given, untyped: Node, readers: Readers) 
         return as_any
     if _is_quoted_in_flag(given):
         return as_any if isinstance(example, str) else _changed(example, as_any.value)
+    if isinstance(example, str) and isinstance(given, Text) and given.origin.kind != "flag":
+        # A file has quotes to ask for a str. As text, its `false` would be true.
+        return _unless_alike(example, Trouble([], as_any.value))
     if type(example) in (list, tuple):
         return _as_items_of(example, given, untyped, readers) or _unless_alike(example, as_any)
     node = node_of_default(example) or node_for(cls)

@@ -93,6 +93,8 @@ def hint_for(section: Section, value: Any) -> str:
         return about_presets(value, section.presets(), section.names())
     if section.may_vary() and section.variants():
         return did_you_mean(value, section.names())
+    if section.takes_list:
+        return "; write a list in brackets"
     return did_you_mean(value, section.names()) or "; to read it from text, teach its type with register_type"
 
 
@@ -122,6 +124,8 @@ class _Builder:
         return [(name, exact, self._reader_of(name, False)) for name, exact in self._exact.items()]
 
     def build(self, draft: Draft) -> object:
+        if draft.base and not draft.given and not draft.extra:  # A tag has only named the class that it has.
+            return copy_of(draft.base.value)
         arguments = draft.kept | draft.given
         if self._is_ordered and draft.base is None and len(arguments) == len(self.in_order):
             arguments = self.in_order | arguments

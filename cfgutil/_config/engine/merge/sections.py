@@ -10,7 +10,8 @@ from cfgutil._config.engine.merge.defaults import default_of, split_defaults
 from cfgutil._config.engine.report import Note, Report
 from cfgutil._config.engine.tree import Complete, Draft, Failed
 from cfgutil._schema.compile import ANY
-from cfgutil._schema.foreign import entries_of, is_configdict, means_no_default
+from cfgutil._schema.equality import same
+from cfgutil._schema.foreign import entries_of, is_configdict, is_mapping, means_no_default
 from cfgutil._schema.given import (
     ABSENT,
     DEFAULT,
@@ -26,7 +27,7 @@ from cfgutil._schema.given import (
     Text,
     patch_at,
 )
-from cfgutil._schema.nodes.node import PLAIN, Node
+from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Field, Schema
 from cfgutil._schema.syntax import paths, scalars
@@ -50,7 +51,8 @@ class OpenSection:
     may_switch = False
     """Whether only one file has given the section, with no tag, so that its keys may choose the class."""
 
-    _is_tagged = _is_guessed = False
+    _is_tagged = False
+    _guessed_from: Origin | None = None
     _dropped: Mapping[str, Given] = {}
 
     def __init__(self, section: Section, schema: Schema | None, whole: Given | None = None) -> None:
@@ -97,7 +99,8 @@ class OpenSection:
         fitting = self.section.fitting(keys)
         chosen = most_basic(fitting) if may_switch and keys else fitting
         if len(chosen) == 1:
-            self._is_guessed = self.schema is not None or len(fitting) > 1
+            if self.schema or len(fitting) > 1:
+                self._guessed_from = self.origin
             if self.schema:
                 self.parts = [part for part in self.parts if part[0].origin is not DEFAULT]
             self.schema, self.chosen_by, self.whole = chosen[0], self.origin, None
@@ -105,7 +108,7 @@ class OpenSection:
     def close(self, keys: Keys, merge: Merge, report: Report) -> Given:
         if self.schema is None or self.may_switch:
             self.choose_by_keys()
-            report.has_strays |= self.schema is None or self._is_guessed
+            report.has_strays |= self.schema is None or self._guessed_from is not None
         if self.refusal:
             return Given(Failed(self.refusal, data=self._as_given()), self.origin)
         if self.schema is None:
@@ -120,19 +123,18 @@ class OpenSection:
             fields.add(mapping, tags)
         if self.failed_default and len(fields.draft.given) < len(self.schema.fields):
             return self.failed_default
-        if self._is_guessed or self._dropped:
+        if self._guessed_from or self._dropped:
             self._remark(fields.draft, keys, report)
         return fields.close(merge, self.origin, bool(self.parts))
 
     def _remark(self, draft: Draft, keys: Keys, report: Report) -> None:
         tag = self.section.tag_of(draft.schema)
-        if self._is_guessed:
-            report.warn(
-                keys, f"is taken for {tag}, by its keys; add `{TAG}: {tag}` to say so", self.chosen_by
-            )
+        if self._guessed_from:
+            message = f"is taken for {tag}, by its keys; add `{TAG}: {tag}` to say so"
+            report.warn(keys, message, self._guessed_from)
         for name, given in self._dropped.items():
             field = draft.schema.fields.get(name)
-            if field and name not in draft.given and not _is_written_default(field, given):
+            if field and name not in draft.given and not _is_written_default(draft, field, given):
                 message = (
                     f"is reset, since {self.chosen_by} changes the class to {tag}; set it again after that"
                 )
@@ -339,13 +341,25 @@ def _only_holds_anchors(schema: Schema, key: str) -> bool:
     return not schema.knows(key) and key.isidentifier() and (key[0] == "_" or not closest(key, schema.fields))
 
 
-def _is_written_default(field: Field, given: Given) -> bool:
-    value = scalars.infer(given.value) if isinstance(given, Text) else given.value
-    return (
-        isinstance(value, (int, float, str, type(None)))
-        and type(field.value) in PLAIN
-        and value == field.value
-    )
+def _is_written_default(draft: Draft, field: Field, given: Given) -> bool:
+    """A saved config gives every field, and one that is reset to the same value has lost nothing."""
+    default = draft.kept[field.name] if field.name in draft.kept else field.shown_default()
+    return _spells(given, ANY.dump_as(field.node, default))
+
+
+def _spells(given: Given, data: object) -> bool:
+    """Whether `given` is a way to write the dump `data`."""
+    value: Any = given.value
+    if isinstance(given, Text):
+        return same(value, data) or same(scalars.infer(value), data)
+    if isinstance(data, dict) and is_mapping(value):
+        entries = entries_of(value)
+        is_whole = type(value) is not Patch and type(data) is dict
+        has_keys = entries.keys() == data.keys() if is_whole else entries.keys() <= data.keys()
+        return has_keys and all(_spells(given.part(item), data[key]) for key, item in entries.items())
+    if isinstance(data, list) and isinstance(value, (list, tuple)):
+        return len(value) == len(data) and all(map(_spells, map(given.part, value), data))
+    return same(ANY.dump(value), data)
 
 
 def _joins(last: Given, keys: Sequence[str], value: object, origin: Origin) -> bool:
