@@ -25,7 +25,7 @@ _MODULES = {
     "_config.flags.parse": ("parse_args",),
     "_support.batches": ("pop_metadata",),
     "_console": ("format_metric", "is_float_printable", "log_metrics_to_console", "setup_logging"),
-    "_run": ("Average", "Run", "list_runs", "read_run"),
+    "_run": ("Average", "Run", "SavedRun", "list_runs", "read_run"),
     "_run.run_directory": ("run_directory",),
 }
 _SUBMODULES = ("benchmark", "summary", "sweep", "testing", "trackers")

@@ -30,6 +30,7 @@ from cfgutil._console import log_metrics_to_console as log_metrics_to_console
 from cfgutil._console import setup_logging as setup_logging
 from cfgutil._run import Average as Average
 from cfgutil._run import Run as Run
+from cfgutil._run import SavedRun as SavedRun
 from cfgutil._run import list_runs as list_runs
 from cfgutil._run import read_run as read_run
 from cfgutil._run.run_directory import run_directory as run_directory

@@ -17,7 +17,7 @@ from cfgutil._console.logs import logger as _log
 from cfgutil._metrics.flattening import flatten, is_mapping, is_nested
 from cfgutil._metrics.plain import Unloggable, as_float, json_number, to_plain, to_step
 from cfgutil._metrics.summaries import Scalar
-from cfgutil._run.store import run_info
+from cfgutil._run.store import run_info, surroundings
 from cfgutil._support.atomic import write_atomically
 from cfgutil._support.local_paths import local_path
 
@@ -78,8 +78,8 @@ class BaseBenchmarkLogger:
             "model_name": model_name,
             "run_date": run_info.now(),
             "machine_config": _machine_config(),
-            "versions": run_info.versions(),
-            "environment_variables": _pairs(run_info.environment()),
+            "versions": surroundings.versions(),
+            "environment_variables": _pairs(surroundings.environment()),
         }
         self._write_run_info(json.dumps(record, default=str))
 
@@ -260,7 +260,7 @@ def _extra(value: Any) -> Any:
 
 
 def _machine_config() -> dict[str, Any]:
-    machine = run_info.machine()
+    machine = surroundings.machine()
     return {
         "cpu_info": {"cpu_info": machine["cpu"]["model"], "num_cores": machine["cpu"]["count"]},
         "gpu_info": _gpu_info(machine["accelerators"]),

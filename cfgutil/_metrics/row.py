@@ -1,7 +1,7 @@
 """A step's metrics once they are on the host: what the local files and the trackers are given."""
 
 import io
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from cfgutil._support import png
 
@@ -28,6 +28,13 @@ class Histogram(NamedTuple):
     sum: float
     sum_squares: float
 
+    def in_arrays(self) -> Self:
+        """As users are given it."""
+        import numpy as np
+
+        arrays: Any = {"edges": np.array(self.edges), "counts": np.array(self.counts)}
+        return self._replace(**arrays)
+
     def __str__(self) -> str:
         return f"histogram of {sum(self.counts):,} values from {self.edges[0]:.4g} to {self.edges[-1]:.4g}"
 
@@ -43,6 +50,16 @@ class Tensor(NamedTuple):
         buffer = io.BytesIO()
         np.save(buffer, self.array, allow_pickle=False)
         return buffer.getvalue()
+
+    @classmethod
+    def from_npy(cls, content: bytes) -> Self:
+        """Raises `ValueError` if the content is damaged."""
+        import numpy as np
+
+        try:
+            return cls(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False))
+        except Exception as error:  # A header that claims too much is a `MemoryError`, say.
+            raise ValueError(f"the file is damaged: {error}") from error
 
     def __str__(self) -> str:
         return f"tensor {self.array.dtype} {self.array.shape}"

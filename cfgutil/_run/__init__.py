@@ -6,7 +6,7 @@ saved run.
 """
 
 from cfgutil._run.average import Average
-from cfgutil._run.read.saved_run import list_runs, read_run
+from cfgutil._run.read.saved_run import SavedRun, list_runs, read_run
 from cfgutil._run.run import Run
 
-__all__ = ["Average", "Run", "list_runs", "read_run"]
+__all__ = ["Average", "Run", "SavedRun", "list_runs", "read_run"]

@@ -1,26 +1,30 @@
 """`Run`: what a trainer holds."""
 
+import collections
 import os
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from cfgutil._console.logs import logger
 from cfgutil._console.metrics import as_prefixes
 from cfgutil._console.rank import Rank, find_rank
+from cfgutil._folders import open_folder
 from cfgutil._metrics.plain import STEP_LIMIT
 from cfgutil._run.pipeline import exits
-from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step
+from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step, may_hold
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.pipeline.progress import Progress
 from cfgutil._run.pipeline.rates import Rates, checked_amounts
 from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
-from cfgutil._run.store.directory import Directory
+from cfgutil._run.store.directory import Directory, Opening
 from cfgutil._run.store.masked_command import masked_command
-from cfgutil._support.local_paths import local_path
+from cfgutil._run.store.run_info import Ending
+from cfgutil._support.text import shown
 from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Destination
 
@@ -61,10 +65,17 @@ class Run:
         rank: int | None = None,
         allow_config_change: bool | Iterable[str] = False,
         rates: Mapping[str, Any] | None = None,
+        mode: Literal["continue", "add"] = "continue",
+        save_diff: bool = False,
     ) -> None:
         _check_numbers(total_steps=total_steps, console_secs=console_secs, rank=rank)
-        self.directory = None if directory is None else local_path(directory)
-        """The run's directory as an absolute `Path`, or None."""
+        _check_choice("mode", mode, ("continue", "add"))
+        if mode == "add" and directory is None:
+            raise ValueError("mode='add' needs the directory of the run to add to")
+        folder = None if directory is None else open_folder(directory)
+        # `Any` stands for None here, so that `run.directory / "ckpt"` needs no check to pass a type checker.
+        self.directory: Path | Any = None if folder is None else folder.path
+        """An absolute `pathlib.Path`, an `epath.Path` for a bucket, or None for a run with no directory."""
         amounts = checked_amounts(rates)
         hidden = as_prefixes(hide)
         progress = None if console_secs is None else Progress(console_secs, total_steps, hidden, amounts)
@@ -81,14 +92,18 @@ class Run:
             return
         about = {"name": name, "project": project, "command": command}
         files = None
-        if self.directory is not None:
-            files = Directory(self.directory, config, about, allow_config_change=allow_config_change)
+        if folder is not None:
+            files = Directory(folder, Opening(config, about, allow_config_change, mode == "add", save_diff))
         self._feeds = [Feed(key, tracker, dict(flat_config)) for key, tracker in self._trackers.items()]
         console = None if progress is None else Feed(progress.name, progress, {})
         self._writer = Writer(
             files, console, self._feeds, rates=Rates(amounts) if amounts else None, watches_rank=rank is None
         )
-        self._wait_for_trackers(_START_SECS)
+        try:
+            self._wait_for_trackers(_START_SECS)
+        except BaseException as error:  # Ctrl-C, say. The caller gets no run that it could close.
+            self._writer.abandon(Ending.of(error))
+            raise
 
     @property
     def trackers(self) -> dict[str, Any]:
@@ -135,17 +150,17 @@ class Run:
             )
 
     def flush(self) -> None:
-        """Wait until everything logged so far is safely on the disk. Trackers may still be behind."""
-        writer = self._writer
-        if writer is None or writer.disowned:
-            return
-        writer.flush()
-        if writer.failure:
-            raise writer.failure
+        """Wait until all that was logged is safely on the disk or in the bucket. Trackers may be behind."""
+        if self._writer is not None and not self._writer.disowned:
+            self._writer.flush()
 
-    def close(self) -> None:
-        """Write everything, finish the trackers and mark the run as finished. A second call does nothing."""
-        self._close(None)
+    def close(self, status: Literal["finished", "failed", "interrupted"] = "finished") -> None:
+        """Write everything, finish the trackers and give the run its status. A second call does nothing.
+
+        A preemption handler passes `"interrupted"`, to say that the run has not finished.
+        """
+        _check_choice("status", status, ("finished", "failed", "interrupted"))
+        self._close(Ending(status))
 
     def __enter__(self) -> Self:
         return self
@@ -153,12 +168,28 @@ class Run:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        ended_well = error is None or (isinstance(error, SystemExit) and error.code in (None, 0))
-        self._close(None if ended_well else type(error).__name__)
+        self._close(Ending.of(error))
 
     def __repr__(self) -> str:
         directory = None if self.directory is None else str(self.directory)
         return f"Run({directory!r})"
+
+    def _watch(self, metric: str, on_value: Callable[[int, Any], object]) -> None:
+        """Have `log` wait for each value of `metric`, and call `on_value(step, value)`, which may raise."""
+        writer, log = self._writer, self.log
+        if writer is None:
+            return
+        points = writer.watched[metric] = collections.deque()
+
+        def log_and_watch(values: Any, step: Any = None) -> None:
+            log(values, step)
+            if not writer.disowned and may_hold(values, metric):
+                writer.catch_up()
+            while points:
+                on_value(*points.popleft())
+
+        # Only this run pays for it.
+        self.log = log_and_watch  # type: ignore[method-assign]
 
     def _enqueue(self, writer: Writer, step: int | None, capture: Capture) -> None:
         writer.make_room(capture.nbytes)
@@ -174,23 +205,25 @@ class Run:
                 logger.warning("A forked process cannot log to its parent's run; its rows are ignored")
             return True
         if not writer.closing:
-            writer.flush()  # The disk may have room again.
+            writer.catch_up()  # The disk may have room again.
+        if writer.has_lost_its_folder:
+            writer.ended.wait()
         if writer.failure:
             raise writer.failure
         if writer.closing:
             raise RuntimeError("this run is closed; to continue it, create a Run on the same directory")
         return False
 
-    def _close(self, error: str | None) -> None:
+    def _close(self, ending: Ending) -> None:
         writer = self._writer
         if writer is None or writer.disowned:
             return
         was_open = not writer.closing
         try:
-            if error is not None:
-                writer.close_quietly(error)  # The exception that is under way matters more.
+            if ending.error is not None:
+                writer.close_quietly(ending)  # The exception that is under way matters more.
             else:
-                failure = writer.close(None)
+                failure = writer.close(ending)
                 if failure:
                     raise failure
         finally:
@@ -207,6 +240,11 @@ def _check_numbers(**numbers: Any) -> None:
     for name, number in numbers.items():
         if number is not None and not (hasattr(number, "__float__") and number >= 0):
             raise ValueError(f"{name} must be None or a number from 0 up, got {number!r}")
+
+
+def _check_choice(name: str, given: object, choices: tuple[str, ...]) -> None:
+    if given not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {shown(given)}")
 
 
 def _recorded(source: Any) -> tuple[Any, dict[str, Any]]:

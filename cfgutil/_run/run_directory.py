@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from cfgutil._config.export.diff import diff
+from cfgutil._folders import open_folder
 from cfgutil._run import names
 from cfgutil._run.store.saved_config import Index, folders_in, holds_another
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import NOT_GIVEN
-from cfgutil._support.local_paths import local_path
 from cfgutil._support.text import MASK
 
 
@@ -25,7 +25,7 @@ def run_directory(root: str | os.PathLike[str], cfg: Any, *, base: Any = None) -
     >>> cfgutil.run_directory("runs", Train(lr=0.5)).name
     'lr-0.5_99187a41b6'
     """
-    parent = local_path(root)
+    parent = open_folder(root)
     digest, left_out = names.fingerprint_of(cfg)
     names.warn_of_unnamed(left_out, "its run's folder is", "give another folder")
     name = names.folder_name(_settings(cfg, base), cfg, digest)
@@ -34,11 +34,11 @@ def run_directory(root: str | os.PathLike[str], cfg: Any, *, base: Any = None) -
     likely = [folder for folder in folders if names.has_digest(folder.name, digest)]
     found = Index(likely).find(cfg) or Index(folders).find(cfg)
     if found:
-        return found[0]
+        return found[0].path
     # The run that was given this name may have gone on with another config, by `allow_config_change`.
     numbered = (parent / f"{name}_{number}" for number in itertools.count(2))
     free = (folder for folder in itertools.chain([parent / name], numbered) if not holds_another(folder, cfg))
-    return next(free)
+    return next(free).path
 
 
 def _settings(cfg: Any, base: Any) -> dict[str, Any]:

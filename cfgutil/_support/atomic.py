@@ -2,11 +2,17 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable
 
+DRAFT = re.compile(r"\.[0-9a-f]{12}\.tmp")
+"""The name of a file that is being written, or whose writer was killed."""
 
-def write_atomically(path: str | os.PathLike[str], content: str | bytes | Iterable[bytes]) -> None:
-    """Replace the file at `path`, durably. A link keeps pointing at it, and it keeps its permissions."""
+
+def write_atomically(
+    path: str | os.PathLike[str], content: str | bytes | Iterable[bytes], *, durably: bool = True
+) -> None:
+    """Replace the file at `path`. A link keeps pointing at it, and it keeps its permissions."""
     data = content.encode() if isinstance(content, str) else content
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.tmp")
@@ -15,8 +21,9 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes | Iterab
             with contextlib.suppress(OSError):
                 os.chmod(draft, os.stat(target).st_mode)
             file.writelines([data] if isinstance(data, bytes) else data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(draft, target)
     except BaseException as error:
         with contextlib.suppress(OSError):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, overload
 
 from cfgutil._console.inheritance import LogSetup
+from cfgutil._folders import open_folder
 from cfgutil._points import Points
 from cfgutil._run.names import without_digest
 from cfgutil._run.run import Run
@@ -126,7 +127,7 @@ def _checked_trackers(trackers: Any, root: Path) -> list[Any]:
 
 def _in_their_folders(planned: list[Trial[Config]], root: Path) -> list[Trial[Config]]:
     """A trial keeps the name of the folder that holds its run, though its class has changed since."""
-    present = {folder.name: folder for folder in folders_in(root)}
+    present = {folder.name: folder for folder in folders_in(open_folder(root))}
     taken = {trial.name for trial in planned}
     index = Index(folder for name, folder in present.items() if name not in taken)
     placed = []

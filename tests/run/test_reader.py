@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cfgutil
-from cfgutil._run.read import metric_table
+from cfgutil._run.store import rows as stream
 from tests.run.stored import pairs
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "run-1"
@@ -88,7 +88,7 @@ def test_list_runs_finds_each_run_once_and_a_damaged_one_hides_no_other(tmp_path
 
 @pytest.mark.parametrize("chunk_bytes", [50, 1 << 20])
 def test_damaged_lines_and_values_cost_only_themselves(tmp_path, caplog, monkeypatch, chunk_bytes):
-    monkeypatch.setattr(metric_table, "_CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(stream, "_CHUNK_BYTES", chunk_bytes)
     cfgutil.Run(tmp_path).close()
     good = [b'{"_step": %d, "_time": 0, "x": %d}' % (step, step) for step in range(9)]
     bad = [b"\0\0\0", b"\xff", b"[" * 100_000, b"[1]", b'{"x": 1}', b'{"_step": 1.5, "_time": 0}']

@@ -151,6 +151,14 @@ def _flat(values: Any) -> dict[Any, Any]:
     raise TypeError(f"log takes a mapping of names to values, got {type(values).__name__}")
 
 
+def may_hold(values: Any, metric: str) -> bool:
+    """Whether logging `values` may give `metric`. An average's names are known only when it is read."""
+    return any(
+        name == metric or (isinstance(value, Accumulator) and metric.startswith(name))
+        for name, value in _flat(values).items()
+    )
+
+
 def freeze_step(step: Any) -> Any:
     """An int, or the array itself if reading it would wait for a device."""
     freezer = _freezer(type(step))

@@ -9,7 +9,10 @@ import time
 from types import FrameType
 from typing import Protocol
 
-SIGTERM = signal.SIGTERM.name
+from cfgutil._run.store.run_info import Ending
+
+SIGNALS = ("SIGTERM", "SIGHUP")
+BUCKET_SECS = 15.0
 # Schedulers commonly follow SIGTERM with SIGKILL after 30 seconds.
 _SIGTERM_SECS = 25.0
 
@@ -17,8 +20,8 @@ _SIGTERM_SECS = 25.0
 class OpenRun(Protocol):
     ended: threading.Event
 
-    def begin_closing(self, error: str | None) -> None: ...
-    def close_quietly(self, error: str | None) -> None: ...
+    def begin_closing(self, ending: Ending) -> None: ...
+    def close_quietly(self, ending: Ending) -> None: ...
     def disown(self) -> None: ...
 
 
@@ -62,7 +65,7 @@ def _close_at_exit() -> None:
     uncaught = None if is_interactive else getattr(sys, "last_value", None)
     for run, known_at_start in list(_open.items()):
         has_crashed = uncaught is not None and uncaught is not known_at_start
-        run.close_quietly(type(uncaught).__name__ if has_crashed else None)
+        run.close_quietly(Ending.of(uncaught if has_crashed else None))
 
 
 def _catch_sigterm() -> None:
@@ -98,7 +101,7 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     # This interrupts the main thread anywhere, maybe while it holds a lock, so no lock is taken here.
     runs = list(_open)
     for run in runs:
-        run.begin_closing(SIGTERM)
+        run.begin_closing(Ending("failed", "SIGTERM"))
     deadline = time.monotonic() + _SIGTERM_SECS
     while time.monotonic() < deadline and not all(run.ended.is_set() for run in runs):
         time.sleep(0.01)

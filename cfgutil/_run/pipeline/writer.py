@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import logger
@@ -16,7 +16,9 @@ from cfgutil._run.pipeline.capture import Capture
 from cfgutil._run.pipeline.feed import Feed
 from cfgutil._run.pipeline.rates import Rates
 from cfgutil._run.pipeline.row_maker import RowMaker
+from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.directory import Directory
+from cfgutil._run.store.run_info import Ending
 
 # The thread polls for rows, because waking it up would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
@@ -29,6 +31,13 @@ MOST_MEDIA_BYTES = 256 << 20
 
 # One call of `log`: its step if that is known, its time, and its values.
 Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
+
+
+class _Request(NamedTuple):
+    """Someone waits until the entries that are queued have been written."""
+
+    done: threading.Event
+    sync: bool
 
 
 class Writer:
@@ -50,12 +59,16 @@ class Writer:
         self.disowned = False
         self.ended = threading.Event()
         self.failure: Exception | None = None
+        self.watched: dict[str, collections.deque[tuple[int, Any]]] = {}
+        """For each metric that someone watches, the steps and values that they have yet to take."""
         self._directory = directory
         self._console = console
         self._feeds = [console, *trackers] if console else trackers
-        self._requests: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
-        self._error: str | None = None
-        self._row_maker = RowMaker(directory.metrics.last_step if directory else None)
+        self._requests: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
+        self._ending = Ending()
+        self._loss: Lost | None = None
+        self._is_abandoned = False
+        self._row_maker = RowMaker(directory.last_step if directory else None)
         # The sizes of the queued entries that hold much media. A running total would need a lock.
         self._large_sizes: collections.deque[int] = collections.deque()
         self._rates = rates
@@ -63,6 +76,10 @@ class Writer:
         self._watches_rank = watches_rank
         start_thread("cfgutil-writer", self._serve)
         exits.register(self)
+
+    @property
+    def has_lost_its_folder(self) -> bool:
+        return self._loss is not None
 
     def wake(self) -> None:
         self._requests.put(None)
@@ -76,33 +93,50 @@ class Writer:
         if _is_large(media_bytes):
             self._large_sizes.append(media_bytes)
 
-    def flush(self) -> None:
+    def catch_up(self, *, sync: bool = False) -> None:
+        """Wait until the entries that are queued have been written on this machine, or that has failed."""
         done = threading.Event()
-        self._requests.put(done)
+        self._requests.put(_Request(done, sync))
         while not done.is_set() and not self.ended.is_set():
             done.wait(0.1)
+
+    def flush(self) -> None:
+        """Wait until those entries are safe in the run's folder, or raise why they are not."""
+        self.catch_up(sync=True)
         if self._console:
             self._console.catch_up(_CONSOLE_SECS)
+        if self._directory and not self.failure and not self.closing:
+            try:
+                self._directory.wait()
+            except Lost:
+                self.catch_up()  # The thread finds that out too, and keeps the rows elsewhere.
+        if self.failure:
+            raise self.failure
 
-    def begin_closing(self, error: str | None) -> None:
+    def begin_closing(self, ending: Ending) -> None:
         if not self.closing:
-            self._error = error
+            self._ending = ending
             self.closing = True
             self.accepting = False
             self.wake()
 
-    def close(self, error: str | None) -> Exception | None:
+    def close(self, ending: Ending) -> Exception | None:
         """Write everything and end the run. Return what went wrong, to the first caller who asks."""
-        self.begin_closing(error)
+        self.begin_closing(ending)
         self.ended.wait()
         exits.unregister(self)
         failure, self.failure = self.failure, None
         return failure
 
-    def close_quietly(self, error: str | None) -> None:
-        failure = self.close(error)
+    def close_quietly(self, ending: Ending) -> None:
+        failure = self.close(ending)
         if failure:
             logger.error("The run could not be written in full: %s", failure)
+
+    def abandon(self, ending: Ending) -> None:
+        """Close at once, without waiting for a tracker that is slow to start."""
+        self._is_abandoned = True
+        self.close_quietly(ending)
 
     def disown(self) -> None:
         """Call this in a forked child. The rows, the files and the lock belong to the parent."""
@@ -110,7 +144,7 @@ class Writer:
         self.accepting = False
         self.entries.clear()
         if self._directory:
-            self._directory.release()
+            self._directory.disown()
 
     def _is_full(self) -> bool:
         return len(self.entries) >= MOST_ROWS or sum(self._large_sizes.copy()) >= MOST_MEDIA_BYTES
@@ -134,13 +168,14 @@ class Writer:
 
     def _tick(self) -> None:
         try:
-            flushed = self._requests.get(timeout=self._tick_secs())
+            request = self._requests.get(timeout=self._tick_secs())
         except queue.Empty:
-            flushed = None
+            request = None
         self._drain()
-        self._store(sync=flushed is not None)
-        if flushed is not None:
-            flushed.set()
+        self._store(sync=request is not None and request.sync)
+        # After a loss, whoever waits is to be told where the rows are, which is known only at the end.
+        if request is not None and self._loss is None:
+            request.done.set()
         for feed in self._feeds:
             feed.report_if_hung()
 
@@ -186,9 +221,10 @@ class Writer:
         if self._watches_rank:
             self._check_rank()
         if self._directory:
-            for row in rows:
-                self._directory.metrics.add(row)
+            self._directory.add(rows)
         self._store()
+        for name, points in list(self.watched.items()):
+            points.extend((row.step, row.values[name]) for row in rows if name in row.values)
         for feed in self._feeds:
             feed.offer(rows, media_bytes)
 
@@ -206,15 +242,15 @@ class Writer:
 
     def _store(self, *, sync: bool = False) -> None:
         """Write to the disk. While that fails, `log` raises, so unwritten rows cannot pile up."""
-        if self._directory is None:
+        if self._directory is None or self._loss:
             return
         try:
-            self._directory.metrics.write()
-            self._directory.note_accelerators()
-            if sync:
-                self._directory.metrics.sync()
+            self._directory.write(sync=sync)
+        except Lost as loss:
+            self._loss = loss
+            self.begin_closing(Ending.of(loss))
         except OSError as error:
-            self.failure = OSError(error.errno, error.strerror, error.filename or str(self._directory.path))
+            self.failure = OSError(error.errno, error.strerror, error.filename or str(self._directory.folder))
             self.accepting = False
         else:
             if self.failure is not None:
@@ -225,24 +261,31 @@ class Writer:
                     self.accepting = False
 
     def _end(self) -> None:
-        error = self._error
-        if error is None and self.failure:
-            error = type(self.failure).__name__
+        if self._ending.status != "failed" and (self.failure or self._loss):
+            self._ending = Ending.of(self.failure or self._loss)
+        is_signalled = self._ending.error in exits.SIGNALS
         for feed in self._feeds:
-            feed.end(failed=error is not None)
-        try:
-            if self._directory:
-                self._directory.end(error)
-        except OSError as failure:
-            self.failure = self.failure or failure
+            feed.end(failed=self._ending.status == "failed")
+        if self._directory:
+            self._end_directory(self._directory, exits.BUCKET_SECS if is_signalled else None)
         for feed in self._feeds:
-            if feed is self._console and error == exits.SIGTERM:
+            if feed is self._console and is_signalled:
                 # The signal may have stopped the main thread inside `print`, holding the lock of stdout.
                 feed.wait(_CONSOLE_SECS)
-            else:
+            elif not self._is_abandoned:
                 feed.join()
         if self._directory:
             self._directory.release()
+
+    def _end_directory(self, directory: Directory, patience_secs: float | None) -> None:
+        try:
+            if self._loss:
+                raise self._loss
+            directory.end(self._ending, patience_secs)
+        except Lost as loss:
+            self.failure = directory.rescue(loss)
+        except OSError as failure:
+            self.failure = self.failure or failure
 
 
 def _is_large(media_bytes: int) -> bool:

@@ -1,125 +1,208 @@
-"""Opening a run's directory for writing: a first attempt, or one that continues an earlier one."""
+"""A run's folder while one attempt writes to it: a first attempt, one that continues, or an addition."""
 
 import contextlib
-import itertools
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from cfgutil._console.logs import inform
-from cfgutil._run.store import lock, run_info, saved_config
-from cfgutil._run.store.metrics_file import MetricsFile
-from cfgutil._run.store.saved_config import CONFIG
-from cfgutil._support.atomic import write_atomically
+from cfgutil._console.logs import inform, logger
+from cfgutil._folders import Folder
+from cfgutil._metrics.row import Row
+from cfgutil._run.store import attempts, claim, digest, moves, pieces, row_format, run_info, surroundings
+from cfgutil._run.store.claim import Lost
+from cfgutil._run.store.metrics_file import LiveRows
+from cfgutil._run.store.outlet import DiskOutlet, Outlet, describe_as_a_run
+from cfgutil._run.store.rows import Rows
+from cfgutil._run.store.run_info import Ending, Info
+from cfgutil._support.text import printable
 
-_KEPT_OF_AN_ATTEMPT = ("status", "error", "started", "ended", "command", "git", "versions", "machine")
+PATIENCE_SECS = 60.0
+"""How long `flush` and `close` wait for a bucket that takes nothing."""
 
-MayChange = bool | Iterable[str]
-"""Whether a restart may have another config, or the paths at which it may."""
+
+class Opening(NamedTuple):
+    """What a run was given, as far as its folder cares."""
+
+    config: Any
+    about: dict[str, Any]
+    """The name, the project and the command."""
+    allow_config_change: Any = False
+    is_addition: bool = False
+    save_diff: bool = False
 
 
 class Directory:
-    """A locked directory whose status is running, until `end`."""
+    """The folder is claimed until `release`. Only the writer's thread adds to it and ends it."""
 
-    def __init__(
-        self, path: Path, config: Any, about: dict[str, Any], *, allow_config_change: MayChange
-    ) -> None:
-        self.path = path
-        path.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as files:
-            files.enter_context(lock.acquire(path))
-            earlier = run_info.read(path) if (path / run_info.FILE).exists() else None
-            kept_config = self._write_config(config, earlier is not None, allow_config_change)
-            self.metrics = files.enter_context(contextlib.closing(MetricsFile(path)))
-            self._info = {
-                "format": run_info.FORMAT,
-                "status": "running",
-                "started": run_info.now(),
-                "ended": None,
-                **about,
-                **run_info.surroundings(),
-                "earlier_attempts": self._attempts(earlier, kept_config) if earlier else [],
-            }
-            run_info.write(path, self._info)
-            self._files = files.pop_all()
+    def __init__(self, folder: Folder, opening: Opening) -> None:
+        self.folder = folder
+        self.is_addition = opening.is_addition
+        self._loss: Lost | None = None
+        self._is_reachable = True
+        moves.finish(folder)
+        if opening.is_addition and not folder.has(run_info.FILE):
+            raise FileNotFoundError(f"{printable(str(folder))} holds no run to add to; leave mode='add' out")
+        with contextlib.ExitStack() as undo:
+            self._claim = undo.enter_context(claim.acquire(folder))
+            self.attempt_id = self._claim.id
+            earlier = run_info.read(folder) if folder.has(run_info.FILE) else None
+            kept_config = self._note_config(opening, is_restart=earlier is not None)
+            rows = self._earlier_rows(earlier) if earlier else None
+            digests = digest.saved(rows) if rows else None
+            self.last_step = _last_step(rows, with_additions=opening.is_addition) if rows else None
+            self._outlet = undo.enter_context(contextlib.closing(self._open_outlet(rows)))
+            self._info = self._begin(opening, earlier, kept_config)
+            self.rows = LiveRows(folder, self._info, self._outlet.file, self._outlet.sent)
+            self._digester = digest.Digester(self.rows.spans[-1], digests)
+            undo.pop_all()
         if earlier:
-            message = f"Continuing the run in {path}"
-            if self.metrics.last_step is not None:
-                message += f", which last logged step {self.metrics.last_step}"
-            inform(message)
+            self._announce()
 
-    def note_accelerators(self) -> None:
+    @property
+    def local(self) -> Path:
+        """A local folder for files that grow: the run's own, or for a bucket its spool."""
+        return self._outlet.local
+
+    def check(self) -> None:
+        """Raise `claim.Lost` if the folder is no longer this attempt's. It may wait for the network."""
+        self._claim.check()
+
+    def add(self, rows: list[Row]) -> None:
+        media: dict[str, bytes] = {}
+        records = [row_format.record_of(row, media) for row in rows]
+        self._outlet.file.add(row_format.lines_of(records), media)
+        self._digester.tally.add(records)
+
+    def write(self, *, sync: bool = False) -> None:
+        """Write what was added to the local disk. It never waits for the network."""
+        self._outlet.check()
+        self._outlet.file.write()
+        self._note_accelerators()
+        if sync:
+            self._outlet.file.sync()
+
+    def wait(self) -> None:
+        """Return once what was written and synced is in the run's folder. Any thread may call this."""
+        self._outlet.wait(PATIENCE_SECS)
+
+    def end(self, ending: Ending, patience_secs: float | None = None) -> None:
+        """With `patience_secs` there is no time to lose, and a digest is kept only if it is at hand."""
+        try:
+            self._outlet.wait(patience_secs or PATIENCE_SECS, is_last=True)
+        except OSError:
+            self._is_reachable = False
+            raise
+        self._outlet.put(
+            run_info.FILE, run_info.text_of(attempts.ended(self._info, ending, self.is_addition))
+        )
+        if patience_secs is None or not self._digester.must_read():
+            # Readers work the digest out where there is none, so it is not worth a failure.
+            with contextlib.suppress(OSError):
+                self._outlet.put(digest.FILE, digest.text_of(self._digester.result(self.rows), self.rows))
+
+    def rescue(self, loss: Lost) -> Lost:
+        """Keep this attempt's rows elsewhere. Return the error to raise, which says where."""
+        if self._loss is None:
+            try:
+                fate = f"this attempt's rows are kept in {self._outlet.rescue(self._info)}"
+            except OSError as error:
+                fate = f"this attempt's rows could not be kept elsewhere: {error}"
+            self._loss = Lost(f"{loss}, so this run has ended; {fate}")
+        return self._loss
+
+    def release(self) -> None:
+        try:
+            self._outlet.close()
+        finally:
+            self._claim.release(quickly=not self._is_reachable)
+
+    def disown(self) -> None:
+        """Call this in a forked child, where the files belong to the parent."""
+        self._outlet.file.close()
+
+    def _note_config(self, opening: Opening, *, is_restart: bool) -> str | None:
+        if opening.config is None:
+            return None
+        from cfgutil._run.store import config_file
+
+        if not opening.is_addition:
+            return config_file.write(
+                self.folder, opening.config, opening.allow_config_change, is_restart=is_restart
+            )
+        config_file.check(self.folder, opening.config, opening.allow_config_change)
+        return None
+
+    def _earlier_rows(self, info: Info) -> Rows:
+        rows = Rows(self.folder, info, self.folder.stat(pieces.FILE))
+        # A writer that was taken over may still be alive, and its spool is then its own.
+        if self.folder.local is None and self._claim.follows_the_dead:
+            from cfgutil._run.store.uploader import send_leftovers
+
+            last = rows.spans[-1]
+            if send_leftovers(self.folder, last.id, last.start, rows.size):
+                return Rows(self.folder, info, self.folder.stat(pieces.FILE))
+        return rows
+
+    def _open_outlet(self, earlier: Rows | None) -> Outlet:
+        if self.folder.local is not None:
+            return DiskOutlet(self._claim, self.folder.local, earlier)
+        from cfgutil._run.store.uploader import BucketOutlet
+
+        return BucketOutlet(self._claim, earlier)
+
+    def _begin(self, opening: Opening, earlier: Info | None, kept_config: str | None) -> Info:
+        entry = {"id": self.attempt_id, "status": "running", "started": run_info.now(), "ended": None}
+        entry |= opening.about | surroundings.describe()
+        if opening.save_diff:
+            self._save_diff(entry["git"])
+        start = self._outlet.file.start
+        if opening.is_addition and earlier:
+            info = attempts.with_addition(earlier, entry, start)
+        else:
+            info = attempts.with_attempt(earlier, entry, start, kept_config)
+        if self.folder.local is None:
+            info["format"] = 2
+            describe_as_a_run(self.local, info)
+        self._outlet.put(run_info.FILE, run_info.text_of(info))
+        return info
+
+    def _save_diff(self, git: Any) -> None:
+        if git is None or git["commit"] is None:
+            logger.warning("save_diff has no effect, as the program is in no git repository with a commit")
+            return
+        if not git["dirty"]:
+            return
+        diff = surroundings.git_diff(git["commit"])
+        if diff is None or len(diff) > surroundings.MOST_DIFF_BYTES:
+            reason = "git could not give it" if diff is None else "it is larger than 1 MiB"
+            logger.warning("The uncommitted diff is not saved: %s", reason)
+            return
+        git["diff"] = f"diff-{self.attempt_id}.patch" if self.folder.has("diff.patch") else "diff.patch"
+        self.folder.write(git["diff"], diff)
+
+    def _note_accelerators(self) -> None:
         """Record JAX's devices as soon as they are known.
 
         JAX often starts after the run does. This cannot wait for `end`, which a killed run never reaches.
         """
-        machine: Any = self._info["machine"]
+        machine = attempts.current(self._info, self.is_addition)["machine"]
         if machine["accelerators"] is not None:
             return
-        machine["accelerators"] = run_info.accelerators()
+        machine["accelerators"] = surroundings.accelerators()
         if machine["accelerators"] is not None:
-            run_info.write(self.path, self._info)
+            self._outlet.post(run_info.FILE, run_info.text_of(self._info))
 
-    def end(self, error: str | None) -> None:
-        outcome = {"status": "finished"} if error is None else {"status": "failed", "error": error}
-        run_info.write(self.path, self._info | outcome | {"ended": run_info.now()})
-
-    def release(self) -> None:
-        self._files.close()
-
-    def _write_config(self, config: Any, is_restart: bool, may_differ: MayChange) -> str | None:
-        """Write config.yaml. If a different one was there, keep it under a new name, and return that."""
-        if config is None:
-            return None
-        from cfgutil._config.export import compare, save
-
-        path = self.path / CONFIG
-        if isinstance(may_differ, Iterable):
-            given = [may_differ] if isinstance(may_differ, str) else may_differ
-            may_differ = compare.checked_paths(config, given, "allow_config_change")
-        text = save.to_yaml(config)
-        kept = None
-        is_other_text = path.exists() and path.read_bytes() != text.encode()
-        # If no run was here before, the user wrote the file. It may hold comments, so it is always kept.
-        if is_other_text and (not is_restart or _differs(self.path, config, may_differ)):
-            names = (f"config.{number}.yaml" for number in itertools.count(1))
-            kept = next(name for name in names if not (self.path / name).exists())
-            write_atomically(self.path / kept, path.read_bytes())
-            inform(f"The earlier {CONFIG} in {self.path} is kept as {kept}")
-        write_atomically(path, text)
-        return kept
-
-    def _attempts(self, earlier: dict[str, Any], kept_config: str | None) -> list[dict[str, Any]]:
-        last = {key: earlier[key] for key in _KEPT_OF_AN_ATTEMPT if key in earlier}
-        if last["status"] == "running":
-            last["status"] = "interrupted"
-        if kept_config:
-            last["config"] = kept_config
-        # After a power cut the file may be shorter than an earlier attempt left it.
-        size = self.metrics.size_at_start
-        return [
-            attempt | {"metrics_end": min(attempt.get("metrics_end", size), size)}
-            for attempt in (*earlier["earlier_attempts"], last)
-        ]
-
-
-def _differs(folder: Path, config: Any, may_differ: MayChange) -> bool:
-    from cfgutil._config.export.compare import is_under
-
-    try:
-        found = saved_config.changes(folder, config)
-        changes = {path: f"{path}: {old!r} -> {new!r}" for path, (old, new) in found.items()}
-    except ValueError as error:
-        changes = {"": f"its {CONFIG} cannot be read: {error}"}
-    if isinstance(may_differ, Iterable):
-        refused = [line for path, line in changes.items() if not is_under(path, may_differ)]
-        advice = "add those paths to allow_config_change"
-    else:
-        refused = [] if may_differ else list(changes.values())
-        advice = "pass allow_config_change=True"
-    if refused:
-        raise ValueError(
-            "\n  ".join([f"{folder} holds a run with another config:", *refused])
-            + f"\nChoose another directory, or {advice} to continue this run."
+    def _announce(self) -> None:
+        message = (
+            f"{'Adding to' if self.is_addition else 'Continuing'} the run in {printable(str(self.folder))}"
         )
-    return bool(changes)
+        if self.last_step is not None:
+            message += f", which last logged step {self.last_step}"
+        inform(message)
+
+
+def _last_step(rows: Rows, *, with_additions: bool) -> int | None:
+    """Training goes on from its own last row, wherever a later evaluation has put its rows."""
+    ends = (
+        span.end for span in reversed(rows.spans) if span.start < span.end and (span.hides or with_additions)
+    )
+    return rows.whole_lines(next(ends, 0))[1]

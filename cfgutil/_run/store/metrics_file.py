@@ -1,41 +1,78 @@
-"""Appending rows to metrics.jsonl, and their media to media/."""
+"""Appending an attempt's rows to a local metrics.jsonl, and their media to media/."""
 
+import contextlib
 import os
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
 
-from cfgutil._metrics.row import Row
-from cfgutil._run.store import row_format
-from cfgutil._support.atomic import write_atomically
+from cfgutil._folders import Folder, open_folder
+from cfgutil._run.store import pieces, row_format
+from cfgutil._run.store.rows import Rows
+from cfgutil._run.store.run_info import Info
 
-FILE = "metrics.jsonl"
+_COPY_BYTES = 1 << 20
 
 
 class MetricsFile:
     """What could not be written is kept and tried again, so a disk that gets room back loses nothing."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, start: int) -> None:
+        """The file's present end is the position `start` of the run's rows."""
+        self.folder = open_folder(directory)
         self._directory = directory
-        self._file = open(directory / FILE, "a+b", buffering=0)  # noqa: SIM115
+        self._file = open(directory / pieces.FILE, "a+b", buffering=0)  # noqa: SIM115
+        self._origin = start - self._file.seek(0, os.SEEK_END)
+        self._seeking = threading.Lock()
         self._unwritten_lines = bytearray()
         self._unwritten_media: dict[str, bytes] = {}
-        self.last_step = _repair_end(self._file)
-        self.size_at_start = self._file.seek(0, os.SEEK_END)
+        self.start = self._position = start
+        self.end = start
+        """Where the whole lines end that have been written."""
 
-    def add(self, row: Row) -> None:
-        line, media = row_format.encode(row)
-        self._unwritten_lines += line.encode()
+    @property
+    def has_unwritten(self) -> bool:
+        return bool(self._unwritten_lines)
+
+    def add(self, lines: bytes, media: dict[str, bytes]) -> None:
+        self._unwritten_lines += lines
         self._unwritten_media.update(media)
 
     def write(self) -> None:
         """Hand the rows to the operating system. Media go first, so that no line points at nothing."""
-        for path in list(self._unwritten_media):
-            (self._directory / row_format.MEDIA).mkdir(exist_ok=True)
-            write_atomically(self._directory / path, self._unwritten_media[path])
-            del self._unwritten_media[path]
+        for name in list(self._unwritten_media):
+            self.folder.write(name, self._unwritten_media[name])
+            del self._unwritten_media[name]
         while self._unwritten_lines:
-            written = self._file.write(self._unwritten_lines)
+            with self._seeking:
+                written = self._file.write(self._unwritten_lines)
             del self._unwritten_lines[:written]
+            self._position += written
+        self.end = self._position
+
+    def read(self, start: int, end: int) -> bytes:
+        """Any thread may call this. It reads the file that we opened, whatever has become of its name."""
+        with self._seeking:
+            if self._file.closed:
+                raise OSError(f"{self._directory / pieces.FILE} has been closed")
+            self._file.seek(start - self._origin)
+            return self._file.read(max(0, end - start))
+
+    def is_in_place(self) -> bool:
+        """Whether the file still has its name."""
+        try:
+            return os.path.samestat(os.fstat(self._file.fileno()), os.stat(self._directory / pieces.FILE))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def copy_to(self, directory: Path) -> None:
+        """Keep this attempt's rows elsewhere, with those media that were not yet written."""
+        with contextlib.closing(MetricsFile(directory, 0)) as copy:
+            for lines in self._all_lines():
+                copy.add(lines, {})
+                copy.write()
+            copy.add(b"", self._unwritten_media)
+            copy.write()
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())
@@ -44,6 +81,41 @@ class MetricsFile:
 
     def close(self) -> None:
         self._file.close()
+
+    def _all_lines(self) -> Iterator[bytes]:
+        for start in range(self.start, self._position, _COPY_BYTES):
+            yield self.read(start, min(start + _COPY_BYTES, self._position))
+        yield bytes(self._unwritten_lines)
+
+
+class LiveRows(Rows):
+    """The rows of the earlier attempts, and then those of this one as they are written."""
+
+    def __init__(self, folder: Folder, info: Info, file: MetricsFile, sent: Callable[[], int]) -> None:
+        super().__init__(folder, info, folder.stat(pieces.FILE))
+        self._own = file
+        self._sent = sent
+
+    @property
+    def sent(self) -> int:
+        return self._sent()
+
+    @property
+    def size(self) -> int:
+        return self._own.end
+
+    def between(self, start: int, end: int) -> bytes:
+        own = self._own
+        earlier = super().between(start, min(end, own.start)) if start < own.start else b""
+        if end <= own.start:
+            return earlier
+        return earlier + own.read(max(start, own.start), min(end, own.end))
+
+    def _media_content(self, name: str) -> bytes:
+        try:
+            return self._own.folder.read(name)
+        except FileNotFoundError:  # It is of an earlier attempt, or has gone up to the bucket.
+            return super()._media_content(name)
 
 
 def _sync_names(folder: Path) -> None:
@@ -56,29 +128,3 @@ def _sync_names(folder: Path) -> None:
             os.close(descriptor)
     except OSError:
         pass
-
-
-def _repair_end(file: BinaryIO) -> int | None:
-    """Cut off a half-written last line, which would spoil the next one too. Return the last row's step."""
-    size = file.seek(0, os.SEEK_END)
-    window = 1 << 16
-    while True:
-        file.seek(max(0, size - window))
-        *whole, unended = file.read(min(size, window)).split(b"\n")
-        last_row = _last_row([*whole, unended])
-        if last_row is not None or window >= size:
-            break
-        window *= 8
-    if row_format.are_rows([row_format.parse(unended)]):
-        file.write(b"\n")
-    elif unended:
-        file.truncate(size - len(unended))
-    return None if last_row is None else int(last_row["_step"])
-
-
-def _last_row(lines: list[bytes]) -> Any:
-    for line in reversed(lines):
-        record = row_format.parse(line)
-        if row_format.are_rows([record]):
-            return record
-    return None

@@ -7,49 +7,64 @@ import operator
 import os
 import re
 from array import array
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from cfgutil._metrics.plain import json_number
-from cfgutil._metrics.row import Histogram, Image, Row, Value
+from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support import png
 
 MEDIA = "media"
 
-_to_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+Record = dict[str, Any]
+
+_all_floats = frozenset({float}).issuperset
 _RESERVED = re.compile(r"_+(step|time)")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _MEDIA_FILE = re.compile(rf"{MEDIA}/[\w-]+\.(png|npy)", re.ASCII)
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 
 @functools.lru_cache(maxsize=64)
-def _keys(names: tuple[str, ...]) -> list[str]:
-    """The keys of a line. A metric called `_step` or `_time` gets one more underscore, to stay apart."""
-    return ["_step", "_time", *(f"_{name}" if _RESERVED.fullmatch(name) else name for name in names)]
+def _has_reserved(names: tuple[str, ...]) -> bool:
+    return any(map(_RESERVED.fullmatch, names))
+
+
+def key_of(name: str) -> str:
+    """A metric called `_step` or `_time` gets one more underscore, to stay apart from a line's own keys."""
+    return f"_{name}" if _RESERVED.fullmatch(name) else name
 
 
 def name_of(key: str) -> str:
     """The name of the metric that is stored under `key`."""
-    return key[1:] if _RESERVED.fullmatch(key) else key
+    return key[1:] if key.startswith("_") and _RESERVED.fullmatch(key) else key
 
 
-def encode(row: Row) -> tuple[str, dict[str, bytes]]:
-    """The row's line, and the media files that it points to, by their path in the run's directory."""
-    files: dict[str, bytes] = {}
-    # `x - x == 0` is the quickest test for a finite float.
-    values = [
-        x if type(x) is float and x - x == 0 else _encode_value(x, row.step, files)
-        for x in row.values.values()
-    ]
-    record = dict(zip(_keys(tuple(row.values)), [row.step, row.time, *values], strict=True))
-    return _to_json(record) + "\n", files
+def record_of(row: Row, files: dict[str, bytes]) -> Record:
+    """The row as JSON's own types. The media files that it points to are added to `files`, by their path."""
+    values: Any = row.values
+    if not _all_floats(map(type, values.values())) or not math.isfinite(sum(values.values())):
+        values = {name: _encode_value(value, row.step, files) for name, value in values.items()}
+    if _has_reserved(tuple(values)):
+        values = {key_of(name): value for name, value in values.items()}
+    return {"_step": row.step, "_time": row.time, **values}
+
+
+def lines_of(records: list[Record]) -> bytes:
+    """The lines are ASCII, with a space after each comma and colon, as users' scripts may expect."""
+    import msgspec
+
+    lines = [msgspec.json.format(line, indent=0) for line in map(msgspec.json.encode, records)]
+    data = b"\n".join([*lines, b""])
+    if data.isascii():
+        return data
+    return _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], data.decode()).encode()
 
 
 def _encode_value(value: Value, step: int, files: dict[str, bytes]) -> Any:
     if isinstance(value, int):
         return value
     if isinstance(value, float):
-        return json_number(value)
+        return json_number(float(value))
     if isinstance(value, str):
         return {"text": value}
     if isinstance(value, Histogram):
@@ -64,27 +79,18 @@ def _encode_value(value: Value, step: int, files: dict[str, bytes]) -> Any:
 
 
 class MediaFile(NamedTuple):
-    """An image or a tensor that has not been read yet."""
+    """An image or a tensor that has not been read yet. `name` is its path in the run's folder."""
 
     kind: str
-    path: Path
+    name: str
 
-    def load(self) -> Any:
-        if self.kind == "image":
-            return png.decode(self.path.read_bytes())
-        import numpy as np
-
-        try:
-            # Mapping the file checks the size that its header claims, before any memory is taken.
-            return np.array(np.lib.format.open_memmap(self.path, mode="r"))
-        except OSError:
-            raise
-        except Exception as error:
-            raise ValueError(f"the file is damaged: {error}") from error
+    def value(self, content: bytes) -> Image | Tensor:
+        """Raises `ValueError` if the content is damaged."""
+        return Image(png.decode(content)) if self.kind == "image" else Tensor.from_npy(content)
 
 
-def decode(stored: Any, directory: Path) -> bool | int | float | str | Histogram | MediaFile | None:
-    """The value that `stored` stands for, or None if it is not one that `encode` writes."""
+def decode(stored: Any) -> bool | int | float | str | Histogram | MediaFile | None:
+    """The value that `stored` stands for, or None if it is not one that `record_of` gives."""
     match stored:
         case int() | float():
             return stored
@@ -97,9 +103,9 @@ def decode(stored: Any, directory: Path) -> bool | int | float | str | Histogram
         }:
             return _histogram(edges, counts, total, squares)
         case {"image": str(path)} if _MEDIA_FILE.fullmatch(path):
-            return MediaFile("image", directory / path)
+            return MediaFile("image", path)
         case {"tensor": str(path)} if _MEDIA_FILE.fullmatch(path):
-            return MediaFile("tensor", directory / path)
+            return MediaFile("tensor", path)
     return None
 
 
@@ -113,11 +119,48 @@ def _histogram(edges: list[Any], counts: list[Any], total: Any, squares: Any) ->
 
 
 def parse(line: bytes) -> Any:
-    """The JSON value of a line, or None if the line is damaged."""
+    """The JSON value of a line, or None if it is damaged. It takes what Python writes, such as a bare NaN."""
     try:
         return json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError):
         return None
+
+
+def parse_lines(chunk: bytes, only: str | None = None) -> tuple[list[Record], int]:
+    """The rows in some lines, and how many lines are damaged. With `only`, other metrics may be left out."""
+    try:
+        records = _decoder(only).decode_lines(chunk)
+        if len(records) == chunk.count(b"\n") and are_rows(records):
+            return records, 0
+    except (ValueError, RecursionError):
+        pass
+    *whole, unended = chunk.split(b"\n")
+    parsed = [parse(line) for line in whole if line.strip()]
+    records = [record for record in parsed if are_rows([record])]
+    damaged = len(parsed) - len(records)
+    # A last line with no newline is still being written, or was cut short by a kill. It is not damage.
+    last = parse(unended)
+    if are_rows([last]):
+        records.append(last)
+    return records, damaged
+
+
+def whole_length(chunk: bytes) -> int:
+    """How long the lines are without a last one that is half written."""
+    ended = chunk.rfind(b"\n") + 1
+    return len(chunk) if ended == len(chunk) or are_rows([parse(chunk[ended:])]) else ended
+
+
+@functools.lru_cache(maxsize=8)
+def _decoder(only: str | None) -> Any:
+    import msgspec
+
+    if only is None:
+        return msgspec.json.Decoder()
+    make_class: Any = TypedDict
+    return msgspec.json.Decoder(
+        make_class("Row", dict.fromkeys(["_step", "_time", key_of(only)], Any), total=False)
+    )
 
 
 def are_rows(records: list[Any]) -> bool:

@@ -6,9 +6,9 @@ A restart, `run_directory` and a sweep all decide that here, so that they never 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cfgutil._folders import Folder
 from cfgutil._run.store import run_info
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 CONFIG = "config.yaml"
 
 
-def changes(folder: Path, config: Any) -> Changes:
+def changes(folder: Folder, config: Any) -> Changes:
     """How `config` differs from the one saved in `folder`. A file that cannot be read is a `ValueError`."""
     from cfgutil._config.export.compare import Record
     from cfgutil._schema.errors import warn
@@ -31,7 +31,7 @@ def changes(folder: Path, config: Any) -> Changes:
     return old.changes(new)
 
 
-def holds_another(folder: Path, config: Any) -> bool:
+def holds_another(folder: Folder, config: Any) -> bool:
     """Whether `folder` is known to hold the run of a different config."""
     from cfgutil._config.export.compare import Record
 
@@ -42,11 +42,11 @@ def holds_another(folder: Path, config: Any) -> bool:
 class Index:
     """The runs in some folders, by their configs. Each is read once, when a config is first looked up."""
 
-    def __init__(self, folders: Iterable[Path]) -> None:
+    def __init__(self, folders: Iterable[Folder]) -> None:
         self._folders = list(folders)
-        self._by_class: dict[type, dict[str, list[tuple[Path, Record]]]] = {}
+        self._by_class: dict[type, dict[str, list[tuple[Folder, Record]]]] = {}
 
-    def find(self, config: Any) -> list[Path]:
+    def find(self, config: Any) -> list[Folder]:
         """The folders that hold a run of `config`."""
         from cfgutil._config.export.compare import Record
 
@@ -59,8 +59,8 @@ class Index:
             folder for folder, old in self._by_class[type(config)].get(new.key, ()) if not old.changes(new)
         ]
 
-    def _read_all(self, like: Any) -> dict[str, list[tuple[Path, Record]]]:
-        records: dict[str, list[tuple[Path, Record]]] = {}
+    def _read_all(self, like: Any) -> dict[str, list[tuple[Folder, Record]]]:
+        records: dict[str, list[tuple[Folder, Record]]] = {}
         for folder in self._folders:
             record = _read_if_run(folder, like)
             if record is not None:
@@ -68,22 +68,20 @@ class Index:
         return records
 
 
-def folders_in(root: Path) -> list[Path]:
+def folders_in(root: Folder) -> list[Folder]:
     """The folders directly in `root`, by name, without the hidden ones."""
-    if not root.is_dir():
-        return []
-    return sorted(child for child in root.iterdir() if not child.name.startswith(".") and child.is_dir())
+    return [root / name for name in root.list().folders if not name.startswith(".")]
 
 
-def _read(folder: Path, like: Any) -> Record:
+def _read(folder: Folder, like: Any) -> Record:
     from cfgutil._config.export.compare import Record
 
     return Record(str(folder / CONFIG), None, like)
 
 
-def _read_if_run(folder: Path, like: Any) -> Record | None:
+def _read_if_run(folder: Folder, like: Any) -> Record | None:
     """None if there is no run, or no telling what its config was."""
     try:
-        return _read(folder, like) if (folder / run_info.FILE).is_file() else None
+        return _read(folder, like) if folder.has(run_info.FILE) else None
     except (ValueError, OSError):
         return None

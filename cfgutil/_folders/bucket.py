@@ -1,0 +1,140 @@
+"""A folder in Google Cloud Storage or S3: the objects whose names start with its path."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import posixpath
+from pathlib import Path
+from typing import Any
+
+from cfgutil._folders.folder import Folder, Listing, Stat, as_bytes
+from cfgutil._support.extras import require
+
+SCHEMES = ("gs", "s3")
+
+
+class Bucket(Folder):
+    local = None
+
+    def __init__(self, scheme: str, key: str) -> None:
+        """`key` starts with the bucket's name."""
+        self._scheme = scheme
+        self._key = key
+
+    @property
+    def path(self) -> Path:
+        path: Path = require("etils.epath", extra="cloud").Path(str(self))
+        return path
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self._key)
+
+    @property
+    def parent(self) -> Bucket:
+        return Bucket(self._scheme, posixpath.dirname(self._key) or self._key)
+
+    def __truediv__(self, name: str) -> Bucket:
+        return Bucket(self._scheme, self._file(name))
+
+    def __fspath__(self) -> str:
+        return f"{self._scheme}://{self._key}"
+
+    def exists(self) -> bool:
+        return any(self.list())
+
+    def make(self) -> None:
+        pass
+
+    def list(self) -> Listing:
+        try:
+            entries = self._call("ls", self._key, detail=True)
+        except FileNotFoundError:
+            entries = []
+        files, folders = set[str](), set[str]()
+        for entry in entries:
+            name = entry["name"].rstrip("/")
+            # An object may have the folder's own name, as the markers of a web console do.
+            if name != self._key:
+                (folders if entry["type"] == "directory" else files).add(posixpath.basename(name))
+        return Listing(sorted(files), sorted(folders))
+
+    def files_below(self) -> tuple[str, ...]:
+        files, folders = self.list()
+        deeper = [f"{folder}/{name}" for folder in folders for name in (self / folder).files_below()]
+        return tuple(sorted(files + deeper))
+
+    def stat(self, name: str) -> Stat | None:
+        try:
+            found = self._call("info", self._file(name))
+        except FileNotFoundError:
+            return None
+        if found["type"] != "file":
+            return None
+        return Stat(found["size"], found["LastModified" if self._scheme == "s3" else "mtime"].timestamp())
+
+    def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:
+        if start == 0 and end is None:
+            return bytes(self._call("cat_file", self._file(name)))
+        # A server refuses a range that starts at the end of the object, or beyond.
+        size = self._size(name)
+        end = size if end is None else min(end, size)
+        if end <= start:
+            return b""
+        return bytes(self._call("cat_file", self._file(name), start=start, end=end, size=end - start))
+
+    def write(self, name: str, content: str | bytes) -> None:
+        self._call("pipe_file", self._file(name), as_bytes(content), size=len(content))
+
+    def create(self, name: str, content: str | bytes) -> bool:
+        data = as_bytes(content)
+        try:
+            self._call("pipe_file", self._file(name), data, mode="create", size=len(data))
+        except FileExistsError:
+            # The client repeats a request whose reply was lost, and the winner is then told that it lost.
+            with contextlib.suppress(FileNotFoundError):
+                return self.read(name) == data
+            return False
+        return True
+
+    def upload(self, name: str, source: Path) -> None:
+        self._call("put_file", str(source), self._file(name), size=source.stat().st_size)
+
+    def download(self, name: str, target: Path) -> None:
+        size = self._size(name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+        try:
+            self._call("get_file", self._file(name), str(draft), size=size)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                self._call("rm_file", self._file(name))
+
+    def move(self, name: str, target: Folder) -> None:
+        assert isinstance(target, Bucket)
+        self._call("cp_file", self._file(name), target._file(name), size=self._size(name))
+        self.remove(name)
+
+    def prune(self) -> None:
+        pass
+
+    def _file(self, name: str) -> str:
+        return f"{self._key}/{name}"
+
+    def _size(self, name: str) -> int:
+        found = self.stat(name)
+        if found is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{self}/{name}")
+        return found.size
+
+    def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        from cfgutil._folders import clients
+
+        return clients.call(self._scheme, method, *arguments, **keywords)

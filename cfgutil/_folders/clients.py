@@ -1,0 +1,108 @@
+"""Calling fsspec's clients for buckets: always with a time limit, also in a forked child and at exit."""
+
+import asyncio
+import errno
+import os
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from cfgutil._support.extras import require
+from cfgutil._support.text import first_line
+
+CALL_SECS = 15.0
+# A call gets one more second for each of these that it moves.
+_SLOWEST_BYTES_A_SEC = 100_000
+_PACKAGES = {"gs": "gcsfs", "s3": "s3fs"}
+_WORKERS = 4
+
+
+def call(scheme: str, method: str, *arguments: Any, size: int = 0, **keywords: Any) -> Any:
+    """Call a method of the file system. `size` is how many bytes it moves. Every failure is an `OSError`."""
+    seconds = CALL_SECS + size / _SLOWEST_BYTES_A_SEC
+    url = f"{scheme}://{arguments[1 if method == 'put_file' else 0]}"
+    require(_PACKAGES[scheme], extra="cloud")
+    try:
+        return getattr(_clients.get(scheme), method)(*arguments, timeout=seconds, **keywords)
+    except TimeoutError:
+        raise TimeoutError(errno.ETIMEDOUT, f"no answer within {seconds:.0f} seconds", url) from None
+    except FileNotFoundError as error:
+        raise FileNotFoundError(errno.ENOENT, "No such file or bucket", url) from error
+    except FileExistsError as error:
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url) from error
+    except PermissionError as error:
+        raise PermissionError(errno.EACCES, str(error), url) from error
+    except Exception as error:  # Each client has errors of its own, such as for a refused connection.
+        raise OSError(errno.EIO, first_line(error), url) from error
+
+
+class _Workers(ThreadPoolExecutor):
+    """Threads that still work at exit, when the standard pool refuses to.
+
+    An event loop looks up host names in its pool, and a run that was left open is closed at exit.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
+        for _ in range(_WORKERS):
+            threading.Thread(target=self._serve, name="cfgutil-bucket-worker", daemon=True).start()
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._jobs.put((future, lambda: work(*arguments, **keywords)))
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            future, work = self._jobs.get()
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work())
+                except Exception as error:
+                    future.set_exception(error)
+
+
+class _Clients:
+    """This process's file systems, and the event loop that they run on."""
+
+    def __init__(self) -> None:
+        self._inherited: list[object] = []
+        self._by_scheme: dict[str, Future[Any]] = {}
+        self.forget()
+
+    def forget(self) -> None:
+        """A client does not survive a fork. It is kept from the collector, which would close its sockets."""
+        self._inherited.append(self._by_scheme)
+        self._by_scheme = {}
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def get(self, scheme: str) -> Any:
+        with self._lock:
+            if self._loop is None:
+                self._start_loop()
+            made = self._by_scheme.get(scheme)
+            if made is None or (made.done() and made.exception()):
+                # Making a client looks for credentials, which may ask the network and takes no time limit.
+                made = self._by_scheme[scheme] = self._workers.submit(self._make, scheme)
+        return made.result(CALL_SECS)
+
+    def _start_loop(self) -> None:
+        self._workers = _Workers()
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(self._workers)
+        threading.Thread(target=self._loop.run_forever, name="cfgutil-buckets", daemon=True).start()
+
+    def _make(self, scheme: str) -> Any:
+        import fsspec
+
+        # With cached listings, other writers' objects stay unseen, and gcsfs reads a replaced one short.
+        return fsspec.filesystem(scheme, loop=self._loop, use_listings_cache=False, skip_instance_cache=True)
+
+
+_clients = _Clients()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_clients.forget)

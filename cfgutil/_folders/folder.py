@@ -1,0 +1,139 @@
+"""What every kind of folder can do."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Listing(NamedTuple):
+    """The names directly in a folder, sorted."""
+
+    files: list[str]
+    folders: list[str]
+
+
+class Stat(NamedTuple):
+    size: int
+    modified: float
+    """In seconds since the epoch, by the clock of whatever holds the file. S3 gives whole seconds."""
+
+
+@functools.total_ordering
+class Folder(abc.ABC):
+    """A place, which may or may not exist. A file's name may have slashes. Every failure is an `OSError`."""
+
+    local: Path | None
+    """The folder's path if it is on a disk."""
+
+    @property
+    @abc.abstractmethod
+    def path(self) -> Path:
+        """What users are given: a `pathlib.Path`, or for a bucket an `epath.Path`, which acts like one."""
+
+    @property
+    @abc.abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abc.abstractmethod
+    def parent(self) -> Folder: ...
+
+    @abc.abstractmethod
+    def __truediv__(self, name: str) -> Folder: ...
+
+    @abc.abstractmethod
+    def __fspath__(self) -> str:
+        """The absolute path, or the URL."""
+
+    def identity(self) -> str:
+        """Equal for two names of one folder."""
+        return str(self)
+
+    @abc.abstractmethod
+    def exists(self) -> bool:
+        """In a bucket, a folder exists for as long as it holds a file."""
+
+    @abc.abstractmethod
+    def make(self) -> None:
+        """Make the folder and its parents, where folders have to be made."""
+
+    @abc.abstractmethod
+    def list(self) -> Listing:
+        """It is empty if there is no such folder."""
+
+    @abc.abstractmethod
+    def files_below(self) -> tuple[str, ...]:
+        """The files at any depth. A link counts as a file, and is not followed."""
+
+    @abc.abstractmethod
+    def stat(self, name: str) -> Stat | None:
+        """None if there is no such file."""
+
+    def has(self, name: str) -> bool:
+        return self.stat(name) is not None
+
+    @abc.abstractmethod
+    def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:
+        """The bytes from `start` up to `end`, or as many of them as the file has."""
+
+    @abc.abstractmethod
+    def write(self, name: str, content: str | bytes) -> None:
+        """Replace the file durably, so that a reader sees the old content or the new and never a part."""
+
+    def refresh(self, name: str, content: str | bytes) -> None:
+        """Like `write`, for what is soon out of date. It need not be durable, and makes no folder."""
+        self.write(name, content)
+
+    @abc.abstractmethod
+    def create(self, name: str, content: str | bytes) -> bool:
+        """Write the file unless there is one, and say whether it was written. Of many callers, one wins.
+
+        The content should be unique to the caller: after a lost reply, that is how it knows that it won.
+        On a disk, a reader may find the file empty for a moment.
+        """
+
+    @abc.abstractmethod
+    def upload(self, name: str, source: Path) -> None:
+        """Like `write`, from a local file of any size."""
+
+    @abc.abstractmethod
+    def download(self, name: str, target: Path) -> None:
+        """Copy a file of any size to the local disk."""
+
+    @abc.abstractmethod
+    def remove(self, *names: str) -> None:
+        """Remove those of the files that are there."""
+
+    @abc.abstractmethod
+    def move(self, name: str, target: Folder) -> None:
+        """Move a file to the same name in `target`. If that is cut short, it is still here or fully there."""
+
+    def rename(self, target: Folder) -> bool:
+        """Move the whole folder in one step. Return False where that cannot be done."""
+        return False
+
+    @abc.abstractmethod
+    def prune(self) -> None:
+        """Remove the folders that hold no file, this one included."""
+
+    def __str__(self) -> str:
+        return self.__fspath__()
+
+    def __repr__(self) -> str:
+        return f"<folder {self.__fspath__()!r}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Folder) and str(self) == str(other)
+
+    def __lt__(self, other: Folder) -> bool:
+        return str(self).split("/") < str(other).split("/")
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content

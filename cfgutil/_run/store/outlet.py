@@ -1,0 +1,114 @@
+"""Where an attempt's rows go: straight into the folder on a disk, or by way of a spool to a bucket."""
+
+import abc
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from cfgutil._folders import Folder, open_folder
+from cfgutil._run.store import pieces, row_format, run_info
+from cfgutil._run.store.claim import Claim
+from cfgutil._run.store.metrics_file import MetricsFile
+from cfgutil._run.store.rows import Rows
+from cfgutil._run.store.run_info import Info
+from cfgutil._support.atomic import DRAFT, write_atomically
+
+
+class Outlet(abc.ABC):
+    """Only `wait` and `put` may wait for the network."""
+
+    file: MetricsFile
+    local: Path
+    """The folder that holds `file`."""
+
+    @abc.abstractmethod
+    def check(self) -> None:
+        """Raise `claim.Lost` if the folder is known to be no longer ours."""
+
+    def sent(self) -> int:
+        """Where the rows end that are in the run's folder."""
+        return self.file.end
+
+    def post(self, name: str, content: str) -> None:
+        """Replace one of the run's small files, now or soon."""
+        self.put(name, content)
+
+    @abc.abstractmethod
+    def put(self, name: str, content: str) -> None:
+        """Replace one of the run's small files, after all that was written or posted before."""
+
+    @abc.abstractmethod
+    def wait(self, seconds: float, *, is_last: bool = False) -> None:
+        """Return once all that `file` has synced is in the run's folder, or give up after `seconds`."""
+
+    @abc.abstractmethod
+    def rescue(self, info: Info) -> Path:
+        """Keep this attempt's rows as a run of their own on the local disk, and say where."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+
+class DiskOutlet(Outlet):
+    def __init__(self, claim: Claim, path: Path, earlier: Rows | None) -> None:
+        self.local = path
+        self._claim = claim
+        _remove_drafts(claim.folder)
+        self.file = MetricsFile(path, _put_in_order(claim.folder, path, earlier))
+
+    def check(self) -> None:
+        # This is called several times a second, so the claim is asked only when there is cause.
+        if self.file.has_unwritten or self._claim.loss:
+            self._claim.check()
+        if not self.file.is_in_place():
+            self._claim.give_up("was removed or replaced")
+
+    def put(self, name: str, content: str) -> None:
+        self._claim.check()
+        self._claim.folder.write(name, content)
+
+    def wait(self, seconds: float, *, is_last: bool = False) -> None:
+        self._claim.check()
+
+    def rescue(self, info: Info) -> Path:
+        place = Path(tempfile.mkdtemp(prefix=f"cfgutil-{self._claim.id}-"))
+        self.file.copy_to(place)
+        describe_as_a_run(place, info)
+        return place
+
+    def close(self) -> None:
+        self.file.close()
+
+
+def describe_as_a_run(place: Path, info: Info) -> None:
+    """Make a folder with one attempt's rows open as a run."""
+    alone = {"format": 1, "status": "interrupted", "earlier_attempts": [], "additions": []}
+    open_folder(place).write(run_info.FILE, run_info.text_of(info | alone))
+
+
+def _remove_drafts(folder: Folder) -> None:
+    """A writer that was killed leaves behind the files that it was about to put in place."""
+    for place in (folder, folder / row_format.MEDIA):
+        for name in filter(DRAFT.fullmatch, place.list().files):
+            place.remove(name)
+
+
+def _put_in_order(folder: Folder, path: Path, rows: Rows | None) -> int:
+    """Leave metrics.jsonl with all the earlier rows, and ending with a whole line. Return its size."""
+    rows = rows or Rows(folder, {"format": 1, "earlier_attempts": []}, folder.stat(pieces.FILE))
+    # A half-written last line would spoil the next one too.
+    end, _ = rows.whole_lines(rows.size)
+    is_ended = end == 0 or rows.between(end - 1, end) == b"\n"
+    objects = pieces.object_names(folder) if rows.has_objects else []
+    if objects:  # The folder was copied down from a bucket.
+        write_atomically(path / pieces.FILE, rows.chunks(0, end))
+    for name in objects:
+        folder.remove(name)
+    if objects:
+        with contextlib.suppress(OSError):
+            os.rmdir(path / pieces.OBJECTS)
+    with open(path / pieces.FILE, "ab") as file:
+        if file.tell() > end:
+            file.truncate(end)
+        return end + (0 if is_ended else file.write(b"\n"))

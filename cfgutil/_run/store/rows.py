@@ -1,0 +1,176 @@
+"""A run's rows as one stream of lines, wherever they are kept. A position is a byte of that stream."""
+
+import bisect
+from collections.abc import Iterator
+
+from cfgutil._console.logs import logger
+from cfgutil._folders import Folder, Stat
+from cfgutil._metrics.row import Image, Row, Tensor, Value
+from cfgutil._run.store import pieces, row_format, run_info
+from cfgutil._run.store.row_format import MediaFile, Record
+from cfgutil._run.store.run_info import Info, Span
+from cfgutil._support.text import printable
+
+_CHUNK_BYTES = 1 << 17
+# Each call to a bucket takes tens of milliseconds, however little it asks for.
+_BUCKET_READ_BYTES = 8 << 20
+
+
+class Rows:
+    """The rows that were there when it was made. Any thread may read them."""
+
+    def __init__(self, folder: Folder, info: Info, file: Stat | None) -> None:
+        """`file` is metrics.jsonl."""
+        self.folder = folder
+        self._info = info
+        self._file = file
+        self._pieces = pieces.find(folder, info, file.size if file else 0)
+        self.has_warned = False
+        self._size = self._pieces[-1].end if self._pieces else 0
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    @property
+    def sent(self) -> int:
+        """How much of `size` is in the run's own folder, and not only on its way to a bucket."""
+        return self.size
+
+    @property
+    def has_objects(self) -> bool:
+        return any(piece.name != pieces.FILE for piece in self._pieces)
+
+    @property
+    def spans(self) -> list[Span]:
+        return run_info.spans(self._info, self.size)
+
+    def read(self, position: int, end: int | None = None) -> tuple[list[Row], int]:
+        """Some rows from `position` on, with their media, and the position after them.
+
+        They are all of one attempt, and only the last may have an image or a tensor. There may be none, if
+        lines are damaged. The position stays as it is only at the end.
+        """
+        limit = next((span.end for span in self.spans if span.end > position), position)
+        chunk = self._lines(position, limit if end is None else min(limit, end), _CHUNK_BYTES)
+        media = chunk.find(f'"{row_format.MEDIA}/'.encode())
+        if media >= 0:
+            chunk = chunk[: chunk.find(b"\n", media) + 1 or None]
+        records, damaged = row_format.parse_lines(chunk)
+        if position + len(chunk) >= self.size:
+            chunk = chunk[: row_format.whole_length(chunk)]  # The rest of a last line may be still to come.
+        self.warn_of_damage(damaged)
+        return [self._row(record) for record in records], position + len(chunk)
+
+    def chunks(self, start: int, end: int, fewest_lines: int = 1) -> Iterator[bytes]:
+        """The bytes from `start` to `end`, cut at the ends of lines."""
+        wanted = _CHUNK_BYTES
+        while start < end:
+            lines = self._lines(start, end, wanted if self.folder.local else max(wanted, _BUCKET_READ_BYTES))
+            if not lines:
+                return
+            start += len(lines)
+            done = 0
+            while done < len(lines):
+                stop = lines.find(b"\n", done + wanted - 1) + 1 or len(lines)
+                yield lines[done:stop]
+                done = stop
+            last_line = len(lines) - lines.rfind(b"\n", 0, -1)
+            wanted = max(_CHUNK_BYTES, min(fewest_lines * last_line, _BUCKET_READ_BYTES))
+
+    def between(self, start: int, end: int) -> bytes:
+        """Where an object has been lost there are empty lines, so that positions keep their meaning."""
+        end = min(end, self.size)
+        try:
+            return self._from_pieces(start, end)
+        except FileNotFoundError:
+            # Objects are removed once they have been merged, or put together in metrics.jsonl.
+            found = self.folder.stat(pieces.FILE)
+            if found is None and self._file:
+                raise
+            self._pieces = pieces.find(self.folder, self._info, found.size if found else 0)
+            return self._from_pieces(start, end)
+
+    def media(self, file: MediaFile) -> Image | Tensor | None:
+        """None, with a warning, if the file is missing or damaged."""
+        try:
+            return file.value(self._media_content(file.name))
+        except (ValueError, FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            logger.warning("Skipping %s: %s", printable(f"{self.folder}/{file.name}"), error)
+            return None
+
+    def whole_lines(self, end: int) -> tuple[int, int | None]:
+        """Where the rows before `end` stop if a half-written line is left off, and the last one's step."""
+        window = 1 << 16
+        while True:
+            *whole, unended = self.between(max(0, end - window), end).split(b"\n")
+            records = map(row_format.parse, reversed([*whole, unended]))
+            step = next((record["_step"] for record in records if row_format.are_rows([record])), None)
+            if step is not None or window >= end:
+                return end - len(unended) + row_format.whole_length(unended), step
+            window *= 8
+
+    def is_unchanged_since(self, name: str) -> bool:
+        """Whether no object has been lost, and metrics.jsonl is no newer than the file `name`."""
+        if sum(piece.end - piece.start for piece in self._pieces) != self.size:
+            return False
+        if self._file is None:
+            return True
+        other = self.folder.stat(name)
+        return other is not None and self._file.modified <= other.modified
+
+    def warn_of_damage(self, count: int) -> None:
+        if count and not self.has_warned:
+            self.has_warned = True
+            place = printable(f"{self.folder}/{pieces.FILE if self._file else pieces.OBJECTS}")
+            logger.warning("Skipped %d damaged lines or values in %s", count, place)
+
+    def _media_content(self, name: str) -> bytes:
+        return self.folder.read(name)
+
+    def _lines(self, start: int, end: int, wanted: int) -> bytes:
+        """Whole lines of about `wanted` bytes in all, or the one line that is longer, or all up to `end`."""
+        while start < end:
+            stop = min(end, start + wanted)
+            data = self.between(start, stop)
+            if stop == end or len(data) < stop - start:
+                return data
+            whole = data.rfind(b"\n") + 1
+            if whole:
+                return data[:whole]
+            wanted *= 4
+        return b""
+
+    def _from_pieces(self, start: int, end: int) -> bytes:
+        known = self._pieces
+        parts = []
+        for piece in known[bisect.bisect_right(known, start, key=lambda piece: piece.end) :]:
+            if start < min(piece.start, end):
+                self._warn_of_gap(start, piece.start)
+                parts.append(b"\n" * (min(piece.start, end) - start))
+                start = piece.start
+            if start >= end:
+                break
+            stop = min(end, piece.end)
+            parts.append(self.folder.read(piece.name, start - piece.origin, stop - piece.origin))
+            if len(parts[-1]) < stop - start and piece is not known[-1]:
+                self._warn_of_gap(start + len(parts[-1]), stop)
+                parts[-1] = parts[-1].ljust(stop - start, b"\n")
+            start = stop
+        return b"".join(parts)
+
+    def _warn_of_gap(self, start: int, end: int) -> None:
+        if not self.has_warned:
+            self.has_warned = True
+            place = printable(f"{self.folder}/{pieces.OBJECTS}")
+            logger.warning("The rows from byte %d to %d are missing from %s", start, end, place)
+
+    def _row(self, record: Record) -> Row:
+        step, time = record.pop("_step"), record.pop("_time")
+        values: dict[str, Value] = {}
+        for key, stored in record.items():
+            value = stored if type(stored) is float else row_format.decode(stored)
+            loaded = self.media(value) if isinstance(value, MediaFile) else value
+            if loaded is not None:
+                values[row_format.name_of(key)] = loaded
+        return Row(step, time, values)
