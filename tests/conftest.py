@@ -4,6 +4,8 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+from tests.buckets import anywhere, bucket, gcs, s3  # noqa: F401
+
 # Without these, the vendors' clients reach for hosts other than loopback, even when offline.
 os.environ.update(
     COMET_AUTO_LOG_CO2="false",

@@ -221,20 +221,20 @@ def test_a_second_writer_is_refused_until_the_first_is_closed(tmp_path):
     assert pairs(tmp_path, "x") == [(0, 1), (1, 2)]
 
 
-def test_a_file_system_with_no_locks_gives_a_warning_and_a_working_run(tmp_path, monkeypatch, caplog):
+def test_a_file_system_with_no_locks_goes_by_the_heartbeat(tmp_path, monkeypatch):
     def unsupported(*_):
         raise OSError(errno.ENOSYS, "Function not implemented")
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
     with cfgutil.Run(tmp_path):
         assert status(tmp_path) == "running"
-    assert "cannot be locked" in caplog.text
+    assert status(tmp_path) == "finished"
 
 
-@pytest.mark.parametrize("directory", ["gs://bucket/run", "s3://b", Path("gs://bucket/run"), ""])
-def test_a_url_or_nothing_is_refused_as_the_directory(tmp_path, monkeypatch, directory):
+@pytest.mark.parametrize("directory", ["ftp://host/run", "s3://", "gs://b/../c", Path("gs://bucket/run"), ""])
+def test_what_is_no_folder_and_no_bucket_is_refused_as_the_directory(tmp_path, monkeypatch, directory):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ValueError, match=r"is a URL|empty string"):
+    with pytest.raises(ValueError, match=r"URL|empty string"):
         cfgutil.Run(directory)
     assert not list(tmp_path.iterdir())
 

@@ -135,5 +135,5 @@ def test_a_value_with_no_name_warns(tmp_path):
 def test_the_root_is_a_path_like_any_other(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert run_directory("~/runs", Train()).parent == tmp_path / "runs"
-    with pytest.raises(ValueError, match="is a URL"):
+    with pytest.raises(ValueError, match="cannot hold runs"):
         run_directory("ftp://host/runs", Train())

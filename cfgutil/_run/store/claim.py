@@ -4,7 +4,8 @@ A writer holds a lock, and leaves a heartbeat. The lock answers at once, but a b
 cluster file systems keep it to one node. Where it cannot tell, the heartbeat does.
 
 Each writer creates the next file of `.heartbeat-1`, `-2` and so on, which only one of many can do, and then
-rewrites that file alone. The highest number holds the claim. So a writer that was taken over finds out, and
+rewrites that file alone, until it removes it at the end.
+The highest number holds the claim. So a writer that was taken over finds out, and
 cannot hide its successor's beats.
 """
 
@@ -48,7 +49,6 @@ class _Beat(NamedTuple):
     locked_on: str | None = None
     """The machine on which the writer holds a lock that works."""
     beats: int = 0
-    released: bool = False
 
 
 class Claim:
@@ -74,7 +74,7 @@ class Claim:
             if number > (self._number or 0):
                 self.loss = "was taken over by another writer"
             elif beat.id != self.id:
-                self.loss = "was removed or replaced"
+                self.loss = "was removed, replaced or taken over"
         if self.loss is not None:
             raise Lost(f"{printable(str(self.folder))} {self.loss}")
 
@@ -91,7 +91,9 @@ class Claim:
         self._released.set()
         try:
             if self._number is not None and not quickly:
-                self._send(released=True)
+                with self._beating, contextlib.suppress(OSError):
+                    if _read(self.folder, self._number).id == self.id:
+                        self.folder.remove(_name(self._number))
         finally:
             self._unlock()
             # After a quick release, the free lock is what tells this machine that the writer is gone.
@@ -114,7 +116,11 @@ class Claim:
             return False
         number, beat = _latest(self.folder)
         is_alive = _is_alive(self.folder, beat) if number else False
-        if is_alive or (is_alive is None and self._hears_a_beat(number, beat)):
+        if is_alive is None:
+            now = self._next_beat(number, beat)
+            if now != (number, beat):
+                number, is_alive = now[0], now[0] > 0
+        if is_alive:
             return False
         self.follows_the_dead = is_alive is False
         self._beat = _Beat(self.id, _machine() if self._lock else None)
@@ -132,8 +138,8 @@ class Claim:
         start_thread("cfgutil-heartbeat", self._keep_beating)
         return True
 
-    def _hears_a_beat(self, number: int, beat: _Beat) -> bool:
-        """Wait until the writer beats again, or its last beat is stale."""
+    def _next_beat(self, number: int, beat: _Beat) -> tuple[int, _Beat]:
+        """Wait until the writer beats again or ends, or its last beat is stale. Return what stands then."""
         seconds = min(STALE_SECS, STALE_SECS - self._age(_name(number)))
         if seconds > 1:
             inform(
@@ -146,8 +152,8 @@ class Claim:
             pause = min(2 * pause, BEAT_SECS / 10)
             now = _latest(self.folder)
             if now != (number, beat):
-                return now[0] != number or not now[1].released
-        return False
+                return now
+        return number, beat
 
     def _age(self, name: str) -> float:
         """By the folder's own clock, which ours may not agree with."""
@@ -159,15 +165,12 @@ class Claim:
 
     def _keep_beating(self) -> None:
         while not self._released.wait(BEAT_SECS) and self.loss is None:
-            self._send(released=False)
-
-    def _send(self, *, released: bool) -> None:
-        # A folder that fails is reported by whoever writes to it, and a loss is kept in `loss`.
-        with self._beating, contextlib.suppress(OSError, Lost):
-            if not self._beat.released:
-                self.check()
-                self._beat = self._beat._replace(beats=self._beat.beats + 1, released=released)
-                self.folder.refresh(_name(self._number), json.dumps(self._beat._asdict()))
+            # A folder that fails is reported by whoever writes to it, and a loss is kept in `loss`.
+            with self._beating, contextlib.suppress(OSError, Lost):
+                if not self._released.is_set():
+                    self.check()
+                    self._beat = self._beat._replace(beats=self._beat.beats + 1)
+                    self.folder.refresh(_name(self._number), json.dumps(self._beat._asdict()))
 
     def _unlock(self) -> None:
         if self._lock is not None:
@@ -203,7 +206,7 @@ def is_held(folder: Folder) -> bool:
     if is_alive is not None:
         return is_alive
     last = folder.stat(_name(number))
-    return last is None or time.time() - last.modified < STALE_SECS
+    return last is not None and time.time() - last.modified < STALE_SECS
 
 
 def is_its_file(name: str) -> bool:
@@ -213,8 +216,6 @@ def is_its_file(name: str) -> bool:
 
 def _is_alive(folder: Folder, beat: _Beat) -> bool | None:
     """None if only time can tell. A disk's lock is taken to be free, or the caller's own."""
-    if beat.released:
-        return False
     if beat.locked_on != _machine():
         return None
     if folder.local is not None:
@@ -239,16 +240,19 @@ def _numbers(folder: Folder) -> list[int]:
 
 
 def _latest(folder: Folder) -> tuple[int, _Beat]:
-    """The highest number, or 0, and its beat. One that cannot be read tells nothing."""
-    numbers = _numbers(folder)
-    if not numbers:
-        return 0, _Beat()
+    """The highest number, or 0, and its beat."""
+    number = max(_numbers(folder), default=0)
+    return number, _read(folder, number) if number else _Beat()
+
+
+def _read(folder: Folder, number: int) -> _Beat:
+    """A beat that cannot be read tells nothing."""
     try:
-        fields = json.loads(folder.read(_name(numbers[-1])))
+        fields = json.loads(folder.read(_name(number)))
         beat = _Beat(*(fields[name] for name in _Beat._fields))
-        return numbers[-1], beat if ID.fullmatch(beat.id) else _Beat()
+        return beat if ID.fullmatch(beat.id) else _Beat()
     except (FileNotFoundError, ValueError, TypeError, KeyError):
-        return numbers[-1], _Beat()
+        return _Beat()
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """A run's folder while one attempt writes to it: a first attempt, one that continues, or an addition."""
 
 import contextlib
+import importlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +39,8 @@ class Directory:
         self.is_addition = opening.is_addition
         self._loss: Lost | None = None
         self._is_reachable = True
+        # It is imported here, as an import on the writer's thread could meet a fork or the exit.
+        importlib.import_module("msgspec")
         moves.finish(folder)
         if opening.is_addition and not folder.has(run_info.FILE):
             raise FileNotFoundError(f"{printable(str(folder))} holds no run to add to; leave mode='add' out")

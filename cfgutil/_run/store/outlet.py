@@ -62,7 +62,7 @@ class DiskOutlet(Outlet):
         if self.file.has_unwritten or self._claim.loss:
             self._claim.check()
         if not self.file.is_in_place():
-            self._claim.give_up("was removed or replaced")
+            self._claim.give_up("was removed, replaced or taken over")
 
     def put(self, name: str, content: str) -> None:
         self._claim.check()
