@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot
 
-.PHONY: demo test test-torch quick lint bench fuzz check-install
+.PHONY: demo test test-torch quick lint bench fuzz soak check-install
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/train_digits.py $(ARGS)
@@ -32,6 +32,9 @@ bench: $(VENV)/.bench
 
 fuzz: $(VENV)/.dev
 	HYPOTHESIS_PROFILE=long $(BIN)/pytest --numprocesses=2 -m hypothesis $(ARGS)
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.soak $(ARGS)
 
 check-install: $(BIN)/uv
 	$(BIN)/python .ci/check_install.py $(ARGS)

@@ -6,7 +6,16 @@ python -m benchmarks [NAME ...]
 import subprocess
 import sys
 
-NAMES = ("startup", "conversion", "logging_cost", "summaries", "averages", "sweep_trials", "command")
+NAMES = (
+    "startup",
+    "conversion",
+    "logging_cost",
+    "stuck_tracker",
+    "summaries",
+    "averages",
+    "sweep_trials",
+    "command",
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"unknown benchmark {unknown.pop()}; choose from {', '.join(NAMES)}")

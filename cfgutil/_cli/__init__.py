@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         ("show", "print a run's status, config and metrics", _show),
         ("runs", "tabulate runs by the settings that differ", _runs),
         ("plot", "draw the curves of runs into a PNG or SVG file", _plot),
+        ("sync", "send saved runs to a tracker; exit 1 if one could not be sent", _sync),
     ):
         description = f"{summary[0].upper()}{summary[1:]}."
         add_arguments(commands.add_parser(name, help=summary, description=description, allow_abbrev=False))
@@ -102,6 +103,12 @@ def _plot(parser: argparse.ArgumentParser) -> None:
         default=0.0,
         help="draw a moving average that gives the past this weight, such as 0.9",
     )
+
+
+def _sync(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("roots", metavar="RUN", nargs="+", help="a run's directory, or a folder of runs")
+    help = "comet, csv, mlflow, tensorboard or wandb; repeat for several"
+    parser.add_argument("--to", metavar="TRACKER", dest="trackers", action="append", required=True, help=help)
 
 
 def _metric_flag(parser: argparse.ArgumentParser, does: str, *, required: bool) -> None:

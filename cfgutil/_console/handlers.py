@@ -83,6 +83,10 @@ def naming_trial(name: str) -> Iterator[None]:
         _trial.reset(token)
 
 
+def is_in_trial() -> bool:
+    return bool(_trial.get(RankedHandler.trial_of_process))
+
+
 def stream_of(handler: logging.Handler) -> str | None:
     """Which of "stdout" and "stderr" somebody else's handler prints to, if any."""
     if isinstance(handler, logging.StreamHandler):

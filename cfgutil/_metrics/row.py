@@ -83,6 +83,13 @@ class Row(NamedTuple):
         return self.time + self.delay
 
 
+def as_read(media: Media) -> Any:
+    """As users are given it: in NumPy arrays, which are theirs to change."""
+    if isinstance(media, Histogram):
+        return media.in_arrays()
+    return (media.pixels if isinstance(media, Image) else media.array).copy()
+
+
 def media_bytes(value: object) -> int:
     """How much memory an image or a tensor holds. Any other value is too small to count."""
     if isinstance(value, Image):

@@ -1,6 +1,7 @@
 """`Run`: what a trainer holds."""
 
 import collections
+import functools
 import os
 import sys
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
+from cfgutil._console.handlers import is_in_trial
 from cfgutil._console.logs import logger
 from cfgutil._console.metrics import as_prefixes
 from cfgutil._console.rank import Rank, find_rank
@@ -16,7 +18,8 @@ from cfgutil._folders import open_folder
 from cfgutil._metrics.plain import STEP_LIMIT
 from cfgutil._run.pipeline import exits
 from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step, may_hold
-from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed
+from cfgutil._run.pipeline.choosing import choose_trackers, odd_settings, open_feeds
+from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed, QueuedFeed
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.pipeline.progress import Progress
 from cfgutil._run.pipeline.rates import Rates, checked_amounts
@@ -25,7 +28,6 @@ from cfgutil._run.store.directory import Directory, Opening
 from cfgutil._run.store.masked_command import masked_command
 from cfgutil._run.store.run_info import Ending
 from cfgutil._support.text import shown
-from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Destination
 
 _all_immutable = frozenset({float, int, bool, str}).issuperset
@@ -81,8 +83,9 @@ class Run:
         progress = None if console_secs is None else Progress(console_secs, total_steps, hidden, amounts)
         config, flat_config = _recorded(config)
         command = masked_command(config)
-        destination = Destination(self.directory, name, project, {}, secret_in_argv=command != sys.argv)
-        self._trackers = _choose_trackers(() if trackers is None else trackers, options or {}, destination)
+        odd = functools.partial(odd_settings, config, flat_config)
+        destination = Destination(folder, name, project, {}, command != sys.argv, is_in_trial(), odd)
+        self._trackers = choose_trackers(() if trackers is None else trackers, options or {}, destination)
         self._feeds: list[Feed] = []
         self._writer: Writer | None = None
         self._has_warned_of_fork = self._has_warned_of_summaries = False
@@ -94,8 +97,8 @@ class Run:
         files = None
         if folder is not None:
             files = Directory(folder, Opening(config, about, allow_config_change, mode == "add", save_diff))
-        self._feeds = [Feed(key, tracker, dict(flat_config)) for key, tracker in self._trackers.items()]
-        console = None if progress is None else Feed(progress.name, progress, {})
+        self._feeds = open_feeds(self._trackers, None if config is None else flat_config, files)
+        console = None if progress is None else QueuedFeed(progress.name, progress, {})
         self._writer = Writer(
             files, console, self._feeds, rates=Rates(amounts) if amounts else None, watches_rank=rank is None
         )
@@ -256,34 +259,3 @@ def _recorded(source: Any) -> tuple[Any, dict[str, Any]]:
 
     config = recordable(source)
     return config, to_dict(config, flat=True)
-
-
-def _choose_trackers(
-    wanted: Iterable[Any], options: Mapping[str, Mapping[str, Any]], destination: Destination
-) -> dict[str, Any]:
-    chosen: dict[str, Any] = {}
-    entries: Iterable[Any] = [wanted] if isinstance(wanted, str) or hasattr(wanted, "log") else wanted
-    for entry in entries:
-        if isinstance(entry, str):
-            name = entry
-            tracker = _registry.create(name, destination._replace(options=dict(options.get(name, {}))))
-        else:
-            name = _name_of(entry, destination)
-            tracker = entry
-        if chosen.setdefault(name, tracker) is not tracker:
-            raise ValueError(f"two trackers are called {name!r}; each needs a name of its own")
-    # Options for a built-in tracker that is switched off are fine; a misspelt name is not.
-    for name in options.keys() - chosen.keys():
-        _registry.check_name(name)
-    return chosen
-
-
-def _name_of(tracker: Any, destination: Destination) -> str:
-    if isinstance(tracker, type) or not callable(getattr(tracker, "log", None)):
-        raise ValueError(
-            f"a tracker is a name, or an object with a log(values, step) method; got {tracker!r}"
-        )
-    name = str(getattr(tracker, "name", None) or type(tracker).__name__)
-    if getattr(tracker, "requires_logging_directory", False) and destination.directory is None:
-        raise ValueError(f"the {name} tracker needs a directory; give the run one")
-    return name

@@ -12,6 +12,7 @@ from cfgutil._run.run import Run
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._claim import claim, set_aside
 from cfgutil.sweep._outcome import Outcome
+from cfgutil.trackers._base import DefaultProject
 
 
 class Attempt:
@@ -76,7 +77,7 @@ class Attempt:
             config=self.config,
             trackers=self.trackers,
             name=self.folder.name,
-            project=self.folder.parent.name,
+            project=DefaultProject(self.folder.parent.name),
             console_secs=None,  # The sweep's progress takes its place.
             rank=0,  # A worker inherits the rank variables of whatever launched it.
         )

@@ -1,11 +1,14 @@
 """Comet."""
 
 import copy
+import functools
 import inspect
 import io
 import itertools
 import logging
 import os
+import re
+import secrets
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -13,13 +16,23 @@ from typing import Any
 from cfgutil._metrics.plain import as_float
 from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.extras import require
-from cfgutil.trackers._base import Backend, Destination
+from cfgutil.trackers._base import UNTIL_CLOSED, Backend, Destination, Lag
 from cfgutil.trackers._vendor_limits import as_simple, legal_name
 
 _logger = logging.getLogger(__name__)
 
 _LONGEST_NAME = 100
 _LONGEST_VALUE = 1000
+# Comet keeps the experiment's own name and origin among the Others.
+_RESERVED_OTHERS = r"^(?=(Name|Created from|offline_experiment|hasNestedParams)\Z)"
+# Online the client sends its batches in the background. Offline it fills the zip only at the end.
+_ONLINE_LAG = Lag(secs=45)
+
+_VARIABLES = {
+    "auto_output_logging": "COMET_AUTO_LOG_OUTPUT_LOGGER",
+    "display_summary_level": "COMET_DISPLAY_SUMMARY_LEVEL",
+    "auto_log_co2": "COMET_AUTO_LOG_CO2",
+}
 
 # Guards Comet's one "running experiment" for the process.
 _starting = threading.Lock()
@@ -38,7 +51,13 @@ class CometTracker(Backend):
         self._comet = require("comet_ml", extra="comet")
         self._texts: dict[str, str] = {}
 
+    def place(self) -> str:
+        if self._destination.options.get("disabled"):
+            return "disabled"
+        return str(self._comet.get_config("comet.url_override") or "online") if self._is_online else "offline"
+
     def start(self) -> None:
+        self.lag = _ONLINE_LAG if self._is_online else UNTIL_CLOSED
         arguments = self._start_arguments()
         with _starting:
             # `start` would reuse or end the user's running experiment, so that is hidden during the call.
@@ -56,17 +75,20 @@ class CometTracker(Backend):
         """Options that `comet_ml.start` does not take, such as `tags`, go into its `experiment_config`."""
         taken = inspect.signature(self._comet.start).parameters
         options = self._destination.options
+        mode = options.get("mode") or self._comet.get_config("comet.start.mode")
+        earlier = None if mode == "create" else self._earlier_id()
         arguments = {
-            "project": self._destination.project,
-            "experiment_key": self._comet.get_config("comet.experiment_key") or self._earlier_id(),
+            "project": self._project(self._comet.get_config("comet.project_name")),
+            "experiment_key": self._comet.get_config("comet.experiment_key") or earlier,
             **{key: value for key, value in options.items() if key in taken},
+            "online": self._is_online,
         }
-        arguments["online"] = self._is_online()
-        arguments["experiment_config"] = self._experiment_config(
-            {key: value for key, value in options.items() if key not in taken}, arguments["online"]
-        )
-        return arguments
+        if self._destination.is_one_of_many:
+            arguments |= {"experiment_key": earlier or secrets.token_hex(16), "mode": "get_or_create"}
+        others = {key: value for key, value in options.items() if key not in taken}
+        return arguments | {"experiment_config": self._experiment_config(others)}
 
+    @functools.cached_property
     def _is_online(self) -> bool:
         options, settings = self._destination.options, self._comet.get_config()
         chosen = settings.get_bool(options.get("online"), "comet.start.online", default=None)
@@ -77,22 +99,25 @@ class CometTracker(Backend):
         _logger.warning("Comet has no API key, so it logs offline; `comet upload` sends the result later")
         return False
 
-    def _experiment_config(self, given: dict[str, Any], online: bool) -> Any:
+    def _experiment_config(self, given: dict[str, Any]) -> Any:
+        # A saved run is not about this machine.
+        may_probe = self._is_online and self.saved is None
         # Comet's capture of the console swaps file descriptors, which two runs at once would tangle.
-        quiet = {"auto_output_logging": False, "display_summary_level": 0, "auto_log_co2": online}
+        quiet = {"auto_output_logging": False, "display_summary_level": 0, "auto_log_co2": may_probe}
+        ours = {key: value for key, value in quiet.items() if _VARIABLES[key] not in os.environ}
         config = copy.copy(self._destination.options.get("experiment_config"))
-        config = config or self._comet.ExperimentConfig(**quiet | given)
+        config = config or self._comet.ExperimentConfig(**ours | {"name": self._destination.name} | given)
         # Comet would record this file as the user's code, and the parsed arguments as a second config.
-        defaults: dict[str, Any] = {"name": self._run_name, "log_code": False, "parse_args": False}
-        if not online or self._destination.secret_in_argv:
+        defaults: dict[str, Any] = {"name": self._run_name(), "log_code": False, "parse_args": False}
+        if not may_probe or self._destination.secret_in_argv:
             # The details hold the command line, and come in part from a cloud metadata service.
             defaults["log_env_details"] = False
         for key, value in defaults.items():
             if getattr(config, key) is None:
                 setattr(config, key, value)
         unset = config.offline_directory is None or config.has_default_offline_directory()
-        if unset and self._directory is not None:
-            config.offline_directory = str(self._folder())
+        if unset and self._local is not None:
+            config.offline_directory = str(self._own_folder())
         return config
 
     def store_init_configuration(self, values: dict[str, Any]) -> None:
@@ -111,7 +136,10 @@ class CometTracker(Backend):
             case str() if value != self._texts.get(name):  # Each text is an upload of its own.
                 self._texts[name] = value
                 self.tracker.log_text(value, step=step, metadata={"name": name})
-                self.tracker.log_other(name, value[:_LONGEST_VALUE])
+                other = (
+                    legal_name(name, refused=_RESERVED_OTHERS) if re.match(_RESERVED_OTHERS, name) else name
+                )
+                self.tracker.log_other(other, value[:_LONGEST_VALUE])
             case Image():
                 self.tracker.log_image(io.BytesIO(value.png()), name=name, step=step)
             case Histogram(edges, counts) if any(counts):
@@ -123,3 +151,6 @@ class CometTracker(Backend):
 
     def finish(self) -> None:
         self.tracker.end()
+
+    def files_for_bucket(self) -> list[str]:
+        return self._own_files()

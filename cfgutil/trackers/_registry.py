@@ -13,6 +13,7 @@ _CLASSES = {
     "tensorboard": "TensorBoardTracker",
     "wandb": "WandbTracker",
 }
+NAMES = tuple(_CLASSES)
 
 
 def check_name(name: str) -> None:

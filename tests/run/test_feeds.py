@@ -182,14 +182,14 @@ def test_slow_uploads_of_media_count_as_progress(tmp_path, caplog, hang):
     assert uploader.uploaded == 75 and not caplog.messages
 
 
-def test_one_that_falls_far_behind_loses_rows_and_they_are_counted(tmp_path, caplog, monkeypatch):
+def test_with_no_directory_one_that_falls_far_behind_loses_rows_and_they_are_counted(caplog, monkeypatch):
     monkeypatch.setattr(feed, "MOST_WEIGHT", 200)
     free = threading.Event()
     behind = Notebook("behind", log=free.wait)
-    with cfgutil.Run(tmp_path, trackers=[behind], console_secs=None) as run:
+    with cfgutil.Run(trackers=[behind], console_secs=None) as run:
         for _ in range(1000):
             run.log({"x": 1})
         run.flush()
         free.set()
-    assert len(pairs(tmp_path, "x")) == 1000 and 200 <= len(behind.steps) < 300
+    assert 200 <= len(behind.steps) < 300
     assert caplog.messages[-1] == f"Tracker 'behind' fell behind and lost {1000 - len(behind.steps)} rows"

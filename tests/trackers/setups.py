@@ -1,11 +1,13 @@
 """What the trackers' tests log, and the processes that they start."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import urllib.parse
 import urllib.request
 
 import numpy as np
@@ -14,6 +16,8 @@ import cfgutil
 from cfgutil import summary
 from tests.processes import wait_until
 
+FILE_TRACKERS = ["csv", "tensorboard"]
+VENDORS = ["wandb", "comet", "mlflow"]
 PIXELS = np.arange(4 * 6 * 3, dtype=np.uint8).reshape(4, 6, 3)
 SAMPLE = np.array([1.0, 1.0, 2.0, 4.0, np.nan], np.float32)
 MATRIX = np.array([[1.5, 2.0, 3.0], [4.0, 5.0, 6.0]], np.float32)
@@ -68,3 +72,58 @@ def serving(arguments, url, **options):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def mlflow_server(store, *arguments):
+    """The URL of a real server for this SQLite file, and what makes a block in which it is up."""
+    from cfgutil.trackers._mlflow import database
+
+    database.create(store)
+    port = str(free_port())
+    url = f"http://127.0.0.1:{port}"
+    command = ["mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
+    command += ["--backend-store-uri", f"sqlite:///{store}", *arguments]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+    return url, lambda: serving(command, f"{url}/health", cwd=store.parent, env=os.environ | quiet)
+
+
+LOADERS = ["--load_fast=true", "--load_fast=false"]
+
+
+class Board:
+    """A real TensorBoard server, asked as its own pages ask it."""
+
+    def __init__(self, port):
+        self._url = f"http://127.0.0.1:{port}/data/plugin"
+
+    def get(self, path, **query):
+        return json.loads(fetch(f"{self._url}/{path}?{urllib.parse.urlencode(query)}"))
+
+    def curve(self, run, tag):
+        try:
+            return [tuple(point[1:]) for point in self.get("scalars/scalars", run=run, tag=tag)]
+        except OSError:
+            return []
+
+    def table(self):
+        """Each run's settings, under the filters that the page starts with, sorted by every column."""
+        experiment = self.get("hparams/experiment", request=json.dumps({"experimentName": ""}))
+        columns = [_column(info) for info in experiment.get("hparamInfos", [])]
+        request = {"experimentName": "", "allowedStatuses": ["STATUS_UNKNOWN"], "colParams": columns}
+        found = self.get("hparams/session_groups", request=json.dumps(request | {"sliceSize": 100}))
+        return {group["name"]: group["hparams"] for group in found["sessionGroups"]}
+
+
+def _column(info):
+    column = {"hparam": info["name"], "order": "ORDER_ASC"}
+    if "domainDiscrete" in info:
+        return column | {"filterDiscrete": info["domainDiscrete"]}
+    return column | {"filterInterval": {"minValue": "-Infinity", "maxValue": "Infinity"}}
+
+
+@contextlib.contextmanager
+def tensorboard_server(logdir, loader, **options):
+    port = str(free_port())
+    command = ["tensorboard.main", "--logdir", str(logdir), "--host", "127.0.0.1", "--port", port, loader]
+    with serving([*command, "--reload_interval=1"], f"http://127.0.0.1:{port}/data/runs", **options):
+        yield Board(port)

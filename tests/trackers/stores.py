@@ -33,6 +33,19 @@ def tensorboard_events(directory):
     return event_accumulator.EventAccumulator(str(directory / "tensorboard"), everything).Reload()
 
 
+def tensorboard_rows(directory):
+    """The step and the scalars of each event, with none of a viewer's hiding of replaced points."""
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+    files = sorted((directory / "tensorboard").glob("*tfevents*"))
+    events = [event for file in files for event in LegacyEventFileLoader(str(file)).Load()]
+    scalars = [
+        (event.step, {x.tag: x.simple_value for x in event.summary.value if x.HasField("simple_value")})
+        for event in events
+    ]
+    return [(step, values) for step, values in scalars if values]
+
+
 def read_tensorboard(directory):
     from tensorboard.plugins.hparams import metadata
 
@@ -61,12 +74,19 @@ def _inspect(file):
     return [json.loads(line) for line in lines]
 
 
+def _dotted(sections, above=""):
+    for key, value in sections.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{above}{key}.")
+        else:
+            yield above + key, value
+
+
 def read_wandb(directory):
     stored = Stored(run_ids={record["run_id"] for record in wandb_records(directory, "run")})
     for record in wandb_records(directory, "config"):
-        stored.config |= {
-            key: v for key, v in record.get("update", {}).items() if not key.startswith("_wandb")
-        }
+        settings = _dotted(record.get("update", {}))
+        stored.config |= {key: value for key, value in settings if not key.startswith("_wandb")}
     axis = next(m["step_metric"] for m in wandb_records(directory, "metric") if m.get("glob_name") == "*")
     for record in wandb_records(directory, "history"):
         for name, value in record["item"].items():

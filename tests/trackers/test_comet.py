@@ -141,3 +141,24 @@ cfgutil.Run(project="refused", trackers=["comet"]).close()
     assert "warm" in sent and "hunter2" not in sent
     assert (tmp_path / "run/comet/run_id").read_text().strip() in sent
     assert printed.count("Tracker 'comet' failed") == 1
+
+
+@pytest.mark.parametrize("name", ["Name", "Created from"])
+def test_a_text_metric_with_one_of_comets_own_names_is_kept_and_renames_nothing(tmp_path, name):
+    with open_run(tmp_path, "comet", name="ours") as run:
+        run.log({name: "text"}, 0)
+    [(_, messages)] = comet_archives(tmp_path)
+    others = {message["key"]: message["value"] for message in messages if "key" in message}
+    assert others["Name"] == "ours" and others.get(name) != "text" and "text" in others.values()
+    assert read("comet", tmp_path).texts == {name: [(0, "text")]}
+
+
+def test_comets_variables_beat_our_defaults_and_not_the_users_arguments(tmp_path, monkeypatch):
+    monkeypatch.setenv("COMET_START_EXPERIMENT_NAME", "theirs")
+    monkeypatch.setenv("COMET_PROJECT_NAME", "theirs")
+    open_run(tmp_path / "a", "comet").close()
+    open_run(tmp_path / "b", "comet", name="given", project="given").close()
+    for folder, expected in (("a", "theirs"), ("b", "given")):
+        [(experiment, messages)] = comet_archives(tmp_path / folder)
+        assert experiment["project_name"] == expected
+        assert [message["value"] for message in messages if message.get("key") == "Name"] == [expected]

@@ -70,13 +70,13 @@ def stored(request, directory):
 
 
 @pytest.mark.parametrize("name", [name for name in TRACKERS if name != "csv"])
-def test_config_has_one_dotted_entry_for_each_leaf(name, directory):
-    config = {key: str(value) for key, value in read(name, directory).config.items()}
+def test_config_has_one_entry_for_each_leaf(name, directory):
+    config = {key.removesuffix(" (text)"): str(value) for key, value in read(name, directory).config.items()}
     assert config.pop("steps") in ("3", "3.0")
     assert config.pop("limit") in ("inf", "Infinity", ".inf")
+    assert config.pop("note") == ("first try /udcff" if name == "tensorboard" else r"first try \udcff")
     assert config == {
         "amp": "True",
-        "note": r"first try \udcff",
         "widths": "[64, 32]",
         "optim.lr": "0.5",
         "optim.clip": "None",

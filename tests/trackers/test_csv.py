@@ -84,13 +84,19 @@ TEXT = st.text("a\",\r\n';=\ufeff é", min_size=1, max_size=5)
 
 @given(st.lists(st.dictionaries(TEXT, TEXT, min_size=1, max_size=3), min_size=1, max_size=3))
 def test_any_text_comes_back_across_restarts(tmp_path_factory, rows):
-    from cfgutil.trackers._base import Destination
-    from cfgutil.trackers._registry import create
-
     directory = tmp_path_factory.mktemp("csv")
     for step, row in enumerate(rows):
-        tracker = create("csv", Destination(directory, None, None, {}))
-        tracker.start()
-        tracker.log(row, step)
+        with open_run(directory, "csv") as run:
+            run.log(row, step)
     header, *table = [[cell.removeprefix("'") for cell in line[2:]] for line in csv_table(directory)]
     assert [{name: cell for name, cell in zip(header, line, strict=True) if cell} for line in table] == rows
+
+
+def test_a_text_of_very_many_lines_survives_a_restart(tmp_path):
+    text = 'a "quoted" line\n' * 400_000  # A search that began again at each line would take an hour.
+    with open_run(tmp_path, "csv") as run:
+        run.log({"note": text})
+    with open_run(tmp_path, "csv") as run:
+        run.log({"late": 1})
+    content = (tmp_path / "metrics.csv").read_bytes()
+    assert content.count(b"line") == 400_000 and content.endswith(b",,1\r\n")

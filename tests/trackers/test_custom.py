@@ -6,6 +6,9 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 import cfgutil
 from cfgutil.trackers import Tracker
 from tests.trackers.setups import log_media, troubles
@@ -70,6 +73,29 @@ def test_a_subclass_overrides_only_what_it_needs(caplog):
         run.log({"loss": 1.0})
     assert run.trackers["last"].tracker == {"loss": 1.0}
     assert not troubles(caplog)
+
+
+@pytest.mark.parametrize("has_directory", [True, False])
+def test_log_media_gets_what_read_run_gives(tmp_path, has_directory):
+    class Gallery(list):
+        def log(self, values, step):
+            self.append((step, values))
+
+        log_media = log
+
+    gallery = Gallery()
+    with cfgutil.Run(tmp_path / "own" if has_directory else None, trackers=[gallery]) as run:
+        log_media(run)
+        run.log({"loss": 0.25}, 4)
+    with cfgutil.Run(tmp_path / "saved") as run:
+        log_media(run)
+    plain, (step, media), later = gallery
+    assert (plain, step, later) == ((3, {"loss": 0.5}), 3, (4, {"loss": 0.25}))
+    saved = cfgutil.read_run(tmp_path / "saved")
+    expected = {tag: saved.series(tag)[0].value for tag in saved.tags if tag != "loss"}
+    np.testing.assert_equal(media, expected)
+    assert [type(media[tag]) for tag in expected] == [type(value) for value in expected.values()]
+    assert isinstance(media["act"].counts, np.ndarray)
 
 
 def test_the_example_fills_its_database_beside_the_csv_files(tmp_path):

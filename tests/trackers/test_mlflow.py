@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 
 import mlflow
@@ -10,10 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cfgutil.trackers import _mlflow
+import cfgutil
+from cfgutil._run.pipeline import feed
+from cfgutil.trackers._mlflow.names import key_refuses
 from cfgutil.trackers._vendor_limits import legal_name
 from tests.processes import wait_until
-from tests.trackers.setups import MATRIX, PIXELS, free_port, log_media, open_run, serving, troubles
+from tests.trackers.setups import MATRIX, PIXELS, log_media, mlflow_server, open_run, troubles
 from tests.trackers.stores import mlflow_client, mlflow_runs, read
 
 
@@ -98,7 +99,7 @@ def test_any_names_become_legal_and_distinct(names):
     from mlflow.utils.validation import _validate_metric
 
     def fit(name):
-        return legal_name(name, refused=_mlflow._KEY_REFUSES)
+        return legal_name(name, refused=key_refuses())
 
     names = {*names, *map(fit, names)}
     assert len(set(map(fit, names))) == len(names)
@@ -107,17 +108,7 @@ def test_any_names_become_legal_and_distinct(names):
 
 
 def test_a_real_server_gets_every_row_across_an_outage(tmp_path, monkeypatch, caplog):
-    open_run(tmp_path / "seed", "mlflow").close()
-    shutil.copy(tmp_path / "seed/mlflow/mlflow.db", tmp_path / "server.db")
-    port = str(free_port())
-    url = f"http://127.0.0.1:{port}"
-    command = ["mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
-    command += ["--backend-store-uri", f"sqlite:///{tmp_path}/server.db"]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-
-    def server():
-        return serving(command, f"{url}/health", cwd=tmp_path, env=os.environ | quiet)
-
+    url, server = mlflow_server(tmp_path / "server.db")
     # With no retries of its own, the client meets this outage as it would one of many minutes.
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
@@ -149,3 +140,78 @@ def test_a_real_server_gets_every_row_across_an_outage(tmp_path, monkeypatch, ca
             "text",
         }
     assert not [message for message in troubles(caplog) if "made no progress" not in message]
+
+
+def test_a_broken_artifact_store_holds_up_no_metric_and_its_files_follow_later(tmp_path, monkeypatch, caplog):
+    (tmp_path / "artifacts").write_text("a file, where the server needs a folder")
+    url, server = mlflow_server(
+        tmp_path / "server.db", "--artifacts-destination", str(tmp_path / "artifacts")
+    )
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    client = mlflow.MlflowClient(url)
+    with server():
+        run = open_run(tmp_path / "run", "mlflow", project="broken")
+        run_id = run.trackers["mlflow"].run_id
+        for step in range(50):
+            run.log({"loss": 1.0, "phase": "warm"}, step)
+            run.flush()
+        wait_until(lambda: len(client.get_metric_history(run_id, "loss")) == 50)
+        wait_until(lambda: "MLflow takes no artifacts" in caplog.text)
+        assert "text/phase/0.txt failed with" in caplog.text
+        with monkeypatch.context() as impatient:
+            impatient.setattr(feed, "PATIENCE_SECS", 3.0)
+            run.close()
+        assert "artifact store is broken" in troubles(caplog)[-1]
+        assert client.get_run(run_id).info.status == "FINISHED"
+
+        (tmp_path / "artifacts").unlink()
+        open_run(tmp_path / "run", "mlflow").close()
+        assert [file.path for file in client.list_artifacts(run_id, "text/phase")] == ["text/phase/0.txt"]
+
+
+def test_the_run_that_mlflow_run_has_made_is_used_by_the_first_run_only(tmp_path, monkeypatch):
+    open_run(tmp_path, "mlflow").close()
+    client = mlflow_client(tmp_path)
+    made = client.create_run("0").info.run_id
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", client.tracking_uri)
+    monkeypatch.setenv("MLFLOW_RUN_ID", made)
+    for step, folder in enumerate(["first", "second", "first"]):
+        with open_run(tmp_path / folder, "mlflow") as run:
+            run.log({"loss": 1.0}, step)
+    assert [metric.step for metric in client.get_metric_history(made, "loss")] == [0, 2]
+
+
+def test_artifacts_follow_a_folder_that_was_moved(tmp_path):
+    with open_run(tmp_path / "old", "mlflow") as run:
+        run.log({"phase": "warm"}, 0)
+    shutil.move(tmp_path / "old", tmp_path / "new é")
+    with open_run(tmp_path / "new é", "mlflow") as run:
+        run.log({"phase": "decay"}, 1)
+    assert not (tmp_path / "old").exists()
+    listed = mlflow_client(tmp_path / "new é").list_artifacts(run.trackers["mlflow"].run_id, "text/phase")
+    assert [file.path for file in listed] == ["text/phase/0.txt", "text/phase/1.txt"]
+
+
+@pytest.mark.parametrize("is_windows", [False, True])
+def test_a_colon_stays_in_a_name_except_where_mlflow_refuses_it(tmp_path, monkeypatch, caplog, is_windows):
+    monkeypatch.setattr("mlflow.utils.validation.is_windows", lambda: is_windows)
+    with open_run(tmp_path, "mlflow", config={"a:b": 1}) as run:
+        run.log({"mAP:50": 0.5, "loss": 1.0}, 0)
+    stored = read("mlflow", tmp_path)
+    assert sorted(stored.numbers.values()) == [[(0, 0.5)], [(0, 1.0)]] and len(stored.config) == 1
+    assert ("mAP:50" in stored.numbers) != is_windows and not troubles(caplog)
+
+
+def test_a_parameter_that_changes_back_has_its_current_value_last_and_as_a_tag(tmp_path):
+    for lr in (1, 2, 1):
+        open_run(tmp_path, "mlflow", config={"lr": lr}, allow_config_change=True).close()
+    [run] = mlflow_runs(mlflow_client(tmp_path))
+    assert run.data.params == {"lr": "1", "lr v2": "2", "lr v3": "1"}
+    assert run.data.tags["current/lr"] == "1"
+
+
+def test_an_interrupted_run_is_marked_as_killed(tmp_path):
+    cfgutil.Run(tmp_path, trackers=["mlflow"]).close(status="interrupted")
+    assert [run.info.status for run in mlflow_runs(mlflow_client(tmp_path))] == ["KILLED"]

@@ -1,14 +1,12 @@
 import io
-import json
 import sys
-from urllib.parse import quote
 
 import numpy as np
 import PIL.Image
 import pytest
 
 from tests.processes import wait_until
-from tests.trackers.setups import MATRIX, PIXELS, fetch, free_port, log_media, open_run, serving, troubles
+from tests.trackers.setups import LOADERS, MATRIX, PIXELS, log_media, open_run, tensorboard_server, troubles
 from tests.trackers.stores import read, tensorboard_events
 
 
@@ -52,39 +50,75 @@ def test_rows_show_while_the_run_is_open_and_options_reach_the_writer(tmp_path):
         run.log({"loss": 0.5}, 1)
         wait_until(lambda: read("tensorboard", tmp_path).numbers == {"loss": [(1, 0.5)]})
         assert run.trackers["tensorboard"].tracker.get_logdir() == str(tmp_path / "tensorboard")
-    assert [file.suffix for file in (tmp_path / "tensorboard").iterdir()] == [".mine"]
+    assert [file.suffix for file in sorted((tmp_path / "tensorboard").iterdir())] == [".config", ".mine"]
 
 
-def test_the_real_server_shows_curves_hparams_and_media_of_a_restarted_run(tmp_path):
-    config = {"optim": {"lr": 0.5, "clip": float("inf")}, "seed": 2**60 + 1}
-    with open_run(tmp_path / "a", "tensorboard", config=config) as run:
-        for step in range(3):
-            run.log({"train/loss": 10.0 + step, "phase": "warm"}, step)
-        log_media(run)
-    with open_run(tmp_path / "a", "tensorboard", config=config) as run:
-        run.log({"eval/loss": 7.0}, 0)
-        run.log({"train/loss": 21.0}, 1)
+def test_events_go_to_a_logdir_that_the_user_names(tmp_path):
+    for step in range(2):
+        with open_run(tmp_path / "run", "tensorboard", {"logdir": tmp_path / "other/tensorboard"}) as run:
+            run.log({"loss": 0.5}, step)
+    assert read("tensorboard", tmp_path / "other").numbers == {"loss": [(0, 0.5), (1, 0.5)]}
 
-    port = str(free_port())
-    url = f"http://127.0.0.1:{port}/data/plugin"
-    command = ["tensorboard.main", "--logdir", str(tmp_path), "--host", "127.0.0.1", "--port", port]
-    with serving(command, f"{url}/scalars/scalars?run=a/tensorboard&tag=eval/loss"):
 
-        def get(path):
-            return json.loads(fetch(f"{url}/{path}"))
+def attempt(directory, *rows, **arguments):
+    with open_run(directory, "tensorboard", **arguments) as run:
+        for step, values in rows:
+            run.log(values, step)
 
-        def curve():
-            return [point[1:] for point in get("scalars/scalars?run=a/tensorboard&tag=train/loss")]
 
-        wait_until(lambda: curve() == [[0, 10.0], [1, 21.0]])
-        request = {
-            "experimentName": "",
-            "allowedStatuses": ["STATUS_UNKNOWN"],
-            "startIndex": 0,
-            "sliceSize": 9,
-        }
-        [group] = get(f"hparams/session_groups?request={quote(json.dumps(request))}")["sessionGroups"]
-        assert group["hparams"] == {"optim.lr": 0.5, "optim.clip": "inf", "seed": str(2**60 + 1)}
-        assert "eval/digits" in get("images/tags")["a/tensorboard"]
-        assert get("histograms/histograms?run=a/tensorboard&tag=act")[0][1] == 3
-        assert get("text/text?run=a/tensorboard&tag=phase")[0]["text"] == "<p>warm</p>"
+@pytest.fixture(scope="module")
+def restarted(tmp_path_factory):
+    root = tmp_path_factory.mktemp("restarted")
+    first = [(step, {"loss": 10.0 + step}) for step in range(5)]
+    with open_run(root / "plain", "tensorboard", config={"lr": 0.5}) as run:
+        for step, values in first:
+            run.log(values | {"phase": "warm"}, step)
+        log_media(run, 4)
+    attempt(root / "plain", config={"lr": 0.25}, allow_config_change=True)
+
+    attempt(root / "rewound", *first)
+    attempt(root / "rewound", (3, {"loss": 23.0}))
+    attempt(root / "evaluates_first", *first)
+    attempt(root / "evaluates_first", (0, {"eval": 7.0}), (3, {"loss": 23.0}))
+    attempt(root / "other_axis", *first, (5000, {"by_tokens": 1.0}))
+    attempt(root / "other_axis", (3, {"loss": 23.0}))
+    attempt(root / "added", *first)
+    attempt(root / "added", (2, {"loss": 32.0, "test": 1.0}), mode="add")
+    attempt(root / "added", (1, {"test": 2.0}), (3, {"loss": 33.0}), mode="add")
+    return root
+
+
+@pytest.fixture(scope="module", params=LOADERS)
+def board(request, restarted):
+    with tensorboard_server(restarted, request.param) as server:
+        runs = [f"{path.name}/tensorboard" for path in restarted.iterdir()]
+        wait_until(lambda: all(server.curve(run, "loss") for run in runs))
+        yield server
+
+
+def test_the_real_server_shows_media_and_the_current_config(board):
+    run = "plain/tensorboard"
+    wait_until(lambda: "eval/digits" in board.get("images/tags").get(run, ()))
+    assert board.get("histograms/histograms", run=run, tag="act")[0][1] == 4
+    assert board.get("text/text", run=run, tag="phase")[0]["text"] == "<p>warm</p>"
+    assert board.table()[run] == {"lr": 0.25}
+
+
+@pytest.mark.parametrize("run", ["rewound", "evaluates_first"])
+def test_the_real_server_shows_only_the_later_points_after_a_restart(board, run):
+    wait_until(lambda: (3, 23.0) in board.curve(f"{run}/tensorboard", "loss"))
+    assert board.curve(f"{run}/tensorboard", "loss") == [(0, 10.0), (1, 11.0), (2, 12.0), (3, 23.0)]
+
+
+def test_a_restart_hides_neither_its_own_points_nor_those_on_another_axis(board):
+    for run in ("evaluates_first", "other_axis"):
+        wait_until(lambda run=run: (3, 23.0) in board.curve(f"{run}/tensorboard", "loss"))
+    assert board.curve("evaluates_first/tensorboard", "eval") == [(0, 7.0)]
+    assert board.curve("other_axis/tensorboard", "by_tokens") == [(5000, 1.0)]
+
+
+def test_added_points_hide_none_in_the_real_server(board):
+    run = "added/tensorboard"
+    wait_until(lambda: board.curve(run, "loss (added 1)") == [(2, 32.0), (3, 33.0)])
+    assert board.curve(run, "loss") == [(step, 10.0 + step) for step in range(5)]
+    assert (board.curve(run, "test"), board.curve(run, "test (added 1)")) == ([(2, 1.0)], [(1, 2.0)])

@@ -1,11 +1,15 @@
+import gzip
+import http.server
 import json
 import os
+import threading
 
 import numpy as np
 import PIL.Image
 import pytest
 import wandb
 
+from tests.scripts import run_script
 from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, troubles
 from tests.trackers.stores import read, wandb_records
 
@@ -91,3 +95,100 @@ def test_a_secret_flag_keeps_the_command_line_from_wandb(init_arguments, monkeyp
     monkeypatch.setattr("sys.argv", ["train.py", "--config.token=hunter2"])
     open_run(None, "wandb", {"mode": "online"}, config=Train(token="hunter2")).close()
     assert init_arguments["settings"] == {"x_disable_meta": True}
+
+
+def test_the_config_is_nested_and_no_key_has_a_dot(tmp_path):
+    config = {
+        "optim": {"lr": 0.5},
+        "optim.clip": 1,
+        "mix": {"v1.5": 2},
+        "layers": [{"width": 8}],
+        "sizes": [1, 2],
+    }
+    open_run(tmp_path, "wandb", config=config).close()
+    [sent] = [r["update"] for r in wandb_records(tmp_path, "config") if "sizes" in r.get("update", ())]
+    [(key, value)] = sent.pop("mix").items()
+    assert key.startswith("v1_5--") and value == 2
+    assert sent == {"optim": {"lr": 0.5, "clip": 1}, "layers": {"0": {"width": 8}}, "sizes": [1, 2]}
+
+
+def test_wandbs_variables_beat_our_defaults(tmp_path):
+    variables = {"DIR": str(tmp_path / "chosen"), "NAME": "named", "PROJECT": "theirs", "RUN_ID": "fixed"}
+    script = "import cfgutil; cfgutil.Run('run', trackers=['wandb']).close()"
+    run_script(tmp_path, script, env={f"WANDB_{name}": value for name, value in variables.items()})
+    record = wandb_records(tmp_path / "chosen", "run")[0]
+    assert [record[key] for key in ("display_name", "project", "run_id")] == ["named", "theirs", "fixed"]
+
+
+class Service(http.server.BaseHTTPRequestHandler):
+    """Stands in for W&B's server, which cannot run on loopback."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = json.loads(gzip.decompress(body) if body[:2] == b"\x1f\x8b" else body)
+        status, answer = self._answer(request) if self.path == "/graphql" else (200, {})
+        for line in request.get("files", {}).get("wandb-history.jsonl", {}).get("content", ()):
+            self.server.history.append((self.path.split("/")[-2], json.loads(line)["global_step"]))
+        content = json.dumps(answer).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def _answer(self, request):
+        name = (request.get("variables") or {}).get("name")
+        is_deleted = name in self.server.deleted
+        if request.get("operationName") == "UpsertBucket" and is_deleted:
+            self.server.refusals += 1
+            return 409, {"errors": [{"message": f"run {name} was previously created and deleted"}]}
+        project = {"id": "1", "name": "digits", "entity": {"id": "1", "name": "lab"}}
+        known = {
+            "viewer": {"id": "1", "entity": "lab", "username": "me", "flags": "{}"},
+            "model": {**project, "bucket": None},
+            "project": {"run": None if is_deleted else {"id": "1", "name": name, "state": "finished"}},
+            "upsertBucket": {"bucket": {"id": "1", "name": name, "project": project}, "inserted": True},
+            "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []},
+        }
+        return 200, {"data": {key: value for key, value in known.items() if key in request["query"]}}
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def service():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
+        server.history, server.deleted, server.refusals = [], set(), 0
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def attempt_online(tmp_path, service, **variables):
+    """Log one row. Return the id that the run has afterwards, and what was printed."""
+    script = """
+    import cfgutil
+    with cfgutil.Run("run", trackers=["wandb"]) as run:
+        run.log({"loss": 0.5})
+    """
+    url = f"http://127.0.0.1:{service.server_port}"
+    online = {"MODE": "online", "API_KEY": "a" * 40, "BASE_URL": url, "SERVICE": "", **variables}
+    done = run_script(tmp_path, script, env={f"WANDB_{key}": value for key, value in online.items()})
+    return (tmp_path / "run/wandb/run_id").read_text().strip(), done.stdout + done.stderr
+
+
+def test_a_restart_goes_on_in_the_same_run_until_that_is_deleted_at_wandb(tmp_path, service):
+    first, _ = attempt_online(tmp_path, service)
+    attempt_online(tmp_path, service)
+    service.deleted.add(first)
+    second, printed = attempt_online(tmp_path, service)
+    assert second != first and service.history == [(first, 0), (first, 1), (second, 2)]
+    assert f"The run {first} was deleted at W&B" in printed and service.refusals == 0
+
+
+def test_a_deleted_run_of_which_only_the_id_is_known_is_replaced_too(tmp_path, service):
+    (tmp_path / "run/wandb").mkdir(parents=True)
+    (tmp_path / "run/wandb/run_id").write_text("gone\n")
+    service.deleted.add("gone")
+    run_id, _ = attempt_online(tmp_path, service, INIT_TIMEOUT="8")
+    assert run_id != "gone" and service.history == [(run_id, 0)]

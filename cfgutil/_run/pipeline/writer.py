@@ -264,15 +264,19 @@ class Writer:
         if self._ending.status != "failed" and (self.failure or self._loss):
             self._ending = Ending.of(self.failure or self._loss)
         is_signalled = self._ending.error in exits.SIGNALS
-        for feed in self._feeds:
-            feed.end(failed=self._ending.status == "failed")
+        status = self._ending.status
         if self._directory:
             self._end_directory(self._directory, exits.BUCKET_SECS if is_signalled else None)
+            status = self._directory.status_after(self._ending)
+        for feed in self._feeds:
+            feed.end(status)
         for feed in self._feeds:
             if feed is self._console and is_signalled:
                 # The signal may have stopped the main thread inside `print`, holding the lock of stdout.
                 feed.wait(_CONSOLE_SECS)
-            elif not self._is_abandoned:
+            elif self._is_abandoned:
+                feed.abandon()
+            else:
                 feed.join()
         if self._directory:
             self._directory.release()

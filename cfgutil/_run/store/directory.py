@@ -102,6 +102,10 @@ class Directory:
             with contextlib.suppress(OSError):
                 self._outlet.put(digest.FILE, digest.text_of(self._digester.result(self.rows), self.rows))
 
+    def status_after(self, ending: Ending) -> str:
+        """The run's status once this attempt has ended. An addition leaves it as it was."""
+        return str(self._info["status"] if self.is_addition else ending.status)
+
     def rescue(self, loss: Lost) -> Lost:
         """Keep this attempt's rows elsewhere. Return the error to raise, which says where."""
         if self._loss is None:

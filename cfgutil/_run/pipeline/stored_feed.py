@@ -1,0 +1,238 @@
+"""Feeds that read the run's own rows, so that a tracker may be any way behind and cost no memory."""
+
+import bisect
+import functools
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cfgutil._metrics.row import Row
+from cfgutil._run.pipeline.bookmark import Bookmark, Position
+from cfgutil._run.pipeline.feed import Feed, batches
+from cfgutil._run.store import row_format
+from cfgutil._run.store.claim import Lost
+from cfgutil._run.store.rows import Rows
+from cfgutil._support.text import first_line
+from cfgutil.trackers._base import UNTIL_CLOSED, Backend
+
+_POLL_SECS = 1.0
+_LONGEST_PAUSE_SECS = 60.0
+
+
+class Source(NamedTuple):
+    """The run that a feed reads."""
+
+    rows: Rows
+    local: Path
+    """Where trackers write: the run's folder, or for a bucket a private one."""
+    check: Callable[[], None]
+    """Raises `Lost` once the folder is no longer this run's."""
+    saved_config: Callable[[Backend], dict[str, Any]]
+    """For a tracker that is new to a run that was opened without its config."""
+
+
+class StoredFeed(Feed):
+    """It begins at this attempt, and keeps no position. That is all that a user's own tracker needs."""
+
+    def __init__(self, name: str, tracker: Any, config: dict[str, Any] | None, source: Source) -> None:
+        self._source = source
+        self._folder = source.rows.folder
+        self._attempt_start = self._position = source.rows.spans[-1].start
+        self._is_open = self._is_ending = False
+        self._woken = threading.Event()
+        super().__init__(name, tracker, config)
+
+    def offer(self, rows: list[Row], media_bytes: int) -> None:
+        self._rows_in += len(rows)
+        self._woken.set()
+
+    def end(self, status: str) -> None:
+        super().end(status)
+        self._is_ending = True
+        self._woken.set()
+
+    def _serve(self) -> None:
+        try:
+            if self._follow():
+                self._finish()
+        except Lost:
+            self._let_go()  # The run itself raises, and says what has happened.
+        except Exception as error:
+            self._report("stopped", f"has stopped ({first_line(error)})", f"the run goes on{self._remedy()}")
+        finally:
+            self._announce_start()
+
+    def _follow(self) -> bool:
+        """Deliver rows until the run has ended and none is left. Return False if the tracker cannot start."""
+        pause = _POLL_SECS
+        while not self._abandoned:
+            is_last = self._is_ending
+            self._woken.clear()
+            try:
+                self._is_open = self._is_open or self._open()
+                if not self._is_open:
+                    return False
+                if self._advance():
+                    pause = _POLL_SECS
+                elif is_last:
+                    break
+                else:
+                    self._woken.wait(_POLL_SECS)
+            except OSError as error:
+                if is_last:
+                    raise
+                self._announce_start()
+                self._report("raised", f"is held up ({first_line(error)})", "it will catch up")
+                self._pause(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECS)
+        return self._is_open
+
+    def _pause(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and not self._is_ending:
+            time.sleep(0.05)
+
+    def _open(self) -> bool:
+        return self._start()
+
+    def _advance(self) -> bool:
+        """Deliver the next rows, and say whether there were any."""
+        rows, after = self._watched(functools.partial(self._source.rows.read, self._position, self._limit()))
+        if after == self._position:
+            return False
+        if self._folder.local is not None:
+            self._source.check()  # These may be the rows, and the trackers' files, of a run that came after.
+        self._deliver(rows)
+        if self._position >= self._attempt_start and not self._abandoned:
+            self._rows_out += len(rows)
+        self._position = after
+        return True
+
+    def _limit(self) -> int | None:
+        return None
+
+    def _finish(self) -> None:
+        self._call("finish")
+
+    def _let_go(self) -> None:
+        self._call("finish")
+
+
+class ResumingFeed(StoredFeed):
+    """For a built-in tracker. It keeps a position, and first delivers what earlier attempts did not."""
+
+    _tracker: Backend
+    _by = "run"
+
+    def _open(self) -> bool:
+        self._source.check()
+        self._bookmark = self._watched(lambda: Bookmark(self._folder, self._tracker))
+        earlier = self._bookmark.resumable(self._source.rows.spans)
+        position = self._prepare(earlier)
+        if position is None or self._call("start") is not None:
+            return False
+        if self._abandoned:
+            return True
+        if not self._tracker.continues:
+            position = self._beginning()
+        self._position = position.end
+        self._is_whole = position.whole
+        self._bookmark.begin_at(position.end)
+        is_new = earlier is None or earlier.mark is None or not self._tracker.continues
+        if self._config is not None:
+            self._call("store_init_configuration", self._config)
+        elif is_new:
+            self._call("store_init_configuration", self._source.saved_config(self._tracker))
+        self._next_mark = 0.0
+        self._keep_position()
+        self._announce_start()
+        return True
+
+    def _prepare(self, earlier: Position | None) -> Position | None:
+        """Tell the tracker where it stood. Return where it goes on if it can, or None to leave it alone."""
+        position = earlier or self._beginning()
+        # A vendor takes seconds to start. What is logged meanwhile is owed to it, even after a kill.
+        self._save(position._replace(status="running"))
+        self._tracker.attach(self._source.local, position.mark, self._stored_times)
+        return position
+
+    def _beginning(self) -> Position:
+        start = 0 if self._tracker.keeps_files else self._attempt_start
+        return Position(start, whole=start == 0, mark=None)
+
+    def _stored_times(self) -> set[float]:
+        rows = self._source.rows
+        times: set[float] = set()
+        for chunk in rows.chunks(0, rows.size):
+            times.update(record["_time"] for record in row_format.parse_lines(chunk)[0])
+            self._busy_since = time.monotonic()
+        return times
+
+    def _limit(self) -> int | None:
+        """Files in a bucket must not get ahead of the rows there, which a kill may leave shorter."""
+        return self._source.rows.sent if self._tracker.keeps_files else None
+
+    def _advance(self) -> bool:
+        has_moved = super()._advance()
+        if time.monotonic() >= self._next_mark and not self._abandoned:
+            self._keep_position()
+        return has_moved
+
+    def _deliver(self, rows: list[Row]) -> None:
+        spans = self._source.rows.spans
+        number = bisect.bisect_right(spans, self._position, key=lambda span: span.end)
+        self._tracker.enter_attempt(number, hides=spans[number].hides)
+        for batch in batches(rows):
+            try:
+                self._write(batch)
+            except OSError:
+                self._is_open = False  # As after a kill, it will find out how far it got.
+                raise
+
+    def _write(self, batch: list[Row]) -> None:
+        if self._abandoned:
+            return
+        try:
+            self._watched(functools.partial(self._tracker.write, batch))
+        except Exception as error:
+            if isinstance(error, OSError) and self._tracker.keeps_files:
+                raise
+            self._is_whole = False
+            outlook = (
+                "the run goes on and its further errors are not shown; `cfgutil sync` can send it all again"
+            )
+            self._report("raised", f"failed in write ({first_line(error)})", outlook)
+
+    def _keep_position(self) -> None:
+        if self._tracker.lag is not UNTIL_CLOSED:
+            try:
+                self._source.check()
+                mark = self._watched(self._tracker.mark)
+                self._save(Position(self._bookmark.settled(self._position), self._is_whole, mark))
+            except OSError:
+                pass  # The run reports a folder that fails, and an old position only costs some repeats.
+        self._next_mark = time.monotonic() + self._tracker.secs_between_marks()
+
+    def _save(self, position: Position) -> None:
+        ours = position._replace(attempt=len(self._source.rows.spans) - 1, by=self._by)
+        self._watched(functools.partial(self._bookmark.save, ours))
+
+    def _finish(self) -> None:
+        if self._folder.local is not None:
+            self._source.check()
+        if self._call("finish") is not None or self._abandoned:
+            return
+        self._source.check()
+        if self._folder.local is None:
+            for name in self._tracker.files_for_bucket():
+                self._watched(functools.partial(self._folder.upload, name, self._source.local / name))
+        mark = self._watched(self._tracker.mark)
+        self._save(Position(self._position, self._is_whole, mark, status=self._tracker.status))
+
+    def _let_go(self) -> None:
+        """To finish would write into another run's folder, or end the vendor's run under its new writer."""
+
+    def _remedy(self) -> str:
+        return "; the next attempt or `cfgutil sync` sends what it lacks"

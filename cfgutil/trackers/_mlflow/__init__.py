@@ -1,0 +1,5 @@
+"""MLflow."""
+
+from cfgutil.trackers._mlflow.tracker import MlflowTracker
+
+__all__ = ["MlflowTracker"]

@@ -1,0 +1,231 @@
+"""Kill runs at random moments, restart them, and check that no row is lost or doubled anywhere.
+
+    python -m tests.soak [--disk KILLS] [--s3 KILLS] [--seed N]
+
+Each attempt is a fork of this process, which has imported everything, and every interval of the package is
+shortened. So an attempt lives for a fraction of a second, and the kill may find it opening, catching up,
+logging, sending or closing. The seed fixes what is logged and when the kills come, but not the scheduler.
+"""
+
+import argparse
+import collections
+import contextlib
+import csv
+import functools
+import importlib
+import io
+import json
+import logging
+import os
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+import tests.conftest  # noqa: F401 - It keeps the clients on loopback.
+
+# isort: split
+import numpy as np
+import s3fs  # noqa: F401
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+import cfgutil
+from cfgutil._cli import main as command
+from cfgutil._folders import open_folder
+from cfgutil._metrics.row import Image
+from cfgutil._run.pipeline import stored_feed, writer
+from cfgutil._run.store import claim, uploader
+from cfgutil.trackers import _base
+from tests.buckets import GATES
+
+KILLS_A_RUN = 20
+TRACKERS = ["csv", "tensorboard"]
+FAULTS = ("lost", "doubled", "unlike the run's own", "drafts")
+CONFIG = {"lr": 0.1}
+OPENED, CLOSING, CLOSED = "opened", "closing", "closed"
+
+
+def shorten_intervals():
+    _base._DISK_MARK_SECS = 0.03
+    _base._BUCKET_MARK_SECS = uploader.SEND_SECS = 0.15
+    writer._TICK_SECS = stored_feed._POLL_SECS = 0.01
+    uploader.MERGE_OBJECTS = 4
+    claim.BEAT_SECS, claim.STALE_SECS = 0.3, 1.0
+
+
+def attempt(directory, number, chance, tell):
+    """Log rows that `attempt` and `serial` tell apart, and `tell` the serial of each that is flushed."""
+    run = cfgutil.Run(directory, config=CONFIG, trackers=TRACKERS, console_secs=None)
+    tell(OPENED)
+    first_step = chance.randrange(1000)  # As from a checkpoint, so steps go back as well as forth.
+    for serial in range(chance.choice([30, 300, 10**6])):
+        values = {"attempt": number, "serial": serial, "loss": chance.random()}
+        if chance.random() < 0.02:
+            values[f"late{chance.randrange(30)}"] = 1.0
+        if chance.random() < 0.02:
+            values["note"] = 'two\n"lines", é'
+        if chance.random() < 0.005:
+            values["picture"] = Image(np.full((4, 4, 3), serial % 256, np.uint8))
+        run.log(values, first_step + serial)
+        if chance.random() < 0.03:
+            run.flush()
+            tell(serial)
+        time.sleep(chance.choice([0, 0, 0.001]))
+    tell(CLOSING)
+    run.close()
+    tell(serial)
+    tell(CLOSED)
+
+
+def in_a_fork(work, *, kill_after=None):
+    """Call `work(tell)` in a child, and return what it told. `kill_after(told)` waits for its moment."""
+    reading, writing = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            work(lambda fact: os.write(writing, json.dumps(fact).encode() + b"\n"))
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        early = kill_after(pipe) if kill_after else b""
+        if kill_after:
+            os.kill(child, signal.SIGKILL)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status not in (0, -signal.SIGKILL if kill_after else 0):
+            raise RuntimeError("an attempt or its check has failed; its traceback is above")
+        return [json.loads(line) for line in (early + pipe.read()).splitlines()]
+
+
+def kill_one(directory, number, chance, scale):
+    """`scale` is about how long the run takes to open, in seconds."""
+    is_early = chance.random() < 0.25
+    delay = chance.uniform(0, scale if is_early else 3 * scale)
+    own_chance = random.Random(chance.random())
+
+    def wait(pipe):
+        opened = b"" if is_early else pipe.readline()
+        time.sleep(delay)
+        return opened
+
+    return in_a_fork(lambda tell: attempt(directory, number, own_chance, tell), kill_after=wait)
+
+
+def finish_and_compare(directory, flushed, by_sync, tell):
+    """The last attempt, or a sync, lets the trackers catch up. Then tell what each holds."""
+    if by_sync and open_folder(directory).has("run_info.json"):
+        time.sleep(0 if open_folder(directory).local else 2 * claim.STALE_SECS)
+        with contextlib.redirect_stdout(io.StringIO()):
+            assert command(["sync", directory, *(f"--to={name}" for name in TRACKERS)]) == 0
+    else:
+        cfgutil.Run(directory, config=CONFIG, trackers=TRACKERS, console_secs=None).close()
+    stored = stored_rows(directory)
+    owed = {(number, serial) for number, last in flushed.items() for serial in range(last + 1)}
+    counts = collections.Counter(flushed=len(owed), stored=len(stored))
+    with tempfile.TemporaryDirectory() as copy:
+        folder = open_folder(directory)
+        names = folder.files_below()
+        for name in names:
+            if name.startswith(("metrics.csv", "tensorboard/")):
+                Path(copy, name).parent.mkdir(exist_ok=True)
+                folder.download(name, Path(copy, name))
+        for rows in (stored, csv_rows(Path(copy)), event_rows(Path(copy))):
+            counts["lost"] += len(owed.union(stored).difference(rows))
+            counts["doubled"] += len(rows) - len(set(rows))
+            counts["unlike the run's own"] += rows != stored
+    counts["drafts"] = 0 if by_sync else sum(name.endswith(".tmp") for name in names)
+    tell(counts)
+
+
+def stored_rows(directory):
+    rows = cfgutil.read_run(directory)._rows
+    return [
+        (row["attempt"], row["serial"])
+        for row in map(json.loads, rows.between(0, rows.size).split(b"\n")[:-1])
+    ]
+
+
+def csv_rows(folder):
+    with open(folder / "metrics.csv", newline="", encoding="utf-8") as file:
+        return [(int(row["attempt"]), int(row["serial"])) for row in csv.DictReader(file, strict=True)]
+
+
+def event_rows(folder):
+    files = sorted(folder.glob("tensorboard/*tfevents*"))
+    events = (event for file in files for event in LegacyEventFileLoader(str(file)).Load())
+    scalars = ({value.tag: value.simple_value for value in event.summary.value} for event in events)
+    return [(int(row["attempt"]), int(row["serial"])) for row in scalars if "serial" in row]
+
+
+def soak(new_directory, kills, chance, scale):
+    """Return counts of kills, rows and faults. Attempts that end before their kill comes are extra."""
+    counts = collections.Counter()
+    while counts["kills"] < kills:
+        directory, flushed = new_directory(), {}
+        goal = min(kills, counts["kills"] + KILLS_A_RUN)
+        while counts["kills"] < goal:
+            number = len(flushed)
+            told = kill_one(directory, number, chance, scale)
+            flushed[number] = max((fact for fact in told if type(fact) is int), default=-1)
+            if CLOSED not in told:
+                phase = "closing" if CLOSING in told else "logging" if OPENED in told else "opening"
+                counts.update(["kills", f"while {phase}"])
+            if chance.random() < 0.5:
+                empty_the_disk()
+        check = functools.partial(finish_and_compare, directory, flushed, chance.random() < 0.25)
+        [found] = in_a_fork(check)
+        counts.update(found)
+        if any(found.get(fault) for fault in FAULTS):
+            print(f"{directory}: {found}", flush=True)
+    return counts
+
+
+def empty_the_disk():
+    """As on another machine: a bucket's writer finds neither the last one's spool nor its lock."""
+    for path in Path(tempfile.gettempdir()).glob("cfgutil-*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def warm_up(directory):
+    """Import all that an attempt needs. No client of a bucket is made, since none survives a fork."""
+    with cfgutil.Run(directory, config=CONFIG, trackers=TRACKERS, console_secs=None) as run:
+        run.log({"note": "text", "picture": Image(np.zeros((4, 4, 3), np.uint8))})
+    cfgutil.Run(directory, config=CONFIG, trackers=TRACKERS, console_secs=None).close()
+    importlib.import_module("cfgutil._cli.sync")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--disk", type=int, default=1000, metavar="KILLS")
+    parser.add_argument("--s3", type=int, default=100, metavar="KILLS")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    chance = random.Random(arguments.seed)
+    shorten_intervals()
+    logging.getLogger("cfgutil").setLevel(logging.WARNING)
+    root = tempfile.tempdir = tempfile.mkdtemp(prefix="soak-")
+    warm_up(f"{root}/warm")
+    places = {
+        "disk": (lambda: tempfile.mkdtemp(prefix="run-"), arguments.disk, 0.06),
+        "S3": (GATES["s3"].new_folder, arguments.s3, 0.8),
+    }
+    is_sound = True
+    for place, (new_directory, kills, scale) in places.items():
+        started = time.monotonic()
+        counts = soak(new_directory, kills, chance, scale)
+        facts = ", ".join(f"{name} {count:,}" for name, count in counts.items())
+        print(f"{place}: {facts or 'no kills'} ({time.monotonic() - started:.0f} s)", flush=True)
+        is_sound = is_sound and not any(counts[fault] for fault in FAULTS)
+    if not is_sound:
+        sys.exit(f"rows were lost or doubled; the runs on the disk are kept in {root}")
+    shutil.rmtree(root)
+
+
+if __name__ == "__main__":
+    main()
