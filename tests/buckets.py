@@ -1,7 +1,7 @@
 """Buckets for tests: the real s3fs and gcsfs, and servers on loopback behind a gate that can fail.
 
-Importing this points both clients at the gates, so a test that names any bucket stays on loopback. Run as a
-script, it is one of the servers.
+Both clients are pointed at the gates for the whole suite, so a test that names any bucket stays on loopback.
+Run as a script, this is one of the servers.
 """
 
 import contextlib
@@ -169,4 +169,3 @@ if __name__ == "__main__":
     os._exit(0)
 
 GATES = {scheme: Gate(scheme) for scheme in ("s3", "gs")}
-keep_clients_on_loopback()

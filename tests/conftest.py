@@ -4,7 +4,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-from tests.buckets import anywhere, bucket, gcs, s3  # noqa: F401
+from tests.buckets import anywhere, bucket, gcs, keep_clients_on_loopback, s3  # noqa: F401
 
 # Without these, the vendors' clients reach for hosts other than loopback, even when offline.
 os.environ.update(
@@ -20,6 +20,7 @@ os.environ.update(
     WANDB_X_DISABLE_META="true",
     WANDB_X_DISABLE_STATS="true",
 )
+keep_clients_on_loopback()
 
 _RELAXED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", derandomize=True, max_examples=10, **_RELAXED)

@@ -5,19 +5,15 @@ from __future__ import annotations
 import json
 import os
 import posixpath
-import re
 
 from cfgutil._config.sources.files.limits import Unreadable
 from cfgutil._schema.given import MAX_TEXT
 from cfgutil._support.atomic import write_atomically
-from cfgutil._support.extras import require
+from cfgutil._support.local_paths import is_url as is_url
+from cfgutil._support.local_paths import refuse_mangled_url
 from cfgutil._support.text import closest
 
 _SMALL = 2**16
-
-
-def is_url(name: str) -> bool:
-    return re.match(r"[A-Za-z][\w+.-]+(::[\w+.-]+)*://", name) is not None
 
 
 def extension_of(name: str) -> str:
@@ -59,12 +55,11 @@ def read_text(name: str) -> str:
 
 def write_text(name: str, text: str) -> None:
     """Write the whole file or leave the old one. An object store does so by itself."""
+    refuse_mangled_url(name)
     if is_url(name):
-        filesystem, path = require("fsspec", extra="cloud").url_to_fs(name)
-        if not getattr(filesystem, "local_file", False):
-            filesystem.pipe_file(path, text.encode())
-            return
-        name = path
+        from cfgutil._config.sources.files import urls
+
+        return urls.write(name, text.encode())
     name = os.path.expanduser(name)
     os.makedirs(os.path.dirname(os.path.abspath(name)), exist_ok=True)
     write_atomically(name, text)
@@ -81,8 +76,12 @@ def why_missing(name: str) -> str:
 
 def _read_bytes(name: str) -> bytes:
     try:
-        opener = require("fsspec", extra="cloud").open if is_url(name) else open
-        with opener(name if is_url(name) else os.path.expanduser(name), "rb") as file:
+        refuse_mangled_url(name)
+        if is_url(name):
+            from cfgutil._config.sources.files import urls
+
+            return urls.read(name, MAX_TEXT + 1)
+        with open(os.path.expanduser(name), "rb") as file:
             # A read sets aside room for all that it is asked for, and nearly every file is small.
             data: bytes = file.read(_SMALL)
             return data + file.read(MAX_TEXT + 1 - _SMALL) if len(data) == _SMALL else data

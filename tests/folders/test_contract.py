@@ -1,0 +1,79 @@
+"""What runs and sweeps rely on, of a folder on a disk and in each kind of bucket."""
+
+import os
+import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from cfgutil._folders import open_folder
+
+AWKWARD = "a b#c?d%20é[1]*.txt"
+
+
+@pytest.fixture
+def folder(anywhere):
+    return open_folder(anywhere)
+
+
+def test_one_that_is_absent_is_empty(folder):
+    assert (folder.exists(), folder.list(), folder.files_below()) == (False, ([], []), ())
+    assert (folder.stat("x"), folder.has("x")) == (None, False)
+    folder.remove("x")
+    for arguments in [(), (1, 2)]:
+        with pytest.raises(FileNotFoundError):
+            folder.read("x", *arguments)
+
+
+def test_files_are_written_replaced_listed_and_removed(folder):
+    for name in ("b", AWKWARD, "inner/deep/c"):
+        folder.write(name, "long and old")
+        folder.write(name, "é")
+        assert folder.read(name) == "é".encode()
+    (folder.parent / f"{folder.name}2").write("other", b"")
+    assert folder.exists()
+    assert folder.list() == ([AWKWARD, "b"], ["inner"])
+    assert folder.files_below() == (AWKWARD, "b", "inner/deep/c")
+    assert (folder / "inner/deep").stat("c").size == 2
+    assert folder.stat("b").modified == pytest.approx(time.time(), abs=60)
+    assert not folder.has("inner")
+    folder.remove("b", AWKWARD)
+    assert folder.list().files == []
+
+
+def test_a_range_gives_as_much_as_there_is(folder):
+    folder.write("x", b"0123456789")
+    folder.write("empty", b"")
+    for start, end in [(2, 5), (0, 1), (7, None), (8, 99), (10, 12), (20, None), (4, 4), (0, 99)]:
+        assert folder.read("x", start, end) == b"0123456789"[start:end]
+    assert folder.read("empty") == folder.read("empty", 0, 5) == b""
+
+
+def test_of_many_that_create_a_file_one_wins(folder):
+    with ThreadPoolExecutor(6) as threads:
+        won = list(threads.map(lambda number: folder.create("x", str(number)), range(6)))
+    assert won.count(True) == 1
+    assert folder.read("x") == str(won.index(True)).encode()
+
+
+def test_files_go_up_come_down_and_move(folder, tmp_path):
+    content = os.urandom(300_000)
+    (tmp_path / "up").write_bytes(content)
+    (folder / "one").upload("a/x", tmp_path / "up")
+    (folder / "one").move("a/x", folder / "two")
+    assert folder.files_below() == ("two/a/x",)
+    folder.download("two/a/x", tmp_path / "new/down")
+    assert (tmp_path / "new/down").read_bytes() == content
+
+
+def test_it_is_the_same_by_any_of_its_names(folder, anywhere):
+    names = [
+        f"{anywhere}/",
+        folder.path,
+        folder,
+        (folder / "child").parent,
+        pickle.loads(pickle.dumps(folder)),
+    ]
+    assert {open_folder(name) for name in names} == {folder}
+    assert os.fspath(folder.path / "ckpt") == f"{anywhere}/ckpt"
