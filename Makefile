@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot
+EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas
 
 .PHONY: demo test test-torch quick lint bench fuzz soak check-install
 

@@ -116,6 +116,7 @@ def commands():
     assert "optim.lr" in command("diff", "saved.yaml", "runs/first", status=1)
     assert "0.0250" in command("show", "runs/first")
     assert "first" in output(sys.executable, "-m", "cfgutil", "runs", "runs")
+    assert "n=1 of 1" in command("runs", "runs", "--over", "steps", "--where", "loss<1", "--watch")
 
 
 def sweeps(**engine):
@@ -136,6 +137,8 @@ def missing_extras():
     for name in ("tensorboard", "wandb", "comet", "mlflow"):
         with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, rf"\[{name}\]"):
             cfgutil.Run("never", trackers=[name])
+    with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[pandas\]"):
+        cfgutil.to_frame("runs")
 
 
 def use_flax():
@@ -222,7 +225,16 @@ def use_plot():
     record("run")
     command("plot", "run", "--metric", "loss", "-o", "loss.png")
     assert holds("loss.png", b"\x89PNG")
+    command("plot", "run", "--metric", "loss", "--over", "steps", "--x", "time", "-o", "loss.pdf")
+    assert holds("loss.pdf", b"%PDF")
     return ("matplotlib",)
+
+
+def use_pandas():
+    record("runs/first")
+    assert cfgutil.to_frame("runs").loc[0, ["run", "optim.lr", "loss"]].tolist() == ["first", 0.1, 0.025]
+    assert cfgutil.to_frame("runs", history=True)["loss"].tolist() == [0.1, 0.05, 0.025]
+    return ("pandas",)
 
 
 if __name__ == "__main__":

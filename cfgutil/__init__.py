@@ -27,6 +27,7 @@ _MODULES = {
     "_console": ("format_metric", "is_float_printable", "log_metrics_to_console", "setup_logging"),
     "_run": ("Average", "Run", "SavedRun", "list_runs", "read_run"),
     "_run.run_directory": ("run_directory",),
+    "_compare.frame": ("to_frame",),
 }
 _SUBMODULES = ("benchmark", "summary", "sweep", "testing", "trackers")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

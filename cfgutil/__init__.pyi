@@ -5,6 +5,7 @@ from cfgutil import summary as summary
 from cfgutil import sweep as sweep
 from cfgutil import testing as testing
 from cfgutil import trackers as trackers
+from cfgutil._compare.frame import to_frame as to_frame
 from cfgutil._config.builds import Builds as Builds
 from cfgutil._config.configdict.convert import config_from_dataclass as config_from_dataclass
 from cfgutil._config.configdict.convert import function_args_to_config as function_args_to_config

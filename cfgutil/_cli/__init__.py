@@ -6,10 +6,15 @@ import sys
 
 from cfgutil import __version__
 
+TYPE_CHECKING = False  # So that `--help` need not import `typing`.
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _CLASS = "a config dataclass, as package.module:Class or path/to/file.py:Class"
+_JSON = "print JSON, at full precision"
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -34,8 +39,16 @@ def _run(argv: list[str] | None) -> int:
     return dispatch(arguments.pop("command"), arguments)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> "NoReturn":
+        """The message quotes arguments, which a shell's glob may have filled with any file's name."""
+        from cfgutil._support.text import printable
+
+        super().error(printable(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="cfgutil", description="Check configs, compare runs, see curves.")
+    parser = _Parser(prog="cfgutil", description="Check configs, compare runs, see curves.")
     parser.add_argument("--version", action="version", version=f"cfgutil {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary, add_arguments in (
@@ -45,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
         ("diff", "compare two config files or runs; exit 1 if they differ", _diff),
         ("show", "print a run's status, config and metrics", _show),
         ("runs", "tabulate runs by the settings that differ", _runs),
-        ("plot", "draw the curves of runs into a PNG or SVG file", _plot),
+        ("plot", "draw the curves of runs into a PNG, SVG or PDF file", _plot),
         ("sync", "send saved runs to a tracker; exit 1 if one could not be sent", _sync),
     ):
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -75,26 +88,38 @@ def _infer(parser: argparse.ArgumentParser) -> None:
 def _diff(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="A", help="a config file or a run's directory")
     parser.add_argument("new", metavar="B", help="another")
-    _json_flag(parser)
+    parser.add_argument(
+        "--class", dest="class_name", metavar="CLASS", help=f"compare them as they load into {_CLASS}"
+    )
+    parser.add_argument("--json", dest="as_json", action="store_true", help=_JSON)
 
 
 def _show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="RUN", help="a run's directory")
-    _json_flag(parser)
+    parser.add_argument("--json", dest="as_json", action="store_true", help=_JSON)
+    _watch_flag(parser)
 
 
 def _runs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("root", metavar="ROOT", help="a folder with runs anywhere below it")
-    parser.add_argument("--sort", metavar="METRIC", help="order by this metric's last value, lowest first")
+    parser.add_argument("roots", metavar="ROOT", nargs="+", help="a folder with runs anywhere below it")
+    _selection_flags(parser)
+    _metric_flag(parser, "show only this metric or glob, or with :min or :max its lowest or highest value")
+    parser.add_argument("--sort", metavar="NAME", help="order by this metric or setting, lowest first")
     parser.add_argument("--reverse", action="store_true", help="highest first")
-    _metric_flag(parser, "show only this metric", required=False)
-    _json_flag(parser)
+    forms = parser.add_mutually_exclusive_group()
+    for form, help in (("json", _JSON), ("csv", "print CSV, at full precision")):
+        forms.add_argument(
+            f"--{form}", dest="form", action="store_const", const=form, default="table", help=help
+        )
+    _watch_flag(parser)
 
 
 def _plot(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("roots", metavar="RUN", nargs="+", help="a run's directory, or a folder of runs")
-    _metric_flag(parser, "draw this metric", required=True)
-    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="ends in .png or .svg")
+    _metric_flag(parser, "draw this metric or glob", required=True)
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="ends in .png, .svg or .pdf")
+    _selection_flags(parser)
+    parser.add_argument("--x", metavar="NAME", help="draw against this metric, or `time`, and not the step")
     parser.add_argument("--log", action="store_true", help="use a logarithmic y axis")
     parser.add_argument(
         "--smooth",
@@ -111,12 +136,22 @@ def _sync(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--to", metavar="TRACKER", dest="trackers", action="append", required=True, help=help)
 
 
-def _metric_flag(parser: argparse.ArgumentParser, does: str, *, required: bool) -> None:
+def _selection_flags(parser: argparse.ArgumentParser) -> None:
+    for flag, metavar, does in (
+        ("--where", "FILTER", "keep the runs that pass this, such as status=finished or 'optim.lr<0.01'"),
+        ("--over", "SETTING", "average the finished runs that differ only in this setting, such as seed"),
+    ):
+        parser.add_argument(
+            flag, metavar=metavar, action="append", default=[], help=f"{does}; repeat for several"
+        )
+
+
+def _metric_flag(parser: argparse.ArgumentParser, does: str, *, required: bool = False) -> None:
     help = f"{does}; repeat for several"
     parser.add_argument(
-        "--metric", metavar="NAME", dest="metrics", action="append", required=required, help=help
+        "--metric", metavar="NAME", dest="metrics", action="append", default=[], required=required, help=help
     )
 
 
-def _json_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON, at full precision")
+def _watch_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--watch", action="store_true", help="keep it up to date until Ctrl-C, on a terminal")

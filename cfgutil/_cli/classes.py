@@ -11,6 +11,7 @@ from typing import Any
 
 from cfgutil._cli.errors import check_exists, users_code
 from cfgutil._schema.classes import is_config_class
+from cfgutil._support.local_paths import is_url
 from cfgutil._support.text import did_you_mean
 
 
@@ -33,6 +34,8 @@ def find_class(address: str) -> type:
 
 
 def _import(where: str) -> ModuleType:
+    if is_url(where):
+        raise ValueError(f"a class is imported, so its file must be local; got {where}")
     is_file = where.endswith(".py") or "/" in where
     if is_file:
         check_exists(where, "file")
@@ -40,7 +43,11 @@ def _import(where: str) -> ModuleType:
     sys.path.insert(0, str(Path.cwd()))
     try:
         with users_code(f"importing {where}"):
-            return _import_file(Path(where).resolve()) if is_file else importlib.import_module(where)
+            return (
+                _import_file(Path(where).expanduser().resolve())
+                if is_file
+                else importlib.import_module(where)
+            )
     except ValueError as error:
         missing = error.__cause__.name if isinstance(error.__cause__, ModuleNotFoundError) else None
         if not is_file and missing and f"{where}.".startswith(f"{missing}."):

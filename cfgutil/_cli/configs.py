@@ -4,9 +4,8 @@ import warnings
 
 import cfgutil
 from cfgutil._cli.classes import find_class
-from cfgutil._cli.errors import check_config_exists, describe, print_error, users_code
-from cfgutil._cli.output import print_json
-from cfgutil._schema.compile import root_of
+from cfgutil._cli.errors import check_source_exists, describe, print_error, users_code
+from cfgutil._cli.output import as_json
 from cfgutil._support.text import printable
 
 
@@ -18,8 +17,7 @@ def check(class_name: str, files: list[str], strict: bool) -> int:
 
 def _is_valid(cls: type, file: str, strict: bool) -> bool:
     try:
-        if not root_of(cls).presets() or "." in file:  # The loader lists the presets if it is none of them.
-            check_config_exists(file)
+        check_source_exists(cls, file)
         with users_code(f"loading {file}", passing=(cfgutil.ConfigError, OSError, ModuleNotFoundError)):
             count = _count_warnings(cls, file)
     except cfgutil.ConfigError as error:
@@ -48,5 +46,5 @@ def schema(class_name: str) -> int:
     cls = find_class(class_name)
     with users_code(f"reading the defaults of {class_name}", passing=(cfgutil.ConfigError,)):
         described = cfgutil.json_schema(cls)
-    print_json(described)
+    print(as_json(described), end="")
     return 0

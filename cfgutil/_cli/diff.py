@@ -1,41 +1,68 @@
 """`cfgutil diff`."""
 
-import os
+import sys
 from typing import Any
 
 import cfgutil
-from cfgutil._cli.errors import check_config_exists, users_code
-from cfgutil._cli.output import ABSENT, Column, format_setting, print_json, print_table
-from cfgutil._cli.saved_runs import open_run, short_names
-from cfgutil._config.sources.files import read_plain
+from cfgutil._cli import output
+from cfgutil._cli.classes import find_class
+from cfgutil._cli.errors import check_config_exists, check_source_exists, users_code
+from cfgutil._cli.output import format_setting
+from cfgutil._cli.saved_runs import open_run
+from cfgutil._cli.tables import Column, table
+from cfgutil._compare.entries import short_names
+from cfgutil._config.sources.files import read_record
+from cfgutil._config.sources.files.bases import is_config_name
 from cfgutil._config.sources.files.limits import Unreadable
 from cfgutil._config.sources.files.python_reader import read_python, split_python
-from cfgutil._schema.given import NOT_GIVEN
+from cfgutil._console.logs import logger
+from cfgutil._folders import is_url, open_folder
+from cfgutil._schema.given import ABSENT, NOT_GIVEN
+from cfgutil._support.text import listed
 
 _SIDES = ("old", "new")
 
 
-def diff(old: str, new: str, as_json: bool) -> int:
+def diff(old: str, new: str, class_name: str | None, as_json: bool) -> int:
+    if class_name is None:
+        configs = [_read(old), _read(new)]
+    else:
+        cls = find_class(class_name)
+        configs = [_load(cls, old), _load(cls, new)]
     changes = {}
-    for path, pair in cfgutil.diff(_read(old), _read(new)).items():
+    for path, pair in cfgutil.diff(*configs).items():
         given = {side: value for side, value in zip(_SIDES, pair, strict=True) if value != NOT_GIVEN}
         if given:
             changes[path] = given
 
     def column(title: str, side: str) -> Column:
-        cells = [format_setting(given[side]) if side in given else ABSENT for given in changes.values()]
-        return Column(title, cells)
+        return Column(title, [format_setting(given.get(side, ABSENT)) for given in changes.values()])
 
     if as_json:
-        print_json(changes)
+        sys.stdout.write(output.as_json(changes))
     elif changes:
         sides = map(column, short_names([old, new]), _SIDES)
-        print_table([Column("setting", list(changes)), *sides])
+        sys.stdout.write(table([Column("setting", list(changes)), *sides]))
     return 1 if changes else 0
 
 
+def _load(cls: type, source: str) -> Any:
+    if _is_folder(source):
+        open_run(source)  # It says what is wrong with a folder that is no run.
+    check_source_exists(cls, source, "file or run")
+    with users_code(f"loading {source}", passing=(cfgutil.ConfigError, OSError, ModuleNotFoundError)):
+        try:
+            return cfgutil.load(cls, source)
+        except cfgutil.ConfigError as error:
+            # A value that is missing has no origin, and there are two files that it could be missing from.
+            named = [
+                cfgutil.Problem(each.path, each.message, each.source or source) for each in error.problems
+            ]
+            raise cfgutil.ConfigError(cls.__name__, named) from None
+
+
 def _read(source: str) -> Any:
-    if os.path.isdir(source):
+    if _is_folder(source):
         return open_run(source).config
     check_config_exists(source, "file or run")
     python = split_python(source)
@@ -45,4 +72,16 @@ def _read(source: str) -> Any:
                 return read_python(*python)
         except Unreadable as error:
             raise ValueError(f"{source}: {error.message}") from None
-    return read_plain(source)
+    files = read_record(source, references=False)
+    data = files.plain()
+    if files.guesses:
+        logger.warning(
+            "with no class, diff had to guess how %s merges with its base at %s; --class CLASS is exact",
+            source,
+            listed(list(files.guesses)),
+        )
+    return data
+
+
+def _is_folder(source: str) -> bool:
+    return not is_config_name(source) if is_url(source) else bool(source) and open_folder(source).exists()

@@ -5,7 +5,10 @@ import os
 import sys
 from collections.abc import Iterator
 
+from cfgutil._folders import open_folder
+from cfgutil._schema.compile import root_of
 from cfgutil._schema.errors import ConfigError
+from cfgutil._support.local_paths import is_url, refuse_mangled_url
 from cfgutil._support.text import closest, first_line, printable
 
 
@@ -39,15 +42,29 @@ def users_code(doing: str, *, passing: tuple[type[Exception], ...] = ()) -> Iter
 
 def check_exists(path: str, what: str) -> None:
     """Raise `FileNotFoundError`, with the nearest path that does exist."""
-    if not os.path.exists(path):
-        near = _nearest_path(path)
-        hint = f"; did you mean {near}?" if near else ""
-        raise FileNotFoundError(f"there is no {what} {path}{hint}")
+    if is_url(path):
+        place = open_folder(path)
+        if place.exists() or (place != place.parent and place.parent.has(place.name)):
+            return
+        name = closest(place.name, place.parent.list().folders)
+        near = name and str(place.parent / name)
+    else:
+        refuse_mangled_url(path)
+        if os.path.exists(os.path.expanduser(path)):
+            return
+        near = _nearest_path(os.path.expanduser(path))
+    hint = f"; did you mean {near}?" if near else ""
+    raise FileNotFoundError(f"there is no {what} {path}{hint}")
 
 
 def check_config_exists(source: str, what: str = "file") -> None:
     if ":" not in source:  # A URL, or `file.py:argument`, is for the loader to judge.
         check_exists(source, what)
+
+
+def check_source_exists(cls: type, source: str, what: str = "file") -> None:
+    if not root_of(cls).presets() or "." in source:  # The loader lists the presets if it is none of them.
+        check_config_exists(source, what)
 
 
 def _nearest_path(path: str) -> str | None:

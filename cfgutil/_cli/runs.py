@@ -1,95 +1,122 @@
 """`cfgutil runs`."""
 
-import math
-from collections.abc import Callable, Iterable
+import dataclasses
+import sys
+from collections.abc import Sequence
 from typing import Any
 
-from cfgutil._cli.curves import format_metric_cell, last_value
-from cfgutil._cli.output import ABSENT, Column, format_setting, print_json, print_wide_table, status_style
-from cfgutil._cli.saved_runs import check_metrics, differing_settings, find_runs, read_metrics, short_names
-from cfgutil._run.read.metric_table import MetricTable
+from cfgutil._cli import output
+from cfgutil._cli.run_tables import Shown, table_of_groups, table_of_runs
+from cfgutil._cli.saved_runs import check_found, finder_of
+from cfgutil._compare.catalog import RUN, STATUS, STEP, Quantity, is_nan, is_number
+from cfgutil._compare.columns import group_columns, run_columns
+from cfgutil._compare.comparison import Comparison
+from cfgutil._compare.entries import Entry
+from cfgutil._compare.filters import readings
+from cfgutil._compare.groups import Group
+from cfgutil._console.logs import logger
+from cfgutil._schema.given import ABSENT
 
-Entry = dict[str, Any]
 
+def runs(roots: list[str], watch: bool, **options: Any) -> int:
+    report = Report(roots, **options)
+    for text in report.where:
+        readings(text)  # Bad syntax need not wait until the runs are read.
+    finder = finder_of(roots)
+    entries = finder.look()
+    if watch:
+        from cfgutil._cli import watch as watching
 
-def runs(root: str, sort: str | None, reverse: bool, metrics: list[str] | None, as_json: bool) -> int:
-    entries = _entries(root)
-    known = _keys(entry["metrics"] for entry in entries)
-    sorted_by = [] if sort is None else [sort]
-    check_metrics([*sorted_by, *(metrics or ())], known)
-    entries = _ordered(entries, sort, reverse)
-    if metrics:
-        for entry in entries:
-            entry["metrics"] = {k: v for k, v in entry["metrics"].items() if k in (sort, *metrics)}
-    if as_json:
-        print_json(entries)
-    else:
-        scalars = [tag for tag in known if not all(_is_media(entry["metrics"].get(tag)) for entry in entries)]
-        shown = sorted_by + (metrics or scalars)
-        _print(entries, list(dict.fromkeys(shown)))
+        if watching.can_watch():
+            # While runs are starting, a name that none of them has may yet come.
+            if entries and not any(entry.status == "running" for entry in entries):
+                report.check(entries)
+            watching.watch(finder.look, report.text, entries)
+    sys.stdout.write(report.text(entries))
     return 0
 
 
-def _entries(root: str) -> list[Entry]:
-    latest = read_metrics(find_runs([root]), _latest)
-    found = list(latest)
-    return [
-        {
-            "name": name,
-            "directory": run.directory,
-            "status": run.info["status"],
-            "config": settings,
-            **latest[run],
-        }
-        for run, name, settings in zip(found, short_names(found), differing_settings(found), strict=True)
-    ]
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """What the flags ask for."""
+
+    roots: Sequence[str]
+    where: Sequence[str] = ()
+    over: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    sort: str | None = None
+    reverse: bool = False
+    form: str = "table"
+
+    def check(self, entries: Sequence[Entry]) -> None:
+        self._compare(entries)
+
+    def text(self, entries: Sequence[Entry]) -> str:
+        comparison, shown = self._compare(entries)
+        if not comparison.entries:
+            logger.warning("none of the %d runs passes %s", len(entries), " and ".join(self.where))
+        if self.form == "json":
+            if self.over:
+                return output.as_json([_group_data(group, shown) for group in comparison.groups])
+            return output.as_json([_run_data(entry, shown) for entry in comparison.entries])
+        if self.form == "csv":
+            if self.over:
+                return output.as_csv(group_columns(comparison, shown.settings, shown.metrics))
+            return output.as_csv(
+                run_columns(comparison, [RUN, STATUS, *shown.settings, *shown.metrics, STEP])
+            )
+        if not comparison.entries:
+            return ""
+        return table_of_groups(comparison, shown) if self.over else table_of_runs(comparison, shown)
+
+    def _compare(self, entries: Sequence[Entry]) -> tuple[Comparison, Shown]:
+        check_found(entries, self.roots)
+        comparison = Comparison(entries, self.where, self.over)
+        by = comparison.catalog.matching([] if self.sort is None else [self.sort], "metrics", "own", "config")
+        averaged = [each.name for each in by if each.kind == "config" and each.name in comparison.over]
+        if averaged:
+            raise ValueError(f"cannot sort by {averaged[0]}, since each row is a mean over it")
+        comparison.sort(by, self.reverse)
+        settings = [*comparison.differing, *(each for each in by if each.kind == "config")]
+        metrics = [*(each for each in by if each.kind == "metrics"), *self._metrics(comparison)]
+        return comparison, Shown(list(dict.fromkeys(settings)), list(dict.fromkeys(metrics)), by)
+
+    def _metrics(self, comparison: Comparison) -> list[Quantity]:
+        """Those that were asked for, or else all that the selected runs have and the output can hold."""
+        catalog = comparison.catalog
+        if self.metrics:
+            return catalog.matching(self.metrics, "metrics")
+
+        def is_had(metric: Quantity) -> bool:
+            values = map(metric.of, comparison.entries)
+            if self.over:
+                return any(is_number(value) or is_nan(value) for value in values)
+            return any(value is not ABSENT for value in values)
+
+        return list(filter(is_had, catalog.all("metrics") if self.form == "json" else catalog.scalars()))
 
 
-def _latest(table: MetricTable) -> Entry:
-    steps, metrics = [], {}
-    for tag in table.tags:
-        curve = table.curve(tag)
-        steps.append(curve.steps[-1])
-        metrics[tag] = last_value(curve)
-    return {"step": max(steps, default=None), "metrics": metrics}
+def _run_data(entry: Entry, shown: Shown) -> dict[str, Any]:
+    def values(quantities: Sequence[Quantity]) -> dict[str, Any]:
+        return {each.label: each.of(entry) for each in quantities if each.of(entry) is not ABSENT}
+
+    return {
+        "name": entry.name,
+        "directory": str(entry.run._folder),
+        "status": entry.status,
+        "config": values(shown.settings),
+        "step": entry.step,
+        "metrics": values(shown.metrics),
+    }
 
 
-def _is_media(value: Any) -> bool:
-    return value in (None, "<image>", "<histogram>", "<tensor>")
-
-
-def _ordered(entries: list[Entry], metric: str | None, reverse: bool) -> list[Entry]:
-    """Runs that have no number for `metric`, or NaN, come last in either direction."""
-    if metric is None:
-        return entries[::-1] if reverse else entries
-    ranked: list[Entry] = []
-    unranked: list[Entry] = []
-    for entry in entries:
-        value = entry["metrics"].get(metric)
-        is_number = isinstance(value, int) or (isinstance(value, float) and not math.isnan(value))
-        if is_number:
-            ranked.append(entry)
-        else:
-            unranked.append(entry)
-    return sorted(ranked, key=lambda entry: entry["metrics"][metric], reverse=reverse) + unranked
-
-
-def _print(entries: list[Entry], metrics: list[str]) -> None:
-    def column(part: str, key: str, format_value: Callable[[Any], str]) -> Column:
-        cells = [format_value(entry[part][key]) if key in entry[part] else ABSENT for entry in entries]
-        is_numeric = all(isinstance(entry[part].get(key, 0), int | float) for entry in entries)
-        return Column(key, cells, numeric=is_numeric)
-
-    statuses = [entry["status"] for entry in entries]
-    steps = [ABSENT if entry["step"] is None else f"{entry['step']:,}" for entry in entries]
-    columns = [
-        Column("status", statuses, styles=list(map(status_style, statuses))),
-        *(column("config", key, format_setting) for key in _keys(entry["config"] for entry in entries)),
-        *(column("metrics", key, format_metric_cell) for key in metrics),
-        Column("step", steps, numeric=True),
-    ]
-    print_wide_table(Column("run", [entry["name"] for entry in entries]), columns)
-
-
-def _keys(mappings: Iterable[dict[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(key for mapping in mappings for key in mapping))
+def _group_data(group: Group, shown: Shown) -> dict[str, Any]:
+    paths = [setting.name for setting in shown.settings]
+    return {
+        "config": {path: group.settings[path] for path in paths if path in group.settings},
+        "runs": [entry.name for entry in group.members],
+        "count": len(group.members),
+        "total": group.total,
+        "steps": group.steps,
+        "metrics": {metric.label: group.spread(metric)._asdict() for metric in shown.metrics},
+    }

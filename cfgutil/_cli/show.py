@@ -1,54 +1,82 @@
 """`cfgutil show`."""
 
+import functools
 import shlex
-from typing import Any
+import sys
+from typing import Any, NamedTuple
 
-import cfgutil
-from cfgutil._cli import curves
-from cfgutil._cli.output import Column, format_setting, print_json, print_table, status_style
-from cfgutil._cli.saved_runs import open_run, read_metrics
-from cfgutil._run.read.metric_table import Curve, MetricTable
+from cfgutil._cli import output
+from cfgutil._cli.output import format_setting, format_value, status_style
+from cfgutil._cli.saved_runs import open_run, progress_bar
+from cfgutil._cli.sparklines import Sparkline, Sparklines
+from cfgutil._cli.tables import Column, shown, table
+from cfgutil._compare.entries import OnProgress, read_each
+from cfgutil._config.export.views import flattened
 from cfgutil._run.read.saved_run import SavedRun
+from cfgutil._run.store.digest import Digest
 
 _SPARKLINE_WIDTH = 20
 _WIDEST_NUMBER = 15
 
 
-def show(directory: str, as_json: bool) -> int:
-    run = open_run(directory)
-    described = read_metrics([run], _describe_all)[run]
-    metrics = {tag: facts for tag, (facts, _) in described.items()}
-    if as_json:
-        about = {"directory": run.directory, "status": run.info["status"], "info": run.info}
-        print_json({**about, "config": run.config, "metrics": metrics})
-        return 0
-    last_step = max((facts["step"] for facts in metrics.values()), default=None)
-    _print_overview(directory, run, last_step)
-    settings = cfgutil.to_dict(run.config, flat=True)
-    if settings:
-        print()
-        values = [format_setting(value) for value in settings.values()]
-        print_table([Column("setting", list(settings)), Column("value", values)])
-    if metrics:
-        print()
-        _print_metrics(metrics, [sparkline for _, sparkline in described.values()])
+class _State(NamedTuple):
+    run: SavedRun
+    digests: dict[str, Digest]
+    sparklines: dict[str, Sparkline]
+
+
+def show(directory: str, as_json: bool, watch: bool) -> int:
+    reader = _Reader(open_run(directory), has_sparklines=not as_json)
+    state = reader.read()
+    if watch:
+        from cfgutil._cli import watch as watching
+
+        if watching.can_watch():
+            render = _json if as_json else functools.partial(_text, directory, is_live=True)
+            watching.watch(reader.read_anew, render, state)
+    sys.stdout.write(_json(state) if as_json else _text(directory, state, is_live=False))
     return 0
 
 
-def _describe_all(table: MetricTable) -> dict[str, tuple[dict[str, Any], str]]:
-    return {tag: _describe(table.curve(tag)) for tag in table.tags}
+class _Reader:
+    def __init__(self, run: SavedRun, has_sparklines: bool) -> None:
+        self._run = run
+        self._has_sparklines = has_sparklines
+        self._sparklines = Sparklines()
+
+    def read(self) -> _State:
+        return read_each([self._run], self._state_of, progress_bar)[self._run]
+
+    def read_anew(self) -> _State:
+        self._run = self._run._refreshed()
+        return self.read()
+
+    def _state_of(self, run: SavedRun, on_progress: OnProgress) -> _State:
+        if self._has_sparklines:
+            self._sparklines.follow(run, on_progress)
+        return _State(run, run._digests(on_progress), self._sparklines.by_name)
 
 
-def _describe(curve: Curve) -> tuple[dict[str, Any], str]:
-    """The facts about a metric, and its sparkline."""
-    numbers = curves.numeric(curve).values
-    low, high = curves.extremes(numbers)
-    facts = {"last": curves.last_value(curve), "min": low, "max": high, "step": curve.steps[-1]}
-    return facts | {"count": len(curve.steps)}, curves.sparkline(numbers, _SPARKLINE_WIDTH)
+def _json(state: _State) -> str:
+    run = state.run
+    metrics = {
+        name: {"last": last, "min": lowest, "max": highest, "step": step, "count": count}
+        for name, (last, lowest, highest, step, count) in state.digests.items()
+    }
+    about = {"directory": str(run._folder), "status": run.info["status"], "info": run.info}
+    return output.as_json({**about, "config": run.config, "metrics": metrics})
 
 
-def _print_overview(directory: str, run: SavedRun, step: int | None) -> None:
-    info = run.info
+def _text(directory: str, state: _State, *, is_live: bool) -> str:
+    settings, metrics, failure = _settings(state.run), _metrics(state), _failure(state.run.info)
+    # A printed report is read from its end. One that is watched is cut off there, where the screen ends.
+    parts = [metrics, failure, settings] if is_live else [settings, failure, metrics]
+    return "\n".join(filter(None, [_overview(directory, state), *parts]))
+
+
+def _overview(directory: str, state: _State) -> str:
+    info = state.run.info
+    step = max((digest.step for digest in state.digests.values()), default=None)
     command = info.get("command")
     facts = {
         "run": directory,
@@ -61,22 +89,39 @@ def _print_overview(directory: str, run: SavedRun, step: int | None) -> None:
     }
     known = {label: str(fact) for label, fact in facts.items() if fact is not None}
     styles = [status_style(info["status"]) if label == "status" else "" for label in known]
-    print_table([Column("", list(known)), Column("", list(known.values()), styles=styles)], header=False)
+    return table([Column("", list(known)), Column("", list(known.values()), styles=styles)], header=False)
 
 
 def _to_the_second(date: object) -> str | None:
     return f"{date[:19].replace('T', ' ')} UTC" if isinstance(date, str) else None
 
 
-def _print_metrics(metrics: dict[str, dict[str, Any]], sparklines: list[str]) -> None:
-    def column(title: str, key: str) -> Column:
-        values = [facts[key] for facts in metrics.values()]
-        cells = ["" if value is None else curves.format_metric_cell(value) for value in values]
+def _failure(info: dict[str, Any]) -> str:
+    """The traceback ends in the message. Its lines are not folded, so that an editor can follow its paths."""
+    text = info.get("traceback") or info.get("message") or ""
+    return (
+        "".join(f"{shown(line.expandtabs())}\n" for line in str(text).rstrip("\n").split("\n"))
+        if text
+        else ""
+    )
+
+
+def _settings(run: SavedRun) -> str:
+    settings = flattened(run.config)
+    values = [format_setting(value) for value in settings.values()]
+    return table([Column("setting", list(settings)), Column("value", values)]) if settings else ""
+
+
+def _metrics(state: _State) -> str:
+    def column(title: str) -> Column:
+        values = [getattr(digest, title) for digest in state.digests.values()]
+        cells = ["" if value is None else format_value(value) for value in values]
         numbers = [cell for cell, value in zip(cells, values, strict=True) if not isinstance(value, str)]
         widest = max(map(len, [title, *numbers]))
         return Column(title, cells, numeric=True, min_width=min(widest, _WIDEST_NUMBER))
 
-    values = [column("last", "last"), column("lowest", "min"), column("highest", "max")]
-    print_table(
-        [Column("metric", list(metrics)), *values, Column("curve", sparklines, min_width=_SPARKLINE_WIDTH)]
-    )
+    if not state.digests:
+        return ""
+    bars = [state.sparklines.get(name, Sparkline()).text(_SPARKLINE_WIDTH) for name in state.digests]
+    curve = Column("curve", bars, min_width=_SPARKLINE_WIDTH)
+    return table([Column("metric", list(state.digests)), *map(column, ("last", "lowest", "highest")), curve])

@@ -47,12 +47,13 @@ def command(tmp_path, monkeypatch, capsys):
             del sys.modules[name]
 
 
-def write_run(directory, config=None, **curves):
-    """A finished run with one curve for each keyword."""
+def write_run(directory, config=None, ending="finished", /, **curves):
+    """A run with one curve for each keyword: a list of values, or a dict of them by step."""
     with cfgutil.Run(directory, config=config, console_secs=None) as run:
         for name, values in curves.items():
-            for step, value in enumerate(values):
+            for step, value in values.items() if isinstance(values, dict) else enumerate(values):
                 run.log({name: value}, step)
+        run.close(status=ending)
 
 
 @pytest.fixture
@@ -63,3 +64,18 @@ def sweep(tmp_path):
         ("c", 1.0, [4.0, 9.0, math.nan]),
     ):
         write_run(tmp_path / "runs" / name, {"seed": 0, "optim": {"lr": lr}}, loss=loss, acc=[0.25, lr / 2])
+
+
+@pytest.fixture
+def seeds(tmp_path):
+    write_seeds(tmp_path / "seeds")
+
+
+def write_seeds(root):
+    """Two rates with three seeds each. One trial crashed early, with the lowest loss of all."""
+    for lr, losses in ((0.1, [1.0, 2.0, 6.0]), (0.01, [0.5, 0.7, 0.1])):
+        for seed, loss in enumerate(losses):
+            has_crashed = loss == 0.1
+            curve = [8.0 + seed, loss] if has_crashed else [8.0 + seed, loss / 2, loss]
+            config = {"optim": {"lr": lr}, "seed": seed}
+            write_run(f"{root}/lr{lr}-{seed}", config, "failed" if has_crashed else "finished", loss=curve)

@@ -77,3 +77,73 @@ def test_a_value_that_is_not_given_is_the_same_as_none_written(command, tmp_path
     (tmp_path / "a.yaml").write_text("seed: 1\nlr: ???\n")
     (tmp_path / "b.yaml").write_text("seed: 1\n")
     assert command("diff", "a.yaml", "b.yaml") == (0, "", "")
+
+
+CLASSES = """
+import dataclasses, typing, cfgutil
+
+@dataclasses.dataclass
+class Optim:
+    lr: float = 0.1
+    wd: float = 0.0
+
+@dataclasses.dataclass
+class Train:
+    name: str
+    out: str = ""
+    token: typing.Annotated[str, cfgutil.Secret] = ""
+    optim: Optim = dataclasses.field(default_factory=Optim)
+    weights: dict[str, float] = dataclasses.field(default_factory=dict)
+"""
+
+
+def test_with_a_class_files_are_compared_as_they_load(command, tmp_path):
+    (tmp_path / "train.py").write_text(CLASSES)
+    (tmp_path / "a.yaml").write_text("name: a\nout: runs/${name}\ntoken: old\nweights: {web: 1, code: 2}\n")
+    (tmp_path / "b.yaml").write_text(
+        "_base_: a.yaml\nname: b\ntoken: new\nweights: {web: 1}\noptim.lr: 0.1\n"
+    )
+    outcome = command("diff", "a.yaml", "b.yaml", "--class", "train.py:Train", "--json")
+    assert (outcome.status, outcome.err) == (1, "")
+    assert outcome.json() == {
+        "name": {"old": "a", "new": "b"},
+        "out": {"old": "runs/a", "new": "runs/b"},
+        "token": {"old": "***", "new": "***"},
+        "weights.code": {"old": 2.0},
+    }
+
+
+def test_with_a_class_a_run_equals_the_file_that_made_it_and_a_bad_file_is_named(command, tmp_path):
+    (tmp_path / "train.py").write_text(CLASSES)
+    (tmp_path / "a.yaml").write_text("name: a\n")
+    (tmp_path / "b.yaml").write_text("out: b\n")
+    write_run(tmp_path / "run", {"name": "a", "out": "", "optim": {"lr": 0.1, "wd": 0.0}, "weights": {}})
+    assert command("diff", "a.yaml", "run", "--class", "train:Train") == (0, "", "")
+    status, out, err = command("diff", "a.yaml", "b.yaml", "--class", "train:Train")
+    assert (status, out) == (2, "") and "name" in err and "b.yaml" in err
+
+
+@pytest.mark.parametrize(
+    ("text", "guessed"),
+    [
+        ("optim: {lr: 2}", "optim"),
+        ("data: {mix: {web: 2}, files: []}", "data.mix"),
+        ("optim: {_type_: Sgd}", "optim"),
+        ("optim: Sgd", "optim"),
+        ("optim:", "optim"),
+        ("data.files[0]: b", "data"),
+        ("data.mix: {web: 2}", "data"),
+        ("optim: {lr: 2, wd: 2}", None),
+        ("optim.lr: 2", None),
+        ("seed: 2\nnew: {a: 1}", None),
+    ],
+)
+def test_without_a_class_it_says_where_it_guessed_how_a_base_merges(text, guessed, command, tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "seed: 1\noptim: {lr: 1, wd: 1}\ndata: {mix: {web: 1, code: 1}, files: [a]}"
+    )
+    (tmp_path / "b.yaml").write_text(f"_base_: a.yaml\n{text}\n")
+    warning = f"with no class, diff had to guess how b.yaml merges with its base at {guessed}"
+    assert command("diff", "a.yaml", "b.yaml").err == (
+        f"cfgutil: warning: {warning}; --class CLASS is exact\n" if guessed else ""
+    )

@@ -1,3 +1,4 @@
+import json
 import math
 import sys
 
@@ -112,7 +113,7 @@ def test_a_run_without_the_metric_gets_a_warning(plot, sweep, tmp_path):
     [
         ("--metric los -o a.png", "no run has the metric los; did you mean loss?"),
         ("--metric phase -o a.png", "the metric phase holds no numbers, so it has no curve"),
-        ("--metric loss -o a.txt", "the output's name must end in .png or .svg; got a.txt"),
+        ("--metric loss -o a.txt", "the output's name must end in .png, .svg or .pdf; got a.txt"),
         ("--metric loss -o figures/a.png", "there is no directory figures"),
         (
             "--metric loss -o a.png --smooth 10",
@@ -130,3 +131,115 @@ def test_without_matplotlib_it_names_the_extra(command, sweep, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, _, err = command("plot", "runs", "--metric", "loss", "-o", "a.png")
     assert (status, err.count("\n")) == (2, 1) and "[plot]" in err
+
+
+def lines(axes, style):
+    """The points of each line of that style, without the gaps."""
+    found = [
+        line.get_xydata() for line in axes.lines if line.get_linestyle() == style and line.get_linewidth() > 1
+    ]
+    return [line[np.isfinite(line[:, 1])].tolist() for line in found]
+
+
+def band_edges(axes, number):
+    vertices = np.concatenate([path.vertices for path in axes.collections[number].get_paths()])
+    heights = [vertices[vertices[:, 0] == x, 1] for x in np.unique(vertices[:, 0])]
+    return [each.min() for each in heights], [each.max() for each in heights]
+
+
+def test_over_draws_the_mean_and_band_that_pandas_gives(plot, seeds):
+    figure, warnings = plot("seeds", "--metric", "l*", "--over", "seed")
+    assert not warnings
+    assert labels(figure) == [
+        "optim.lr=0.01 (n=2 of 3)",
+        "optim.lr=0.1 (n=3 of 3)",
+        "mean ± standard deviation",
+    ]
+    frame = cfgutil.to_frame("seeds", history=True).query("status == 'finished'")
+    for number, (_, group) in enumerate(frame.groupby("optim.lr")):
+        mean, std = group.groupby("step").loss.mean(), group.groupby("step").loss.std()
+        np.testing.assert_allclose(lines(figure.axes[0], "-")[number], list(mean.items()))
+        np.testing.assert_allclose(band_edges(figure.axes[0], number), [mean - std, mean + std])
+
+
+def test_seeds_at_other_steps_are_interpolated_and_fewer_runs_are_marked(plot, tmp_path):
+    write_run(tmp_path / "a", {"seed": 0}, loss={0: 0.0, 10: 10.0, 20: 20.0, 30: 30.0})
+    write_run(tmp_path / "b", {"seed": 1}, loss={0: 2.0, 5: 7.0, 20: 22.0})
+    write_run(tmp_path / "c", {"seed": 2}, loss={0: 4.0, 10: 14.0, 20: math.nan})
+    figure, _ = plot(".", "--metric", "loss", "--over", "seed")
+    [axes] = figure.axes
+    assert lines(axes, "-") == [[[0, 2], [5, 7], [10, 12]]]
+    assert lines(axes, ":") == [[[10, 12], [20, 21], [30, 30]]]
+    assert [(text.get_text(), text.xy) for text in axes.texts] == [("n=2", (20, 21)), ("n=1", (30, 30))]
+    assert labels(figure) == [
+        "n=3 of 3",
+        "mean ± standard deviation",
+        "mean of fewer runs",
+        "became NaN or infinite",
+    ]
+
+
+def test_a_group_or_a_seed_without_a_curve_is_said(plot, tmp_path):
+    write_run(tmp_path / "a", {"seed": 0, "lr": 1}, loss=[1.0, 2.0], acc=[1.0, 1.0])
+    write_run(tmp_path / "b", {"seed": 1, "lr": 1}, loss=[3.0, 4.0])
+    write_run(tmp_path / "c", {"seed": 0, "lr": 2}, "failed", loss=[1.0])
+    figure, warnings = plot(".", "--metric", "loss", "--metric", "acc", "--over", "seed", "--log")
+    assert "b has no curve of acc" in warnings and "there is no curve for lr=2 (n=0 of 1)" in warnings
+    assert (lines(figure.axes[1], "-"), lines(figure.axes[1], ":")) == ([[]], [[[0, 1], [1, 1]]])
+
+
+def test_where_selects_as_in_the_table(plot, seeds):
+    figure, _ = plot("seeds", "--metric", "loss", "--where", "optim.lr<0.1", "--where", "status=finished")
+    assert labels(figure) == ["seed=0", "seed=1"]
+
+
+def test_another_metric_as_x(plot, tmp_path):
+    write_run(tmp_path / "a", loss={0: 9.0, 1: 5.0, 2: 4.0, 3: 3.0}, tokens={1: 100, 3: 300})
+    write_run(tmp_path / "b", loss=[1.0])
+    figure, warnings = plot(".", "--metric", "loss", "--x", "tokens")
+    assert (figure.axes[0].get_xlabel(), lines(figure.axes[0], "-")) == (
+        "tokens",
+        [[[100, 5], [200, 4], [300, 3]]],
+    )
+    assert "a has no tokens for 1 of the 4 points of loss" in warnings
+    assert "b has no curve of loss against tokens" in warnings
+
+
+def test_time_as_x_counts_from_each_runs_first_row(plot, tmp_path):
+    for name, start in (("a", 1000), ("b", 90_000)):
+        write_run(tmp_path / name, {"seed": start})
+        rows = [{"_step": 0, "_time": start, "other": 1}]
+        rows += [{"_step": step, "_time": start + 300 * step, "loss": start + step} for step in (1, 2)]
+        (tmp_path / name / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    figure, _ = plot(".", "--metric", "loss", "--x", "time", "--over", "seed")
+    assert figure.axes[0].get_xlabel() == "time (minutes)"
+    assert lines(figure.axes[0], "-") == [[[5, 45_501], [10, 45_502]]]
+
+
+def test_a_metric_called_time_wins(plot, tmp_path):
+    write_run(tmp_path / "a", loss=[1.0, 2.0], time=[7.0, 8.0])
+    assert lines(plot("a", "--metric", "loss", "--x", "time")[0].axes[0], "-") == [[[7, 1], [8, 2]]]
+
+
+def test_a_pdf_has_fonts_that_conferences_take(plot, seeds, tmp_path):
+    plot("seeds", "--metric", "loss", "--over", "seed", output="out.pdf")
+    content = (tmp_path / "out.pdf").read_bytes()
+    assert content.startswith(b"%PDF") and b"/FontFile2" in content and b"/Type3" not in content
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--metric loss:min", "loss:min is one value, and plot draws curves; leave out :min"),
+        ("--metric loss --x los", "no run has the metric los; did you mean loss?"),
+        ("--metric loss --where seed>5", "none of the 6 runs passes seed>5"),
+        ("--metric loss --over seed --where loss<0.2", "no run has finished; to average the others, add"),
+        (
+            "--metric loss --over seed --x loss",
+            "a mean over runs needs an x that never falls, and loss does in",
+        ),
+    ],
+)
+def test_mistakes_in_the_selection_give_one_line(flags, message, command, seeds):
+    status, out, err = command("plot", "seeds", "-o", "a.png", *flags.split())
+    assert (status, out, err.count("\n")) == (2, "", 1) and message in err

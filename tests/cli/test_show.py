@@ -103,3 +103,20 @@ def test_a_run_with_nothing_in_it(command, tmp_path):
 )
 def test_what_is_no_run_gives_one_line(path, message, command, sweep):
     assert command("show", path) == (2, "", f"cfgutil: {message}\n")
+
+
+def test_a_failed_run_has_its_traceback_as_text(command, tmp_path):
+    def train_step():
+        raise ValueError("shapes [2, 3] \x1b[2J\nand (4,) differ")
+
+    with pytest.raises(ValueError, match="shapes"), cfgutil.Run(tmp_path / "a", console_secs=None):
+        train_step()
+    out = command("show", "a").out
+    assert "\n\nTraceback (most recent call last):\n" in out and ", in train_step\n" in out
+    assert out.endswith("ValueError: shapes [2, 3] \\x1b[2J\nand (4,) differ\n")
+
+
+def test_a_very_long_curve_keeps_its_shape(command, tmp_path):
+    heights = [height for height in (0, 1, 2, 3, 4, 5, 6, 7, 7, 0) for _ in range(1001)]
+    write_run(tmp_path / "a", loss=[*heights[:-1], math.nan])
+    assert command("show", "a").rows[-1][-1] == "▁▁▂▂▃▃▄▄▅▅▆▆▇▇████▁!"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from cfgutil._config.sources.files import storage
@@ -12,7 +13,8 @@ from cfgutil._config.sources.files.document import Document, Reading
 from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable, refuse_crowded
 from cfgutil._config.sources.files.python_reader import read_python, split_python
 from cfgutil._schema.errors import ConfigError, Problem, warn
-from cfgutil._schema.given import ABSENT, MAX_DEPTH, NOT_GIVEN, TAG, BareKey, Given, Origin, Text
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, NOT_GIVEN, TAG, BareKey, Given, Keys, Origin, Text
+from cfgutil._schema.syntax import paths
 from cfgutil._schema.syntax.scalars import infer, read_digits
 
 BASE = "_base_"
@@ -62,12 +64,14 @@ class Files(Reading):
         self.is_complete = True
         self.records: dict[str, str | None] = {}  # The files that we wrote, with their text if it is at hand.
         self.partials: dict[str, Any] = {}  # What a run has noted of values that no file can give, by path.
+        self.guesses: dict[str, None] = {}  # The paths that might merge otherwise, given a class.
 
     def plain(self) -> dict[Any, Any]:
-        data: dict[Any, Any] = {}
-        for mapping in self.mappings:
-            _update(data, _plain(mapping))
-        return data
+        """The mappings merged with no class to go by. That fills in `guesses`."""
+        data, *later = list(map(_plain, self.mappings)) or [{}]
+        for changes in later:
+            self.guesses |= dict.fromkeys(_update(data, changes, ()))
+        return data  # type: ignore[no-any-return]
 
     def add_any(self, source: str, waiting: tuple[str, ...] = (), named_at: Origin | None = None) -> None:
         """Add a data file, a run's folder or a Python file. The program names it, so it may be run."""
@@ -233,10 +237,32 @@ def _plain(given: Given) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
-def _update(data: dict[Any, Any], changes: dict[Any, Any]) -> None:
+def _update(data: dict[Any, Any], changes: dict[Any, Any], keys: Keys) -> Iterator[str]:
+    """Merge as sections do, and yield each path at which a class could decide otherwise."""
+    dotted = {_first_key(key) for key in data if _first_key(key) != key}
     for key, value in changes.items():
-        old = data.get(key)
+        old, here = data.get(key), (*keys, key)
         if isinstance(value, dict) and isinstance(old, dict) and value.get(TAG) in (None, old.get(TAG)):
-            _update(old, value)
-        else:
-            data[key] = value
+            if old.keys() - value.keys():  # A section keeps the other keys, and a dict drops them.
+                yield paths.join(here)
+            yield from _update(old, value, here)
+            continue
+        # A variant's name, or a blank, may leave a section as it is. A dotted key may be a path, or not.
+        if (old and isinstance(old, dict)) or key in dotted:
+            yield paths.join(here)
+        elif _first_key(key) != key and _first_key(key) in data and (keys or not _is_leaf(data, key)):
+            yield paths.join((*keys, _first_key(key)))
+        data[key] = value
+
+
+def _first_key(key: object) -> object:
+    return re.split(r"[.\[]", key, maxsplit=1)[0] if isinstance(key, str) else key
+
+
+def _is_leaf(data: Any, path: str) -> bool:
+    """Whether the path leads through mappings to a single value, or to a key that they lack."""
+    for key in path.split("."):
+        if not isinstance(data, dict) or not key.isidentifier():
+            return False
+        data = data.get(key, {})
+    return not (data and isinstance(data, dict))

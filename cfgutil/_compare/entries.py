@@ -1,0 +1,145 @@
+"""Finding the runs to compare, and reading of each no more than a table needs."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from cfgutil._config.export.views import flattened
+from cfgutil._console.logs import logger
+from cfgutil._folders import Folder, is_url
+from cfgutil._run.read.saved_run import SavedRun, for_each, run_folders
+from cfgutil._run.store.digest import Digest
+from cfgutil._support.text import printable
+
+T = TypeVar("T")
+
+OnProgress = Callable[[int], object]
+Progress = Callable[[int], contextlib.AbstractContextManager[OnProgress]]
+"""Given the bytes there are to read, it gives a function that is told of each further amount."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Entry:
+    """One run in a comparison."""
+
+    run: SavedRun
+    name: str
+    settings: dict[str, Any]
+    digests: dict[str, Digest]
+
+    @property
+    def status(self) -> str:
+        return str(self.run.info["status"])
+
+    @property
+    def step(self) -> int | None:
+        return max((digest.step for digest in self.digests.values()), default=None)
+
+
+def _no_progress(total: int) -> contextlib.AbstractContextManager[OnProgress]:
+    return contextlib.nullcontext(lambda count: None)
+
+
+class Finder:
+    """Some runs, and those in or below some folders. A second look reads only what is new."""
+
+    def __init__(self, sources: Sequence[Folder | SavedRun], progress: Progress = _no_progress) -> None:
+        self._sources = sources
+        self._progress = progress
+        self._given = {source._folder: source for source in sources if isinstance(source, SavedRun)}
+        self._known: dict[Folder, Entry] = {}
+
+    def look(self) -> list[Entry]:
+        runs = [run for run in for_each(self._open, self._folders()) if run is not None]
+        digests = read_each(runs, SavedRun._digests, self._progress)
+        names = short_names(str(run._folder) for run in digests)
+        entries = [
+            Entry(run, name, self._settings(run), digests[run])
+            for run, name in zip(digests, names, strict=True)
+        ]
+        self._known = {entry.run._folder: entry for entry in entries}
+        return entries
+
+    def _folders(self) -> list[Folder]:
+        """A run that several sources lead to comes once."""
+        found = [
+            [each._folder] if isinstance(each, SavedRun) else run_folders(each) for each in self._sources
+        ]
+        if len(found) == 1:
+            return found[0]
+        by_identity: dict[str, Folder] = {}
+        for folder in itertools.chain.from_iterable(found):
+            by_identity.setdefault(folder.identity(), folder)
+        return list(by_identity.values())
+
+    def _open(self, folder: Folder) -> SavedRun | None:
+        if folder in self._given:
+            return self._given[folder]
+        known = self._known.get(folder)
+        try:
+            return known.run._refreshed() if known else SavedRun(folder)
+        except FileNotFoundError:  # It was removed or set aside since the search found it.
+            return None
+        except (ValueError, OSError) as error:
+            _warn_of_skipping(folder, error)
+            return None
+
+    def _settings(self, run: SavedRun) -> dict[str, Any]:
+        known = self._known.get(run._folder)
+        return known.settings if known and known.run.config is run.config else flattened(run.config)
+
+
+def read_each(
+    runs: Sequence[SavedRun], read: Callable[[SavedRun, OnProgress], T], progress: Progress = _no_progress
+) -> dict[SavedRun, T]:
+    """What `read` makes of each run. Of several runs, one that cannot be read is left out with a warning."""
+    by_folder = {run._folder: run for run in runs}
+    with progress(sum(run._size for run in runs)) as advance:
+        outcomes = list(for_each(lambda folder: _outcome(read, by_folder[folder], advance), list(by_folder)))
+    found = {}
+    for run, outcome in zip(runs, outcomes, strict=True):
+        if not isinstance(outcome, OSError):
+            found[run] = outcome
+        elif len(runs) == 1:
+            raise outcome
+        else:
+            _warn_of_skipping(run._folder, outcome)
+    if runs and not found:
+        raise ValueError("none of the runs can be read")
+    return found
+
+
+def _outcome(read: Callable[[SavedRun, OnProgress], T], run: SavedRun, advance: OnProgress) -> T | OSError:
+    done = 0
+
+    def on_progress(position: int) -> None:
+        nonlocal done
+        advance(position - done)
+        done = position
+
+    try:
+        return read(run, on_progress)
+    except OSError as error:
+        return error
+    finally:
+        on_progress(run._size)
+
+
+def _warn_of_skipping(folder: Folder, error: Exception) -> None:
+    logger.warning("Skipping the run in %s: %s", printable(str(folder)), error)
+
+
+def short_names(places: Iterable[str]) -> list[str]:
+    """The paths or URLs, relative to the folder that holds them all. With no such folder they stay whole."""
+    whole = [place.rstrip("/") if is_url(place) else _absolute(place) for place in places]
+    parents = [place.split("/")[:-1] for place in whole]
+    shared = list(itertools.takewhile(lambda parts: len(set(parts)) == 1, zip(*parents, strict=False)))
+    top = "".join(f"{parts[0]}/" for parts in shared)
+    return whole if top.endswith("://") else [place.removeprefix(top) for place in whole]
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path)).replace(os.sep, "/")
