@@ -20,6 +20,8 @@ OnProgress = Callable[[int], object]
 Progress = Callable[[int], contextlib.AbstractContextManager[OnProgress]]
 """Given the bytes there are to read, it gives a function that is told of each further amount."""
 
+_NONE_READABLE = "none of the runs can be read"
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Entry:
@@ -53,7 +55,10 @@ class Finder:
         self._known: dict[Folder, Entry] = {}
 
     def look(self) -> list[Entry]:
-        runs = [run for run in for_each(self._open, self._folders()) if run is not None]
+        folders = self._folders()
+        runs = [run for run in for_each(self._open, folders) if run is not None]
+        if folders and not runs:
+            raise ValueError(_NONE_READABLE)
         digests = read_each(runs, SavedRun._digests, self._progress)
         names = short_names(str(run._folder) for run in digests)
         entries = [
@@ -108,7 +113,7 @@ def read_each(
         else:
             _warn_of_skipping(run._folder, outcome)
     if runs and not found:
-        raise ValueError("none of the runs can be read")
+        raise ValueError(_NONE_READABLE)
     return found
 
 

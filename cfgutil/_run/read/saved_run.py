@@ -1,5 +1,6 @@
 """Reading runs back, whether they are finished, interrupted or still being written."""
 
+import errno
 import os
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
@@ -41,7 +42,7 @@ class SavedRun:
         """The run's folder: an absolute `pathlib.Path`, or for a bucket an `epath.Path`."""
         # The size is read before run_info.json. An attempt is listed there before it writes any row, so
         # every row within this size belongs to an attempt that we know of.
-        file = folder.stat(pieces.FILE)
+        file = _stat_rows(folder)
         self.info = _read_info(folder)
         """The content of run_info.json. A running run with no live writer has the status `interrupted`."""
         self._rows = Rows(folder, self.info, file)
@@ -220,6 +221,14 @@ def _opened(folder: Folder) -> SavedRun | None:
     except (ValueError, OSError) as error:
         logger.warning("Skipping the run in %s: %s", printable(str(folder)), error)
         return None
+
+
+def _stat_rows(folder: Folder) -> Stat | None:
+    """A folder in the file's place is damage, and must not pass for a run with no rows."""
+    file = folder.stat(pieces.FILE)
+    if file is None and folder.local and (folder.local / pieces.FILE).is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(folder.local / pieces.FILE))
+    return file
 
 
 def _read_info(folder: Folder) -> dict[str, Any]:
