@@ -3,9 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas
+EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas,slurm,search
 
-.PHONY: demo test test-torch quick lint bench fuzz soak check-install
+.PHONY: demo test test-torch test-slurm quick lint bench fuzz soak check-install
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/train_digits.py $(ARGS)
@@ -15,6 +15,10 @@ test: lint
 
 test-torch: $(VENV)/.torch
 	$(BIN)/pytest tests/with_torch/suite.py $(ARGS)
+
+# It unpacks Debian's SLURM into $(VENV), and starts one node on loopback.
+test-slurm: $(VENV)/.dev
+	$(BIN)/pytest tests/slurm/suite.py $(ARGS)
 
 # Without cached bytecode, each worker would spend seconds compiling the tests.
 quick: $(VENV)/.dev
@@ -58,5 +62,5 @@ $(VENV)/.torch: $(VENV)/.dev
 	@touch $@
 
 $(VENV)/.bench: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --editable '.[flax,wandb]' --group bench
+	$(INSTALL) --editable '.[flax,wandb,search]' --group bench
 	@touch $@

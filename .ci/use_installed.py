@@ -139,6 +139,10 @@ def missing_extras():
             cfgutil.Run("never", trackers=[name])
     with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[pandas\]"):
         cfgutil.to_frame("runs")
+    with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[search\]"):
+        cfgutil.sweep.search({"steps": [1, 2]}, metric="loss", trials=1)
+    with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[slurm\]"):
+        cfgutil.sweep.submit(train, Train, [{}], "never")
 
 
 def use_flax():
@@ -211,6 +215,24 @@ def use_dask():
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         sweeps(executor=client.get_executor(pure=False))
     return ("distributed",)
+
+
+def use_slurm():
+    """`make test-slurm` has a cluster. Here the error shows that the extra has all that `submit` imports."""
+    os.environ["PATH"] = ""
+    with unittest.TestCase().assertRaisesRegex(RuntimeError, "no sbatch"):
+        cfgutil.sweep.submit(train, Train, [{}], "sweep")
+    return ("submitit",)
+
+
+def use_search():
+    import optuna
+
+    space = {"optim.lr": optuna.distributions.FloatDistribution(0, 1)}
+    points = cfgutil.sweep.search(space, metric="loss", trials=12, pruner=optuna.pruners.NopPruner())
+    results = cfgutil.sweep.run(train, Train, points, "sweep", workers=2)
+    assert [result.score for result in results] == [result.value / 4 for result in results], results
+    return ("optuna",)
 
 
 def use_cloud():

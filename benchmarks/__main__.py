@@ -14,6 +14,7 @@ NAMES = (
     "summaries",
     "averages",
     "sweep_trials",
+    "search_digits",
     "command",
 )
 

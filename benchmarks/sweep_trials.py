@@ -1,11 +1,15 @@
-"""Building and checking the configs of a sweep, against one OmegaConf merge a point.
+"""Checking the configs of a sweep, against one OmegaConf merge a point, and the overhead of running a trial.
 
 python -m benchmarks.sweep_trials
 """
 
+import contextlib
+import dataclasses
 import functools
 import gc
+import os
 import statistics
+import tempfile
 import time
 
 from omegaconf import OmegaConf
@@ -43,7 +47,50 @@ def omegaconf_merges(base):
     return lambda trees: [OmegaConf.merge(base, tree) for tree in trees], trees
 
 
-def main():
+@dataclasses.dataclass(frozen=True)
+class Small:
+    seed: int = 0
+    lr: float = 0.1
+    width: int = 64
+
+
+def one_row(config, run):
+    run.log({"loss": 0.5}, 0)
+    return 0.5
+
+
+def overhead(base, count):
+    """The clock's and the CPU's seconds for each trial of a whole call, from its points to its results."""
+    points = sweep.combine(seed=range(count))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open(os.devnull, "w") as sink,
+        contextlib.redirect_stderr(sink),
+    ):
+        start, cpu_start = time.perf_counter(), cpu_time()
+        results = sweep.run(one_row, base, points, folder)
+        seconds, cpu_seconds = time.perf_counter() - start, cpu_time() - cpu_start
+    assert [result.value for result in results] == [0.5] * count
+    return seconds / count, cpu_seconds / count
+
+
+def cpu_time():
+    """With that of child processes, such as git."""
+    return sum(os.times()[:4])
+
+
+def running():
+    overhead(Small, 10)  # The first trial imports what all others need.
+    cases = {f"{size:,} trials": (Small, size) for size in SIZES}
+    cases[f"{SIZES[0]} trials of the workload's config"] = (workload.Config, SIZES[0])
+    print("Overhead for each trial in this process (it logs one row), by the clock and of the CPU")
+    for name, (base, size) in cases.items():
+        rounds = [overhead(base, size) for _ in range(max(1, min(10, 3_000 // size)))]
+        seconds, cpu_seconds = map(statistics.median, zip(*rounds, strict=True))
+        print(f"  {name}: {duration(seconds)}, {duration(cpu_seconds)}")
+
+
+def checking():
     trials = functools.partial(sweep.trials, workload.Config)
     contenders = {f"cfgutil, {size:,} points": (trials, make_points(size)) for size in SIZES}
     contenders["OmegaConf.merge, typed"] = omegaconf_merges(
@@ -57,6 +104,11 @@ def main():
     largest = f"cfgutil, {SIZES[-1]:,} points"
     report("Time for each point of a sweep (ten overrides)", seconds, base=largest)
     print(f"  all {SIZES[-1]:,} trials: {duration(seconds[largest] * SIZES[-1])}")
+
+
+def main():
+    checking()
+    running()
 
 
 if __name__ == "__main__":

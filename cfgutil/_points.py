@@ -18,7 +18,7 @@ def combine(axes: Mapping[str, Any] | None = None, /, **more: Any) -> list[Point
     >>> combine({"optim.lr": [0.1, 0.01]}, betas=(0.9, 0.99))
     [{'optim.lr': 0.1, 'betas': (0.9, 0.99)}, {'optim.lr': 0.01, 'betas': (0.9, 0.99)}]
     """
-    given = _read_axes(axes, more)
+    given = read_axes(axes, more)
     columns = [value if isinstance(value, list) else [value] for value in given.values()]
     return [dict(zip(given, row, strict=True)) for row in itertools.product(*columns)]
 
@@ -29,7 +29,7 @@ def paired(axes: Mapping[str, Any] | None = None, /, **more: Any) -> list[Point]
     >>> paired(width=[64, 128], depth=[2, 4])
     [{'width': 64, 'depth': 2}, {'width': 128, 'depth': 4}]
     """
-    given = _read_axes(axes, more)
+    given = read_axes(axes, more)
     lengths = {key: len(value) for key, value in given.items() if isinstance(value, list)}
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{key} has {length}" for key, length in lengths.items())
@@ -111,7 +111,7 @@ def _read_dict(mapping: Any, what: str) -> Point:
     return copy
 
 
-def _read_axes(axes: Mapping[str, Any] | None, more: Point) -> Point:
+def read_axes(axes: Mapping[str, Any] | None, more: Point) -> Point:
     """Return each axis as a list, and each single value as it is."""
     given = {} if axes is None else _read_dict(axes, "the axes")
     repeated = [key for key in more if key in given]

@@ -12,7 +12,7 @@ import pytest
 SLOW_IMPORTS = {
     *("jax", "flax", "optax", "sklearn", "mlxu"),
     *("comet_ml", "mlflow", "tensorboard", "wandb"),
-    *("dask", "distributed", "matplotlib", "pandas"),
+    *("dask", "distributed", "optuna", "submitit", "matplotlib", "pandas"),
 }
 PROCESS_EVENTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"}
 

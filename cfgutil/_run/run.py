@@ -177,6 +177,11 @@ class Run:
         directory = None if self.directory is None else str(self.directory)
         return f"Run({directory!r})"
 
+    @property
+    def _status(self) -> str:
+        """What the run was closed as, or `running`."""
+        return self._writer._ending.status if self._writer and self._writer.closing else "running"
+
     def _watch(self, metric: str, on_value: Callable[[int, Any], object]) -> None:
         """Have `log` wait for each value of `metric`, and call `on_value(step, value)`, which may raise."""
         writer, log = self._writer, self.log

@@ -79,6 +79,16 @@ def presets_of(roots: Iterable[type]) -> dict[str, list[Preset]]:
     return own | {name: found for name, found in of_subclasses.items() if name not in own}
 
 
+def all_presets() -> list[Preset]:
+    return [preset for presets in _PRESETS.values() for preset in presets.values()]
+
+
+def adopt_presets(presets: Iterable[Preset]) -> None:
+    """Take on those of another process that this one lacks."""
+    for preset in presets:
+        _PRESETS.setdefault(preset.cls, {}).setdefault(preset.name, preset)
+
+
 def about_presets(name: str, presets: Iterable[str], classes: Iterable[str] = ()) -> str:
     """The end of a message about a name that is not among these."""
     names = list(presets)

@@ -2,13 +2,19 @@
 
 import functools
 import sys
+import threading
 from typing import Any
 
 from cfgutil._metrics.summaries import Histogram, Image, Scalar, Summary, Tensor
 
+_preparing = threading.RLock()
+
 
 def jax_if_loaded() -> Any:
-    return _prepared_jax() if "jax" in sys.modules else None
+    if "jax" not in sys.modules:
+        return None
+    with _preparing:  # Trials on two threads may both be the first, and a class can be registered only once.
+        return _prepared_jax()
 
 
 @functools.cache

@@ -1,7 +1,22 @@
-"""Sweeps: a list of points, checked before anything runs, and resumed where it stopped."""
+"""Sweeps: points from a list or a search, checked before anything runs, and resumed where they stopped."""
 
 from cfgutil._points import combine, concat, paired, times
-from cfgutil.sweep._sweep import run
-from cfgutil.sweep._trials import trials
+from cfgutil.sweep._results import Result, results
+from cfgutil.sweep._run import run
+from cfgutil.sweep._search.space import search
+from cfgutil.sweep._submit import submit
+from cfgutil.sweep._trials import Trial, trials
 
-__all__ = ["combine", "concat", "paired", "run", "times", "trials"]
+__all__ = [
+    "Result",
+    "Trial",
+    "combine",
+    "concat",
+    "paired",
+    "results",
+    "run",
+    "search",
+    "submit",
+    "times",
+    "trials",
+]

@@ -1,83 +1,160 @@
 """One attempt at one trial. It is the same in this process, in a worker and on a cluster."""
 
+import itertools
 import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+import traceback
+from typing import Any, Protocol
 
-from cfgutil._console.callers import find_caller, on_behalf_of
+from cfgutil._console.callers import on_behalf_of
 from cfgutil._console.handlers import naming_trial
-from cfgutil._console.inheritance import LogSetup
+from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.run import Run
+from cfgutil._run.store import surroundings
+from cfgutil._run.store.claim import Busy
+from cfgutil._run.store.run_info import Ending
 from cfgutil.sweep import _outcome
-from cfgutil.sweep._claim import claim, set_aside
+from cfgutil.sweep._folder import Record, TrialFolder
 from cfgutil.sweep._outcome import Outcome
+from cfgutil.sweep._plan import Plan
+from cfgutil.sweep._trials import Trial, plain_overrides
 from cfgutil.trackers._base import DefaultProject
+
+
+class Pruned(BaseException):
+    """Ends a hopeless trial from inside `run.log`. A trainer's `except Exception` does not catch it."""
+
+
+class Judge(Protocol):
+    """What a search adds to an attempt."""
+
+    def watch(self, run: Run) -> None:
+        """Make `run.log` raise `Pruned` once the trial is hopeless."""
+
+    def score(self, outcome: Outcome, folder: TrialFolder) -> Outcome:
+        """The outcome with its score, or a failure if it has none."""
 
 
 class Attempt:
     """This is a plain class, because Dask takes dataclasses and tuples apart to look for its own objects."""
 
-    def __init__(
-        self,
-        fn: Callable[[Any, Run], Any],
-        config: Any,
-        folder: Path,
-        trackers: list[Any],
-        log_setup: LogSetup,
-    ) -> None:
-        self.fn = fn
-        self.config = config
-        self.folder = folder
-        self.trackers = trackers
-        self.log_setup = log_setup
-        self.caller = find_caller()
-        # This makes each attempt unique. Dask may answer a repeated submission with its cached failure.
-        self.nonce = os.urandom(8)
+    def __init__(self, plan: Plan, trial: Trial[Any], judge: Judge | None = None) -> None:
+        self.plan = plan
+        self.name = trial.name
+        self.folder = plan.folder(trial.name)
+        self._config = trial.config
+        self._overrides = plain_overrides(trial)
+        self._judge = judge
+        # This also makes each submission unique. Dask may answer a repeated one with its cached failure.
+        self._id = os.urandom(8).hex()
+
+    def has_begun(self) -> bool:
+        record = self.folder.read()
+        return record is not None and record.attempt_id == self._id
+
+    def stored_or(self, fallback: Outcome) -> Outcome:
+        """For an attempt that sent no outcome: the one that it managed to store, or else `fallback`."""
+        stored = self.folder.outcome()
+        return stored if stored.is_done or (stored.has_ended and self.has_begun()) else fallback
 
     def run_trial(self, patience_secs: float = 0.0) -> Outcome:
-        """Run the trial unless it has finished. Only Ctrl-C is raised.
+        """Run the trial unless it is done. Only Ctrl-C, and an exit from a signal's handler, are raised.
 
         Another process that is running it gets `patience_secs` to end.
         """
-        self.log_setup.adopt()
-        with naming_trial(self.folder.name):
-            return on_behalf_of(self.caller, self._claim_and_call, patience_secs)
+        self.plan.log_setup.adopt()
+        with naming_trial(self.name), PENDING.of_one_trial():
+            return on_behalf_of(self.plan.caller, self._claim_and_call, patience_secs)
 
     def _claim_and_call(self, patience_secs: float) -> Outcome:
         try:
-            with claim(self.folder, patience_secs):
+            claim = self.folder.claim(patience_secs)
+        except Busy:
+            return Outcome("running", error="this trial is already running, in another call of the sweep")
+        except OSError as error:
+            return _outcome.failed(error)
+        try:
+            with claim:
+                self.folder.finish_move()
                 # Dask runs a task again when the worker that held its result is lost.
-                outcome = _outcome.read_finished(self.folder)
-                if outcome:
-                    return outcome
-                set_aside(self.folder)
+                stored = self.folder.outcome()
+                if stored.is_done:
+                    return stored
+                if not self.plan.resume:
+                    self.folder.set_aside()
+                self._store(Outcome("running"))
                 outcome = self._call()
-                _outcome.write(self.folder, outcome)
+                claim.check()
+                self._store(outcome)
                 return outcome
         except Exception as error:
             return _outcome.failed(error)
 
+    def _store(self, outcome: Outcome) -> None:
+        self.folder.write(Record(outcome, self._overrides, self._id))
+
     def _call(self) -> Outcome:
         try:
             with self._open_run() as run:
-                try:
-                    value = self.fn(self.config, run)
-                except SystemExit as stop:
-                    raise RuntimeError(f"the trial exited, with {stop!r}, instead of returning") from stop
-                return _outcome.finished(value)
-        except KeyboardInterrupt:
-            raise
+                outcome = self._train(run)
+            return self._judge.score(outcome, self.folder) if self._judge and outcome.is_done else outcome
         except BaseException as error:
+            if _stops_the_process(error):
+                raise
             return _outcome.failed(error)
 
+    def _train(self, run: Run) -> Outcome:
+        if self._judge:
+            self._judge.watch(run)
+        try:
+            value = self.plan.fn(self._config, run)
+        except Pruned:
+            run._close(Ending("pruned"))
+            return Outcome("pruned")
+        except SystemExit as stop:
+            if _stops_the_process(stop):
+                run.close(status="interrupted")
+                raise
+            if run._status != "interrupted":
+                raise RuntimeError(f"the trial exited, with {stop!r}, instead of returning") from stop
+        except Exception:
+            # A handler that closes the run makes the trainer's next `log` raise.
+            if run._status != "interrupted":
+                raise
+        if run._status == "interrupted":
+            return Outcome("interrupted", error="the trial closed its run as interrupted")
+        if run._status == "failed":
+            return _outcome.failed("the trial closed its run as failed")
+        return _outcome.finished(value)
+
     def _open_run(self) -> Run:
-        return Run(
-            self.folder,
-            config=self.config,
-            trackers=self.trackers,
-            name=self.folder.name,
-            project=DefaultProject(self.folder.parent.name),
-            console_secs=None,  # The sweep's progress takes its place.
-            rank=0,  # A worker inherits the rank variables of whatever launched it.
-        )
+        defaults: dict[str, Any] = {
+            "project": DefaultProject(self.plan.root.name),
+            "console_secs": None,  # The sweep's progress takes its place.
+        }
+        with surroundings.sharing(self.plan.code):
+            return Run(
+                self.folder.run,
+                config=self._config,
+                trackers=self.plan.trackers,
+                name=self.name,
+                rank=0,  # A worker inherits the rank variables of whatever launched it.
+                **defaults | self.plan.run_options,
+            )
+
+
+def _stops_the_process(error: BaseException) -> bool:
+    """A trial that calls `sys.exit` fails alone, but a signal's handler that does so means the program."""
+    return isinstance(error, KeyboardInterrupt) or (
+        isinstance(error, SystemExit) and _is_from_a_handler(error)
+    )
+
+
+def _is_from_a_handler(stop: SystemExit) -> bool:
+    """A handler can be told by its last argument, which is the frame that it interrupted."""
+    frames = [frame for frame, _ in traceback.walk_tb(stop.__traceback__)]
+    for interrupted, frame in itertools.pairwise(frames):
+        for value in frame.f_locals.values():
+            argument = value[-1] if type(value) is tuple and value else value
+            if argument is interrupted:
+                return True
+    return False

@@ -1,29 +1,37 @@
-"""How a trial ended, and the file in its folder that says so."""
+"""How an attempt at a trial ended."""
 
-import contextlib
-import json
 import traceback
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from cfgutil._support.atomic import write_atomically
 from cfgutil.sweep import _return_value
 
-FILE = "trial.json"
-FORMAT = 1
+Status = Literal["finished", "pruned", "failed", "interrupted", "running"]
 
 
 class Outcome(NamedTuple):
-    """A finished trial has no error."""
+    """The status `running` means that another process has the trial."""
 
+    status: Status
     value: Any = None
     error: str | None = None
+    score: float | None = None
+    is_lost: bool = False
+    """The trial itself said nothing, because its process or its executor is gone."""
+
+    @property
+    def is_done(self) -> bool:
+        """Whether no later call runs the trial again."""
+        return self.status in ("finished", "pruned")
+
+    @property
+    def has_ended(self) -> bool:
+        return self.is_done or self.status == "failed"
 
 
 def finished(value: Any) -> Outcome:
     """Store and reload the value at once, so that a resumed sweep returns just what the first call did."""
     try:
-        return Outcome(_return_value.decode(_return_value.encode(value)))
+        return Outcome("finished", _return_value.decode(_return_value.encode(value)))
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(
             f"what the trial returned cannot be stored: {error}. Return numbers, text or arrays, alone or in"
@@ -31,32 +39,13 @@ def finished(value: Any) -> Outcome:
         ) from None
 
 
-def failed(error: BaseException) -> Outcome:
-    return Outcome(error="".join(traceback.format_exception(error)).rstrip())
+def failed(cause: BaseException | str) -> Outcome:
+    return Outcome("failed", error=_described(cause))
 
 
-def write(folder: Path, outcome: Outcome) -> None:
-    if outcome.error is None:
-        record = {"status": "finished", "value": _return_value.encode(outcome.value)}
-    else:
-        record = {"status": "failed", "error": outcome.error}
-    folder.mkdir(exist_ok=True)
-    write_atomically(folder / FILE, json.dumps({"format": FORMAT, **record}, indent=2) + "\n")
+def lost(cause: BaseException | str) -> Outcome:
+    return Outcome("interrupted", error=_described(cause), is_lost=True)
 
 
-def read_finished(folder: Path) -> Outcome | None:
-    """The stored outcome of a finished trial. None if it has not finished, or if the file is damaged."""
-    try:
-        record = json.loads((folder / FILE).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-    match record:
-        case {"format": int(newer)} if newer > FORMAT:
-            raise ValueError(
-                f"{folder / FILE} is in format {newer}, and this cfgutil knows formats up to {FORMAT};"
-                " upgrade cfgutil"
-            )
-        case {"status": "finished", "value": value}:
-            with contextlib.suppress(TypeError, ValueError):
-                return Outcome(_return_value.decode(value))
-    return None
+def _described(cause: BaseException | str) -> str:
+    return cause if isinstance(cause, str) else "".join(traceback.format_exception(cause)).rstrip()

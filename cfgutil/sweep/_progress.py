@@ -1,51 +1,65 @@
 """A sweep's progress on stderr: a line for each trial that ends, and on a terminal a bar below them."""
 
+import collections
 import contextlib
 import math
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
+from cfgutil._folders import Folder
 from cfgutil._support.text import printable, shown
 from cfgutil.sweep._outcome import Outcome
 
 
 @contextlib.contextmanager
-def show_progress(directory: Path, *, total: int, done: int) -> Iterator[Callable[[str, Outcome], None]]:
+def show_progress(
+    root: Folder, *, total: int, earlier: list[Outcome]
+) -> Iterator[Callable[[str, Outcome], None]]:
     """Yield the function to call with the name and the outcome of each trial that ends."""
-    failures = 0
+    counts = collections.Counter(outcome.status for outcome in earlier)
 
     def note(name: str, outcome: Outcome) -> None:
-        nonlocal done, failures
-        done += 1
-        if outcome.error is not None:
-            failures += 1
-        _say(f"[{done}/{total}] {name} {_describe(outcome)}")
+        counts[outcome.status] += 1
+        say(f"[{counts.total()}/{total}] {name} {describe(outcome)}")
         if bar:
-            bar.update(bar.task_ids[0], completed=done, description=f"{failures} failed" if failures else "")
+            failures = f"{counts['failed']} failed" if counts["failed"] else ""
+            bar.update(bar.task_ids[0], completed=counts.total(), description=failures)
 
-    earlier = f"; {done} finished earlier" if done else ""
+    before = f"; {_listed(counts)} earlier" if counts else ""
     noun = "trial" if total == 1 else "trials"
-    _say(f"Sweep of {total} {noun} in {directory}{earlier}")
-    bar_if_terminal = _bar(total, done) if sys.stderr.isatty() else contextlib.nullcontext()
+    say(f"Sweep of {total} {noun} in {root}{before}")
+    bar_if_terminal = _bar(total, len(earlier)) if sys.stderr.isatty() else contextlib.nullcontext()
     with bar_if_terminal as bar:
         yield note
-    _say(f"{done - failures} finished, {failures} failed")
+    say(_listed(counts, always=("finished", "failed")))
 
 
-def _describe(outcome: Outcome) -> str:
+def _listed(counts: collections.Counter[Any], always: tuple[str, ...] = ()) -> str:
+    statuses = ("finished", "pruned", "failed", "interrupted")
+    return ", ".join(
+        f"{counts[status]} {status}" for status in statuses if counts[status] or status in always
+    )
+
+
+def describe(outcome: Outcome) -> str:
+    if outcome.score is not None:
+        return f"{outcome.status}, with a score of {outcome.score:.6g}"
     if outcome.error is None:
-        return "finished" if outcome.value is None else f"finished: {shown(outcome.value)}"
-    # The exception's own line is the first unindented one after the last frame.
-    _, frame, rest = outcome.error.rpartition('\n  File "')
-    lines = rest.splitlines()
+        return outcome.status if outcome.value is None else f"{outcome.status}: {shown(outcome.value)}"
+    return f"{outcome.status}: {cause_of(outcome.error)}"
+
+
+def cause_of(error: str) -> str:
+    """The exception's own line, which is the first unindented one after the last frame."""
+    _, frame, rest = error.rpartition('\n  File "')
+    lines = rest.splitlines() or [""]
     after_frame = lines[1:] if frame else lines
     unindented = (line for line in after_frame if line[:1].strip())
-    return f"failed: {next(unindented, lines[0])}"
+    return next(unindented, lines[0])
 
 
-def _say(line: str) -> None:
+def say(line: str) -> None:
     with contextlib.suppress(OSError):  # A closed pipe or terminal is no reason to stop training.
         print(printable(line), file=sys.stderr, flush=True)
 

@@ -11,9 +11,23 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from cfgutil._config.export.views import View
+from cfgutil._schema.compile import ANY
+from cfgutil._schema.foreign import is_dtype, is_mapping
+from cfgutil._schema.given import TAG
+from cfgutil._schema.nodes.node import Unnamed
 
-def encode(value: Any, where: str = "value") -> Any:
-    """Return `value` as JSON holds it. `where` is how an error would point to it."""
+
+def encode(value: Any, where: str = "value", *, is_field: bool = False) -> Any:
+    """Return `value` as JSON holds it. `where` is how an error would point to it.
+
+    A class is a setting in a dataclass's field, and elsewhere most likely a call that was forgotten.
+    """
+    if isinstance(value, type) and not is_dtype(value) and not is_field:
+        raise TypeError(f"{where} is the class {value.__name__}")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "tolist"):
+        names = [field.name for field in dataclasses.fields(value)]
+        return {name: encode(getattr(value, name), f"{where}[{name!r}]", is_field=True) for name in names}
     value = _simplified(value)
     if value is None or isinstance(value, str | int):
         return value
@@ -22,9 +36,9 @@ def encode(value: Any, where: str = "value") -> Any:
     if isinstance(value, list | tuple):
         items = [encode(item, f"{where}[{index}]") for index, item in enumerate(value)]
         return items if isinstance(value, list) else {"$tuple": items}
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) or is_mapping(value):
         return _encode_dict(value, where)
-    raise TypeError(f"{where} is of type {type(value).__name__}")
+    return encode(_as_in_a_config(value, where), where)
 
 
 def decode(stored: Any) -> Any:
@@ -50,9 +64,16 @@ def _simplified(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return value
+
+
+def _as_in_a_config(value: Any, where: str) -> Any:
+    """An Enum, a dtype, a function and the like are stored as a saved config spells them."""
+    dumped = ANY.dump(value)
+    if isinstance(dumped, Unnamed) or dumped is value:
+        raise TypeError(f"{where} is of type {type(value).__name__}")
+    plain = View().plain(dumped)
+    return {key: item for key, item in plain.items() if key != TAG} if isinstance(plain, dict) else plain
 
 
 def _encode_dict(mapping: Mapping[Any, Any], where: str) -> Any:

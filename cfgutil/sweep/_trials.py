@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 import gc
 import os
 from collections.abc import Iterable, Iterator
@@ -11,11 +12,13 @@ from typing import Any, Generic, TypeVar, overload
 from cfgutil._config.export.compare import is_incidental
 from cfgutil._config.export.diff import diff
 from cfgutil._config.load import Template
-from cfgutil._points import Point, Points, read_points
+from cfgutil._points import Point, Points, label, read_points
 from cfgutil._run.names import fingerprint_of, folder_name, leaves, warn_of_unnamed
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.secrets import is_secret
 from cfgutil._support.text import MASK
+from cfgutil.sweep import _return_value
 
 Config = TypeVar("Config")
 
@@ -47,10 +50,36 @@ def trials(base: Any, points: Points, *, sources: Iterable[Any] = ()) -> list[Tr
     [Trial(name='lr-0.5_99187a41b6')]
     """
     given = read_points(points)
+    return build_trials(Template(base, listed_sources(sources)), given)
+
+
+def listed_sources(sources: Any) -> list[Any]:
     is_single = isinstance(sources, str | os.PathLike) or is_mapping(sources)
-    template = Template(base, [sources] if is_single else list(sources))
+    return [sources] if is_single else list(sources)
+
+
+def build_trials(template: Template, points: list[Point], origin: str | None = None) -> list[Trial[Any]]:
+    """A problem names its point by its number, or all points by `origin`."""
     with _gc_paused():
-        return _named(given, _build_all(template, given))
+        return _named(points, _build_all(template, points, origin))
+
+
+def plain_overrides(trial: Trial[Any]) -> Point:
+    """The trial's point as it can be stored."""
+    return {path: plain_value(type(trial.config), path, value) for path, value in trial.overrides.items()}
+
+
+def plain_value(cls: type, path: str, value: Any) -> Any:
+    """A point's value as plain data, without secrets. What has no spelling gets a label."""
+    if _may_hold_secret(cls, path):
+        return MASK
+    try:
+        return _return_value.decode(_return_value.encode(value))
+    except (TypeError, ValueError, RecursionError):
+        return label(value)
+
+
+_may_hold_secret = functools.lru_cache(maxsize=1024)(is_secret)
 
 
 @contextlib.contextmanager
@@ -79,12 +108,12 @@ def _named(points: list[Point], configs: list[Config]) -> list[Trial[Config]]:
     return [planned[position] for position in sorted(planned)]
 
 
-def _build_all(template: Template, points: list[Point]) -> list[Any]:
+def _build_all(template: Template, points: list[Point], common_origin: str | None) -> list[Any]:
     configs = []
     # One wrong value in an axis is in many points. It is reported once, so as not to hide other problems.
     culprits: dict[tuple[str, str, str], list[int]] = collections.defaultdict(list)
     for number, point in enumerate(points, 1):
-        origin = f"point {number}"
+        origin = common_origin or f"point {number}"
         try:
             configs.append(template.load(point, origin).config)
         except ConfigError as error:
@@ -93,7 +122,9 @@ def _build_all(template: Template, points: list[Point]) -> list[Any]:
                 culprits[problem.path, problem.message, source].append(number)
     if culprits:
         problems = [
-            Problem(path, message, _source(source, numbers, len(points)))
+            Problem(path, message, source or common_origin)
+            if common_origin
+            else Problem(path, message, _source(source, numbers, len(points)))
             for (path, message, source), numbers in culprits.items()
         ]
         raise ConfigError(template.root.name, problems)

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from distributed import Client, KilledWorker, LocalCluster
 import cfgutil
 from cfgutil import sweep
 from tests.processes import wait_until
-from tests.sweep.trainers import Train, acts, children, seeds_started, starts, train
+from tests.sweep.trainers import Train, acts, children, go_on, seeds_started, starts, steps_from, train
 
 
 def statuses(results):
@@ -102,7 +103,7 @@ def test_ctrl_c_withdraws_the_trials_that_have_not_begun(tmp_path):
 
 
 @contextlib.contextmanager
-def dask_client(workers):
+def dask_client(workers, **variables):
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1}),
         LocalCluster(
@@ -111,7 +112,7 @@ def dask_client(workers):
             processes=True,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
-            env={"RANK": "1", "WORLD_SIZE": "2"},
+            env={"RANK": "1", "WORLD_SIZE": "2"} | variables,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -210,3 +211,32 @@ def test_losing_dask_itself_fails_the_unfinished_trials(tmp_path, part):
         (client.cluster if part == "cluster" else client).close()
         os.kill(*children(tmp_path), signal.SIGKILL)
         assert statuses(running.result(timeout=120))[:2] == ["finished", "failed"]
+
+
+def test_a_search_on_dask_takes_up_the_trial_of_a_lost_worker(tmp_path, client):
+    points = sweep.search({"act": ["kill", "return"]}, metric="loss", trials=6, seed=0)
+    results = sweep.run(go_on, Train, points, tmp_path, executor=client.get_executor(pure=False), resume=True)
+    assert {(result.trial.config.act, result.value) for result in results} == {("kill", 2), ("return", 0)}
+
+
+def test_a_sweep_in_a_bucket_runs_and_resumes_on_dask_with_no_disk_in_common(s3, tmp_path):
+    def on_a_new_cluster(disk, **options):
+        """Its workers have a working folder and temporary files of their own, which end with them."""
+        disk.mkdir()
+        with dask_client(workers=2, TMPDIR=str(disk)) as client:
+            client.run(os.chdir, str(disk))
+            results = sweep.run(go_on, Train, points, s3, executor=client.get_executor(pure=False), **options)
+        shutil.rmtree(disk)
+        return results
+
+    points = acts("return", "raise", "kill")
+    first = on_a_new_cluster(tmp_path / "first", resume=True)
+    assert [(result.status, result.value) for result in first] == [
+        ("finished", 0),
+        ("failed", None),
+        ("finished", 2),
+    ]
+    second = on_a_new_cluster(tmp_path / "second", resume=True)
+    assert [result.value for result in second] == [0, 2, 2]
+    histories = [steps_from(f"{s3}/{result.trial.name}") for result in second]
+    assert histories == [[0] * 6, [0, 0, 2, 2, 2, 2], [0, 0, 2, 2, 2, 2]]

@@ -1,11 +1,14 @@
 """Sweeps in this process."""
 
 import dataclasses
+import enum
+import functools
 import json
 import math
 import multiprocessing
 import os
 import shutil
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -177,8 +180,18 @@ def test_a_tracker_object_serves_one_trial_after_the_other(tmp_path):
         ({"workers": 2, "executor": ThreadPoolExecutor()}, ValueError, "not both"),
         ({"executor": "dask"}, TypeError, "must be a concurrent.futures.Executor"),
         ({"trackers": ["tensorbord"]}, ValueError, "did you mean 'tensorboard'"),
-        ({"directory": "gs://bucket/sweep"}, ValueError, "URL"),
-        ({"fn": lambda config, run: 0, "workers": 1}, TypeError, "at the top level of a file"),
+        ({"directory": "ftp://host/sweep"}, ValueError, "ftp"),
+        (
+            {"fn": functools.partial(train, threading.Lock()), "workers": 1},
+            TypeError,
+            "cannot be sent to a worker",
+        ),
+        ({"timeout": 0}, ValueError, "seconds above 0"),
+        ({"timeout": "1h"}, ValueError, "seconds above 0"),
+        ({"run_options": {"total_step": 1}}, ValueError, "did you mean 'total_steps'"),
+        ({"run_options": {"config": {}}}, ValueError, "cannot set 'config'"),
+        ({"run_options": {"total_steps": -1}}, ValueError, "total_steps must be"),
+        ({"run_options": {"options": {"wand": {}}}}, ValueError, "did you mean 'wandb'"),
     ],
 )
 def test_wrong_arguments_start_nothing(tmp_path, monkeypatch, arguments, kind, message):
@@ -197,9 +210,23 @@ def stored(value, directory):
     return [sweep.run(fn, Train, [{}], directory)[0].value for fn in (lambda config, run: value, never)]
 
 
+class Mode(enum.Enum):
+    AUTO = "auto"
+
+
+@dataclasses.dataclass
+class Report:
+    mode: Mode = Mode.AUTO
+    dtype: object = np.float32
+    act: object = math.tanh
+    kind: type = np.ndarray
+
+
 @pytest.mark.parametrize(
     ("value", "expected"),
     [
+        (Report(), {"mode": "AUTO", "dtype": "float32", "act": "math.tanh", "kind": "numpy.ndarray"}),
+        ({Mode.AUTO: [np.dtype("int8"), {2, 1}]}, {"AUTO": ["int8", [1, 2]]}),
         (None, None),
         ({"curve": np.arange(2), np.int64(3): np.True_}, {"curve": [0, 1], 3: True}),
         ((math.inf, math.nan), (math.inf, math.nan)),
@@ -275,3 +302,12 @@ def test_a_sweep_of_format_1_resumes(tmp_path):
     assert again.value == "again"
     assert cfgutil.read_run(directory / done.trial.name).series("loss")[-1].value == 0.25
     assert cfgutil.read_run(directory / ".attempts" / again.trial.name / "1").info["status"] == "failed"
+
+
+def test_the_results_of_a_sweep_of_format_1_are_read(tmp_path):
+    directory = shutil.copytree(FORMATS / "sweep-1", tmp_path / "sweep")
+    finished, failed = sweep.results(directory)
+    assert (finished.status, finished.value["loss"], finished.trial.config["lr"]) == ("finished", 0.25, 0.01)
+    assert failed.status == "failed"
+    (directory / failed.trial.name / "trial.json").unlink()  # As that format leaves a killed trial.
+    assert sweep.results(directory)[1].status == "interrupted"

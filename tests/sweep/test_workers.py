@@ -11,6 +11,7 @@ import pytest
 import cfgutil
 from cfgutil import sweep
 from tests.processes import assert_all_end, wait_until
+from tests.scripts import run_script
 from tests.sweep import trainers
 from tests.sweep.trainers import Train, acts, children, seeds_started, starts, train
 
@@ -46,9 +47,43 @@ def start(code, *args):
     return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, start_new_session=True)
 
 
-def test_a_function_from_a_prompt_is_told_to_move_to_a_file(tmp_path):
-    process = start("def fn(config, run): ...\nsweep.run(fn, Train, [{}], sys.argv[1], workers=1)", tmp_path)
-    assert "at the top level of a file" in process.communicate(timeout=120)[1]
+def test_a_worker_imports_the_script_and_gets_copies_of_what_its_guard_hides(tmp_path):
+    source = """
+        from __future__ import annotations
+        import dataclasses, threading
+        import cfgutil
+        LOCK = threading.Lock()  # This cannot be copied.
+
+        def locked(config):
+            with LOCK:
+                return cfgutil.override(config, {"layer.width": "16"}).layer.width
+
+        if __name__ == "__main__":
+            @dataclasses.dataclass
+            class Layer:
+                width: int = 8
+
+            @dataclasses.dataclass
+            class Train:
+                layer: Layer = dataclasses.field(default_factory=Layer)
+
+            def train(config, run):
+                return locked(config)
+
+            print(cfgutil.sweep.run(train, Train, [{}], "sweep", workers=1)[0].value)
+    """
+    assert run_script(tmp_path, source).stdout == "16\n"
+
+
+def test_a_trial_that_a_worker_cannot_load_fails_and_says_why(tmp_path):
+    class Unloadable:
+        def __call__(self, config, run): ...
+
+        def __reduce__(self):
+            return int, ("no number",)
+
+    [result] = sweep.run(Unloadable(), Train, [{}], tmp_path, workers=1)
+    assert "a worker cannot load the trial (invalid literal" in result.error
 
 
 def test_a_script_with_no_main_guard_fails_and_does_not_multiply(tmp_path):

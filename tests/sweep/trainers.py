@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+import cfgutil
 from cfgutil import sweep
 
 
@@ -94,3 +95,22 @@ def use_a_pool(config, run):
 
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(abs, [-4])
+
+
+def go_on(config, run):
+    """Log six steps, with a checkpoint after two. The first attempt does `config.act` after four."""
+    checkpoint = run.directory / "checkpoint"
+    start = int(checkpoint.read_text()) if checkpoint.exists() else 0
+    for step in range(start, 6):
+        run.log({"from": start, "loss": config.optim.lr / (step + 1)}, step)
+        if step == 1:
+            checkpoint.write_text("2")
+        if step == 3 and start == 0:
+            run.flush()
+            _ACTS[config.act]()
+    return start
+
+
+def steps_from(folder):
+    """For each step of a run of `go_on`, the step at which the attempt that logged it began."""
+    return [point.value for point in cfgutil.read_run(folder).series("from")]

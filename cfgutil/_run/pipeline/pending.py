@@ -1,9 +1,12 @@
 """Summaries that have reached the host, and wait for `run.record`."""
 
 import atexit
+import contextlib
+import contextvars
 import os
 import sys
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cfgutil._console.logs import logger
@@ -42,12 +45,88 @@ class _Held(NamedTuple):
 
 
 class Pending:
-    """One value for each name: the mean of a scalar, the last of any other kind."""
+    """The summaries of this process. Each trial has its own, as trials may run on several threads."""
 
     def __init__(self) -> None:
+        self._of_this_thread: contextvars.ContextVar[_Summaries] = contextvars.ContextVar("summaries")
         self.reset()
 
     def reset(self) -> None:
+        self._outside_trials = _Summaries()
+        self._of_trials: list[_Summaries] = []
+
+    @contextlib.contextmanager
+    def of_one_trial(self) -> Iterator[None]:
+        summaries, of_trials = _Summaries(), self._of_trials
+        token = self._of_this_thread.set(summaries)
+        of_trials.append(summaries)
+        try:
+            yield
+            # A late callback would pass for the next trial's. A step that failed was the trial's to notice.
+            with contextlib.suppress(Exception):
+                _wait_for_callbacks()
+        finally:
+            of_trials.remove(summaries)
+            self._of_this_thread.reset(token)
+            summaries.discard()
+
+    def add(self, name: str, summary: Summary, site: CallSite | None = None) -> None:
+        # Compiled code is shared by the trials, and its callbacks run on any thread.
+        owners = self._owners(trusts_thread=site is None)
+        if len(owners) == 1:
+            return owners[0].add(name, summary, site)
+        for owner in owners:
+            owner.stray = name
+
+    def take(self) -> dict[str, Value]:
+        """Wait for the compiled code that is under way, and hand over what has been emitted."""
+        return {name: entry.read() for name, entry in self._take_held().items()}
+
+    def drop(self) -> str | None:
+        """Like `take`, on a rank that does not write. Return a name that came from compiled code, if any.
+
+        What is emitted eagerly is emitted on every rank. A callback may run on one process only.
+        """
+        return next((name for name, entry in self._take_held().items() if entry.site), None)
+
+    def discard(self) -> None:
+        """Drop what one run left unrecorded, so that it does not turn up in the next."""
+        self._of_this_thread.get(self._outside_trials).discard()
+
+    def _owners(self, *, trusts_thread: bool) -> "list[_Summaries]":
+        """Whose a summary may be."""
+        of_trials = self._of_trials.copy()
+        own = self._of_this_thread.get(None)
+        if trusts_thread and own is not None and own in of_trials:
+            return [own]
+        return of_trials or [self._outside_trials]
+
+    def _take_held(self) -> dict[str, _Held]:
+        _wait_for_callbacks()
+        owner, *others = self._owners(trusts_thread=True)
+        if others or owner.stray is not None:
+            what = "record was called" if others else f"the summary {owner.stray!r} was emitted"
+            raise RuntimeError(
+                f"{what} where there is no telling for which trial: several run on threads of this process,"
+                " and callbacks from compiled code and further threads do not know theirs. Log what"
+                " summary.collect returns, or give each trial a process of its own"
+            )
+        return owner.take()
+
+
+def _wait_for_callbacks() -> None:
+    if "jax" in sys.modules:
+        import jax  # This waits, if another thread is still importing it.
+
+        jax.effects_barrier()  # type: ignore[no-untyped-call]
+
+
+class _Summaries:
+    """One value for each name: the mean of a scalar, the last of any other kind."""
+
+    def __init__(self) -> None:
+        self.stray: str | None = None
+        """The name of a summary that may have been this trial's, or another's."""
         self._lock = threading.Lock()
         self._held: dict[str, _Held] = {}
         self._bytes = 0
@@ -72,21 +151,7 @@ class Pending:
             if held.emissions >= _EMISSIONS_BEFORE_WARNING and not self._is_recorded:
                 self._warn(f"The summary {name!r} was emitted {held.emissions} times and is not yet recorded")
 
-    def take(self) -> dict[str, Value]:
-        """Wait for the compiled code that is under way, and hand over what has been emitted."""
-        return {name: entry.read() for name, entry in self._take_held().items()}
-
-    def drop(self) -> str | None:
-        """Like `take`, on a rank that does not write. Return a name that came from compiled code, if any.
-
-        What is emitted eagerly is emitted on every rank. A callback may run on one process only.
-        """
-        return next((name for name, entry in self._take_held().items() if entry.site), None)
-
-    def _take_held(self) -> dict[str, _Held]:
-        jax = sys.modules.get("jax")
-        if jax is not None:
-            jax.effects_barrier()
+    def take(self) -> dict[str, _Held]:
         with self._lock:
             held = self._held
             self._held = {}
@@ -96,7 +161,6 @@ class Pending:
         return held
 
     def discard(self) -> None:
-        """Drop what one run left unrecorded, so that it does not turn up in the next."""
         with self._lock:
             if self._held:
                 self._warn(f"Summaries such as {next(iter(self._held))!r} were emitted and never recorded")

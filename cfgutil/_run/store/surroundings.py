@@ -1,10 +1,15 @@
 """What is needed to repeat a run: its code, packages, machine and environment."""
 
+import contextlib
+import contextvars
+import copy
+import functools
 import os
 import platform
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +23,24 @@ _VARIABLE_PREFIXES = ("JAX_", "XLA_", "TF_", "CUDA_")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 
+_shared: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("shared")
+
+
 def describe() -> dict[str, Any]:
-    return {"git": git(), "versions": versions(), "machine": machine(), "environment": environment()}
+    code = _shared.get({})
+    if not code:
+        code.update(git=git(), versions=versions())
+    return {**copy.deepcopy(code), "machine": machine(), "environment": environment()}
+
+
+@contextlib.contextmanager
+def sharing(code: dict[str, Any]) -> Iterator[None]:
+    """Runs that are opened with the same dict, at first empty, ask for git's state and the versions once."""
+    token = _shared.set(code)
+    try:
+        yield
+    finally:
+        _shared.reset(token)
 
 
 def versions() -> dict[str, str | None]:
@@ -47,6 +68,7 @@ def machine() -> dict[str, Any]:
     }
 
 
+@functools.cache
 def _cpu_model() -> str:
     try:
         found = re.search(r"^model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text("utf-8"), re.MULTILINE)

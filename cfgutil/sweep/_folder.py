@@ -1,0 +1,152 @@
+"""What a sweep keeps for one trial: trial.json beside the run's files, a claim, and earlier attempts."""
+
+import contextlib
+import json
+from typing import Any, NamedTuple
+
+from cfgutil._folders import Folder
+from cfgutil._points import Point
+from cfgutil._run.read.saved_run import SavedRun
+from cfgutil._run.store import claim, moves, run_info
+from cfgutil._run.store.claim import Claim
+from cfgutil.sweep import _return_value
+from cfgutil.sweep._outcome import Outcome
+
+FILE = "trial.json"
+FORMAT = 1
+ATTEMPTS = ".attempts"
+_STALLS = "stalls.json"
+
+
+class Record(NamedTuple):
+    """The content of trial.json. An attempt writes it as it begins, and again as it ends."""
+
+    outcome: Outcome
+    overrides: Point
+    attempt_id: str | None
+
+
+class TrialFolder:
+    def __init__(self, root: Folder, name: str) -> None:
+        self.name = name
+        self.run = root / name
+        self._history = root / f"{ATTEMPTS}/{name}"
+
+    def claim(self, patience_secs: float = 0) -> Claim:
+        """Keep other processes from running the trial, or raise `Busy`.
+
+        The run's own claim is not enough. It moves when the folder is set aside, and it is released before
+        the outcome is written.
+        """
+        return claim.acquire(self._history, patience_secs)
+
+    def is_claimed(self) -> bool:
+        return claim.is_held(self._history)
+
+    def reserve(self) -> Claim | None:
+        """Keep other processes from handing the trial out, while a worker starts up and claims it."""
+        reservation = self._history / "reservation"
+        if claim.is_held(reservation):
+            return None
+        try:
+            return claim.acquire(reservation)
+        except claim.Busy:
+            return None
+
+    def finish_move(self) -> None:
+        """Complete a `set_aside` that was cut short."""
+        moves.finish(self.run)
+
+    def set_aside(self) -> None:
+        """Move an earlier attempt away, checkpoints and all, so that none of it is lost or reused."""
+        moves.set_aside(self.run, self._history)
+
+    def read(self) -> Record | None:
+        """None if no attempt has begun, or if the file is damaged."""
+        try:
+            stored = json.loads(self.run.read(FILE))
+        except (FileNotFoundError, ValueError):
+            return None
+        match stored:
+            case {"format": int(newer)} if newer > FORMAT:
+                raise ValueError(
+                    f"{self.run}/{FILE} is in format {newer}, and this cfgutil knows formats up to {FORMAT};"
+                    " upgrade cfgutil"
+                )
+        with contextlib.suppress(TypeError, ValueError):
+            return None if moves.is_under_way(self.run) else _decoded(stored)
+        return None
+
+    def outcome(self) -> Outcome:
+        """How the last attempt ended. One that is under way, or that never began, counts as interrupted."""
+        record = self.read()
+        return (
+            Outcome("interrupted") if record is None or record.outcome.status == "running" else record.outcome
+        )
+
+    def write(self, record: Record) -> None:
+        text = json.dumps(_encoded(record), indent=2) + "\n"
+        # A trial with a torn record counts as interrupted, so the first one is not worth a wait for the disk.
+        if record.outcome.status != "running" or not self.run.create(FILE, text):
+            self.run.write(FILE, text)
+
+    def amend(self, outcome: Outcome) -> None:
+        """Replace the outcome of the last attempt, which has ended."""
+        record = self.read()
+        if record is not None:
+            self.write(record._replace(outcome=outcome))
+
+    def reopen(self) -> None:
+        """Let a failed trial be handed out again."""
+        with contextlib.suppress(claim.Busy), self.claim():
+            outcome = self.outcome()
+            if outcome.status == "failed":
+                self.amend(outcome._replace(status="interrupted"))
+
+    def saved_run(self) -> SavedRun | None:
+        return SavedRun(self.run) if self.run.has(run_info.FILE) else None
+
+    def note_stall(self) -> int:
+        """Note an attempt that was cut short. Return how many in a row have logged no step that is new."""
+        try:
+            earlier = json.loads(self._history.read(_STALLS))
+        except (FileNotFoundError, ValueError):
+            earlier = {"step": -1, "count": 0}
+        step = self._last_step()
+        count = 0 if step > earlier["step"] else int(earlier["count"]) + 1
+        self._history.write(_STALLS, json.dumps({"step": max(step, earlier["step"]), "count": count}))
+        return count
+
+    def forget_stalls(self) -> None:
+        self._history.remove(_STALLS)
+
+    def _last_step(self) -> int:
+        with contextlib.suppress(ValueError):  # A damaged run has not got further.
+            run = self.saved_run()
+            if run is not None:
+                return max((digest.step for digest in run._digests().values()), default=-1)
+        return -1
+
+
+def _encoded(record: Record) -> dict[str, Any]:
+    outcome = record.outcome
+    stored: dict[str, Any] = {"format": FORMAT, "status": outcome.status}
+    if outcome.status == "finished":
+        stored["value"] = outcome.value
+    if outcome.error is not None:
+        stored["error"] = outcome.error
+    if outcome.score is not None:
+        stored["score"] = outcome.score
+    stored |= {"overrides": record.overrides, "attempt": record.attempt_id}
+    return {key: _return_value.encode(value) for key, value in stored.items()}
+
+
+def _decoded(stored: Any) -> Record | None:
+    content = _return_value.decode(stored)
+    match content:
+        case {"status": "finished", "value": _} | {"status": "pruned" | "failed" | "interrupted" | "running"}:
+            outcome = Outcome(
+                content["status"], content.get("value"), content.get("error"), content.get("score")
+            )
+            return Record(outcome, dict(content.get("overrides", {})), content.get("attempt"))
+    return None

@@ -1,0 +1,81 @@
+"""What all the trials of one call share: the arguments of `run` or `submit`, checked."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from cfgutil._console.callers import find_caller
+from cfgutil._console.inheritance import LogSetup
+from cfgutil._folders import open_folder
+from cfgutil._run.run import Run
+from cfgutil._support.text import closest
+from cfgutil.sweep._folder import TrialFolder
+from cfgutil.trackers import _registry
+from cfgutil.trackers._base import Destination
+
+_RUN_OPTIONS = ("options", "project", "total_steps", "rates", "console_secs", "hide", "save_diff")
+
+
+class Plan:
+    def __init__(
+        self,
+        fn: Callable[[Any, Run], Any],
+        directory: str | os.PathLike[str],
+        *,
+        trackers: Any,
+        run_options: Mapping[str, Any] | None,
+        resume: bool,
+        timeout: float | None,
+    ) -> None:
+        if not callable(fn):
+            raise TypeError(
+                f"the first argument is the function to call for each trial, got {type(fn).__name__}"
+            )
+        if timeout is not None and (
+            isinstance(timeout, bool) or not hasattr(timeout, "__float__") or not timeout > 0
+        ):
+            raise ValueError(f"timeout must be None or a number of seconds above 0, got {timeout!r}")
+        self.fn = fn
+        self.root = open_folder(directory)
+        self.run_options = _checked_options(run_options)
+        self.trackers = _checked_trackers(trackers, self)
+        self.resume = resume
+        self.timeout = timeout
+        self.log_setup = LogSetup.of_this_process()
+        self.caller = find_caller()
+        self.code: dict[str, Any] = {}
+        """The commit and the versions, which the first trial in a process looks up for those after it."""
+        self.copies_main = False
+        """Whether other processes get what `__main__` defines as copies, because they cannot import it."""
+
+    def folder(self, name: str) -> TrialFolder:
+        return TrialFolder(self.root, name)
+
+
+def check_count(name: str, count: Any) -> None:
+    if not hasattr(count, "__index__") or isinstance(count, bool) or count < 1:
+        raise ValueError(f"{name} must be an int from 1 up, got {count!r}")
+
+
+def _checked_options(given: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Refuse a wrong option now, and not once in each trial."""
+    if given is not None and not hasattr(given, "items"):
+        raise TypeError(f"run_options must be a dict of arguments for Run, got {type(given).__name__}")
+    options = dict(given or {})
+    for name in options:
+        if name not in _RUN_OPTIONS:
+            near = closest(str(name), _RUN_OPTIONS)
+            hint = f"did you mean {near!r}?" if near else f"it takes {', '.join(_RUN_OPTIONS)}"
+            raise ValueError(f"run_options cannot set {name!r}; {hint}")
+    if options:
+        Run(rank=0, **{name: value for name, value in options.items() if name != "save_diff"}).close()
+    return options
+
+
+def _checked_trackers(trackers: Any, plan: Plan) -> list[Any]:
+    """Refuse a wrong name or a missing package now, and not once in each trial."""
+    chosen = [trackers] if isinstance(trackers, str) or hasattr(trackers, "log") else list(trackers or ())
+    for tracker in chosen:
+        if isinstance(tracker, str):
+            _registry.create(tracker, Destination(plan.root.path, None, None, {}))
+    return chosen

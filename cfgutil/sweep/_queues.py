@@ -1,0 +1,132 @@
+"""The interface from which every engine pulls its trials, and the queues for a list of points."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+from cfgutil._run.store.claim import Claim
+from cfgutil.sweep import _outcome
+from cfgutil.sweep._attempt import Attempt
+from cfgutil.sweep._folder import TrialFolder
+from cfgutil.sweep._outcome import Outcome
+from cfgutil.sweep._plan import Plan
+from cfgutil.sweep._trials import Trial
+
+MOST_STALLS = 3
+_MOST_FALSE_STARTS = 10
+
+Note = Callable[[str, Outcome], None]
+"""Told the name and the outcome of each trial that ends."""
+
+
+class Queue(Protocol):
+    is_adaptive: bool
+    """Whether the next trial depends on earlier results, so that it should be taken no sooner than needed."""
+
+    def take(self) -> Attempt | None:
+        """The next trial, or None if there is none to start now."""
+
+    def settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Take back an attempt that has ended. Its trial may be handed out again."""
+
+
+class OnceEach:
+    """A list for a caller who waits for the results, and who decides whether to try again."""
+
+    is_adaptive = False
+
+    def __init__(self, plan: Plan, trials: Iterable[Trial[Any]], note: Note) -> None:
+        self._plan = plan
+        self._waiting = iter(trials)
+        self._note = note
+
+    def take(self) -> Attempt | None:
+        trial = next(self._waiting, None)
+        return None if trial is None else Attempt(self._plan, trial)
+
+    def settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        is_failure = outcome.is_lost or outcome.status == "running"
+        self._note(attempt.name, Outcome("failed", error=outcome.error) if is_failure else outcome)
+
+
+class Reservations:
+    """The trials that this process has handed out, of those that several processes pull from one folder."""
+
+    def __init__(self, most_stalls: int = MOST_STALLS) -> None:
+        self._most_stalls = most_stalls
+        self._held: dict[str, Claim] = {}
+        self._false_starts = 0
+
+    def add(self, folder: TrialFolder) -> bool:
+        """False if the trial is out already, from this process or another."""
+        reservation = None if folder.name in self._held else folder.reserve()
+        if reservation is not None:
+            self._held[folder.name] = reservation
+        return reservation is not None
+
+    def release(self, name: str) -> None:
+        self._held.pop(name).release()
+
+    def close(self) -> None:
+        for name in list(self._held):
+            self.release(name)
+
+    def review(self, attempt: Attempt, outcome: Outcome) -> Outcome:
+        """The trial's outcome after this attempt. Unless it has ended, it is to be handed out again.
+
+        Nobody may be watching, so a trial that gets nowhere must fail, and an engine that starts nothing too.
+        """
+        if outcome.status == "running":
+            return outcome
+        if not outcome.is_done and not attempt.has_begun():
+            return self._false_start(outcome)
+        self._false_starts = 0
+        if not outcome.has_ended:
+            if attempt.folder.note_stall() <= self._most_stalls:
+                return outcome
+            outcome = _outcome.failed(
+                f"{outcome.error}, and {self._most_stalls + 1} attempts in a row have logged no new step"
+            )
+            attempt.folder.amend(outcome)
+        attempt.folder.forget_stalls()
+        return outcome
+
+    def _false_start(self, outcome: Outcome) -> Outcome:
+        self._false_starts += 1
+        if self._false_starts >= _MOST_FALSE_STARTS:
+            raise RuntimeError(
+                f"{_MOST_FALSE_STARTS} trials in a row could not be started. They are left for the next call."
+                f" The last one: {outcome.error}"
+            )
+        return outcome._replace(status="interrupted")
+
+
+class SharedList:
+    """A list that several jobs work through together. A trial that was cut short is taken up again."""
+
+    is_adaptive = False
+
+    def __init__(
+        self, plan: Plan, trials: Iterable[Trial[Any]], reservations: Reservations, note: Note
+    ) -> None:
+        self._plan = plan
+        self._open = {trial.name: trial for trial in trials}
+        self._reservations = reservations
+        self._note = note
+
+    def take(self) -> Attempt | None:
+        for name in list(self._open):
+            folder = self._plan.folder(name)
+            if folder.outcome().has_ended:
+                del self._open[name]
+            elif self._reservations.add(folder):
+                if not folder.outcome().has_ended:  # It may have ended just before it was reserved.
+                    return Attempt(self._plan, self._open[name])
+                self._reservations.release(name)
+        return None
+
+    def settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        outcome = self._reservations.review(attempt, outcome)
+        self._reservations.release(attempt.name)
+        if outcome.status != "interrupted":
+            del self._open[attempt.name]
+        self._note(attempt.name, outcome)

@@ -1,0 +1,72 @@
+"""The results of a sweep, and reading them from its folder."""
+
+import dataclasses
+import os
+from typing import Any, Generic
+
+from cfgutil._console.logs import logger
+from cfgutil._folders import open_folder
+from cfgutil._run.store.saved_config import folders_in
+from cfgutil.sweep._folder import Record, TrialFolder
+from cfgutil.sweep._outcome import Outcome, Status
+from cfgutil.sweep._trials import Config, Trial
+
+
+@dataclasses.dataclass(frozen=True)
+class Result(Generic[Config]):
+    """How a trial stands. `value` is what it returned, as stored; `error` is its traceback, or how it died.
+
+    In a search, `score` is the last value that it logged for the metric.
+    """
+
+    trial: Trial[Config]
+    status: Status
+    value: Any
+    error: str | None
+    score: float | None = None
+
+
+def result_of(trial: Trial[Config], outcome: Outcome) -> Result[Config]:
+    return Result(trial, outcome.status, outcome.value, outcome.error, outcome.score)
+
+
+def results(directory: str | os.PathLike[str]) -> list[Result[dict[str, Any]]]:
+    """Read the results of the trials that have begun in `directory`, by name. Nothing is run.
+
+    No class is needed, so each trial's `config` and `overrides` are plain data.
+
+    >>> import dataclasses, tempfile
+    >>> from cfgutil import sweep
+    >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
+    >>> folder = tempfile.mkdtemp()
+    >>> _ = sweep.run(lambda config, run: 2 * config.lr, Train, [{"lr": 1}], folder)
+    >>> [(result.trial.config, result.status, result.value) for result in sweep.results(folder)]
+    [({'lr': 1.0}, 'finished', 2.0)]
+    """
+    root = open_folder(directory)
+    if not root.exists():
+        raise FileNotFoundError(f"there is no sweep in {root}")
+    found = (_read(TrialFolder(root, folder.name)) for folder in folders_in(root))
+    return [result for result in found if result is not None]
+
+
+def _read(folder: TrialFolder) -> Result[dict[str, Any]] | None:
+    # The claim is asked before and after, as an attempt may end or begin in between.
+    was_claimed = folder.is_claimed()
+    record = folder.read()
+    config = _saved_config(folder)
+    if record is None and config is None:
+        return None
+    outcome, overrides, _ = record or Record(Outcome("running"), {}, None)
+    if outcome.status == "running" and not was_claimed and not folder.is_claimed():
+        outcome = Outcome("interrupted")
+    return result_of(Trial(folder.name, overrides, config or {}), outcome)
+
+
+def _saved_config(folder: TrialFolder) -> dict[str, Any] | None:
+    try:
+        run = folder.saved_run()
+    except (ValueError, FileNotFoundError) as error:
+        logger.warning("The config of %s cannot be read: %s", folder.name, error)
+        return {}
+    return None if run is None else run.config

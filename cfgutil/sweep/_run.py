@@ -1,0 +1,158 @@
+"""Running a sweep and waiting for its results."""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from typing import Any, overload
+
+from cfgutil._points import Points
+from cfgutil._run.run import Run
+from cfgutil.sweep._engines import parcel
+from cfgutil.sweep._engines.executor import is_dask, on_executor
+from cfgutil.sweep._engines.script import main_script
+from cfgutil.sweep._engines.workers import in_processes
+from cfgutil.sweep._outcome import Outcome
+from cfgutil.sweep._placing import placed, set_aside_done
+from cfgutil.sweep._plan import Plan, check_count
+from cfgutil.sweep._progress import show_progress
+from cfgutil.sweep._queues import OnceEach, Queue, Reservations
+from cfgutil.sweep._results import Result, result_of
+from cfgutil.sweep._search.draws import Draws
+from cfgutil.sweep._search.queue import IDLE_SECS, SearchQueue
+from cfgutil.sweep._search.space import Search
+from cfgutil.sweep._trials import Config, Trial, trials
+
+Engine = Callable[[Queue], None]
+
+
+@overload
+def run(
+    fn: Callable[[Config, Run], Any],
+    base: type[Config],
+    points: Points | Search,
+    directory: str | os.PathLike[str],
+    *,
+    sources: Iterable[Any] = ...,
+    workers: int | None = ...,
+    executor: Executor | None = ...,
+    trackers: Iterable[Any] = ...,
+    resume: bool = ...,
+    rerun: bool = ...,
+    run_options: Mapping[str, Any] | None = ...,
+    timeout: float | None = ...,
+) -> list[Result[Config]]: ...
+@overload
+def run(
+    fn: Callable[[Config, Run], Any],
+    base: Config,
+    points: Points | Search,
+    directory: str | os.PathLike[str],
+    *,
+    sources: Iterable[Any] = ...,
+    workers: int | None = ...,
+    executor: Executor | None = ...,
+    trackers: Iterable[Any] = ...,
+    resume: bool = ...,
+    rerun: bool = ...,
+    run_options: Mapping[str, Any] | None = ...,
+    timeout: float | None = ...,
+) -> list[Result[Config]]: ...
+def run(
+    fn: Callable[[Any, Run], Any],
+    base: Any,
+    points: Points | Search,
+    directory: str | os.PathLike[str],
+    *,
+    sources: Iterable[Any] = (),
+    workers: int | None = None,
+    executor: Executor | None = None,
+    trackers: Iterable[Any] = (),
+    resume: bool = False,
+    rerun: bool = False,
+    run_options: Mapping[str, Any] | None = None,
+    timeout: float | None = None,
+) -> list[Result[Any]]:
+    """Call `fn(config, run)` for each trial of `points`, a list or a `search`, that `directory` still lacks.
+
+    Trials run one by one in this process, or each in a process of its own, `workers` at a time, or on
+    `executor`. One that fails does not stop the others. The results are in the order of the points.
+
+    With `resume` an unfinished trial goes on in its folder, and with `rerun` finished ones run again.
+    `run_options` go to each trial's `Run`. With `timeout` each trial gets a process, and so many seconds.
+
+    >>> import dataclasses, tempfile
+    >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
+    >>> results = run(lambda config, run: 2 * config.lr, Train, [{"lr": 1}, {"lr": 2}], tempfile.mkdtemp())
+    >>> [result.value for result in results]
+    [2.0, 4.0]
+    """
+    plan = Plan(fn, directory, trackers=trackers, run_options=run_options, resume=resume, timeout=timeout)
+    engine = _choose_engine(plan, workers, executor)
+    work = (
+        Draws(points, base, sources) if isinstance(points, Search) else trials(base, points, sources=sources)
+    )
+    if executor is None and engine is not _in_this_process:
+        parcel.check(plan, work)
+    if isinstance(work, Draws):
+        return _run_search(plan, work, engine, rerun=rerun)
+    return _run_list(plan, work, engine, rerun=rerun)
+
+
+def _choose_engine(plan: Plan, workers: Any, executor: Any) -> Engine:
+    if workers is not None and executor is not None:
+        raise ValueError("pass workers or executor, not both")
+    if hasattr(executor, "get_executor"):
+        raise TypeError("executor is a Dask client; pass client.get_executor(pure=False)")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}")
+    plan.copies_main = is_dask(executor) or main_script() is None
+    if executor is not None:
+        return functools.partial(on_executor, executor=executor)
+    if workers is not None:
+        check_count("workers", workers)
+        return functools.partial(in_processes, count=workers)
+    return _in_this_process if plan.timeout is None else functools.partial(in_processes, count=1)
+
+
+def _in_this_process(queue: Queue) -> None:
+    for attempt in iter(queue.take, None):
+        queue.settle(attempt, attempt.run_trial())
+
+
+def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine, *, rerun: bool) -> list[Result[Any]]:
+    planned = placed(planned, plan.root)
+    if rerun:
+        set_aside_done(plan, [trial.name for trial in planned])
+    outcomes = {trial.name: plan.folder(trial.name).outcome() for trial in planned}
+    waiting = [trial for trial in planned if not outcomes[trial.name].is_done]
+    plan.root.make()
+    earlier = [outcome for outcome in outcomes.values() if outcome.is_done]
+    with show_progress(plan.root, total=len(planned), earlier=earlier) as show:
+
+        def note(name: str, outcome: Outcome) -> None:
+            outcomes[name] = outcome
+            show(name, outcome)
+
+        engine(OnceEach(plan, waiting, note))
+    return [result_of(trial, outcomes[trial.name]) for trial in planned]
+
+
+def _run_search(plan: Plan, draws: Draws, engine: Engine, *, rerun: bool) -> list[Result[Any]]:
+    reservations = Reservations()
+    queue = SearchQueue(plan, draws, reservations)
+    queue.prepare(rerun=rerun)
+    earlier = queue.newly_ended()
+    total = max(draws.search.trials, len(earlier))
+    try:
+        with show_progress(plan.root, total=total, earlier=[outcome for _, outcome in earlier]) as show:
+            queue.note = show
+            engine(queue)
+            while queue.unfinished():  # Another process has these, and may die.
+                time.sleep(IDLE_SECS)
+                engine(queue)
+            queue.note_endings()
+    finally:
+        reservations.close()
+    return queue.results()

@@ -1,0 +1,221 @@
+"""The queue of a search, which any number of processes pull from.
+
+A trial's folder is the record, and the study follows it. Each draw names its trial's folder. A running draw
+whose trial nobody has reserved is either told what the folder says, or handed out again. So a process may die
+between any two steps.
+"""
+
+import dataclasses
+import time
+from typing import Any
+
+from cfgutil._run.store import saved_config
+from cfgutil._schema.errors import ConfigError
+from cfgutil.sweep import _outcome
+from cfgutil.sweep._attempt import Attempt
+from cfgutil.sweep._outcome import Outcome, Status
+from cfgutil.sweep._placing import in_its_folder, set_aside_done
+from cfgutil.sweep._plan import Plan
+from cfgutil.sweep._progress import cause_of
+from cfgutil.sweep._queues import Note, Reservations
+from cfgutil.sweep._results import Result, result_of
+from cfgutil.sweep._search.draws import Draws
+from cfgutil.sweep._search.judge import MetricJudge
+from cfgutil.sweep._search.study import Study
+from cfgutil.sweep._trials import Trial
+
+IDLE_SECS = 1.0
+"""With nothing to hand out, how long until it looks again for a trial whose process has died."""
+
+_FOLDER = "folder"
+_ERROR = "error"
+_STATUSES: dict[str, Status] = {"COMPLETE": "finished", "PRUNED": "pruned", "FAIL": "failed"}
+
+
+class SearchQueue:
+    is_adaptive = True
+
+    def __init__(self, plan: Plan, draws: Draws, reservations: Reservations) -> None:
+        self.note: Note = lambda name, outcome: None
+        self._plan = plan
+        self._draws = draws
+        self._reservations = reservations
+        self._study = Study(plan.root, draws.search)
+        self._index = saved_config.Index(saved_config.folders_in(plan.root))
+        self._noted: set[int] = set()
+        self._idle_until = 0.0
+        # Trials that a process with no reservation turned out to be running, such as a dead sweep's worker.
+        self._busy: set[str] = set()
+
+    def prepare(self, *, rerun: bool) -> bool:
+        """Create the study, or make sure that the one there is of this search. Return whether it is new."""
+        with self._study.locked():
+            earlier = self._study.draws() if self._study.exists() else None
+            # A study of nothing but failures knows nothing, and the fault may have been put right since.
+            is_fruitless = bool(earlier) and all(draw.state.name == "FAIL" for draw in earlier or ())
+            if earlier is not None and (rerun or is_fruitless):
+                self._set_aside(earlier)
+            is_new = not self._study.exists()
+            if is_new:
+                self._study.create()
+            self.check()
+        return is_new
+
+    def check(self) -> None:
+        self._study.check_goal(self._draws.described())
+        for draw in self._study.draws():
+            self._check_base(draw)
+
+    def take(self) -> Attempt | None:
+        if time.monotonic() < self._idle_until:
+            return None
+        with self._study.locked():
+            attempt = self._take_up() or self._draw_new()
+        if attempt is None:
+            self._idle_until = time.monotonic() + IDLE_SECS
+        self.note_endings()
+        return attempt
+
+    def settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        self._idle_until = 0.0
+        outcome = self._reservations.review(attempt, outcome)
+        if outcome.status == "running":
+            self._busy.add(attempt.name)
+        with self._study.locked():
+            if outcome.has_ended:
+                self._tell(attempt.name, outcome)
+            self._reservations.release(attempt.name)
+        self.note_endings()
+
+    def unfinished(self) -> list[str]:
+        """The numbers of the draws that have yet to end."""
+        draws = self._study.draws()
+        to_come = range(len(draws), self._draws.search.trials)
+        return [str(number) for number in (*(draw.number for draw in _running(draws)), *to_come)]
+
+    def newly_ended(self) -> list[tuple[str, Outcome]]:
+        draws = [
+            draw
+            for draw in self._study.draws()
+            if draw.state.is_finished() and draw.number not in self._noted
+        ]
+        self._noted.update(draw.number for draw in draws)
+        return [(_name_of(draw), self._outcome_of(draw)) for draw in draws]
+
+    def note_endings(self) -> None:
+        for name, outcome in self.newly_ended():
+            self.note(name, outcome)
+
+    def results(self) -> list[Result[Any]]:
+        return [result_of(self._trial_of(draw), self._outcome_of(draw)) for draw in self._study.draws()]
+
+    def _set_aside(self, draws: list[Any]) -> None:
+        names = {draw.user_attrs[_FOLDER] for draw in draws if _FOLDER in draw.user_attrs}
+        if any(self._plan.folder(name).is_claimed() for name in names):
+            raise RuntimeError(f"the search in {self._plan.root} is still running, so it cannot be set aside")
+        set_aside_done(self._plan, names)
+        self._study.set_aside()
+
+    def _check_base(self, draw: Any) -> None:
+        """Scores from two different base configs cannot be compared."""
+        if _FOLDER not in draw.user_attrs:
+            return
+        trial = self._draws.trial(draw.params)
+        folder = self._plan.folder(_name_of(draw)).run
+        if trial.name != folder.name and saved_config.holds_another(folder, trial.config):
+            changes = saved_config.changes(folder, trial.config).items()
+            raise self._study.refusal(
+                [f"the config's {path}: {old!r} -> {new!r}" for path, (old, new) in changes]
+            )
+
+    def _take_up(self) -> Attempt | None:
+        for draw in _running(self._study.draws()):
+            name = draw.user_attrs.get(_FOLDER)
+            # With no name, its process died while it was drawing.
+            attempt = (
+                self._hand_out(draw.number, name) if name else self._begin(self._study.take_over(draw.number))
+            )
+            if attempt:
+                return attempt
+        return None
+
+    def _draw_new(self) -> Attempt | None:
+        for count in range(len(self._study.draws()), self._draws.search.trials):
+            attempt = self._begin(self._study.ask(count))
+            if attempt:
+                return attempt
+        return None
+
+    def _begin(self, live: Any) -> Attempt | None:
+        """Fill in a draw and name its folder. There is no attempt if it needs no training of its own."""
+        self._draws.suggest(live)
+        try:
+            trial = self._draws.trial(live.params)
+        except ConfigError as error:
+            live.set_user_attr(_ERROR, str(error))
+            self._study.tell(live.number, _outcome.failed(str(error)))
+            return None
+        name = in_its_folder(trial, self._index, set()).name
+        folder = self._plan.folder(name)
+        if not self._twins(name) and folder.outcome().status == "failed":
+            folder.reopen()  # It failed in an earlier study, or as a point of a list.
+        live.set_user_attr(_FOLDER, name)
+        return self._hand_out(live.number, name)
+
+    def _hand_out(self, number: int, name: str) -> Attempt | None:
+        folder = self._plan.folder(name)
+        if (name in self._busy and folder.is_claimed()) or not self._reservations.add(folder):
+            return None
+        outcome = folder.outcome()
+        if outcome.has_ended:
+            self._tell(name, outcome)
+            self._reservations.release(name)
+            return None
+        draw = next(draw for draw in self._twins(name) if draw.number == number)
+        if draw.state.is_finished():  # It was told along with its twin.
+            self._reservations.release(name)
+            return None
+        return Attempt(self._plan, self._trial_of(draw), self._judge(number))
+
+    def _tell(self, name: str, outcome: Outcome) -> None:
+        """Tell every running draw of that trial."""
+        twins = self._twins(name)
+        reported: dict[int, float] = next(
+            (draw.intermediate_values for draw in twins if draw.intermediate_values), {}
+        )
+        for draw in _running(twins):
+            if outcome.is_done:  # It may have finished as a point of a list, or under another metric.
+                outcome = self._judge(draw.number).score(outcome, self._plan.folder(name))
+            live = self._study.take_over(draw.number)
+            if outcome.status == "pruned" and reported and not draw.intermediate_values:
+                live.report(reported[max(reported)], max(reported))  # A sampler ranks pruned draws by this.
+            if outcome.error is not None:
+                live.set_user_attr(_ERROR, cause_of(outcome.error))
+            self._study.tell(draw.number, outcome)
+
+    def _twins(self, name: str) -> list[Any]:
+        return [draw for draw in self._study.draws() if draw.user_attrs.get(_FOLDER) == name]
+
+    def _judge(self, number: int) -> MetricJudge:
+        return MetricJudge(self._plan.root, self._draws.search, number)
+
+    def _trial_of(self, draw: Any) -> Trial[Any]:
+        if _FOLDER not in draw.user_attrs:
+            is_whole = draw.params.keys() == self._draws.search.space.keys()
+            return Trial(_name_of(draw), self._draws.point(draw.params) if is_whole else {}, None)
+        return dataclasses.replace(self._draws.trial(draw.params), name=_name_of(draw))
+
+    def _outcome_of(self, draw: Any) -> Outcome:
+        status = _STATUSES.get(draw.state.name, "running")
+        stored = self._plan.folder(_name_of(draw)).outcome()
+        if stored.status != status:  # The folder is gone, or there never was one.
+            stored = Outcome(status, error=draw.user_attrs.get(_ERROR))
+        return stored if draw.value is None else stored._replace(score=draw.value)
+
+
+def _running(draws: list[Any]) -> list[Any]:
+    return [draw for draw in draws if draw.state.name == "RUNNING"]
+
+
+def _name_of(draw: Any) -> str:
+    return str(draw.user_attrs.get(_FOLDER, f"draw-{draw.number}"))

@@ -1,0 +1,101 @@
+"""What a search may choose from, and what it is after."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from cfgutil._points import read_axes
+from cfgutil._schema.errors import warn
+from cfgutil._support.extras import require
+from cfgutil.sweep._plan import check_count
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """What `search` returns. In `space`, a choice is a list, and a range is one of Optuna's distributions."""
+
+    space: dict[str, Any] = dataclasses.field(repr=False)  # It may hold secrets.
+    metric: str
+    trials: int
+    maximize: bool
+    sampler: Any
+    pruner: Any
+    seed: int | None
+
+    def __iter__(self) -> Any:
+        raise TypeError(
+            "a search has no points until it runs; pass it to sweep.run or sweep.submit, and put what else"
+            " should vary into its space"
+        )
+
+
+def search(
+    space: Mapping[str, Any],
+    *,
+    metric: str,
+    trials: int,
+    maximize: bool = False,
+    sampler: Any = None,
+    pruner: Any = None,
+    seed: int | None = None,
+) -> Search:
+    """Let Optuna choose `trials` points from `space`. The result stands for the points in `run` or `submit`.
+
+    `space` maps a path to a list of choices, one of Optuna's distributions, or one value. A trial's score is
+    the last value that it logs for `metric`. With a `pruner`, logging the metric may end a hopeless trial.
+
+    >>> import dataclasses, optuna, tempfile
+    >>> from cfgutil import sweep
+    >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
+    >>> points = sweep.search({"lr": optuna.distributions.FloatDistribution(0, 1)}, metric="loss", trials=5)
+    >>> train = lambda config, run: run.log({"loss": config.lr})
+    >>> results = sweep.run(train, Train, points, tempfile.mkdtemp())
+    >>> all(result.score == result.trial.config.lr for result in results)
+    True
+    """
+    optuna = require("optuna", extra="search")
+    if not isinstance(metric, str) or not metric:
+        raise TypeError(f"metric must be the name of one metric, such as 'eval/loss', got {metric!r}")
+    check_count("trials", trials)
+    if not isinstance(maximize, bool):
+        raise TypeError(f"maximize must be True or False, got {maximize!r}")
+    _check_kind("sampler", sampler, optuna.samplers.BaseSampler, "optuna.samplers.TPESampler()")
+    _check_kind("pruner", pruner, optuna.pruners.BasePruner, "optuna.pruners.SuccessiveHalvingPruner()")
+    if seed is not None and not hasattr(seed, "__index__"):
+        raise TypeError(f"seed must be None or an int, got {seed!r}")
+    if seed is not None and sampler is not None:
+        warn("The search's seed is for the default sampler. Give the seed to your own sampler instead.")
+    axes = {path: _axis(path, value) for path, value in read_axes(space, {}).items()}
+    if not axes:
+        raise ValueError(
+            "the space is empty; map at least one path to a list or one of Optuna's distributions"
+        )
+    return Search(axes, metric, int(trials), maximize, sampler, pruner, None if seed is None else int(seed))
+
+
+def _check_kind(name: str, value: Any, kind: type, example: str) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise TypeError(f"{name} must be None or one of Optuna's, such as {example}, got {value!r}")
+
+
+def _axis(path: str, value: Any) -> Any:
+    from optuna import distributions
+
+    if isinstance(value, distributions.FloatDistribution | distributions.IntDistribution):
+        return value
+    if isinstance(value, distributions.CategoricalDistribution):
+        return list(value.choices)
+    choices = value if isinstance(value, list) else [value]
+    if not choices:
+        raise ValueError(f"the space has no choice for {path}; to set an empty list, write [[]]")
+    if _holds(choices, distributions.BaseDistribution):
+        raise TypeError(f"{path} holds a distribution inside another value; give it a dotted path of its own")
+    return list(choices)
+
+
+def _holds(value: Any, kind: type) -> bool:
+    if isinstance(value, Mapping):
+        return _holds(list(value.values()), kind)
+    if isinstance(value, list | tuple):
+        return any(_holds(item, kind) for item in value)
+    return isinstance(value, kind)

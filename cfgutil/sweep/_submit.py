@@ -1,0 +1,85 @@
+"""Sending a sweep to SLURM, and leaving."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from cfgutil._points import Points
+from cfgutil._run.run import Run
+from cfgutil.sweep._engines import parcel
+from cfgutil.sweep._engines.job import Program
+from cfgutil.sweep._engines.slurm import Cluster
+from cfgutil.sweep._placing import placed, set_aside_done
+from cfgutil.sweep._plan import Plan, check_count
+from cfgutil.sweep._progress import say
+from cfgutil.sweep._queues import Reservations
+from cfgutil.sweep._search.draws import Draws
+from cfgutil.sweep._search.queue import SearchQueue
+from cfgutil.sweep._search.space import Search
+from cfgutil.sweep._trials import Trial, trials
+
+
+def submit(
+    fn: Callable[[Any, Run], Any],
+    base: Any,
+    points: Points | Search,
+    directory: str | os.PathLike[str],
+    *,
+    jobs: int = 1,
+    slurm: Mapping[str, Any] | None = None,
+    sources: Iterable[Any] = (),
+    trackers: Iterable[Any] = (),
+    rerun: bool = False,
+    run_options: Mapping[str, Any] | None = None,
+    timeout: float | None = None,
+) -> list[str]:
+    """Check the points, send the sweep to SLURM as at most `jobs` jobs, and return their ids at once.
+
+    `slurm` holds submitit's parameters, such as `{"gpus_per_node": 1, "timeout_min": 240}`. The other
+    arguments are those of `run`, but trials always resume: a job that is preempted or runs out of time is
+    requeued. A second call starts only what is neither finished, queued nor running.
+    """
+    check_count("jobs", jobs)
+    plan = Plan(fn, directory, trackers=trackers, run_options=run_options, resume=True, timeout=timeout)
+    work = (
+        Draws(points, base, sources) if isinstance(points, Search) else trials(base, points, sources=sources)
+    )
+    program = Program.of_this_process()
+    plan.copies_main = program.script is None
+    parcel.check(plan, work)
+    cluster = Cluster(plan.root, slurm, program)
+    with cluster.locked():
+        live = cluster.live_jobs()
+        if isinstance(work, Draws):
+            unfinished, reopened = _prepare_search(plan, work, rerun=rerun)
+        else:
+            work, reopened = _prepare_list(plan, work, rerun=rerun)
+            unfinished = [trial.name for trial in work]
+        unqueued = set(unfinished) - (cluster.queued_for(live) - reopened)
+        wanted = max(len(unqueued), len(unfinished) - len(live))
+        now = max(0, min(wanted, jobs - len(live)))
+        # No more than `jobs` may run at once, so further ones wait for those of earlier calls.
+        later = max(0, min(jobs, len(unqueued)) - now)
+        ids = cluster.submit(parcel.check(plan, work), unfinished, now=now, later=later, after=live)
+    say(f"Sweep in {plan.root}. Trials left: {len(unfinished)}. Jobs: {len(ids)} new, {len(live)} earlier.")
+    return ids
+
+
+def _prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> tuple[list[Trial[Any]], set[str]]:
+    """Return the trials that are not done, and the names of those that earlier jobs have seen end."""
+    planned = placed(planned, plan.root)
+    outcomes = {trial.name: plan.folder(trial.name).outcome() for trial in planned}
+    if rerun:
+        set_aside_done(plan, outcomes)
+    for name, outcome in outcomes.items():
+        if outcome.status == "failed":
+            plan.folder(name).reopen()
+    waiting = [trial for trial in planned if rerun or not outcomes[trial.name].is_done]
+    return waiting, {name for name, outcome in outcomes.items() if outcome.has_ended}
+
+
+def _prepare_search(plan: Plan, draws: Draws, *, rerun: bool) -> tuple[list[str], set[str]]:
+    queue = SearchQueue(plan, draws, Reservations())
+    is_new = queue.prepare(rerun=rerun)
+    unfinished = queue.unfinished()
+    return unfinished, set(unfinished) if is_new else set()

@@ -1,0 +1,254 @@
+"""`sweep.submit` on a real SLURM. `make test-slurm` runs this."""
+
+import getpass
+import json
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import cfgutil
+from cfgutil import sweep
+from tests.processes import wait_until
+from tests.scripts import run_python
+from tests.slurm import cluster
+from tests.slurm.cluster import output
+from tests.slurm.neighbour import notes
+
+PROGRAM = Path(__file__).with_name("program.py")
+
+
+@pytest.fixture(scope="session")
+def daemons(tmp_path_factory):
+    with cluster.running(tmp_path_factory.mktemp("slurm")) as variables:
+        yield variables
+
+
+@pytest.fixture
+def root(tmp_path, daemons, monkeypatch):
+    """The folder of a sweep. A job that a test leaves behind is cancelled."""
+    for name in [name for name in os.environ if name.startswith(("SLURM_", "SBATCH_"))]:
+        monkeypatch.delenv(name)
+    for name, value in daemons.items():
+        monkeypatch.setenv(name, value)
+    root = tmp_path / "my sweep"
+    root.mkdir()
+    yield root
+    output("scancel", f"--user={getpass.getuser()}")
+    wait_for_the_queue()
+    for log in sorted(root.glob(".slurm/*/*_log.*")):
+        print(f"--- {log.name}\n{log.read_text()}")
+
+
+def submit(root, points, *, program=PROGRAM, **arguments):
+    """The submitter runs in another folder than its script's, and has exited when this returns."""
+    done = run_python(root.parent, program, root.name, json.dumps({"points": points, **arguments}))
+    return json.loads(done.stdout)
+
+
+def seeds(count, **more):
+    return sweep.combine(seed=range(count), **more)
+
+
+def queue():
+    return output("squeue", "--noheader", "--array", "--format=%T").split()
+
+
+def wait_for_the_queue():
+    wait_until(lambda: not queue(), seconds=300)
+
+
+def hold(root, points, count, **arguments):
+    """Submit, and wait until `count` trials stand at step 3, with a checkpoint after step 1."""
+    (root / "hold").touch()
+    ids = submit(root, points, **arguments)
+    wait_until(lambda: len(notes(root, "holding")) >= count)
+    return ids
+
+
+def statuses(root):
+    return [result.status for result in sweep.results(root)]
+
+
+def assert_all_went_on(root, count):
+    wait_for_the_queue()
+    assert statuses(root) == ["finished"] * count
+    assert sorted(notes(root, "ends")) == list(range(count))
+    for run in cfgutil.list_runs(root):
+        assert [(point.step, point.value) for point in run.series("from")] == [
+            (0, 0),
+            (1, 0),
+            (2, 2),
+            (3, 2),
+            (4, 2),
+        ]
+        # The rows of steps 2 and 3 were never flushed, and reached the file all the same.
+        assert (run.directory / "metrics.jsonl").read_text().count('"from"') == 7
+    assert not list(root.glob(".attempts/*/1"))
+
+
+def test_jobs_work_through_a_list_and_a_second_call_repeats_nothing(root):
+    points = seeds(4, model="large")
+    ids = hold(root, points, 2, jobs=2)
+    assert sorted(output("squeue", "--noheader", "--array", "--format=%i").split()) == ids
+    assert statuses(root) == ["running"] * 2
+    assert submit(root, points, jobs=2) == []
+    (root / "hold").unlink()
+    wait_for_the_queue()
+    assert submit(root, points, jobs=2) == []
+    assert sorted(seed for seed, _, _ in notes(root, "starts")) == [0, 1, 2, 3]
+    found = [(result.trial.overrides, result.status, result.value) for result in sweep.results(root)]
+    assert found == [(point, "finished", 16) for point in points]
+
+
+def test_further_points_wait_so_that_no_more_than_so_many_jobs_run(root):
+    hold(root, seeds(1), 1, jobs=1)
+    assert len(submit(root, seeds(3), jobs=1)) == 1
+    assert submit(root, seeds(3), jobs=1) == []
+    time.sleep(3)  # The node has a free CPU, and SLURM looks for work every second.
+    assert sorted(queue()) == ["PENDING", "RUNNING"]
+    (root / "hold").unlink()
+    wait_for_the_queue()
+    assert notes(root, "ends") == [0, 1, 2]
+
+
+def test_preempted_trials_go_on_from_their_checkpoints(root):
+    points = sweep.paired(seed=[0, 1], act=["count", "exit on SIGTERM"])
+    hold(root, points, 2, jobs=2)
+    go = root / "go"
+    wait = f"--wrap=until test -e '{go}'; do sleep 0.1; done"
+    output("sbatch", "--partition=high", "--cpus-per-task=2", "--output=/dev/null", wait)
+    wait_until(lambda: statuses(root) == ["interrupted"] * 2)
+    assert submit(root, points, jobs=2) == []
+    go.touch()
+    assert_all_went_on(root, 2)
+    assert sorted(notes(root, "starts")) == [[0, 0, "0"], [0, 2, "1"], [1, 0, "0"], [1, 2, "1"]]
+
+
+def test_a_job_that_is_warned_of_its_time_limit_is_requeued_alone(root):
+    ids = hold(root, seeds(2), 2, jobs=2, slurm={"timeout_min": 30})
+    output("scancel", "--signal=USR2", ids[-1])
+    wait_until(lambda: notes(root, "ends"))
+    assert sorted(statuses(root))[1] == "running"
+    assert len(notes(root, "starts")) == 3
+    output("scancel", "--signal=USR2", ids[0])
+    assert_all_went_on(root, 2)
+
+
+def test_a_job_that_reaches_its_time_limit_is_requeued_with_or_without_a_warning(root):
+    (root / "hold").touch()
+    # SLURM looks at the limits every 30 seconds. It warns the first job then, and ends the second.
+    submit(root, seeds(1), slurm={"timeout_min": 3, "slurm_signal_delay_s": 100})
+    wait_until(lambda: notes(root, "holding"))
+    unwarned = {"timeout_min": 1, "additional_parameters": {"signal": "CONT@1"}}
+    submit(root, seeds(2), jobs=2, slurm=unwarned)
+    assert_all_went_on(root, 2)
+    logs = "".join(log.read_text() for log in root.glob(".slurm/*/*_log.err"))
+    assert logs.count("DUE TO TIME LIMIT") >= 1
+    assert logs.count("This job is out of time, and is requeued") == 2
+
+
+def test_a_trial_that_gets_no_further_is_not_requeued_for_ever(root):
+    [job] = hold(root, seeds(1, act="stall"), 1, slurm={"timeout_min": 30, "max_num_timeout": 0})
+    output("scancel", "--signal=USR2", job)
+    wait_until(lambda: len(notes(root, "holding")) == 2)
+    output("scancel", "--signal=USR2", job)
+    wait_for_the_queue()
+    [result] = sweep.results(root)
+    assert result.status == "failed"
+    assert "ran out of time" in result.error
+    assert "no new step" in result.error
+
+
+def test_a_job_may_submit_a_sweep(root):
+    command = shlex.join([sys.executable, str(PROGRAM), str(root), json.dumps({"points": seeds(1)})])
+    output("sbatch", "--array=7", "--output=/dev/null", f"--wrap={command}")
+    wait_until(lambda: notes(root, "starts"))
+    wait_for_the_queue()
+    assert statuses(root) == ["finished"]
+
+
+def test_a_cancelled_job_stays_away_and_the_next_call_takes_up_its_trial(root):
+    output("scancel", *hold(root, seeds(1), 1))
+    wait_for_the_queue()
+    assert statuses(root) == ["interrupted"]
+    assert len(submit(root, seeds(1))) == 1
+    assert_all_went_on(root, 1)
+
+
+def test_faults_cost_their_own_trials_which_the_next_call_tries_again(root):
+    points = sweep.paired(seed=range(3), act=["crash", "raise", "count"])
+    submit(root, points)
+    wait_for_the_queue()
+    counted, crashed, raised = sweep.results(root)
+    assert (counted.status, crashed.status, raised.status) == ("finished", "failed", "failed")
+    assert "killed by SIGKILL" in crashed.error
+    assert "ArithmeticError: diverged" in raised.error
+    assert [seed for seed, _, _ in notes(root, "starts")] == [0, 0, 0, 0, 1, 2]
+    (root / "mended").touch()
+    submit(root, points[1:])
+    wait_for_the_queue()
+    assert notes(root, "ends") == [2, 1]
+    submit(root, points[2:], rerun=True)
+    wait_for_the_queue()
+    assert notes(root, "ends") == [2, 1, 2]
+
+
+def test_a_timeout_ends_a_trial_and_not_its_job(root):
+    (root / "hold").touch()
+    submit(root, sweep.paired(seed=[0, 1], steps=[5, 2]), timeout=3)
+    wait_for_the_queue()
+    assert statuses(root) == ["failed", "finished"]
+    assert "timed out after 3 seconds" in sweep.results(root)[0].error
+
+
+def test_a_search_survives_a_requeue_and_can_be_extended(root):
+    import optuna
+
+    ids = hold(root, 6, 2, jobs=2)
+    assert submit(root, 6, jobs=2) == []
+    output("scontrol", "requeue", ids[0])
+    wait_until(lambda: "interrupted" in statuses(root) or len(notes(root, "starts")) > 2)
+    (root / "hold").unlink()
+    wait_for_the_queue()
+    assert len(statuses(root)) == 6
+    assert len(submit(root, 8, jobs=4)) == 2
+    wait_for_the_queue()
+    journal = optuna.storages.journal.JournalFileBackend(str(root / "study.log"))
+    study = optuna.load_study(study_name=None, storage=optuna.storages.JournalStorage(journal))
+    assert len(study.trials) == len(statuses(root)) == 8
+    assert {draw.state.name for draw in study.trials} <= {"COMPLETE", "PRUNED"}
+    assert sorted(start for _, start, _ in notes(root, "starts")) == [0] * 8 + [2]
+
+
+@pytest.mark.parametrize("points", [seeds(1, model="small"), 1], ids=["list", "search"])
+def test_a_script_with_no_guard_is_sent_as_a_notebook_is(root, points):
+    script = root.parent / "code" / "unguarded.py"
+    script.parent.mkdir()
+    script.write_text(PROGRAM.read_text().replace('if __name__ == "__main__":', "if True:"))
+    script.with_name("neighbour.py").write_text(PROGRAM.with_name("neighbour.py").read_text())
+    submit(root, points, program=script)
+    wait_for_the_queue()
+    [result] = sweep.results(root)
+    assert (result.status, result.value) == ("finished", result.trial.config["model"]["width"])
+    assert result.value != 8
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"points": [{"seed": 0}, {"sed": 1}]}, "did you mean seed"),
+        ({"slurm": {"timeout": 5}}, "ValueError: submitit does not take these slurm parameters"),
+        ({"slurm": {"tasks_per_node": 2}}, "ValueError: a trial is one process"),
+        ({"slurm": {"partition": "absent"}}, "Invalid partition name"),
+        ({"jobs": 0}, "jobs must be an int from 1 up"),
+    ],
+)
+def test_a_mistake_is_reported_at_once_and_nothing_is_queued(root, arguments, message):
+    done = run_python(root, PROGRAM, ".", json.dumps({"points": seeds(1)} | arguments), check=False)
+    assert done.returncode
+    assert message in done.stderr
+    assert not queue()
