@@ -265,6 +265,9 @@ class _Compiler:
             return _union([*nodes, _NULL] if None in arguments else nodes)
         if name in _QUALIFIERS:
             return self.node(arguments[0])
+        if origin is loaded("numpy.typing", "NDArray"):
+            # From NumPy 2.5 this is a `type` alias. Its argument is a dtype, which has no node to bind.
+            return self.node(origin.__value__[arguments])
         if hasattr(origin, "__value__"):
             outer = self._variables
             self._variables = dict(zip(origin.__type_params__, map(self.node, arguments), strict=False))
