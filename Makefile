@@ -5,13 +5,17 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas,slurm,search
 
-.PHONY: demo test test-torch test-slurm quick lint bench fuzz soak check-install
+.PHONY: demo test test-lowest test-torch test-slurm quick lint bench fuzz soak check-install
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/train_digits.py $(ARGS)
 
 test: lint
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+
+# The tests again, in an environment of their own, with every dependency at its lower bound.
+test-lowest: $(VENV)/.lowest
+	$(VENV)/lowest/bin/pytest --numprocesses=2 --dist=worksteal $(ARGS)
 
 test-torch: $(VENV)/.torch
 	$(BIN)/pytest tests/with_torch/suite.py $(ARGS)
@@ -54,6 +58,14 @@ $(VENV)/.demo: pyproject.toml | $(BIN)/uv
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable '.[$(EXTRAS)]' --group dev
+	@touch $@
+
+$(VENV)/.lowest: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --no-deps --resolution=lowest-direct \
+		--all-extras --group lowest pyproject.toml > $(VENV)/lowest/bounds.txt
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)/lowest/bin/python \
+		--constraints $(VENV)/lowest/bounds.txt --editable '.[$(EXTRAS)]' --group dev
 	@touch $@
 
 # Unlike uv, pip follows the machine's own settings, which may offer a small build of torch for CPUs.
