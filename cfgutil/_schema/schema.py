@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.copying import state_of
 from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import means_no_default
 from cfgutil._schema.given import ABSENT, DEFAULT, Kept
@@ -22,7 +23,8 @@ class Field:
         self.node = node
         self.declared = declared
         self.gaps = gaps  # Why some parts of the annotation count as `Any`, and what to do.
-        self.choices = declared.metadata.get("choices")
+        choices = declared.metadata.get("choices")
+        self.choices = choices if isinstance(choices, Collection) and not isinstance(choices, str) else None
         self.exact = frozenset() if gaps or self.choices is not None else node.exact
         self.verbatim = frozenset() if node.secret else node.verbatim
         self.is_marked_required = means_no_default(declared.default)
@@ -38,6 +40,9 @@ class Field:
 
         self.has_default = self.value is not ABSENT or self.factory is not None
 
+        self.prefers_default = self.has_default and (node.prefers_default or _holds_callable(self.value))
+        """Whether the default, as it is written, gives the default itself. Reading it would lose something."""
+
     def has_odd_default(self) -> bool:
         """Whether the default is a class, or one item in a tuple, where the type takes no such thing."""
         value = self.value
@@ -48,6 +53,10 @@ class Field:
     def default(self) -> object:
         """The declared value or the factory's, which may be shared. ABSENT if there is neither."""
         return self.value if self.factory is None else self.factory()
+
+    def made_default(self) -> object:
+        """As `default`, but a section that is made of its own defaults is constructed too."""
+        return self.default_schema.cls() if self.default_schema else self.default()
 
     def default_if_any(self) -> object:
         """As `default`, where the value is only to be looked at. A factory that raises gives none."""
@@ -72,6 +81,11 @@ class Field:
             return None
         value = self.default_if_any()
         return ABSENT if means_no_default(value) else value
+
+
+def _holds_callable(value: object) -> bool:
+    """Under `Any`, the name of a function or class in a tuple would be read as text."""
+    return isinstance(value, tuple) and any(callable(item) or _holds_callable(item) for item in value)
 
 
 class Schema:
@@ -156,6 +170,14 @@ class Schema:
 
     def values(self, instance: object) -> Values:
         return self.kind.values(instance, self.stored)
+
+    def arguments(self, instance: object) -> Values:
+        """The values, and each InitVar that the class has stored under its own name."""
+        values = self.kind.values(instance, self.stored)
+        if len(self.stored) == len(self.fields):
+            return values
+        state = state_of(instance)
+        return {name: state[name] for name in self.fields if name in state} | values
 
     def stand_in(self, arguments: Values) -> object:
         """An instance with these values, and defaults for the rest. No `__post_init__` or validator runs."""

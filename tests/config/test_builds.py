@@ -613,3 +613,13 @@ def test_type_checkers_know_the_bodys_fields_and_allow_the_others(checker, tmp_p
     done = run_python(tmp_path, "-m", *checker, "user.py", env=variables, check=False)
     [error] = [line for line in done.stdout.splitlines() if "error:" in line]
     assert '"upper"' in error
+
+
+def test_a_default_that_holds_a_class_under_any_loads_back(tmp_path):
+    from flax import nnx
+
+    class Scan(Builds, target=nnx.scan):
+        pass
+
+    cfgutil.save(Scan(length=3), tmp_path / "c.yaml")
+    assert cfgutil.load(Scan, tmp_path / "c.yaml") == Scan(length=3)

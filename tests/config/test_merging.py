@@ -4,7 +4,7 @@ import collections
 import copy
 import dataclasses
 import functools
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import InitVar, dataclass, field, make_dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ml_collections.config_dict import placeholder, required_placeholder
 from omegaconf import OmegaConf
 
 import cfgutil
-from tests.config.shapes import Color, Opt, Sgd, Train, flags, holding, problems_of
+from tests.config.shapes import Color, Opt, Sgd, Train, flags, holding, problems_of, warned
 
 
 @pytest.mark.parametrize(
@@ -181,9 +181,45 @@ def test_derived_fields_follow_a_change_from_every_entry_point():
     cfgutil.update_dataclass(updated, {"w": 8})
     for cfg in (flags(Wide, "w=8"), cfgutil.override(Wide(), {"w": 8}), updated):
         assert (cfg.ff, cfg.half) == (32, 4)
-    assert cfgutil.load(Wide, dataclasses.asdict(Wide()) | {"w": 8}).ff == 32
     assert problems_of(flags, Wide, "ff=1") == {"ff": "is computed by Wide, so it cannot be set"}
     assert problems_of(cfgutil.override, holding(Wide)(Wide()), {"x.w": 3}) == {"x": "w must be even"}
+
+
+@pytest.mark.parametrize("given", ["ff: 32", "ff: 3.2e1", "ff: ${calc:4 * ${w}}", "ff: ???", "ff: null"])
+def test_a_computed_field_may_be_given_the_value_that_it_gets(given, write):
+    assert cfgutil.load(Wide, write(f"w: 8\n{given}")).ff == 32
+
+
+def test_another_value_for_a_computed_field_is_ignored_with_a_warning(write):
+    cfg, message = warned(cfgutil.load, holding(Wide), write("x:\n  w: 8\n  ff: 100"))
+    assert cfg.x.ff == 32
+    assert message == "x.ff: is ignored, since Wide computes another value; remove it (c.yaml:3)"
+    assert warned(cfgutil.override, Wide(), {"ff": 1})[0] == Wide()
+
+
+def test_what_asdict_writes_loads_quietly():
+    @dataclass
+    class Derived:
+        lr: float = 1.0
+        opt: Opt = field(init=False)
+        shape: tuple[int, ...] = field(init=False, default=(1, 2))
+
+        def __post_init__(self):
+            self.opt = Opt(self.lr)
+
+    assert cfgutil.load(Derived, dataclasses.asdict(Derived(2.0))) == Derived(2.0)
+
+
+@pytest.mark.parametrize("default", [{}, {"seed": 1}], ids=["required", "with a default"])
+def test_an_init_var_that_the_class_stores_is_kept_and_can_be_referred_to(default, write):
+    body = {"__annotations__": {"seed": InitVar[int], "w": int}, "w": 2, **default}
+    body["__post_init__"] = lambda self, seed: setattr(self, "seed", seed)
+    inner = dataclass(type("Inner", (), body))
+    outer = make_dataclass("Outer", [("b", inner, field(default_factory=lambda: inner(5))), ("x", int, 0)])
+    for text in ("x: ${b.seed}", "x: ${b.seed}\nb.w: 7"):
+        cfg = cfgutil.load(outer, write(text))
+        assert (cfg.x, cfg.b.seed) == (5, 5)
+    assert cfgutil.override(inner(9), {"w": 3}).seed == 9
 
 
 def test_a_nested_config_is_read_the_second_time_as_the_first():

@@ -102,17 +102,15 @@ def _is_concrete(cls: Any) -> bool:
 
 
 def _made(field: Field) -> Any:
-    default = field.default_schema.cls() if field.default_schema else field.default()
+    default = field.made_default()
     return None if default is ABSENT else default
 
 
 def _section(schema: Schema, instance: object, default: Default | None) -> ConfigDict:
-    config, values = ConfigDict(), schema.values(instance)
+    config, values = ConfigDict(), schema.arguments(instance)
     for name, held_as_is, convert in _steps_for(schema):
         value = values.get(name, ABSENT)
         if type(value) is not held_as_is:
-            if value is ABSENT:  # A class may keep an `InitVar` under its own name.
-                value = getattr(instance, "__dict__", {}).get(name, ABSENT)
             value = convert(value, default)
             if value is ABSENT:
                 continue

@@ -40,7 +40,7 @@ class Draft:
     """The keys that are no fields, each with the rest of its path."""
 
     extra: Mapping[object, Given] = {}
-    """Their values."""
+    """Their values, and those given for fields that the class computes."""
 
     def __init__(self, schema: Schema, chosen_by: Origin) -> None:
         self.schema = schema
@@ -190,7 +190,7 @@ class Place:
             entries = {name: value.entry(name) for name in schema.fields}
             entries.update(value.extra)
         else:
-            values = value if isinstance(value, dict) else schema.values(value)
+            values = value if isinstance(value, dict) else schema.arguments(value)
             entries = {name: given.part(item) for name, item in values.items()}
         parts: dict[object, Place] = {}
         for name, entry in entries.items():
@@ -204,7 +204,7 @@ class Place:
         draft = self.given.value
         if field.name not in self.parts and (isinstance(draft, Draft) or field.declared.role == "argument"):
             try:
-                default = field.default_schema.cls() if field.default_schema else field.default()
+                default = field.made_default()
             except Exception:  # The class will meet the same error, and that is reported.
                 return None
             if default is not ABSENT:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cfgutil._config.export.views import View
@@ -107,7 +107,7 @@ def _limits(option: Option) -> Iterator[str]:
     choices = option.field.choices
     if isinstance(choices, range) and choices.step == 1:
         yield f"{choices.start} to {choices.stop - 1}"
-    elif isinstance(choices, Iterable) and not isinstance(choices, (str, Iterator)):
+    elif choices is not None:
         names = (choice.name if isinstance(choice, enum.Enum) else str(choice) for choice in choices)
         yield f"one of {', '.join(names)}"
 

@@ -10,7 +10,7 @@ import functools
 from typing import Any
 
 from cfgutil._config.engine.build.containers import dict_reader, list_reader, read_edited
-from cfgutil._config.engine.build.sections import review_field, section_reader
+from cfgutil._config.engine.build.sections import section_reader
 from cfgutil._config.engine.build.trouble import (
     FAILURES,
     Goal,
@@ -52,7 +52,9 @@ def build_part(place: Place, given: Given, strict: bool) -> tuple[object, list[N
     """The value that `given` has at one place of a config, and the fatal notes on it."""
     readers = _readers(strict, "part")
     trouble = read_or_note(place.node, given, readers)
-    if place.field:
+    if place.field and trouble.notes:
+        from cfgutil._config.engine.build.fields import review_field
+
         trouble = review_field(place.field, given, trouble, readers)
     for note in trouble.under(*place.keys):
         note.is_placed = True

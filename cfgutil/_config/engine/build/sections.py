@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import enum
 import functools
 import re
 from collections.abc import Callable, Iterator
@@ -21,9 +20,8 @@ from cfgutil._config.engine.build.trouble import (
 )
 from cfgutil._config.engine.report import Note
 from cfgutil._config.engine.tree import Draft
-from cfgutil._schema.classes import is_config_object
-from cfgutil._schema.classes.kind import Values
-from cfgutil._schema.compile import ANY, root_of
+from cfgutil._schema.classes.kind import Unbuilt, Values
+from cfgutil._schema.compile import ANY
 from cfgutil._schema.copying import copy_of, copy_values
 from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.errors import ConfigError
@@ -31,7 +29,7 @@ from cfgutil._schema.given import ABSENT, BareKey, BareList, Given, Keys, Origin
 from cfgutil._schema.nodes.containers import is_list_like
 from cfgutil._schema.nodes.node import Mismatch
 from cfgutil._schema.nodes.sections import Section
-from cfgutil._schema.schema import Field, Schema
+from cfgutil._schema.schema import Schema
 from cfgutil._schema.syntax import paths, scalars
 from cfgutil._support.caching import cached
 from cfgutil._support.text import describe_error, did_you_mean
@@ -150,6 +148,8 @@ class _Builder:
 
     def review(self, given: Values, arguments: Values, failures: _Failures) -> list[Note]:
         """The notes on the fields that failed, in the class's order. What was kept of each is an argument."""
+        from cfgutil._config.engine.build.fields import review_field
+
         notes = []
         for name, field in self._schema.fields.items():
             if name in failures:
@@ -176,6 +176,8 @@ class _Builder:
             raise Trouble(notes + self.explain(error, arguments)) from None
         if doubts and not (self._schema.kind.checks_types or self._is_stand_in):
             notes += self._unmended(doubts, instance)
+        if draft and draft.extra and not self._is_stand_in:
+            notes += self._about_computed(draft, instance)
         if notes:
             raise Trouble(notes, instance)
         return instance
@@ -197,6 +199,22 @@ class _Builder:
                 note.level = "mismatch"
                 yield note
 
+    def _about_computed(self, draft: Draft, instance: object) -> Iterator[Note]:
+        """Other tools write computed fields too, so only a value that differs is worth a warning."""
+        from cfgutil._config.engine.build.fields import is_way_to_write
+
+        names = [name for name in draft.extra if name in self._schema.computed]
+        if names and isinstance(instance, Unbuilt):
+            try:
+                instance = self._construct(instance.arguments)
+            except Exception:  # The parent will meet the same error, and that is reported.
+                return
+        for name in names:
+            given, value = draft.extra[name], getattr(instance, str(name), ABSENT)
+            if given.value is not None and not is_way_to_write(given, value, self._readers):
+                message = f"is ignored, since {self._schema.cls.__name__} computes another value; remove it"
+                yield local_note(message, "warning", (name,))
+
     def explain(self, error: Exception, arguments: Values) -> list[Note]:
         """What the class's own code raised, without the secrets that it may have quoted."""
         from cfgutil._schema.secrets import scrubbed
@@ -214,12 +232,10 @@ class _Builder:
     def _reader(self, name: str, is_given: bool) -> Reader:
         field = self._schema.fields[name]
         read = self._readers.of(field.node) if is_given else self._readers.of_plain(field.node)
-        if field.has_default and field.node.prefers_default:
-            read = functools.partial(_read_or_default, field, read, self._readers)
-        if field.gaps or field.choices is not None:
-            from cfgutil._config.engine.build.cautions import read_with_caution
+        if field.prefers_default or field.gaps or field.choices is not None:
+            from cfgutil._config.engine.build.fields import read_with_care
 
-            read = functools.partial(read_with_caution, field, read)
+            return functools.partial(read_with_care, field, read, self._readers)
         return read
 
     def _about_keys(self, draft: Draft, arguments: Values) -> Iterator[Note]:
@@ -239,6 +255,8 @@ class _Builder:
 
     def _read_extra(self, draft: Draft, arguments: dict[Any, Any]) -> Iterator[Note]:
         for key, given in draft.extra.items():
+            if key in self._schema.computed:
+                continue
             extra = read_or_note(ANY, given, self._readers)
             arguments[scalars.infer(str(key)) if isinstance(key, BareKey) else key] = extra.value
             yield from extra.under(key)
@@ -267,53 +285,16 @@ def _is_none(given: object) -> bool:
     return (given.value if isinstance(given, Given) else given) is None
 
 
-def _read_or_default(field: Field, read: Reader, readers: Readers, value: object) -> object:
-    default = _default_if_given(field, value, readers)
-    return read(value) if default is ABSENT else default
-
-
 def _call_from_dict(from_dict: Callable[[Values], object], values: Values) -> object:
+    from cfgutil._config.engine.build.fields import as_json
+
     try:
         return from_dict(copy_of(values))
     except Exception:
         # One that was written for JSON builds its own sections, and looks its own Enums up.
         with contextlib.suppress(Exception):
-            return from_dict(_as_json(values))
+            return from_dict(as_json(values))
         raise
-
-
-def review_field(field: Field, given: object, trouble: Trouble, readers: Readers) -> Trouble:
-    """A second look at a field that was not read cleanly."""
-    if not only_warn(trouble.notes):
-        default = _default_if_given(field, given, readers)
-        if default is not ABSENT:  # A field's own default passes, however loose the annotation.
-            return Trouble([], default)
-        if field.declared.converts and all(note.level in ("mismatch", "warning") for note in trouble.notes):
-            trouble = Trouble(
-                [note for note in trouble.notes if note.level == "mismatch"], readers.plain(given)
-            )
-            for note in trouble.notes:
-                note.level = "doubt"
-    if field.node.secret:
-        for note in trouble.notes:
-            note.mask()
-    return trouble
-
-
-def _default_if_given(field: Field, given: object, readers: Readers) -> object:
-    """A copy of the field's default if `given` is that, or is how it would be written. Otherwise ABSENT."""
-    from cfgutil._schema.equality import same
-    from cfgutil._schema.syntax import inline
-
-    default = field.default_if_any()
-    if default is ABSENT:
-        return ABSENT
-    written = ANY.dump(default)
-    if isinstance(given, Text) and given.value in (str(written), inline.write(written)):
-        return copy_of(default)
-    data = read_or_note(ANY, given, readers)
-    is_default = only_warn(data.notes) and (same(data.value, default) or same(ANY.dump(data.value), written))
-    return copy_of(default) if is_default else ABSENT
 
 
 def _keys_in(path: str) -> Keys:
@@ -321,14 +302,3 @@ def _keys_in(path: str) -> Keys:
         return paths.split(path) if path else ()
     except ValueError:
         return (path,)
-
-
-def _as_json(value: Any) -> Any:
-    """`value` with each section as a dict and each Enum as its name."""
-    if is_config_object(value):
-        value = root_of(value).roots[0].values(value)
-    if isinstance(value, dict):
-        return {key: _as_json(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return list(map(_as_json, value))
-    return value.name if isinstance(value, enum.Enum) else value

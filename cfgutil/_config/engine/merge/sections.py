@@ -169,7 +169,7 @@ class _Fields:
             draft.given = value.copy()
         elif type(whole) is Kept or schema.kind.runs_code or schema.from_dict:
             draft.base = whole
-            draft.kept = schema.values(value)
+            draft.kept = schema.arguments(value)
         else:
             values = {name: item for name, item in schema.values(value).items() if not _is_marker(item)}
             # Where a field may be a section or a dict, the instance's dict must not change the default.
@@ -218,10 +218,11 @@ class _Fields:
 
     def _close_unknown(self, merge: Merge) -> None:
         draft, stacks = self.draft, self._unknown.items()
-        self._report.has_strays = True
-        draft.unknown = dict(
-            end for key, stack in stacks for given in stack for end in _path_ends((key,), given)
-        )
+        strays = [
+            (key, given) for key, stack in stacks if key not in draft.schema.computed for given in stack
+        ]
+        self._report.has_strays |= bool(strays)
+        draft.unknown = dict(end for key, given in strays for end in _path_ends((key,), given))
         draft.extra = {key: merge(ANY, stack, (*self._keys, key), None) for key, stack in stacks}
 
     def _add_defaults(self, merge: Merge) -> None:
@@ -301,12 +302,12 @@ class _Fields:
 
     def _add_unknown(self, key: object, given: Given) -> None:
         schema = self.draft.schema
-        if key not in schema.computed:
-            below = [Kept(self.draft.kept[key], DEFAULT)] if key in self.draft.kept else []
-            self._unknown.setdefault(key, [*below]).append(given)
-        elif given.origin.kind == "flag":
+        if key in schema.computed and given.origin.kind == "flag":
             message = f"is computed by {schema.cls.__name__}, so it cannot be set"
             self._report.fail((*self._keys, key), message, given.origin)
+        else:
+            below = [Kept(self.draft.kept[key], DEFAULT)] if key in self.draft.kept else []
+            self._unknown.setdefault(key, [*below]).append(given)
 
     def _entries_of(self, mapping: object) -> Mapping[Any, Any]:
         entries = entries_of(mapping)
