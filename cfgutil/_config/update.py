@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import types
 from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
@@ -48,7 +49,7 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
         raise ConfigError(root.name, [Problem(TAG, message)])
     for holder, name, value in list(_assignments(obj, updated)):
         if value is ABSENT:
-            vars(holder).pop(name, None)
+            object.__delattr__(holder, name)
         else:
             store(holder, name, value)
 
@@ -69,7 +70,8 @@ def dataclass_with_none(cls: type[T]) -> T:
 
 def _blank(schema: Schema, within: tuple[Schema, ...]) -> object:
     within = (*within, schema)
-    values: dict[str, object] = dict.fromkeys(schema.computed)
+    computed = [name for name in schema.computed if not isinstance(getattr(schema.cls, name, None), property)]
+    values: dict[str, object] = dict.fromkeys(computed)
     for name, field in schema.stored.items():
         inner = field.node.sole if type(field.node) is Section else None
         values[name] = _blank(inner, within) if inner and inner not in within else None
@@ -110,8 +112,15 @@ def _assignments(old: object, new: object) -> Iterator[tuple[object, str, object
             yield old, name, value
     for name in before.keys() - after.keys():
         # The class has the value: the default of a computed field, or the way to compute a property again.
-        if name in fields or isinstance(getattr(type(old), name, None), functools.cached_property):
+        if name in fields or _is_cached_property(type(old), name):
             yield old, name, ABSENT
+
+
+def _is_cached_property(cls: type, name: str) -> bool:
+    """attrs turns a `cached_property` into a slot, which `__getattr__` fills."""
+    member = getattr(cls, name, None)
+    is_cached_in_slot = isinstance(member, types.MemberDescriptorType) and hasattr(cls, "__getattr__")
+    return is_cached_in_slot or isinstance(member, functools.cached_property)
 
 
 def _is_copy(value: object, current: object) -> bool:

@@ -20,7 +20,7 @@ from cfgutil._schema.errors import NotAConfig
 from cfgutil._schema.foreign import is_dtype
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.markers import Unresolved
-from cfgutil._schema.nodes.anything import Anything, ByExample, Like
+from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Parsed
 from cfgutil._schema.nodes.containers import DictOf, ListOf
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
@@ -180,6 +180,7 @@ class _Compiler:
         kind: Kind | None = None,
     ) -> None:
         self._owner = owner
+        self._scope = owner  # Whose names a string in the annotation sees.
         self._variables = variables or {}
         self._default = default
         self._factory = factory
@@ -216,7 +217,7 @@ class _Compiler:
         if isinstance(annotation, (str, typing.ForwardRef)):
             from cfgutil._schema.scopes import Scope, text_of
 
-            return self._of_alias(text_of(annotation), Scope(self._owner, annotation).evaluate())
+            return self._of_alias(text_of(annotation), Scope(self._scope, annotation).evaluate())
         for attribute in ("type", "__supertype__", "__value__"):  # InitVar, NewType and `type X = ...`.
             if hasattr(type(annotation), attribute) or attribute in getattr(annotation, "__dict__", ()):
                 return self._of_alias(annotation, _attribute(annotation, attribute))
@@ -239,9 +240,12 @@ class _Compiler:
         """An alias that refers to itself is `Any` from there on."""
         if alias in self._open_aliases:
             return ANY
+        outer = self._scope
+        self._scope = alias if type(alias).__name__ == "TypeAliasType" else outer
         self._open_aliases.append(alias)
         node = self.node(annotation)
         self._open_aliases.pop()
+        self._scope = outer
         return node
 
     def _of_generic(self, annotation: object, origin: Any, arguments: tuple[Any, ...]) -> Node:
@@ -291,9 +295,9 @@ class _Compiler:
         node = self._of_container(cls, _arguments_of(cls, arguments))
         if node:
             return node
-        parser = self._kind and self._kind.parser_of(cls)
+        parser = self._kind and self._kind.parser_of(types.GenericAlias(cls, arguments) if arguments else cls)
         if parser:
-            return Registered(cls, *parser)
+            return Parsed(cls, *parser)
         section = _section([_schema_for(cls)])
         is_signature = is_protocol(cls) and issubclass(cls, abc.Callable)  # type: ignore[arg-type]
         return _union([section, self._named(abc.Callable, ())]) if is_signature else section
@@ -325,9 +329,7 @@ class _Compiler:
 
             return Moment(cls) if hasattr(cls, "isoformat") else Duration()
         if hasattr(cls, "get_secret_value") and cls.__name__ == "SecretStr":
-            secret = Registered(cls, lambda text: cls(_LEAVES[str].convert(text)), str)
-            secret.secret = True
-            return secret
+            return Parsed(cls, lambda text: cls(_LEAVES[str].convert(text)), str)
         if cls.__module__.partition(".")[0] in ("numpy", "jax", "jaxlib", "torch"):
             from cfgutil._schema.nodes.jax_types import node_of_class
 

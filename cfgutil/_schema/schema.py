@@ -41,7 +41,7 @@ class Field:
         self.has_default = self.value is not ABSENT or self.factory is not None
 
         self.prefers_default = self.has_default and (node.prefers_default or _holds_callable(self.value))
-        """Whether the default, as it is written, gives the default itself. Reading it would lose something."""
+        """Whether the written default gives the default itself, since reading it would lose something."""
 
     def has_odd_default(self) -> bool:
         """Whether the default is a class, or one item in a tuple, where the type takes no such thing."""

@@ -2,16 +2,19 @@
 
 import collections
 import dataclasses
+import datetime
 import decimal
+import functools
 from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import attrs
 import pydantic
 import pytest
 from pydantic import BaseModel, Field
+from pydantic_settings import BaseSettings
 
 import cfgutil
-from tests.config.shapes import Color, Opt, assert_same, flags, holding, problems_of
+from tests.config.shapes import Color, Opt, assert_same, flags, holding, problems_of, warned
 from tests.scripts import run_script
 
 T = TypeVar("T")
@@ -218,6 +221,7 @@ def test_types_that_only_pydantic_knows_are_read_and_saved(define, tmp_path):
 
     cfg = cfgutil.load(C, {"price": "1.10", "url": "http://localhost/a", "sizes": [1]})
     assert cfg == C(price="1.10", url="http://localhost/a", sizes=[1])
+    assert cfgutil.parse_args(C, cfgutil.to_args(cfg)) == cfg
     assert reloaded(cfg, tmp_path) == cfg
 
 
@@ -287,6 +291,157 @@ def test_what_is_updated_in_a_model_counts_as_set():
     cfgutil.update_dataclass(cfg, {"lr": 1})
     assert cfg.model_fields_set == {"lr"}
     assert cfgutil.override(cfg, {"seed": 1}) == C(lr=1, seed=1)
+
+
+def test_a_field_with_an_index_in_its_alias_is_given_by_its_name(define, tmp_path):
+    @define
+    class C:
+        b2: float = Field(0.99, validation_alias=pydantic.AliasPath("betas", 1))
+
+    assert reloaded(flags(C, "b2=0.5"), tmp_path).b2 == 0.5
+
+
+def test_a_computed_field_may_be_given_as_pydantic_dumps_it(define):
+    @define
+    class C:
+        width: int = 2
+
+        @pydantic.computed_field
+        @property
+        def hidden(self) -> int:
+            return 4 * self.width
+
+    class Outer(BaseModel):
+        c: C = C()
+
+    cfg = Outer(c=C(width=3))
+    assert cfgutil.load(Outer, cfg.model_dump()) == cfg
+    assert cfgutil.to_dict(cfg) == {"c": {"width": 3}}
+    assert warned(cfgutil.load, Outer, {"c.hidden": 1})[1].startswith("c.hidden: is ignored")
+    assert cfgutil.dataclass_with_none(C).width is None
+
+
+@pytest.mark.parametrize("kind", [pydantic.SecretBytes, pydantic.Secret[int]])
+def test_each_of_pydantics_secrets_is_a_secret(define, kind):
+    @define
+    class C:
+        key: kind | None = None
+
+    cfg = flags(C, "key=1234")
+    assert int(cfg.key.get_secret_value()) == 1234
+    assert cfgutil.to_dict(cfg) == {}
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+def test_a_deprecated_field_is_read_and_written_quietly(tmp_path):
+    class Inner(BaseModel):
+        old: int = Field(1, deprecated="use new")
+
+    class C(BaseModel):
+        inner: Inner = Inner()
+
+    cfg = cfgutil.parse_args(C(), ["--config.inner.old=2"])
+    assert cfgutil.to_args(reloaded(cfg, tmp_path)) == ["--config.inner.old=2"]
+    assert cfgutil.config_from_dataclass(C, defaults_to_none=True).to_dict() == {"inner": {"old": None}}
+
+
+def test_pydantic_reads_its_own_forms_of_a_duration_and_of_json(define, tmp_path):
+    @define
+    class C:
+        limit: datetime.timedelta = datetime.timedelta(0)
+        notes: pydantic.JsonValue = None
+
+    for limit in ("PT1H", 3600, "1h"):
+        cfg = cfgutil.load(C, {"limit": limit, "notes": {"a": [1]}})
+        assert reloaded(cfg, tmp_path) == C(limit=datetime.timedelta(hours=1), notes={"a": [1]})
+    assert list(problems_of(flags, C, "limit=soon")) == ["limit"]
+
+
+def test_a_float_is_a_multiple_as_pydantic_sees_it():
+    class C(BaseModel):
+        rate: float = Field(0.5, multiple_of=0.1)
+
+    assert [flags(C, f"rate={rate}").rate for rate in (0.3, -0.7, 0)] == [0.3, -0.7, 0]
+    assert problems_of(flags, C, "rate=0.35") == {"rate": "expected a multiple of 0.1, got 0.35"}
+
+
+def test_a_change_keeps_the_rest_of_a_default_that_is_a_dict():
+    class Inner(BaseModel):
+        a: int = 1
+        b: int = 2
+
+    class C(BaseModel):
+        inner: Inner = Field({"a": 5}, validate_default=True)
+
+    assert flags(C, "inner.b=3").inner == Inner(a=5, b=3)
+
+
+def test_settings_take_from_the_environment_what_no_source_gives(monkeypatch):
+    class C(BaseSettings, env_prefix="CFGUTIL_TEST_"):
+        shards: int
+
+    assert problems_of(flags, C) == {"shards": "Field required"}
+    monkeypatch.setenv("CFGUTIL_TEST_SHARDS", "5")
+    assert (flags(C).shards, flags(C, "shards=6").shards) == (5, 6)
+
+
+class FilledByValidator(BaseModel):
+    width: int = 2
+    hidden: int | None = None
+
+    @pydantic.model_validator(mode="after")
+    def fill(self):
+        self.hidden = self.hidden or 4 * self.width
+        return self
+
+
+@attrs.define
+class FilledByFactory:
+    width: int = 2
+    hidden: int = attrs.Factory(lambda self: 4 * self.width, takes_self=True)
+
+
+@pytest.mark.parametrize("cls", [FilledByValidator, FilledByFactory])
+def test_a_change_that_leaves_a_derived_value_behind_warns(cls):
+    cfg, message = warned(cfgutil.override, cls(), {"width": 5})
+    assert cfg.hidden == 8
+    assert message.startswith(f"hidden: keeps the value that {cls.__name__} computed before")
+    assert cfgutil.override(cls(hidden=3), {"width": 5}).hidden == 3
+
+
+def test_a_changed_attrs_object_is_initialised_as_a_new_one():
+    @attrs.define(slots=False)
+    class C:
+        a: int = attrs.field(default=1, converter=int)
+        b: int = 1
+
+        def __attrs_pre_init__(self):
+            self.is_ready = True
+
+    assert cfgutil.override(C(), {"a": 2}).is_ready
+
+
+def test_an_update_forgets_a_cached_property_that_attrs_keeps_in_a_slot():
+    @attrs.define
+    class C:
+        width: int = 1
+
+        @functools.cached_property
+        def hidden(self):
+            return 2 * self.width
+
+    cfg = C()
+    assert cfg.hidden == 2
+    cfgutil.update_dataclass(cfg, {"width": 4})
+    assert cfg.hidden == 8
+
+
+def test_an_attrs_class_may_inherit_from_a_dataclass():
+    @attrs.define
+    class C(dataclasses.make_dataclass("Base", [])):
+        a: int = 1
+
+    assert flags(C, "a=2") == C(2)
 
 
 @pytest.mark.parametrize("define", [attrs.define, attrs.frozen, attrs.define(slots=False)])
@@ -427,3 +582,35 @@ def test_no_library_is_imported_before_the_user_has_imported_it(tmp_path):
         print(sorted({"pydantic", "attr", "attrs", "numpy", "jax"} & set(sys.modules)))
     """
     assert run_script(tmp_path, source).stdout == "[]\n"
+
+
+class LogTuple(NamedTuple):
+    level: int = 0
+    every: Annotated[int, cfgutil.Incidental] = 10
+
+
+class LogDict(TypedDict):
+    level: int
+    every: Annotated[int, cfgutil.Incidental]
+
+
+@pytest.mark.parametrize("kind", [LogTuple, LogDict])
+def test_an_incidental_field_of_a_record_is_saved_and_tells_no_runs_apart(kind, tmp_path):
+    cls = holding(kind)
+    cfg, alike, other = (cls(kind(level=level, every=every)) for level, every in [(0, 1), (0, 2), (1, 1)])
+    assert cfgutil.fingerprint(cfg) == cfgutil.fingerprint(alike) != cfgutil.fingerprint(other)
+    assert reloaded(alike, tmp_path) == alike
+    cfgutil.Run(tmp_path / "run", config=cfg).close()
+    cfgutil.Run(tmp_path / "run", config=alike).close()
+    with pytest.raises(ValueError, match="another config"):
+        cfgutil.Run(tmp_path / "run", config=other)
+
+
+def test_a_secret_in_a_list_of_typed_dicts_is_left_out():
+    class Host(TypedDict):
+        token: Annotated[str, cfgutil.Secret]
+
+    class Hosts(TypedDict):
+        hosts: list[Host]
+
+    assert cfgutil.to_dict(holding(Hosts)({"hosts": [{"token": "abc"}]})) == {"x": {"hosts": [{}]}}

@@ -234,8 +234,9 @@ def _keeping_dicts(config: ConfigDict) -> ConfigDict:
 
 def _placeholders(schema: Schema, instance: object, within: tuple[Schema, ...]) -> ConfigDict:
     config, within = ConfigDict(), (*within, schema)
+    values = schema.values(instance)
     for name, field in schema.fields.items():
-        section, value = field.node.as_section, getattr(instance, name, None)
+        section, value = field.node.as_section, values.get(name)
         if section and is_config_object(value):
             nested = _placeholders(section.schema_of(type(value)), value, within)
         elif type(section) is Section and section.sole and section.sole not in within:

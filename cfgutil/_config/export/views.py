@@ -12,7 +12,7 @@ from cfgutil._schema.equality import same
 from cfgutil._schema.errors import ConfigError, NotAConfig, Problem
 from cfgutil._schema.foreign import as_source, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Keys
-from cfgutil._schema.nodes.node import PLAIN, ArrayData, Hidden, Unnamed
+from cfgutil._schema.nodes.node import PLAIN, ArrayData, Hidden, PartlyIncidental, Unnamed
 from cfgutil._schema.nodes.sections import Fields
 from cfgutil._schema.schema import Default
 from cfgutil._schema.syntax import paths
@@ -54,6 +54,8 @@ class View:
     def plain(self, data: Any, keys: Keys = (), default: Default | None = None) -> Any:
         if type(data) is Fields:
             return self.section(data, keys, default)
+        if not self.has_incidental and isinstance(data, PartlyIncidental):
+            data = data.essential
         if isinstance(data, dict):
             return self.entries(data, keys)
         return self.items(data, keys) if isinstance(data, list) else self.single(data, keys)

@@ -14,8 +14,12 @@ def kind_of(cls: type) -> Kind | None:
         from cfgutil._schema.classes.pydantic import pydantic_kind
 
         return pydantic_kind(cls)
-    if hasattr(cls, "__dataclass_fields__"):
-        return Dataclass(cls)
+    # Either kind may inherit from the other, so the nearest class that is decorated decides.
+    for base in cls.__mro__:
+        if "__dataclass_fields__" in vars(base):
+            return Dataclass(cls)
+        if "__attrs_attrs__" in vars(base):
+            break
     if hasattr(cls, "__attrs_attrs__"):
         from cfgutil._schema.classes.attrs import Attrs
 

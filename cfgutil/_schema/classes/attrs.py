@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.given import Keys
 from cfgutil._support.text import describe_error
 
@@ -21,7 +22,8 @@ class Attrs(Kind):
         super().__init__(cls)
         self._attributes = attrs.fields_dict(cls)
         self._converts = any(attribute.converter for attribute in self._attributes.values())
-        self.runs_code = self._converts or hasattr(cls, "__attrs_post_init__")
+        derives = any(getattr(each.default, "takes_self", False) for each in self._attributes.values())
+        self.runs_code = self._converts or derives or hasattr(cls, "__attrs_post_init__")
 
     def fields(self) -> Iterator[Declared]:
         for name, attribute in self._attributes.items():
@@ -41,8 +43,10 @@ class Attrs(Kind):
             yield declared
 
     def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
-        aliases = {name: self._attributes[name].alias or name for name in names}
-        return lambda arguments: self.cls(**{aliases[name]: value for name, value in arguments.items()})
+        return lambda arguments: self.cls(**self._by_alias(arguments))
+
+    def _by_alias(self, arguments: Values) -> Values:
+        return {self._attributes[name].alias or name: value for name, value in arguments.items()}
 
     def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
         """`__init__` would convert the unchanged values a second time, so its steps are taken here."""
@@ -51,6 +55,9 @@ class Attrs(Kind):
         instance = object.__new__(self.cls)
         if getattr(base, "_attrs_cached_hash", False) is not False:
             object.__setattr__(instance, "_attrs_cached_hash", None)
+        if hasattr(instance, "__attrs_pre_init__"):
+            takes_arguments = signature_of(instance.__attrs_pre_init__).parameters
+            instance.__attrs_pre_init__(**self._by_alias(arguments) if takes_arguments else {})
         for name, attribute in self._attributes.items():
             value = arguments[name] if name in arguments else _default_of(attribute, instance)
             if value is attrs.NOTHING:

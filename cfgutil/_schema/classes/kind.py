@@ -108,6 +108,6 @@ class Kind:
     def unbuilt(self, arguments: Values) -> Unbuilt:
         raise NotImplementedError
 
-    def parser_of(self, cls: type) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+    def parser_of(self, annotation: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
         """The library's own `parse` and `dump` for a type that cfgutil does not know."""
         return None

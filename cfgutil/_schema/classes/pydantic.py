@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import enum
 import functools
 import typing
@@ -52,6 +53,7 @@ class _Pydantic(Kind):
             self.unknown_keys = "keep"
 
     def fields(self) -> Iterator[Declared]:
+        reads_environment = hasattr(self.cls, "settings_customise_sources")  # It is a `BaseSettings`.
         for name, info in self.cls.__pydantic_fields__.items():
             annotation: Any = info.annotation
             if info.metadata:
@@ -60,12 +62,16 @@ class _Pydantic(Kind):
             declared = Declared(name, annotation, owner)
             declared.metadata = {"help": info.description}
             declared.aliases = tuple(path[0] for path in _alias_paths(info) if len(path) == 1)
-            declared.converts = self._has_early_validator(name) or _mentions_early_validator(annotation)
-            declared.may_be_left_out = not info.is_required()
+            declared.converts = self._has_early_validator(name) or _takes_other_forms(annotation)
+            declared.may_be_left_out = reads_environment or not info.is_required()
             if info.default_factory is None:
                 declared.default = declared.default if info.is_required() else info.default
             elif not info.default_factory_takes_validated_data:
                 declared.factory = typing.cast("Callable[[], object]", info.default_factory)
+            yield declared
+        for name in self.cls.__pydantic_decorators__.computed_fields:
+            declared = Declared(name, Any, self.cls)
+            declared.role = "computed"
             yield declared
 
     def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
@@ -87,14 +93,15 @@ class _Pydantic(Kind):
     def unbuilt(self, arguments: Values) -> Unbuilt:
         return _Input(self, arguments)
 
-    def parser_of(self, cls: type) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
+    def parser_of(self, annotation: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
         try:
-            adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(cls)
+            adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(annotation)
         except pydantic.PydanticUserError:  # It is an arbitrary type, whose instances pass through.
             return None
         return functools.partial(_parse, adapter), functools.partial(adapter.dump_python, mode="json")
 
-    def input_path(self, name: str) -> list[str]:
+    def input_path(self, name: str) -> list[Any]:
+        """An `AliasPath` may have an index. pydantic finds that among the keys of a dict too."""
         info = self.cls.__pydantic_fields__.get(name)
         if info is None or self._settings.get("validate_by_alias") is False:
             return [name]
@@ -139,8 +146,8 @@ class Model(_Pydantic):
     def assemble(self, values: Values) -> object:
         own = {name: value for name, value in values.items() if name in self.cls.__pydantic_fields__}
         extra = {name: value for name, value in values.items() if name not in own}
-        state = {"__pydantic_fields_set__": set(values), "__pydantic_extra__": extra or None}
-        return super().assemble(own | state | {"__pydantic_private__": None})
+        state = {"__dict__": own, "__pydantic_fields_set__": set(values), "__pydantic_extra__": extra or None}
+        return super().assemble(state | {"__pydantic_private__": None})
 
     def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
         """A default that nobody has set stays a default, unless it may have been changed in place."""
@@ -162,11 +169,12 @@ class PydanticDataclass(_Pydantic):
         pydantic.dataclasses.rebuild_dataclass(self.cls, raise_errors=False)
         own = {declared.name: declared for declared in super().fields()}
         for plain in self._dataclass.fields():
-            declared = own.get(plain.name, plain)
+            declared = own.pop(plain.name, plain)
             declared.role = "computed" if getattr(plain.default, "init", None) is False else plain.role
             declared.owner = plain.owner
             declared.metadata = {**declared.metadata, **plain.metadata}
             yield declared
+        yield from own.values()
 
     def is_frozen(self) -> bool:
         return self._dataclass.is_frozen()
@@ -176,17 +184,17 @@ def _fields_of(cls: type) -> Collection[str]:
     return getattr(cls, "__pydantic_fields__", ())
 
 
-def _alias_paths(info: FieldInfo) -> list[list[str]]:
+def _alias_paths(info: FieldInfo) -> list[list[Any]]:
     alias = info.validation_alias or info.alias
     choices = alias.choices if isinstance(alias, pydantic.AliasChoices) else [alias]
-    paths = [choice.path if isinstance(choice, pydantic.AliasPath) else [choice] for choice in choices]
-    return [list(map(str, path)) for path in paths if all(isinstance(key, str) for key in path)]
+    return [each.path if isinstance(each, pydantic.AliasPath) else [each] for each in choices if each]
 
 
-def _mentions_early_validator(annotation: object) -> bool:
-    if isinstance(annotation, _EARLY_VALIDATORS):
+def _takes_other_forms(annotation: object) -> bool:
+    """Whether pydantic may take what our type refuses. It writes a `timedelta` as `PT1H`."""
+    if isinstance(annotation, _EARLY_VALIDATORS) or annotation is datetime.timedelta:
         return True
-    return any(map(_mentions_early_validator, typing.get_args(annotation)))
+    return any(map(_takes_other_forms, typing.get_args(annotation)))
 
 
 def _parse(adapter: pydantic.TypeAdapter[Any], data: object) -> object:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -27,7 +28,7 @@ class TypedDict(Kind):
         required = []
         for name, written in annotations_of(self.cls).items():
             annotation = written if text_of(written) is None else Scope(self.cls, written).evaluate()
-            qualifier = getattr(getattr(annotation, "__origin__", None), "_name", None)
+            qualifier = getattr(typing.get_origin(annotation), "__name__", None)
             if qualifier == "Required" or (qualifier != "NotRequired" and name in self.cls.__required_keys__):
                 required.append(name)
         return required

@@ -86,7 +86,7 @@ class Anything(Node):
         """Dump `value` as `node` does, or by its own class where the annotation does not describe it."""
         if value is ABSENT or not node.can_dump(value):
             return self.dump(value)
-        return self.dump(node.dump(value)) if type(node) is Registered else node.dump(value)
+        return self.dump(node.dump(value)) if isinstance(node, Registered) else node.dump(value)
 
 
 class ByExample(Anything):
@@ -112,6 +112,18 @@ class Like(Node):
 
     def dump(self, value: object) -> Any:
         return self._anything.dump(value)
+
+
+class Parsed(Registered):
+    """A leaf that only pydantic knows how to read, such as a URL, a secret or a `RootModel`."""
+
+    def __init__(self, cls: type, parse: Callable[[Any], Any], dump: Callable[[Any], Any]) -> None:
+        super().__init__(cls, parse, dump)
+        self.secret = hasattr(cls, "get_secret_value")
+
+    def unfold(self, text: Text) -> Given | None:
+        is_root_model = hasattr(self._cls, "model_fields")
+        return unfold_if_well_formed(text) if is_root_model and not text.is_quoted else None
 
 
 def unfold_if_well_formed(text: Text) -> Given | None:

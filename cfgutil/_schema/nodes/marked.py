@@ -23,12 +23,18 @@ class Bound:
             return True
 
 
+def _is_multiple(value: Any, step: Any) -> bool:
+    """Floats are inexact: `0.3 % 0.1` is nearly 0.1."""
+    rest = abs(value % step)
+    return rest == 0 or (isinstance(rest, float) and min(rest, abs(step) - rest) < abs(step) * 1e-9)
+
+
 _LIMITS: dict[str, tuple[Callable[[Any, Any], object], str, tuple[str, ...]]] = {
     "gt": (operator.gt, "a value above {}", ("exclusiveMinimum",)),
     "ge": (operator.ge, "at least {}", ("minimum",)),
     "lt": (operator.lt, "a value below {}", ("exclusiveMaximum",)),
     "le": (operator.le, "at most {}", ("maximum",)),
-    "multiple_of": (lambda value, step: value % step == 0, "a multiple of {}", ("multipleOf",)),
+    "multiple_of": (_is_multiple, "a multiple of {}", ("multipleOf",)),
     "min_length": (lambda value, n: len(value) >= n, "a length of at least {}", ("minItems", "minLength")),
     "max_length": (lambda value, n: len(value) <= n, "a length of at most {}", ("maxItems", "maxLength")),
 }

@@ -57,6 +57,13 @@ class ArrayData(list[Any]):
     is_typed = True
 
 
+class PartlyIncidental:
+    """In a dump, the dict or list of a `TypedDict` or a named tuple that has `Incidental` fields."""
+
+    essential: Any
+    """The same without those. An item of a list becomes None."""
+
+
 class Node:
     """One annotation, compiled. A leaf type defines `convert`, `holds`, `dump` and `json_schema`."""
 

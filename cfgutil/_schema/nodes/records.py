@@ -8,12 +8,25 @@ from typing import TYPE_CHECKING, Any
 from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import Given, Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_list
-from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node
+from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node, PartlyIncidental
 from cfgutil._schema.nodes.sections import Section
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
     from cfgutil._schema.schema import Schema
+
+
+class _Items(PartlyIncidental, list[Any]):
+    def __init__(self, items: list[Any], schema: Schema) -> None:
+        super().__init__(items)
+        pairs = zip(schema.fields, items, strict=True)
+        self.essential = [None if name in schema.incidental else item for name, item in pairs]
+
+
+class _Entries(PartlyIncidental, dict[Any, Any]):
+    def __init__(self, entries: dict[Any, Any], schema: Schema) -> None:
+        super().__init__(entries)
+        self.essential = {name: item for name, item in entries.items() if name not in schema.incidental}
 
 
 class TupleSection(Section):
@@ -30,9 +43,11 @@ class TupleSection(Section):
         return self.holds(value) or self._by_position().can_dump(value)
 
     def dump(self, value: Any) -> Any:
-        positions = self._by_position()
-        # A list has no way to leave an item out, so a secret item hides the whole.
-        return Hidden(value) if positions.secret else positions.dump(value)
+        positions, schema = self._by_position(), self.roots[0]
+        if positions.secret:  # A list has no way to leave an item out, so a secret item hides the whole.
+            return Hidden(value)
+        items = positions.dump(value)
+        return _Items(items, schema) if schema.incidental else items
 
     def json_schema(self, definitions: Definitions) -> Json:
         schema = self.roots[0]
@@ -63,15 +78,21 @@ class DictSection(Section):
     def dump(self, value: object) -> Any:
         """Values are dumped by their own classes, as in any dict. Fingerprints rest on that."""
         dumped = self._untyped.dump(value)
-        if isinstance(dumped, dict):
-            for name, item in entries_of(value).items():
-                node = self._node_of(name)
-                if node.secret:
-                    dumped[name] = Hidden(item)
-                elif node.takes_dict and node.has_sections:
-                    dumped[name] = self._dump(node, item)
-        return dumped
+        if not isinstance(dumped, dict):
+            return dumped
+        for name, item in entries_of(value).items():
+            node = self._node_of(name)
+            if node.secret:
+                dumped[name] = Hidden(item)
+            elif node.has_sections and _holds_dicts(node):
+                dumped[name] = self._dump(node, item)
+        return _Entries(dumped, self.roots[0]) if self.roots[0].incidental else dumped
 
     def _node_of(self, key: str) -> Node:
         field = self.roots[0].fields.get(key)
         return field.node if field else self._untyped.entry
+
+
+def _holds_dicts(node: Node) -> bool:
+    """A dict does not know its `TypedDict`, so only its node can tell which of its keys are marked."""
+    return node.takes_dict or (node.as_list is not None and any(map(_holds_dicts, node.as_list.items)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 import types
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from cfgutil._config.engine.build.trouble import local_note
@@ -87,14 +87,13 @@ def _stale(draft: Draft, base: object, arguments: Values, result: object) -> Ite
     """The fields that the class once filled in, and would now fill in differently."""
     schema, old, current = draft.schema, draft.kept, draft.schema.values(result)
     unfilled = {}
-    for name in _assigned_by(schema.cls).intersection(old).difference(draft.given):
-        field = schema.fields.get(name)
-        is_set = field and field.value is not ABSENT and not same(old[name], field.value)
-        if field and is_set and same(old[name], current.get(name)):
-            unfilled[name] = field.value
-    after = _filled_in(schema, base, arguments, unfilled) if unfilled else {}
+    for name in _filled_by_class(schema).intersection(old).difference(draft.given):
+        default = schema.fields[name].value
+        if not same(old[name], default) and same(old[name], current.get(name)):
+            unfilled[name] = default
+    after = _filled_in(schema, base, arguments | unfilled, [*unfilled, *draft.given]) if unfilled else {}
     changed = [name for name in sorted(unfilled) if not same(after.get(name, current[name]), current[name])]
-    before = _filled_in(schema, base, arguments | old, unfilled) if changed else {}
+    before = _filled_in(schema, base, arguments | old | unfilled, unfilled) if changed else {}
     for name in changed:
         if name in before and same(before[name], old[name]):
             message = (
@@ -104,9 +103,22 @@ def _stale(draft: Draft, base: object, arguments: Values, result: object) -> Ite
             yield local_note(message, "warning", (name,))
 
 
-def _filled_in(schema: Schema, base: object, arguments: Values, unfilled: Values) -> Values:
+@cached
+def _filled_by_class(schema: Schema) -> frozenset[str]:
+    """The fields that a method may set, and those whose factory is given the other values."""
+    assigned = _assigned_by(schema.cls)
+    names = set()
+    for name, field in schema.stored.items():
+        is_derived = field.may_be_left_out and not field.has_default and not field.default_schema
+        if is_derived or (name in assigned and field.value is not ABSENT):
+            names.add(name)
+    return frozenset(names)
+
+
+def _filled_in(schema: Schema, base: object, arguments: Values, changed: Collection[str]) -> Values:
+    given = {name: value for name, value in arguments.items() if value is not ABSENT}
     try:
-        return schema.values(schema.kind.reconstruct(base, copy_of(arguments | unfilled), unfilled))
+        return schema.values(schema.kind.reconstruct(base, copy_of(given), changed))
     except Exception:  # The class needs those values to be given, so it does not compute them.
         return {}
 

@@ -211,7 +211,8 @@ class _Builder:
                 return
         for name in names:
             given, value = draft.extra[name], getattr(instance, str(name), ABSENT)
-            if given.value is not None and not is_way_to_write(given, value, self._readers):
+            is_given = given.value is not None and given.value is not ABSENT
+            if is_given and not is_way_to_write(given, value, self._readers):
                 message = f"is ignored, since {self._schema.cls.__name__} computes another value; remove it"
                 yield local_note(message, "warning", (name,))
 

@@ -331,6 +331,9 @@ def _open(node: Node, whole: Given) -> _Open | None:
             return OpenSection(section, section.schema_of(kind.cls), whole)
         if isinstance(value, Schema):
             return OpenSection(section, value)
+        if sole and type(value) is dict and not node.takes_dict and all(map(sole.knows, value)):
+            # A default may be a dict of the fields, for a validator or a converter to build.
+            return _opened_with(section, sole, Given(value, whole.origin))
     if value is None or isinstance(value, str):
         return None
     has_keys = is_mapping(value)
@@ -371,8 +374,12 @@ def _open_record(record: Section, section: Section, whole: Given) -> OpenSection
         if not isinstance(value, Sequence) or not required <= len(value) <= len(schema.fields):
             return None
         whole = Given(dict(zip(schema.fields, map(whole.part, value), strict=False)), whole.origin)
+    return _opened_with(section, schema, whole)
+
+
+def _opened_with(section: Section, schema: Schema, mapping: Given) -> OpenSection:
     opened = OpenSection(section, schema)
-    opened.add(whole)
+    opened.add(mapping)
     return opened
 
 

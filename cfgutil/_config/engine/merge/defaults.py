@@ -65,8 +65,9 @@ def _patch_for(node: Node, value: object) -> Patch | None:
     if not node.as_section or not is_config_object(value):
         return None
     schema, patch = node.as_section.schema_of(type(value)), Patch()
+    values = schema.values(value)
     for name, field in schema.stored.items():
-        item = getattr(value, name, None)
+        item = values.get(name)
         if means_no_default(item):
             patch[name] = _no_default(field.node)
         elif field.node.as_section:
