@@ -140,12 +140,10 @@ class _Stages:
             # Finding the fields that have moved means compiling every class, so it waits for a reason.
             from cfgutil._config.sources.moves import with_moves
 
-            notes = report.notes[earlier:]
-            del report.notes[earlier:]
-            moved = with_moves(self.root, mappings, report)
-            if len(report.notes) == earlier:
-                report.notes += notes
-            else:
+            moves = Report()
+            moved = with_moves(self.root, mappings, moves)
+            if moves.notes:
+                report.notes[earlier:] = moves.notes
                 tree = merge(self.root, [*self._default, *moved], report, self._look_up)
         if not self._has_references:
             return tree
@@ -159,12 +157,9 @@ class _Stages:
 
         if (node, name.value, keys) not in self._named:
             references = all(layer.takes_references for layer in self._layers)
-            mappings, has_references = section_source(node, name, keys, references, self.skipped) or (
-                None,
-                False,
-            )
-            self._named[node, name.value, keys] = mappings
-            self._has_references |= has_references
+            source = section_source(node, name, keys, references, self.skipped)
+            self._named[node, name.value, keys] = source.mappings if source else None
+            self._has_references |= bool(source and source.has_references)
         return self._named[node, name.value, keys]
 
 

@@ -6,7 +6,6 @@ import collections
 import dataclasses
 import enum
 import functools
-import inspect
 import types
 import typing
 from collections import abc
@@ -15,13 +14,12 @@ from typing import Any, TypeVar
 
 from cfgutil._schema.classes import is_config_class, is_config_object, kind_of
 from cfgutil._schema.classes.kind import Declared, Kind
-from cfgutil._schema.copying import refilled
 from cfgutil._schema.errors import NotAConfig
 from cfgutil._schema.foreign import is_dtype
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.markers import Unresolved
 from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Parsed
-from cfgutil._schema.nodes.containers import DictOf, ListOf
+from cfgutil._schema.nodes.containers import DictOf, ListOf, dict_maker, follow_default, list_maker
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
 from cfgutil._schema.nodes.sections import Section, is_protocol
@@ -192,16 +190,8 @@ class _Compiler:
     def field_node(self, annotation: object) -> Node:
         node = self._by_default(self.node(annotation))
         if isinstance(node.only, (ListOf, DictOf)):
-            self._follow_default(node.only)
+            follow_default(node.only, self._default, self._factory)
         return _union([node, _NULL]) if self._default is None and not node.nullable else node
-
-    def _follow_default(self, node: ListOf | DictOf) -> None:
-        """A list or mapping from a file gets what the default has beside its parts, such as a `maxlen`."""
-        default, factory = self._default, self._factory
-        if node.cls in (collections.defaultdict, collections.deque) and callable(factory):
-            node.make = functools.partial(_like_result_of, factory, node.cls, node.make)
-        elif node.cls is abc.Mapping and isinstance(default, abc.Mapping):
-            node.make = functools.partial(refilled, default)
 
     def node(self, annotation: Any) -> Node:
         if isinstance(annotation, type):
@@ -352,24 +342,14 @@ class _Compiler:
     def _of_container(self, cls: type, arguments: tuple[Any, ...]) -> Node | None:
         if cls is tuple and arguments and arguments[-1] is not ...:
             return ListOf(tuple, tuple, list(map(self.node, arguments)), True, ANY.dump_as)
-        make = self._list_maker(cls)
+        make = list_maker(cls, self._default, self._factory)
         if make:
             return ListOf(cls, make, [self.node(arguments[0]) if arguments else ANY], False, ANY.dump_as)
         if issubclass(cls, loaded("ml_collections", "ConfigDict")):
             return DictOf(cls, cls, ANY, _BY_EXAMPLE, ANY.dump_as)
         if issubclass(cls, abc.Mapping):
             key, entry = arguments if len(arguments) == 2 else (Any, Any)
-            return DictOf(cls, _dict_maker(cls), self.node(key), self.node(entry), ANY.dump_as)
-        return None
-
-    def _list_maker(self, cls: type) -> type | None:
-        is_plain_subclass = issubclass(cls, list) and cls.__init__ is list.__init__
-        if cls in (tuple, set, frozenset, collections.deque) or is_plain_subclass:
-            return cls
-        if cls in (abc.Set, abc.MutableSet):
-            return frozenset if isinstance(self._default, frozenset) else set
-        if cls in (abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable, abc.Reversible):
-            return tuple if isinstance(self._default, tuple) or self._factory is tuple else list
+            return DictOf(cls, dict_maker(cls), self.node(key), self.node(entry), ANY.dump_as)
         return None
 
     def _of_union(self, annotations: abc.Sequence[object]) -> Node:
@@ -422,16 +402,3 @@ def _attribute(alias: object, name: str) -> object:
         return getattr(alias, name)
     except NameError as error:  # The value of a `type` statement is evaluated only now.
         return typing.Annotated[Any, Unresolved(error.name or str(alias), lambda: False)]
-
-
-def _dict_maker(cls: type) -> Callable[[Any], object]:
-    if cls is collections.defaultdict:
-        return functools.partial(cls, None)
-    return dict if inspect.isabstract(cls) else cls
-
-
-def _like_result_of(
-    factory: Callable[[], object], cls: type, make: Callable[[Any], object], parts: Any
-) -> object:
-    default = factory()
-    return refilled(default, parts) if isinstance(default, cls) else make(parts)

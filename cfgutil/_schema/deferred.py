@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
 from collections.abc import Callable
@@ -23,3 +24,9 @@ else:
 
     def signature_of(function: Callable[..., object]) -> inspect.Signature:
         return inspect.signature(function)
+
+
+def without_partials(function: Any) -> Any:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return function

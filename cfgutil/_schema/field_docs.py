@@ -19,7 +19,7 @@ _ENTRY = r"(?::(?:param|ivar|var) )?(\w+)(?: ?\(.*?\))?( ?):(?:\s+(.*))?"
 
 def doc_of(schema: Schema, field: Field) -> str:
     """The field's `metadata["help"]`, else what the nearest class that documents it says, on one line."""
-    docs = (_docs_in(cls).get(field.name) for cls in schema.cls.__mro__ if is_config_class(cls))
+    docs = (docs_in(cls).get(field.name) for cls in schema.cls.__mro__ if is_config_class(cls))
     doc = field.declared.metadata.get("help") or next(filter(None, docs), "")
     return " ".join(str(doc).split())
 
@@ -31,8 +31,8 @@ def summary_of(cls: type) -> str:
 
 
 @functools.cache
-def _docs_in(cls: type) -> dict[str, str]:
-    docs = _docstring_entries(inspect.cleandoc(cls.__doc__ or ""))
+def docs_in(cls: type) -> dict[str, str]:
+    docs = docstring_entries(inspect.cleandoc(cls.__doc__ or ""))
     try:
         # The `if` makes room for the indentation of a nested class.
         source = inspect.getsource(cls)
@@ -78,7 +78,7 @@ def _comment(statement: ast.stmt, comments: dict[int, tuple[str, bool]]) -> str:
     return " ".join(above)
 
 
-def _docstring_entries(docstring: str) -> dict[str, str]:
+def docstring_entries(docstring: str) -> dict[str, str]:
     """Entries in the style of Google (`name: doc`), Sphinx (`:param name: doc`) or NumPy (`name : type`)."""
     entries: dict[str, str] = {}
     lines = docstring.splitlines()

@@ -36,11 +36,8 @@ def oversights_of(cls: type, fields: Collection[Field]) -> dict[str, str]:
 def _about_odd_default(field: Field) -> str:
     value: Any = field.value
     if isinstance(value, tuple):
-        return (
-            f"has the tuple {shown(value)} for its default; remove the comma"
-            if field.node.holds(value[0])
-            else ""
-        )
+        is_stray_comma = field.node.holds(value[0])
+        return f"has the tuple {shown(value)} for its default; remove the comma" if is_stray_comma else ""
     section, name = field.node.as_section, value.__name__
     is_section = (
         section is not None and is_config_class(value) and section.schema_of(value) in section.variants()

@@ -78,6 +78,5 @@ class Suggestions:
 
 
 def _is_unannotated(schema: Schema, key: object) -> bool:
-    return type(vars(schema.cls).get(str(key))) in PLAIN - {type(None)} and key not in annotations_of(
-        schema.cls
-    )
+    value = vars(schema.cls).get(str(key))
+    return value is not None and type(value) in PLAIN and key not in annotations_of(schema.cls)

@@ -30,11 +30,8 @@ def readable(annotation: Any, owner: object, within: tuple[object, ...] = ()) ->
     if isinstance(annotation, dataclasses.InitVar):
         return readable(annotation.type, owner, within)
     if type(annotation).__name__ == "TypeAliasType":
-        return (
-            Any
-            if annotation in within
-            else readable(_value_of(annotation), annotation, (*within, annotation))
-        )
+        value = Any if annotation in within else _value_of(annotation)
+        return readable(value, annotation, (*within, annotation))
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is None or origin is Literal or not arguments:
         return annotation

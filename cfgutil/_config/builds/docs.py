@@ -37,25 +37,25 @@ class Docstring:
 
 
 def _parameter_docs(source: Any) -> dict[str, str]:
-    from cfgutil._schema.field_docs import _docs_in, _docstring_entries
+    from cfgutil._schema.field_docs import docs_in, docstring_entries
 
     if not isinstance(source, type):
-        return _docstring_entries(inspect.getdoc(source) or "")
+        return docstring_entries(inspect.getdoc(source) or "")
     docs: dict[str, str] = {}
     for base in reversed(source.__mro__[:-1]):
         init = inspect.cleandoc(getattr(vars(base).get("__init__"), "__doc__", None) or "")
-        for found in (_docs_in(base), _docstring_entries(init)):
+        for found in (docs_in(base), docstring_entries(init)):
             docs |= {name: doc for name, doc in found.items() if doc}
     return docs
 
 
 def _is_documented_in_base(cls: type, name: str) -> bool:
     """What a base's body says of a field comes before what the target says."""
-    from cfgutil._schema.field_docs import _docs_in
+    from cfgutil._schema.field_docs import docs_in
 
     for base in cls.__mro__[1:]:
         field = vars(base).get("__dataclass_fields__", {}).get(name)
-        if field and not is_from_target(field) and _docs_in(base).get(name):
+        if field and not is_from_target(field) and docs_in(base).get(name):
             return True
     return False
 

@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from cfgutil._schema.deferred import signature_of
+from cfgutil._schema.deferred import signature_of, without_partials
 from cfgutil._schema.foreign import is_linen_module
 from cfgutil._support.text import did_you_mean, shown
 
@@ -22,7 +22,7 @@ class Target:
         if not callable(function):
             raise TypeError(f"the target of {owner} must be a function or a class, got {shown(function)}")
         self.function = function
-        self.source = _without_partials(function)
+        self.source = without_partials(function)
         """The function or class that has the name, the docs and the annotations."""
 
         self.name: str = getattr(self.source, "__name__", type(self.source).__name__)
@@ -84,12 +84,6 @@ def _names(owner: str, exclude: Iterable[str]) -> list[str]:
     if isinstance(exclude, str) or not all(isinstance(name, str) for name in names):
         raise TypeError(f'{owner} takes a list of names, as in exclude=["mask"]; got {shown(exclude)}')
     return names
-
-
-def _without_partials(function: Any) -> Any:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return function
 
 
 def _with_parameters(function: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
@@ -13,12 +12,12 @@ from ml_collections import ConfigDict, FieldReference
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.compile import ANY, node_of_parameter, root_of
 from cfgutil._schema.copying import copy_of
-from cfgutil._schema.deferred import signature_of
+from cfgutil._schema.deferred import signature_of, without_partials
 from cfgutil._schema.foreign import entries_of, is_all_none, is_linen_module, is_mapping, means_no_default
 from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._schema.nodes.anything import ByExample
 from cfgutil._schema.nodes.node import PLAIN, Node
-from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.nodes.sections import Section, is_concrete
 from cfgutil._schema.schema import Default, Field, Schema
 from cfgutil._support.caching import cached
 
@@ -79,10 +78,8 @@ def function_args_to_config(
 
 
 def _parameters(fn: Any) -> dict[str, tuple[Node, Any]]:
-    inner = fn
-    while isinstance(inner, functools.partial):
-        inner = inner.func
-    fields = root_of(inner).roots[0].fields if _is_concrete(inner) else {}
+    inner = without_partials(fn)
+    fields = root_of(inner).roots[0].fields if is_concrete(inner) else {}
     owner = inspect.unwrap(inspect.getattr_static(inner, "__init__") if isinstance(inner, type) else inner)
     found = {}
     for name, parameter in signature_of(fn).parameters.items():
@@ -95,10 +92,6 @@ def _parameters(fn: Any) -> dict[str, tuple[Node, Any]]:
         else:
             found[name] = node_of_parameter(owner, Any if hint is parameter.empty else hint, default), default
     return found
-
-
-def _is_concrete(cls: Any) -> bool:
-    return is_config_class(cls) and not inspect.isabstract(cls)
 
 
 def _made(field: Field) -> Any:
@@ -139,7 +132,7 @@ def _converter(schema: Schema, field: Field) -> _Convert:
 
     def convert(value: object, above: Default | None) -> object:
         if value is None and is_optional_leaf:
-            return FieldReference(None, node.placeholder)
+            return _placeholder(node)
         default = Default(above, schema, field) if section else None
         if section and inner and type(value) is inner.cls and not (section.takes_list or section.may_vary()):
             return _section(inner, value, default)

@@ -15,7 +15,7 @@ from cfgutil._config.engine.build import build_part
 from cfgutil._config.engine.report import Report
 from cfgutil._config.export.diff import differences
 from cfgutil._config.export.save import record_of
-from cfgutil._config.export.views import View, dumped, flattened, leaves, recordable
+from cfgutil._config.export.views import View, dumped, flattened, leaves, recordable, whole
 from cfgutil._config.road import Loaded, travel
 from cfgutil._config.sources.files import read_record
 from cfgutil._config.sources.layers import Layer
@@ -69,7 +69,7 @@ class Record:
     @functools.cached_property
     def key(self) -> str:
         """Equal for two records with the same values, so that many can be looked up at once."""
-        values = {path: _whole(value) for path, value in self.values.items()}
+        values = {path: _with_whole_floats(value) for path, value in self.values.items()}
         return json.dumps(values, sort_keys=True, default=str)
 
     def changes(self, new: Record) -> Changes:
@@ -170,7 +170,7 @@ def _is_late_addition(data: object) -> bool:
     return isinstance(data, ArrayData) or (isinstance(data, list) and any(map(_is_late_addition, data)))
 
 
-def _whole(value: object) -> object:
+def _with_whole_floats(value: object) -> object:
     if isinstance(value, list):
-        return list(map(_whole, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return list(map(_with_whole_floats, value))
+    return whole(value) if isinstance(value, float) else value

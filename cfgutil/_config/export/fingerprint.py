@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from cfgutil._config.export.views import Faithful, View, dumped, leaves, path_of
+from cfgutil._config.export.views import Faithful, View, dumped, leaves, path_of, whole
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.given import ABSENT, TAG, Keys
 from cfgutil._schema.nodes.node import ArrayData, Node
@@ -66,13 +66,13 @@ class _Canonical(Faithful):
     def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
         if self.excluded and self._excludes(keys):
             return ABSENT
-        return _whole(data) if type(data) is float else Faithful.entry(self, data, keys, default)
+        return whole(data) if type(data) is float else Faithful.entry(self, data, keys, default)
 
     def section(self, data: Fields, keys: Keys, default: Default | None) -> dict[str, Any]:
         fields = super().section(data, keys, default)
         for name, item in fields.items():
             if type(item) is float:
-                fields[name] = _whole(item)
+                fields[name] = whole(item)
         return fields
 
     def entries(self, data: dict[Any, Any], keys: Keys) -> dict[Any, Any]:
@@ -83,10 +83,10 @@ class _Canonical(Faithful):
         if self.excluded:
             data = copy.copy(data)
             data[:] = [None if self._excludes((*keys, index)) else item for index, item in enumerate(data)]
-        return [_whole(item) if type(item) is float else item for item in super().items(data, keys)]
+        return [whole(item) if type(item) is float else item for item in super().items(data, keys)]
 
     def single(self, data: Any, keys: Keys) -> Any:
-        return _whole(data) if type(data) is float else super().single(data, keys)
+        return whole(data) if type(data) is float else super().single(data, keys)
 
     def _excludes(self, keys: Keys) -> bool:
         as_text = tuple(map(str, keys))
@@ -113,10 +113,6 @@ class _Canonical(Faithful):
         ]
         if problems:
             raise ConfigError(type(cfg).__name__, problems)
-
-
-def _whole(number: float) -> float:
-    return int(number) if number.is_integer() else number
 
 
 def _computed(data: Any, keys: Keys) -> frozenset[str]:

@@ -53,9 +53,8 @@ def warn_if_different(cfg: object, default: Sequence[Given], layers: Sequence[La
         return _tell(refused, source)
     changes = differences(before, flattened(_Observed().plain(dumped(again))))
     changed = flattened(_WithoutLooseDefaults().plain(dump)) if changes else {}
-    return _tell(
-        view.reasons({path: pair for path, pair in changes.items() if path in changed}, source), source
-    )
+    lost = {path: pair for path, pair in changes.items() if path in changed}
+    return _tell(view.reasons(lost, source), source)
 
 
 def _tell(reasons: dict[str, str], source: str) -> None:

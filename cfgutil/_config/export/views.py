@@ -224,5 +224,10 @@ def map_text(data: Any, change: Callable[[str], str]) -> Any:
     return change(data) if isinstance(data, str) else data
 
 
+def whole(number: float) -> float:
+    """A whole float as an int, since `1` and `1.0` are the same setting."""
+    return int(number) if number.is_integer() else number
+
+
 def _holds_mappings(data: Any) -> bool:
     return isinstance(data, list) and any(isinstance(item, dict) or _holds_mappings(item) for item in data)

@@ -184,9 +184,8 @@ def excused_by(arguments: Sequence[Argument]) -> Collection[str]:
 
 def _may_be_lost(line: CommandLine, argument: Argument, given: Collection[str]) -> bool:
     if argument.name and not argument.is_ours:
-        return argument.name in line.options or (
-            argument.is_detached and (argument.value or "").startswith("-")
-        )
+        has_taken_a_flag = argument.is_detached and (argument.value or "").startswith("-")
+        return argument.name in line.options or has_taken_a_flag
     return argument.name not in given
 
 

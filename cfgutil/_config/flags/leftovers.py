@@ -32,12 +32,8 @@ def lost_words(line: CommandLine, arguments: Sequence[Argument], read: Collectio
                     "that ends the flags, and parse a list of your own with cfgutil.flags_parser"
                 )
         elif name:
-            if (
-                not line.prefix
-                and name in ABSL_FLAGS
-                and name in line.options
-                and line.flag_for(name) not in read
-            ):
+            hides_a_field = not line.prefix and name in ABSL_FLAGS and name in line.options
+            if hides_a_field and line.flag_for(name) not in read:
                 yield f"--{name} is absl's own flag; the config's field is --{line.flag_for(name)}"
             taken, _ = split_flag(value)
             if argument.is_detached and line.owns(taken):

@@ -46,8 +46,9 @@ def layers_of(
             layers.append(layer_of(source, f"source {number}"))
     if not is_complete:
         raise ConfigError(root.name, problems)
-    for layer in () if references else layers:
-        layer.takes_references = False
+    if not references:
+        for layer in layers:
+            layer.takes_references = False
     return layers
 
 

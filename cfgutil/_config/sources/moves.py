@@ -34,11 +34,11 @@ def with_moves(root: Section, mappings: Sequence[Given], report: Report) -> list
 
 def _may_move(old: Keys, new: list[Keys], rest: Given, part: Given, report: Report) -> bool:
     names = " and ".join(map(paths.join, new))
+    _, at_new_path = take(rest, new[0])
+    is_whole = type(part.value) is not Patch
     if len(new) > 1:
         report.fail(old, f"is the old path of both {names}; give each of them", part.origin)
-    elif any(
-        type(each.value) is not Patch and type(part.value) is not Patch for each in take(rest, new[0])[1]
-    ):
+    elif is_whole and any(type(each.value) is not Patch for each in at_new_path):
         report.fail(old, f"is the old path of {names}, which is given too; keep one", part.origin)
     else:
         report.warn(old, f"is now called {names}", part.origin)
@@ -46,7 +46,7 @@ def _may_move(old: Keys, new: list[Keys], rest: Given, part: Given, report: Repo
 
 
 def take(
-    given: Given, path: Keys, exists: Callable[[Keys], bool] = bool, above: Keys = ()
+    given: Given, path: Keys, exists: Callable[[Keys], bool] = lambda keys: True, above: Keys = ()
 ) -> tuple[Given, list[Given]]:
     """`given` without what it has at `path`, and that. An emptied mapping stays only if it `exists`."""
     mapping = given.value

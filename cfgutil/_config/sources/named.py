@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from cfgutil._config.engine.report import Note
 from cfgutil._config.engine.tree import Failed
@@ -65,8 +65,9 @@ class Named(Files):
             return self.fail(f"presets form a cycle: {cycle}", named_at)
         source = preset.source
         try:
-            is_function = callable(source) and not is_config_object(source)
-            source = as_source(source() if callable(source) and is_function else source)
+            if callable(source) and not is_config_object(source):
+                source = source()
+            source = as_source(source)
         except Exception as error:
             return self.fail(f"the preset {name} failed: {describe_error(error)}", named_at)
         self._open_presets.append(preset)
@@ -104,8 +105,8 @@ class Named(Files):
 
 def section_source(
     node: Node, given: Given, keys: Keys, references: bool, skipped: Collection[str]
-) -> tuple[Sequence[Given], bool] | None:
-    """The mappings that text stands for in a section, if any, and whether they have references."""
+) -> Files | None:
+    """What text stands for in a section, if it names a preset, a file or a run."""
     section, name, origin = node.as_section, str(given.value), given.origin
     if section is None or not section.variants():
         return None
@@ -122,10 +123,11 @@ def section_source(
     else:
         named.add_any(path, (), origin)
     if named.problems:
-        return [Given(Failed(*(_note(problem, keys) for problem in named.problems)), origin)], False
-    if is_run and name not in section.presets():
-        return _part_of_run(named.mappings[-1], keys, origin), named.has_references
-    return named.mappings, named.has_references
+        notes = [_note(problem, keys) for problem in named.problems]
+        named.mappings = [Given(Failed(*notes), origin)]
+    elif is_run and name not in section.presets():
+        named.mappings = _part_of_run(named.mappings[-1], keys, origin)
+    return named
 
 
 def _is_a_value(node: Node, text: str) -> bool:
@@ -142,7 +144,7 @@ def _is_a_value(node: Node, text: str) -> bool:
     return False
 
 
-def _part_of_run(config: Given, keys: Keys, origin: Origin) -> Sequence[Given]:
+def _part_of_run(config: Given, keys: Keys, origin: Origin) -> list[Given]:
     """For a section, a run stands for that section of its config."""
     _, parts = take(config, keys)
     missing = Note(keys, f"{config.origin.name} has no {paths.join(keys)}", origin=origin)

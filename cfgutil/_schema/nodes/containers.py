@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import collections
+import functools
+import inspect
+from collections import abc
 from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence, Set
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
+from cfgutil._schema.copying import refilled
 from cfgutil._schema.foreign import entries_of, is_array, is_mapping
 from cfgutil._schema.given import BareKey, BareList, Given, Text
 from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Mismatch, Node, Unnamed
@@ -13,6 +18,8 @@ from cfgutil._schema.syntax import scalars
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
+
+LISTS = (list, tuple, set, frozenset, collections.deque)
 
 
 def unfold_brackets(text: Text) -> Given:
@@ -202,3 +209,36 @@ class DictOf(Node):
 
         dumped = self._dump(self.key, key)
         return inline.write(dumped) if isinstance(dumped, list) else dumped
+
+
+def list_maker(cls: type, default: object, factory: object) -> type | None:
+    """The class that a list from a file becomes. Where `cls` is abstract, the field's default decides."""
+    is_plain_subclass = issubclass(cls, list) and cls.__init__ is list.__init__
+    if cls in LISTS or is_plain_subclass:
+        return cls
+    if cls in (abc.Set, abc.MutableSet):
+        return frozenset if isinstance(default, frozenset) else set
+    if cls in (abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable, abc.Reversible):
+        return tuple if isinstance(default, tuple) or factory is tuple else list
+    return None
+
+
+def dict_maker(cls: type) -> Callable[[Any], object]:
+    if cls is collections.defaultdict:
+        return functools.partial(cls, None)
+    return dict if inspect.isabstract(cls) else cls
+
+
+def follow_default(node: ListOf | DictOf, default: object, factory: object) -> None:
+    """Give what the node makes all that the default has beside its parts, such as a `maxlen`."""
+    if node.cls in (collections.defaultdict, collections.deque) and callable(factory):
+        node.make = functools.partial(_like_result_of, factory, node.cls, node.make)
+    elif node.cls is Mapping and isinstance(default, Mapping):
+        node.make = functools.partial(refilled, default)
+
+
+def _like_result_of(
+    factory: Callable[[], object], cls: type, make: Callable[[Any], object], parts: Any
+) -> object:
+    default = factory()
+    return refilled(default, parts) if isinstance(default, cls) else make(parts)

@@ -94,9 +94,7 @@ class _Readers:
                     raise Trouble([local_note(f"is missing; give {node.expected}", "missing")], ABSENT)
                 if type(value) is Failed:
                     if node is not ANY or value.data is ABSENT:
-                        raise Trouble(
-                            list(value.notes), ABSENT if value.data is ABSENT else self.plain(value.data)
-                        )
+                        raise Trouble(list(value.notes), self.plain(value.data))
                     value = value.data
             return value if type(value) in exact else read_plain(value)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from typing import Any
 
 from cfgutil._config.engine.build.trouble import (
@@ -20,11 +19,10 @@ from cfgutil._config.engine.tree import Edited
 from cfgutil._schema.copying import refilled
 from cfgutil._schema.foreign import is_configdict
 from cfgutil._schema.given import NOWHERE, BareKey, BareList, Given, Patch, Text
-from cfgutil._schema.nodes.containers import DictOf, ListOf
+from cfgutil._schema.nodes.containers import LISTS, DictOf, ListOf
 from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
 from cfgutil._support.text import describe_error, shown
 
-_LISTS = (list, tuple, set, frozenset, collections.deque)
 _PLAIN_LISTS = (BareList, set, frozenset)
 
 
@@ -35,7 +33,7 @@ def list_reader(node: ListOf, readers: Readers) -> Reader:
 
     def read(value: Any) -> object:
         if type(value) is not list and type(value) is not tuple:
-            if type(value) not in _PLAIN_LISTS and isinstance(value, _LISTS) and isinstance(value, node.cls):
+            if type(value) not in _PLAIN_LISTS and isinstance(value, LISTS) and isinstance(value, node.cls):
                 return read_edited(Edited(list(value), NOWHERE, Given(value, NOWHERE)), node, readers)
             value = node.unpack(value)
         if fixed and len(value) != len(of_items):

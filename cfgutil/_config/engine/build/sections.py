@@ -163,8 +163,9 @@ class _Builder:
 
     def finish(self, arguments: Values, notes: list[Note], draft: Draft | None) -> object:
         """Construct the class, unless a note is fatal."""
-        doubts = [note for note in notes if note.level == "doubt"] if notes else notes
+        doubts = []
         if notes:
+            doubts = [note for note in notes if note.level == "doubt"]
             notes = [note for note in notes if note.level != "doubt"]
             fatal = {note.level for note in notes if note.is_fatal(self._readers.strict)}
             # Only the class can settle a doubt, and an unknown key is no reason not to ask it.
@@ -250,9 +251,8 @@ class _Builder:
             yield from self._read_extra(draft, arguments)
         for name in self._required:
             if name not in arguments and draft.base is None:
-                yield local_note(
-                    f"is missing; give {self._schema.fields[name].node.expected}", "warning", (name,)
-                )
+                expected = self._schema.fields[name].node.expected
+                yield local_note(f"is missing; give {expected}", "warning", (name,))
 
     def _read_extra(self, draft: Draft, arguments: dict[Any, Any]) -> Iterator[Note]:
         for key, given in draft.extra.items():

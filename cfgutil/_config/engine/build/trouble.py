@@ -85,9 +85,8 @@ def as_trouble(error: Exception, node: Node, value: object, readers: Readers) ->
     else:
         got = shown(value.value if isinstance(value, Text) else data)
     # A word that was typed for a section is a misspelt class. Anything else there may be its secret.
-    is_typed_word = got.strip("'").isidentifier() and not (
-        isinstance(value, Given) and value.origin.is_reused
-    )
+    is_reused = isinstance(value, Given) and value.origin.is_reused
+    is_typed_word = got.strip("'").isidentifier() and not is_reused
     if not is_typed_word and leads_to_secret(node):
         got = MASK
     start = f"expected {expected}; got" if ", " in expected else f"expected {expected}, got"

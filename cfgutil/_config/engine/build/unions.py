@@ -51,10 +51,9 @@ def _read_text(node: Union, text: Text, readers: Readers) -> object:
     except Mismatch:
         if "," in text.value and node.as_list:
             raise Mismatch("; write a list in brackets") from None
-        is_named = node.as_section is not None and node.as_section.presets()
-        raise Mismatch(
-            hint_for(node.as_section, text.value) if node.as_section and is_named else ""
-        ) from None
+        if node.as_section and node.as_section.presets():
+            raise Mismatch(hint_for(node.as_section, text.value)) from None
+        raise
 
 
 def _read_value(node: Union, value: object, readers: Readers) -> object:

@@ -213,9 +213,8 @@ class _Merger:
         try:
             tag = read_tag(opened.section, opened.schema, entries, value_of)
         except UnknownClass as error:
-            opened.refusal = Note(
-                (*keys, error.key), error.message, origin=change.part(entries[error.key]).origin
-            )
+            origin = change.part(entries[error.key]).origin
+            opened.refusal = Note((*keys, error.key), error.message, origin=origin)
             opened.add(change, tuple(entries))  # It is kept only for whoever takes the section with no type.
             return opened
         if tag is None:
@@ -255,9 +254,8 @@ class _Merger:
             if not any(member.has_sections for member in members):
                 return whole
             if len(members) > 1:
-                return Given(
-                    Alternatives({each: self._try(each, whole, keys) for each in members}), whole.origin
-                )
+                merged = {member: self._try(member, whole, keys) for member in members}
+                return Given(Alternatives(merged), whole.origin)
         return _open(node, whole) or whole
 
     def _try(self, member: Node, whole: Given, keys: Keys) -> Given:

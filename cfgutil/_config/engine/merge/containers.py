@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,14 +11,12 @@ from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import is_configdict
 from cfgutil._schema.given import DEFAULT, Append, BareList, Given, Kept, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.anything import ByExample
-from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_brackets
+from cfgutil._schema.nodes.containers import LISTS, DictOf, ListOf, unfold_brackets
 from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.syntax.scalars import read_digits
 from cfgutil._support.text import did_you_mean
 
 Merge = Callable[[Node, Sequence[Given], Keys], Given]
-
-_LISTS = (list, tuple, set, frozenset, collections.deque)
 
 
 class OpenList:
@@ -57,7 +54,7 @@ class OpenList:
             node = self._node.item(index) or ANY
             items.append(_against_example(node, merge(node, stack, (*keys, index)), stack, stack[0]))
         base = self._whole.value
-        is_special = isinstance(base, _LISTS) and type(base) not in (list, tuple, BareList)
+        is_special = isinstance(base, LISTS) and type(base) not in (list, tuple, BareList)
         if is_special and (type(self._whole) is Kept or isinstance(base, self._node.cls)):
             return Edited(self._make(items), self.origin, self._whole)
         return Given(self._make(items), self.origin)

@@ -180,9 +180,8 @@ class _Resolver:
             raise _Unresolved("${format:...} takes a path and a format, as in ${format:optim.lr,.0e}")
         if any(len(digits) > 4 or int(digits) > _WIDEST for digits in re.findall(r"\d+", spec)):
             raise _Unresolved(f"a format may be at most {_WIDEST:,} characters wide")
-        value = self._operand(
-            path[2:-1] if path.startswith("${") and path.endswith("}") else path, origin, place
-        )
+        reference = path[2:-1] if path.startswith("${") and path.endswith("}") else path
+        value = self._operand(reference, origin, place)
         data = value if isinstance(value, (datetime.date, datetime.time)) else ANY.dump(value)
         if not isinstance(data, (str, int, float, datetime.date, datetime.time)):
             raise _Unresolved(f"{shown(path)} cannot be formatted; refer to a number, a date or some text")
