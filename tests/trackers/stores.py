@@ -1,10 +1,8 @@
-"""Reading back what each tracker stored in a run's directory, with its vendor's own reader."""
+"""Reading back what each tracker stored in a run's directory, with its vendor's own reader or messages."""
 
 import csv
-import functools
 import json
-import subprocess
-import sys
+import struct
 import zipfile
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -63,15 +61,36 @@ def read_tensorboard(directory):
 
 
 def wandb_records(directory, kind):
+    """The records of one kind, as dicts. The items of a row or a config are one dict in that."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
     files = sorted((directory / "wandb").glob("offline-run-*/*.wandb"), key=lambda f: f.stat().st_mtime_ns)
-    return [record[kind] for file in files for record in _inspect(file) if record["type"] == kind]
+    records = (Record.FromString(entry) for file in files for entry in _log_entries(file.read_bytes()))
+    return [_wandb_fields(getattr(record, kind)) for record in records if record.HasField(kind)]
 
 
-@functools.cache
-def _inspect(file):
-    command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", file]
-    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    return [json.loads(line) for line in lines]
+def _log_entries(data):
+    """W&B's file is a LevelDB log behind a short head. No reader of it is in all of W&B's versions."""
+    block, head, position, entry = 32 << 10, struct.Struct("<IHB"), 7, b""
+    while position + head.size <= len(data):
+        _, length, part = head.unpack_from(data, position)
+        position += head.size + length
+        entry += data[position - length : position]
+        if part in (1, 4):  # It is a whole entry, or the last part of one.
+            yield entry
+            entry = b""
+        if -position % block < head.size:
+            position += -position % block
+
+
+def _wandb_fields(message):
+    from google.protobuf.json_format import MessageToDict
+
+    fields = MessageToDict(message, preserving_proto_field_name=True)
+    for name in fields.keys() & {"item", "update"}:
+        items = getattr(message, name)
+        fields[name] = {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+    return {"exit_code": 0} | fields if hasattr(message, "exit_code") else fields
 
 
 def _dotted(sections, above=""):
