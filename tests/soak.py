@@ -82,7 +82,7 @@ def attempt(directory, number, chance, tell):
 
 
 def in_a_fork(work, *, kill_after=None):
-    """Call `work(tell)` in a child, and return what it told. `kill_after(told)` waits for its moment."""
+    """Call `work(tell)` in a child, and return what it told. `kill_after(pipe)` waits for its moment."""
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:
@@ -106,13 +106,15 @@ def in_a_fork(work, *, kill_after=None):
 def kill_one(directory, number, chance, scale):
     """`scale` is about how long the run takes to open, in seconds."""
     is_early = chance.random() < 0.25
-    delay = chance.uniform(0, scale if is_early else 3 * scale)
+    # To count facts, and not only seconds, lets an attempt come as far on a busy machine as on an idle one.
+    facts = 0 if is_early else chance.choice([1, 1, 2, 4, 12])
+    delay = chance.uniform(0, scale if is_early else 2 * scale)
     own_chance = random.Random(chance.random())
 
     def wait(pipe):
-        opened = b"" if is_early else pipe.readline()
+        told = b"".join(pipe.readline() for _ in range(facts))
         time.sleep(delay)
-        return opened
+        return told
 
     return in_a_fork(lambda tell: attempt(directory, number, own_chance, tell), kill_after=wait)
 

@@ -7,7 +7,6 @@ import io
 import itertools
 import logging
 import os
-import re
 import secrets
 import threading
 from collections.abc import Sequence
@@ -127,18 +126,17 @@ class CometTracker(Backend):
     def write(self, rows: Sequence[Row]) -> None:
         for row in rows:
             for name, value in row.values.items():
-                self._log(legal_name(name, limit=_LONGEST_NAME), value, row.step)
+                self._log(name, value, row.step)
 
-    def _log(self, name: str, value: Value, step: int) -> None:
+    def _log(self, given_name: str, value: Value, step: int) -> None:
+        name = legal_name(given_name, limit=_LONGEST_NAME)
         match value:
             case int() | float():
                 self.tracker.log_metric(name, as_float(value), step=step)
             case str() if value != self._texts.get(name):  # Each text is an upload of its own.
                 self._texts[name] = value
                 self.tracker.log_text(value, step=step, metadata={"name": name})
-                other = (
-                    legal_name(name, refused=_RESERVED_OTHERS) if re.match(_RESERVED_OTHERS, name) else name
-                )
+                other = legal_name(given_name, refused=_RESERVED_OTHERS, limit=_LONGEST_NAME)
                 self.tracker.log_other(other, value[:_LONGEST_VALUE])
             case Image():
                 self.tracker.log_image(io.BytesIO(value.png()), name=name, step=step)

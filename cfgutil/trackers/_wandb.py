@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,8 +25,11 @@ _PROJECT_REFUSES = r"[/\\#?%:]"
 _MOST_TABLE_CELLS = 10_000
 _OFFLINE = ("offline", "dryrun")
 # The client sends what it has every 15 seconds, and writes its offline file in blocks of 32 KiB.
+_BLOCK_BYTES = 32 << 10
 _ONLINE_LAG = Lag(secs=45)
-_OFFLINE_LAG = Lag(secs=5, bytes=32 << 10)
+_OFFLINE_LAG = Lag(secs=5, bytes=_BLOCK_BYTES)
+_HEAD_BYTES = 7
+_LAST_BLOCK_SECS = 10
 _LOOKUP_SECS = 10
 _DELETED = re.compile(r"HTTP 409|previously created and deleted")
 
@@ -183,10 +187,20 @@ class WandbTracker(Backend):
         return value
 
     def finish(self) -> None:
+        file = self.tracker.settings.sync_file if self.place() == "offline" else None
         self.tracker.finish(exit_code=int(self.status in ("failed", "interrupted")))
+        if file is not None:
+            _wait_for_last_block(file)
 
     def files_for_bucket(self) -> list[str]:
         return self._own_files() if self.lag is UNTIL_CLOSED else []
+
+
+def _wait_for_last_block(file: str) -> None:
+    """Older clients write the end of an offline file only after `finish` has returned."""
+    deadline = time.monotonic() + _LAST_BLOCK_SECS
+    while os.path.getsize(file) % _BLOCK_BYTES in (0, _HEAD_BYTES) and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def _config_entry(value: Any) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import cfgutil
+from cfgutil._run.pipeline import feed
 from tests.processes import wait_until
 from tests.scripts import run_script
 from tests.trackers.setups import FILE_TRACKERS, VENDORS, open_run, troubles
@@ -200,6 +201,33 @@ def test_a_write_that_fails_half_way_is_made_good_in_the_same_attempt(tmp_path, 
     assert "No space left on device" in message and "it will catch up" in message
 
 
+@pytest.mark.waits
+@pytest.mark.parametrize(("name", "file"), [("csv", "metrics.csv"), ("tensorboard", "tensorboard")])
+def test_files_that_cannot_be_made_at_first_are_made_once_they_can(tmp_path, caplog, name, file):
+    obstacle = tmp_path / file
+    obstacle.symlink_to(tmp_path / "nowhere/deeper")
+    with open_run(tmp_path, name, config={"lr": 0.5}) as run:
+        run.log({"loss": 1.0}, 0)
+        wait_until(lambda: troubles(caplog))
+        obstacle.unlink()
+    assert steps_in(name, tmp_path) == [0]
+    [message] = troubles(caplog)
+    assert "it will catch up" in message
+
+
+def test_a_long_wait_at_the_close_is_explained(tmp_path, monkeypatch):
+    told = []
+
+    class Slow:
+        def log(self, values, step):
+            wait_until(lambda: told)
+
+    monkeypatch.setattr(feed, "_SILENT_WAIT_SECS", 0.0)
+    monkeypatch.setattr(feed, "inform", told.append)
+    train(tmp_path, [Slow()], range(3))
+    assert told == ["Waiting for the tracker 'Slow', which is 3 rows behind"]
+
+
 def test_a_tracker_far_behind_loses_nothing(tmp_path, caplog):
     class Behind(list):
         free = threading.Event()
@@ -214,7 +242,7 @@ def test_a_tracker_far_behind_loses_nothing(tmp_path, caplog):
             run.log({"x": 1.0}, step)
         run.flush()
         behind.free.set()
-    assert behind == list(range(60_000)) and not caplog.messages
+    assert behind == list(range(60_000)) and not troubles(caplog)
 
 
 def test_a_run_that_takes_the_folder_gets_nothing_from_the_old_ones_trackers(tmp_path):

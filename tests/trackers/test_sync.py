@@ -97,7 +97,7 @@ def test_rows_that_a_vendor_refused_are_sent_again(tmp_path, sync, caplog):
     with cfgutil.Run(tmp_path, trackers=["mlflow"]) as run:
         run.trackers["mlflow"].tracker.log_batch = None
         run.log({"loss": 1.0}, 0)
-    assert "`cfgutil sync` can send it all again" in caplog.text and not steps_in("mlflow", tmp_path)
+    assert "; `cfgutil sync` sends what it lacks" in caplog.text and not steps_in("mlflow", tmp_path)
     sync(tmp_path, to=["mlflow"])
     assert steps_in("mlflow", tmp_path) == [0]
 

@@ -9,6 +9,7 @@ import PIL.Image
 import pytest
 import wandb
 
+from tests.processes import wait_until
 from tests.scripts import run_script
 from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, troubles
 from tests.trackers.stores import read, wandb_records
@@ -42,9 +43,10 @@ def test_options_go_to_init_and_a_project_is_made_legal(tmp_path):
 def test_a_failed_run_is_marked_and_its_restart_resumes_with_the_new_config(tmp_path):
     with pytest.raises(ZeroDivisionError), open_run(tmp_path, "wandb", config={"lr": 1}):
         raise ZeroDivisionError
-    open_run(tmp_path, "wandb", config={"lr": 2}, allow_config_change=True).close()
+    run = open_run(tmp_path, "wandb", config={"lr": 2}, allow_config_change=True)
+    run.close()
     assert [record["exit_code"] for record in wandb_records(tmp_path, "exit")] == [1, 0]
-    assert wandb_records(tmp_path, "run")[-1]["resume"]
+    assert run.trackers["wandb"].tracker.settings.resume == "allow"
     assert read("wandb", tmp_path).config == {"lr": 2}
 
 
@@ -56,6 +58,7 @@ def test_a_run_with_no_directory_leaves_the_users_own_wandb_run_alone(tmp_path):
     own.log({"mine": 1})
     own.finish()
     assert read("wandb", tmp_path / "ours").numbers == {"loss": [(0, 1.0)]}
+    wait_until(lambda: wandb_records(tmp_path / "own", "exit"))
     assert ["mine" in record["item"] for record in wandb_records(tmp_path / "own", "history")] == [True]
 
 
@@ -143,6 +146,7 @@ class Service(http.server.BaseHTTPRequestHandler):
             return 409, {"errors": [{"message": f"run {name} was previously created and deleted"}]}
         project = {"id": "1", "name": "digits", "entity": {"id": "1", "name": "lab"}}
         known = {
+            "serverInfo": {"features": []},
             "viewer": {"id": "1", "entity": "lab", "username": "me", "flags": "{}"},
             "model": {**project, "bucket": None},
             "project": {"run": None if is_deleted else {"id": "1", "name": name, "state": "finished"}},

@@ -1,6 +1,7 @@
 """A feed is one tracker's thread. A tracker that is slow or broken then holds up nothing else."""
 
 import functools
+import math
 import queue
 import threading
 import time
@@ -8,13 +9,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from cfgutil._console.callers import start_thread
-from cfgutil._console.logs import logger
+from cfgutil._console.logs import inform, logger
 from cfgutil._metrics.row import Histogram, Image, Media, Row, Tensor, as_read
 from cfgutil._run.pipeline import exits
 from cfgutil._support.text import first_line
 from cfgutil.trackers._base import Backend
 
 PATIENCE_SECS = 30.0
+_SILENT_WAIT_SECS = 10.0
 _BATCH_ROWS = 100
 # The queue is bounded by weight, which stands for memory. A small row weighs 1. A row with many values,
 # or with media, weighs 1 for each `_BYTES_A_ROW` that it takes.
@@ -52,7 +54,7 @@ class Feed:
 
     def catch_up(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while self._rows_out < self._rows_in and time.monotonic() < deadline:
+        while self._rows_behind() and time.monotonic() < deadline:
             time.sleep(0.001)
 
     def end(self, status: str) -> None:
@@ -69,13 +71,25 @@ class Feed:
 
     def join(self) -> None:
         """Wait for as long as the tracker makes progress, and say what it has lost."""
-        while self._thread.is_alive() and not self._is_hung():
-            self._thread.join(0.05)
+        self._wait_while_it_moves(_SILENT_WAIT_SECS)
+        if self._is_moving() and self._rows_behind():
+            inform(f"Waiting for the tracker {self.name!r}, which is {self._rows_behind():,} rows behind")
+        self._wait_while_it_moves(math.inf)
         self._abandoned = self._thread.is_alive()
-        lost = max(0, self._rows_in - self._rows_out)
         if self._abandoned:
             what = f"made no progress for {PATIENCE_SECS:g} seconds{self._hint}"
-            self._report("lost", what, f"giving up on it and {lost} rows{self._remedy()}")
+            self._report("lost", what, f"giving up on it and {self._rows_behind()} rows{self._remedy()}")
+
+    def _wait_while_it_moves(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._is_moving() and time.monotonic() < deadline:
+            self._thread.join(0.05)
+
+    def _is_moving(self) -> bool:
+        return self._thread.is_alive() and not self._is_hung()
+
+    def _rows_behind(self) -> int:
+        return max(0, self._rows_in - self._rows_out)
 
     def _serve(self) -> None:
         raise NotImplementedError
@@ -95,7 +109,7 @@ class Feed:
 
     def _start(self) -> bool:
         """Start the tracker, and say whether it can be used."""
-        usable = self._call("start") is None
+        usable = self._call("start")
         if usable:
             self._call("store_init_configuration", self._config or {})
         self._announce_start()
@@ -108,7 +122,7 @@ class Feed:
 
     def _deliver(self, rows: list[Row]) -> None:
         if isinstance(self._tracker, Backend):
-            for batch in batches(rows):
+            for batch in _batches(rows):
                 self._call("write", batch)
             return
         takes_media = hasattr(self._tracker, "log_media")
@@ -123,17 +137,21 @@ class Feed:
                 }
                 self._call("log_media", media, step=row.step)
 
-    def _call(self, method: str, *arguments: Any, **keywords: Any) -> BaseException | None:
-        """Call the tracker's method, if it has one. What it raises is reported, and returned."""
+    def _call(self, method: str, *arguments: Any, **keywords: Any) -> bool:
+        """Call the tracker's method, if it has one. Return False if that failed."""
         if not hasattr(self._tracker, method) or (self._abandoned and method != "finish"):
-            return None
+            return True
         try:
             self._watched(functools.partial(getattr(self._tracker, method), *arguments, **keywords))
         except BaseException as error:
-            outlook = "without it" if method == "start" else "and its further errors are not shown"
-            self._report("raised", f"failed in {method} ({first_line(error)})", f"the run goes on {outlook}")
-            return error
-        return None
+            self._on_error(method, error)
+            return False
+        return True
+
+    def _on_error(self, method: str, error: BaseException) -> None:
+        outlook = "without it" if method == "start" else "and its further errors are not shown"
+        what = f"failed in {method} ({first_line(error)})"
+        self._report("raised", what, f"the run goes on {outlook}{self._remedy()}")
 
     def _watched(self, work: Callable[[], Any]) -> Any:
         """Do something that might never return."""
@@ -173,9 +191,8 @@ class QueuedFeed(Feed):
         self._batches.put(None)
 
     def join(self) -> None:
-        self._rows_in += self._rows_dropped
         super().join()
-        if self._rows_dropped and not self._abandoned:
+        if self._rows_dropped:
             logger.warning("Tracker %r fell behind and lost %d rows", self.name, self._rows_dropped)
 
     def _serve(self) -> None:
@@ -189,7 +206,7 @@ class QueuedFeed(Feed):
             self._call("finish")
 
 
-def batches(rows: list[Row]) -> Iterator[list[Row]]:
+def _batches(rows: list[Row]) -> Iterator[list[Row]]:
     """Split the rows after each one that holds media, and wherever they grow many.
 
     A vendor may upload each piece of media separately, and one call with many would look like a hang.

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from cfgutil._metrics.row import Row
 from cfgutil._run.pipeline.bookmark import Bookmark, Position
-from cfgutil._run.pipeline.feed import Feed, batches
+from cfgutil._run.pipeline.feed import Feed
 from cfgutil._run.store import row_format
 from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.rows import Rows
 from cfgutil._support.text import first_line
 from cfgutil.trackers._base import UNTIL_CLOSED, Backend
 
+# Nothing wakes a feed when rows reach a bucket, or when it is time to keep its position.
 _POLL_SECS = 1.0
 _LONGEST_PAUSE_SECS = 60.0
 
@@ -102,15 +103,20 @@ class StoredFeed(Feed):
         rows, after = self._watched(functools.partial(self._source.rows.read, self._position, self._limit()))
         if after == self._position:
             return False
-        if self._folder.local is not None:
-            self._source.check()  # These may be the rows, and the trackers' files, of a run that came after.
+        self._check_folder()
         self._deliver(rows)
         if self._position >= self._attempt_start and not self._abandoned:
             self._rows_out += len(rows)
         self._position = after
         return True
 
+    def _check_folder(self) -> None:
+        """If a folder on a disk was replaced, its rows and the trackers' files are another run's."""
+        if self._folder.local is not None:
+            self._source.check()
+
     def _limit(self) -> int | None:
+        """The position beyond which it may not read yet, if there is one."""
         return None
 
     def _finish(self) -> None:
@@ -124,14 +130,17 @@ class ResumingFeed(StoredFeed):
     """For a built-in tracker. It keeps a position, and first delivers what earlier attempts did not."""
 
     _tracker: Backend
+    _bookmark: Bookmark
     _by = "run"
+    _is_whole = True
+    _next_mark = 0.0
 
     def _open(self) -> bool:
         self._source.check()
         self._bookmark = self._watched(lambda: Bookmark(self._folder, self._tracker))
         earlier = self._bookmark.resumable(self._source.rows.spans)
         position = self._prepare(earlier)
-        if position is None or self._call("start") is not None:
+        if position is None or not self._call("start"):
             return False
         if self._abandoned:
             return True
@@ -140,15 +149,16 @@ class ResumingFeed(StoredFeed):
         self._position = position.end
         self._is_whole = position.whole
         self._bookmark.begin_at(position.end)
-        is_new = earlier is None or earlier.mark is None or not self._tracker.continues
+        self._give_config(is_new=earlier is None or earlier.mark is None or not self._tracker.continues)
+        self._keep_position()
+        self._announce_start()
+        return True
+
+    def _give_config(self, *, is_new: bool) -> None:
         if self._config is not None:
             self._call("store_init_configuration", self._config)
         elif is_new:
             self._call("store_init_configuration", self._source.saved_config(self._tracker))
-        self._next_mark = 0.0
-        self._keep_position()
-        self._announce_start()
-        return True
 
     def _prepare(self, earlier: Position | None) -> Position | None:
         """Tell the tracker where it stood. Return where it goes on if it can, or None to leave it alone."""
@@ -159,6 +169,7 @@ class ResumingFeed(StoredFeed):
         return position
 
     def _beginning(self) -> Position:
+        """Where it starts with no position."""
         start = 0 if self._tracker.keeps_files else self._attempt_start
         return Position(start, whole=start == 0, mark=None)
 
@@ -167,7 +178,7 @@ class ResumingFeed(StoredFeed):
         times: set[float] = set()
         for chunk in rows.chunks(0, rows.size):
             times.update(record["_time"] for record in row_format.parse_lines(chunk)[0])
-            self._busy_since = time.monotonic()
+            self._busy_since = time.monotonic()  # A long run takes long to read, and that is no hang.
         return times
 
     def _limit(self) -> int | None:
@@ -184,26 +195,16 @@ class ResumingFeed(StoredFeed):
         spans = self._source.rows.spans
         number = bisect.bisect_right(spans, self._position, key=lambda span: span.end)
         self._tracker.enter_attempt(number, hides=spans[number].hides)
-        for batch in batches(rows):
-            try:
-                self._write(batch)
-            except OSError:
-                self._is_open = False  # As after a kill, it will find out how far it got.
-                raise
+        super()._deliver(rows)
 
-    def _write(self, batch: list[Row]) -> None:
-        if self._abandoned:
-            return
-        try:
-            self._watched(functools.partial(self._tracker.write, batch))
-        except Exception as error:
-            if isinstance(error, OSError) and self._tracker.keeps_files:
-                raise
+    def _on_error(self, method: str, error: BaseException) -> None:
+        if isinstance(error, OSError) and self._tracker.keeps_files and method != "finish":
+            # The disk or the bucket may recover. The tracker is then started again, as after a kill.
+            self._is_open = False
+            raise error
+        if method == "write":
             self._is_whole = False
-            outlook = (
-                "the run goes on and its further errors are not shown; `cfgutil sync` can send it all again"
-            )
-            self._report("raised", f"failed in write ({first_line(error)})", outlook)
+        super()._on_error(method, error)
 
     def _keep_position(self) -> None:
         if self._tracker.lag is not UNTIL_CLOSED:
@@ -220,9 +221,8 @@ class ResumingFeed(StoredFeed):
         self._watched(functools.partial(self._bookmark.save, ours))
 
     def _finish(self) -> None:
-        if self._folder.local is not None:
-            self._source.check()
-        if self._call("finish") is not None or self._abandoned:
+        self._check_folder()
+        if not self._call("finish") or self._abandoned:
             return
         self._source.check()
         if self._folder.local is None:
@@ -235,4 +235,5 @@ class ResumingFeed(StoredFeed):
         """To finish would write into another run's folder, or end the vendor's run under its new writer."""
 
     def _remedy(self) -> str:
-        return "; the next attempt or `cfgutil sync` sends what it lacks"
+        senders = "the next attempt or `cfgutil sync`" if self._is_whole else "`cfgutil sync`"
+        return f"; {senders} sends what it lacks"
