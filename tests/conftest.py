@@ -2,8 +2,10 @@
 
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
+from cfgutil._support.known_secrets import SECRETS
 from tests.buckets import anywhere, bucket, gcs, keep_clients_on_loopback, s3  # noqa: F401
 
 # Without these, the vendors' clients reach for hosts other than loopback, even when offline.
@@ -27,3 +29,9 @@ settings.register_profile("quick", derandomize=True, max_examples=10, **_RELAXED
 settings.register_profile("usual", derandomize=True, max_examples=100, **_RELAXED)
 settings.register_profile("long", max_examples=20_000, **_RELAXED)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "usual"))
+
+
+@pytest.fixture(autouse=True)
+def forget_secrets():
+    """One test's secret may be another's ordinary value."""
+    SECRETS.forget()

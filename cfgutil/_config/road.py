@@ -17,6 +17,7 @@ from cfgutil._schema.given import DEFAULT, MAX_DEPTH, TAG, Given, Keys
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.syntax import paths
+from cfgutil._support.known_secrets import SECRETS
 
 _MOST_SUGGESTIONS = 100
 
@@ -62,6 +63,10 @@ def assemble(
     loaded = travel(root, default, layers, report)
     if problems or report.notes or report.unset:
         _tell(loaded, report, problems)
+    if SECRETS.is_declared:
+        from cfgutil._schema.secrets import remember_secrets
+
+        remember_secrets(root, loaded.config)
     return loaded
 
 

@@ -6,10 +6,11 @@ import contextlib
 import errno
 import os
 import posixpath
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from cfgutil._folders.folder import Folder, Listing, Stat, as_bytes
+from cfgutil._folders.folder import Folder, Item, Listing, Result, Stat, as_bytes
 from cfgutil._support.extras import require
 
 SCHEMES = ("gs", "s3")
@@ -113,9 +114,7 @@ class Bucket(Folder):
             draft.unlink(missing_ok=True)
 
     def remove(self, *names: str) -> None:
-        for name in names:
-            with contextlib.suppress(FileNotFoundError):
-                self._call("rm_file", self._file(name))
+        list(self.map(self._remove, names))
 
     def move(self, name: str, target: Folder) -> None:
         assert isinstance(target, Bucket)
@@ -124,6 +123,15 @@ class Bucket(Folder):
 
     def prune(self) -> None:
         pass
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
+        from cfgutil._folders import clients
+
+        return clients.map_at_once(work, items)
+
+    def _remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._call("rm_file", self._file(name))
 
     def _file(self, name: str) -> str:
         return f"{self._key}/{name}"

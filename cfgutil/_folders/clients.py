@@ -1,11 +1,12 @@
 """Calling fsspec's clients for buckets: always with a time limit, also in a forked child and at exit."""
 
 import asyncio
+import contextvars
 import errno
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -16,7 +17,8 @@ CALL_SECS = 15.0
 # A call gets one more second for each of these that it moves.
 _SLOWEST_BYTES_A_SEC = 100_000
 _PACKAGES = {"gs": "gcsfs", "s3": "s3fs"}
-_WORKERS = 4
+_LOOP_THREADS = 4
+_CALLS_AT_ONCE = 16
 
 
 def call(scheme: str, method: str, *arguments: Any, size: int = 0, **keywords: Any) -> Any:
@@ -38,17 +40,31 @@ def call(scheme: str, method: str, *arguments: Any, size: int = 0, **keywords: A
         raise OSError(errno.EIO, first_line(error), url) from error
 
 
+def map_at_once(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """After a failure, the work that has not begun is dropped."""
+    callers = _clients.callers
+    # If these threads waited for one another, they could all end up waiting.
+    if callers is None or len(items) < 2 or threading.current_thread() in callers.threads:
+        return list(map(work, items))
+    context = contextvars.copy_context()
+    return list(callers.map(lambda item: context.copy().run(work, item), items))
+
+
 class _Workers(ThreadPoolExecutor):
     """Threads that still work at exit, when the standard pool refuses to.
 
     An event loop looks up host names in its pool, and a run that was left open is closed at exit.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, count: int) -> None:
         super().__init__()
         self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
-        for _ in range(_WORKERS):
-            threading.Thread(target=self._serve, name="cfgutil-bucket-worker", daemon=True).start()
+        self.threads = [
+            threading.Thread(target=self._serve, name="cfgutil-bucket-worker", daemon=True)
+            for _ in range(count)
+        ]
+        for thread in self.threads:
+            thread.start()
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
         future: Future[Any] = Future()
@@ -61,7 +77,7 @@ class _Workers(ThreadPoolExecutor):
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(work())
-                except Exception as error:
+                except BaseException as error:
                     future.set_exception(error)
 
 
@@ -79,6 +95,8 @@ class _Clients:
         self._by_scheme = {}
         self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self.callers: _Workers | None = None
+        """They start with the first call, since no thread can be started at exit."""
 
     def get(self, scheme: str) -> Any:
         with self._lock:
@@ -91,7 +109,8 @@ class _Clients:
         return made.result(CALL_SECS)
 
     def _start_loop(self) -> None:
-        self._workers = _Workers()
+        self._workers = _Workers(_LOOP_THREADS)
+        self.callers = _Workers(_CALLS_AT_ONCE)
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(self._workers)
         threading.Thread(target=self._loop.run_forever, name="cfgutil-buckets", daemon=True).start()

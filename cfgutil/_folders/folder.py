@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import abc
 import functools
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Listing(NamedTuple):
@@ -118,6 +122,10 @@ class Folder(abc.ABC):
     @abc.abstractmethod
     def prune(self) -> None:
         """Remove the folders that hold no file, this one included."""
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
+        """Like `map`, for work on this kind of folder. A bucket does several at once."""
+        return map(work, items)
 
     def __str__(self) -> str:
         return self.__fspath__()

@@ -16,6 +16,7 @@ from cfgutil._schema.given import TAG
 from cfgutil._schema.presets import presets_of
 from cfgutil._schema.secrets import is_secret
 from cfgutil._schema.syntax import paths
+from cfgutil._support.known_secrets import SECRETS
 
 _LONGEST_SETTINGS = 50
 _LONGEST_VALUE = 20
@@ -30,6 +31,7 @@ def folder_name(point: Point, config: Any, digest: str) -> str:
     """Values are read from `config`, so `0.5` and `"5e-1"` in a point give the same name."""
     cls: Any = type(config)
     given = {keys: value for keys, value in leaves(point) if not _is_hidden(cls, keys)}
+    given = {keys: value for keys, value in given.items() if not _shows_a_secret(value)}
     parts = []
     for keys, ending in _unique_endings(tuple(given)):
         value = _value_at(config, keys, given[keys])
@@ -89,6 +91,10 @@ def _split(key: str) -> Keys:
 def _is_hidden(cls: type, keys: Keys) -> bool:
     path = paths.join(keys)
     return is_config_class(cls) and (is_secret(cls, path) or is_incidental(cls, path))
+
+
+def _shows_a_secret(value: Any) -> bool:
+    return bool(SECRETS.texts) and SECRETS.masked(label(value)) != label(value)
 
 
 @functools.lru_cache(maxsize=1024)

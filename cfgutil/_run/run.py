@@ -27,6 +27,7 @@ from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
 from cfgutil._run.store.directory import Directory, Opening
 from cfgutil._run.store.masked_command import masked_command
 from cfgutil._run.store.run_info import Ending
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import shown
 from cfgutil.trackers._base import Destination
 
@@ -83,6 +84,8 @@ class Run:
         progress = None if console_secs is None else Progress(console_secs, total_steps, hidden, amounts)
         config, flat_config = _recorded(config)
         command = masked_command(config)
+        # The configs of absl's flags are known only now, and with them their secrets.
+        flat_config, name, project = SECRETS.masked_data([flat_config, name, project])
         odd = functools.partial(odd_settings, config, flat_config)
         destination = Destination(folder, name, project, {}, command != sys.argv, is_in_trial(), odd)
         self._trackers = choose_trackers(() if trackers is None else trackers, options or {}, destination)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 from cfgutil._schema.classes.kind import Unbuilt, Values
 from cfgutil._schema.compile import ANY, root_of
-from cfgutil._schema.nodes.node import Hidden, Node, Unnamed
+from cfgutil._schema.nodes.node import PLAIN, Hidden, Node, Unnamed
+from cfgutil._schema.nodes.sections import Fields
 from cfgutil._schema.options import nodes_along
 from cfgutil._schema.schema import Schema
 from cfgutil._schema.syntax import paths
+from cfgutil._support.known_secrets import LONG, SECRETS
 from cfgutil._support.text import MASK
 
 
@@ -48,6 +51,32 @@ def scrubbed(message: str, schema: Schema, values: Values) -> str:
     for secret in sorted(filter(None, _secrets_in(schema, values)), key=len, reverse=True):
         message = message.replace(secret, MASK)
     return message
+
+
+def remember_secrets(root: Node, config: object) -> None:
+    """Let runs mask the config's secrets. A config that cannot be dumped must still load."""
+    with contextlib.suppress(Exception):
+        remember_dumped(root.dump(config))
+
+
+def remember_dumped(data: object) -> None:
+    if isinstance(data, Fields):
+        parts = [item for name, item in data.items() if not _is_placeholder(data.schema, name, item)]
+    elif isinstance(data, (dict, list)):
+        parts = list(data.values() if isinstance(data, dict) else data)
+    else:
+        return SECRETS.add(_texts(data, False))
+    for part in parts:
+        if type(part) not in PLAIN:
+            remember_dumped(part)
+
+
+def _is_placeholder(schema: Schema, name: str, item: object) -> bool:
+    """A short default, such as "none", is no secret, and other fields may well have the same value."""
+    if not isinstance(item, Hidden) or type(item.value) not in (str, int) or name not in schema.fields:
+        return False
+    default = schema.fields[name].value
+    return type(default) is type(item.value) and default == item.value and len(str(default)) < LONG
 
 
 def _secrets_in(schema: Schema, values: Values) -> Iterator[str]:

@@ -1,8 +1,27 @@
-"""Reading back what a run stored."""
+"""Writing a run, and reading back what it stored."""
 
 import json
 
 import cfgutil
+from cfgutil._folders import open_folder
+
+
+def attempt(folder, *rows, **arguments):
+    with cfgutil.Run(folder, console_secs=None, **arguments) as run:
+        for step, values in rows:
+            run.log(values, step)
+
+
+def contents(directory):
+    """Every file below a folder, on a disk or in a bucket."""
+    folder = open_folder(directory)
+    return {name: folder.read(name) for name in folder.files_below()}
+
+
+def copy(source, target):
+    for name, content in contents(source).items():
+        open_folder(target).write(name, content)
+    return target
 
 
 def pairs(directory, tag):

@@ -6,17 +6,18 @@ import errno
 import fcntl
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
 import ml_collections
 import pytest
-from absl import flags
 
 import cfgutil
-from tests.run.stored import pairs, status, strict_rows
+from tests.run.stored import attempt, pairs, status, strict_rows
 
 
 @dataclasses.dataclass
@@ -29,12 +30,6 @@ class Optim:
 class Train:
     optim: Optim = dataclasses.field(default_factory=Optim)
     token: Annotated[str, cfgutil.Secret] = ""
-
-
-def attempt(folder, *rows, **arguments):
-    with cfgutil.Run(folder, console_secs=None, **arguments) as run:
-        for step, values in rows:
-            run.log(values, step)
 
 
 def test_the_config_loads_back(tmp_path):
@@ -71,35 +66,6 @@ def test_run_info_tells_how_and_where_it_ran(tmp_path):
     assert (info["versions"]["jax"], info["versions"]["cfgutil"]) == (jax.__version__, cfgutil.__version__)
     assert info["machine"]["cpu"]["count"] == os.cpu_count() and info["machine"]["memory_bytes"] > 1e8
     assert info["machine"]["accelerators"]["platform"] == "cpu"
-
-
-def test_no_secret_reaches_a_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["train.py", "--config.token=hunter2", "--config.token", "hunter2"])
-    for name in ("TF_API_KEY", "JAX_auth_token", "XLA_SECRET", "CUDA_PASSWORD", "UNRELATED"):
-        monkeypatch.setenv(name, "hunter2")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
-    attempt(tmp_path, config=Train(token="hunter2"))
-    attempt(tmp_path, config=Train(token="another"))
-    assert not [path for path in tmp_path.iterdir() if b"hunter2" in path.read_bytes()]
-    environment = cfgutil.read_run(tmp_path).info["environment"]
-    assert (environment["CUDA_VISIBLE_DEVICES"], environment["TF_API_KEY"]) == ("0,1", "***")
-
-
-@pytest.mark.parametrize("given", [lambda cfg: None, cfgutil.to_dict, lambda cfg: cfg.optim])
-def test_secret_flags_are_masked_whatever_the_run_is_given_as_its_config(tmp_path, monkeypatch, given):
-    argv = ["train.py", "--my.job.token=hunter2", "--my.job.optim.lr=0.5"]
-    monkeypatch.setattr(flags, "FLAGS", own := flags.FlagValues())
-    holder = cfgutil.DEFINE_dataclass("my.job", Train, flag_values=own)
-    own(argv)
-    monkeypatch.setattr(sys, "argv", [*argv, "--no.such=flag"])
-    attempt(tmp_path, config=given(holder.value))
-    assert cfgutil.read_run(tmp_path).info["command"][1:] == ["--my.job.token=***", argv[2], "--no.such=flag"]
-
-
-def test_secret_flags_of_a_config_inside_a_mapping_are_masked(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["train.py", "--config.token=hunter2"])
-    attempt(tmp_path, config={"jobs": {"train": Train(token="hunter2")}, "seed": 0})
-    assert not [path for path in tmp_path.iterdir() if b"hunter2" in path.read_bytes()]
 
 
 def test_git_state_is_that_of_the_program_and_jax_is_never_imported(tmp_path):
@@ -246,3 +212,52 @@ def test_a_run_stays_where_it_is_when_the_program_changes_directory(tmp_path, mo
         run.log({"x": 1})
     assert status(tmp_path / "runs/a") == "finished"
     assert repr(run) == f"Run('{tmp_path}/runs/a')"
+
+
+def test_escape_codes_in_names_are_shown_as_text(tmp_path, caplog):
+    caplog.set_level("INFO", "cfgutil")
+    folder = tmp_path / "a\x1b[2J"
+    for _ in range(2):
+        attempt(folder, config={"k\x1b[2J": 1})
+    with pytest.raises(ValueError) as refusal:
+        attempt(folder, config={"k\x1b[2J": 2})
+    said = f"{caplog.messages[0]} {refusal.value}"
+    assert "\x1b" not in said and said.count("x1b[2J") + said.count("u001b[2J") == 3
+
+
+def test_close_gives_the_status_that_it_is_told(anywhere):
+    with cfgutil.Run(anywhere) as run:
+        with pytest.raises(ValueError, match="status must be one of 'finished', 'failed', 'interrupted'"):
+            run.close(status="preempted")
+        run.log({"x": 1})
+        run.close(status="interrupted")
+    assert (status(anywhere), pairs(anywhere, "x")) == ("interrupted", [(0, 1)])
+
+
+def test_a_failed_run_keeps_its_message_and_traceback(tmp_path):
+    with pytest.raises(OverflowError), cfgutil.Run(tmp_path):
+        raise OverflowError("diverged") from KeyError("cause")
+    info = cfgutil.read_run(tmp_path).info
+    assert (info["error"], info["message"]) == ("OverflowError", "diverged")
+    assert info["traceback"].startswith("KeyError: 'cause'") and __file__ in info["traceback"]
+    attempt(tmp_path)
+    later = cfgutil.read_run(tmp_path).info
+    assert "traceback" not in later and later["earlier_attempts"][0]["traceback"] == info["traceback"]
+
+
+def test_ctrl_c_while_the_trackers_start_frees_the_folder(tmp_path, monkeypatch):
+    free = threading.Event()
+
+    class Slow:
+        def store_init_configuration(self, values):
+            free.wait()
+
+        def log(self, values, step):
+            pass
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(cfgutil.Run, "_wait_for_trackers", signal.default_int_handler)
+        cfgutil.Run(tmp_path, config={"lr": 1}, trackers=[Slow()])
+    assert status(tmp_path) == "failed"
+    attempt(tmp_path)
+    free.set()

@@ -16,7 +16,7 @@ from tests.processes import wait_until
 from tests.run.stored import pairs, status, strict_rows
 
 HEAD = """
-import os, signal, sys, time
+import os, signal, sys, threading, time
 from cfgutil import Run
 class Marker:
     def log(self, values, step): pass
@@ -60,6 +60,8 @@ def finish(process):
         ("with start(): 1 / 0", 1, "failed"),
         ("with start(): signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "failed"),
         ("with start(): signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM, "failed"),
+        ("signal.signal(1, signal.SIG_DFL); start(); signal.raise_signal(1)", -signal.SIGHUP, "failed"),
+        ("signal.signal(1, signal.SIG_IGN); start(); signal.raise_signal(1)", 0, "finished"),
         ("start()", 0, "finished"),
         ("start(); 1 / 0", 1, "failed"),
         ("start(); signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "failed"),
@@ -120,6 +122,55 @@ def test_a_program_s_own_sigterm_handler_decides(launch, tmp_path, body):
     terminate = "; signal.raise_signal(signal.SIGTERM)"
     code, out, _ = finish(launch(body + terminate + "; run.close()" + terminate))
     assert (code, out.count("mine"), status(tmp_path / "run")) == (0, 2, "finished")
+
+
+def test_sigterm_ends_a_trainer_that_waits_for_a_stuck_step(launch, tmp_path):
+    process = launch("""
+import cfgutil, jax
+cfgutil._run.pipeline.exits.DEVICE_SECS = 0.1
+run = start(console_secs=None)
+square = jax.numpy.ones((200, 200))
+endless = lambda x: jax.lax.while_loop(lambda y: y[0, 0] > 0, lambda y: jax.numpy.tanh(y @ y), x).sum()
+stuck = jax.jit(endless)(square)
+run.log({"loss": stuck}, 500)
+run.log({"loss": 501}, 501)
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGTERM)).start()
+float(stuck)
+""")
+    assert finish(process)[0] == -signal.SIGTERM
+    assert pairs(tmp_path / "run", "loss") == [*ALL_ROWS, (501, 501)]
+    info = cfgutil.read_run(tmp_path / "run").info
+    assert (info["error"], info["message"]) == (
+        "SIGTERM",
+        "the device was stuck, and 1 of the rows never left it",
+    )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "old = signal.signal(15, lambda *_: signal.signal(15, old)); signal.raise_signal(15)",
+        "for _ in range(20): os.kill(os.fork() or signal.pause(), 15); assert os.wait()[1] == 15",
+    ],
+    ids=["handled by the program", "sent to a new child"],
+)
+def test_a_sigterm_that_was_not_for_the_run_leaves_it_open(launch, tmp_path, body):
+    code, _, err = finish(launch(f"run = start()\n{body}\nrun.flush(); run.flush(); run.log({{'x': 1}})"))
+    assert (code, status(tmp_path / "run")) == (0, "finished"), err
+
+
+def test_an_event_loop_that_is_told_of_signals_still_is(launch):
+    body = """
+import asyncio
+async def main():
+    told = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, told.set)
+    for _ in range(2):
+        with start():
+            told.clear(); signal.raise_signal(signal.SIGUSR1); await told.wait()
+asyncio.run(main())
+"""
+    assert finish(launch(body))[0] == 0
 
 
 def test_sigterm_is_handed_back_at_the_end(launch):

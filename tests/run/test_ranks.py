@@ -134,7 +134,7 @@ def test_a_summary_that_arrives_on_the_other_rank_warns_there(hosts, caplog):
 @testing.generate(
     [{"hosts": testing.NamedDistribution("two_hosts", jax.devices, num_workers=2, cpu_devices=2)}]
 )
-def test_one_rank_alone_can_average_and_log_global_arrays(hosts, tmp_path):
+def test_one_rank_alone_can_average_and_log_global_arrays(hosts, tmp_path, caplog):
     from jax.experimental import multihost_utils
 
     rows = jax.NamedSharding(jax.sharding.Mesh(np.array(hosts), ("data",)), jax.P("data"))
@@ -154,4 +154,16 @@ def test_one_rank_alone_can_average_and_log_global_arrays(hosts, tmp_path):
         with cfgutil.Run(tmp_path, rates={"tokens/s": size}) as run:
             run.log({"eval": alone}, size)
         assert pairs(tmp_path, "eval/loss") == [(5, expected)]
+        check_a_value_that_is_all_elsewhere_costs_only_itself(hosts[-1], tmp_path / "elsewhere", caplog)
     assert multihost_utils.process_allgather(np.int32(jax.process_index())).tolist() == [0, 1]
+
+
+def check_a_value_that_is_all_elsewhere_costs_only_itself(device, directory, caplog):
+    """As the loss of a pipeline's last stage is."""
+    sharding = jax.NamedSharding(jax.sharding.Mesh(np.array([device]), ("stage",)), jax.P())
+    far = jax.make_array_from_single_device_arrays((), sharding, [], dtype=jnp.int32)
+    with cfgutil.Run(directory, console_secs=None) as run:
+        for step in (0, far, 2):
+            run.log({"far": far, "near": jnp.float32(1), "plain": 1}, step)
+    assert pairs(directory, "near") == pairs(directory, "plain") == [(0, 1), (1, 1), (2, 1)]
+    assert caplog.text.count("'far': it is on the devices of other processes only") == 1

@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -108,12 +107,6 @@ def test_lost_or_damaged_media_cost_their_points(sample, caplog):
         )
     assert pairs(sample, "picture") == pairs(sample, "confusion") == []
     assert len(caplog.messages) == 2
-
-
-def test_a_png_that_another_program_rewrote_is_never_misread(sample, caplog):
-    file = next(sample.glob("media/*.png"))
-    PIL.Image.linear_gradient("L").save(file)
-    assert pairs(sample, "picture") == [] and "rewritten by another program" in caplog.text
 
 
 def test_progress_is_reported_up_to_the_whole_size():

@@ -20,6 +20,7 @@ from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.sections import Section, is_concrete
 from cfgutil._schema.schema import Default, Field, Schema
 from cfgutil._support.caching import cached
+from cfgutil._support.known_secrets import SECRETS
 
 _Convert = Callable[[object, Default | None], object]
 
@@ -44,7 +45,12 @@ def config_from_dataclass(dataclass: Any, defaults_to_none: bool = False) -> Con
     root = root_of(dataclass)
     schema = root.sole or root.variants()[0]
     instance = dataclass if is_config_class(type(dataclass)) else schema.defaults()
-    return _placeholders(schema, instance, ()) if defaults_to_none else _section(schema, instance, None)
+    config = _placeholders(schema, instance, ()) if defaults_to_none else _section(schema, instance, None)
+    if SECRETS.is_declared:
+        from cfgutil._schema.secrets import remember_secrets
+
+        remember_secrets(root, instance)
+    return config
 
 
 def function_args_to_config(

@@ -29,6 +29,7 @@ from cfgutil._schema.options import nodes_along
 from cfgutil._schema.schema import Default
 from cfgutil._schema.suggestions import Suggestions
 from cfgutil._schema.syntax import paths
+from cfgutil._support.known_secrets import SECRETS, may_stand_for
 
 Changes = dict[str, tuple[Any, Any]]
 
@@ -44,13 +45,13 @@ class Record:
         self._loaded: Loaded | None = None
         self.partials = {path: noted.get("call") for path, noted in files.partials.items()}
         if not is_typed:
-            self.values = flattened(files.plain())
+            self.values = flattened(SECRETS.masked_data(files.plain()))
             return
         report, root = Report(strict=False), root_of(like)
         layers = [Layer(files.mappings, files.has_references)]
         self._loaded = travel(root, (), layers, report, "stand-in")
         view = _Compared()
-        self.values = flattened(view.plain(dumped(self._loaded.config)))
+        self.values = flattened(SECRETS.masked_data(view.plain(dumped(self._loaded.config))))
         self._late_additions = view.late_additions
         for note in report.notes:
             if note.level == "unknown" and not is_incidental(like, paths.join(note.keys)):
@@ -61,7 +62,7 @@ class Record:
     def of(cls, cfg: object) -> Record:
         """Today's config takes the same way, so that a default which does not fit its type is read alike."""
         cfg = recordable(cfg)
-        text, problems = record_of(cfg)
+        text, problems = record_of(cfg, masks=True)
         record = cls("config.yaml", text, cfg)
         record.left_out = [problem.path for problem in problems if not is_incidental(cfg, problem.path)]
         return record
@@ -82,7 +83,9 @@ class Record:
         for path in self.partials.keys() | {path for path in new.partials if self._gives(paths.split(path))}:
             before[path] = self.partials.get(path, before.get(path, ABSENT))
             after[path] = new.partials.get(path, after.get(path, ABSENT))
-        return differences(before, after)
+        # The process that wrote this one may have known of other secrets.
+        masked = {path: after[path] for path in before if may_stand_for(before[path], after.get(path))}
+        return differences(before | masked, after)
 
     def unchecked(self, new: Record) -> list[str]:
         """The paths of `new` that this file has no record of, though it may have had a value there."""

@@ -29,6 +29,7 @@ from cfgutil._schema.nodes.node import Hidden, Unnamed
 from cfgutil._schema.schema import Default
 from cfgutil._schema.syntax import paths
 from cfgutil._schema.syntax.references import escape
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import encodable
 
 
@@ -79,15 +80,20 @@ def explain(cls: Any, *sources: Any) -> dict[str, str]:
     return {path_of(keys): loaded.origin(keys) for keys, _ in leaves(data)}
 
 
-def to_yaml(cfg: object, origin: Callable[[Keys], str] | None = None) -> str:
-    """As `save` writes it, but a value that cannot be written is a comment, and so is each origin."""
-    text, left_out = record_of(cfg, origin)
+def to_yaml(cfg: object, origin: Callable[[Keys], str] | None = None, *, masks: bool = False) -> str:
+    """As `save` writes it, but a value that cannot be written is a comment, and so is each origin.
+
+    With `masks`, a secret is also masked where it stands in a field that is not marked as one.
+    """
+    text, left_out = record_of(cfg, origin, masks=masks)
     for problem in left_out:
         warn(str(problem))
     return text
 
 
-def record_of(cfg: object, origin: Callable[[Keys], str] | None = None) -> tuple[str, list[Problem]]:
+def record_of(
+    cfg: object, origin: Callable[[Keys], str] | None = None, *, masks: bool
+) -> tuple[str, list[Problem]]:
     """The text of `to_yaml`, and what it leaves out. A partial is noted, so that a restart can compare it."""
     view, dump = _Saved(), dumped(cfg)
     data = view.plain(dump)
@@ -98,6 +104,8 @@ def record_of(cfg: object, origin: Callable[[Keys], str] | None = None) -> tuple
         calls = partials_in(dump).items()
         data[PARTIALS] = {path: {"call": call, "is_default": path not in changed} for path, call in calls}
         view.unnamed = [each for each in view.unnamed if not isinstance(each[1], functools.partial)]
+    if masks:
+        data = SECRETS.masked_data(data)
     return write_yaml(_escaped(data), origin), view.problems("it is left out of the recorded config")
 
 

@@ -16,6 +16,7 @@ from cfgutil._schema.nodes.node import PLAIN, ArrayData, Hidden, PartlyIncidenta
 from cfgutil._schema.nodes.sections import Fields
 from cfgutil._schema.schema import Default
 from cfgutil._schema.syntax import paths
+from cfgutil._support.known_secrets import SECRETS
 
 
 def recordable(source: object) -> object:
@@ -30,7 +31,15 @@ def recordable(source: object) -> object:
 
 def dumped(cfg: object) -> Any:
     """What the nodes make of a config."""
-    cfg = recordable(cfg)
+    data = _dump(recordable(cfg))
+    if SECRETS.is_declared:
+        from cfgutil._schema.secrets import remember_dumped
+
+        remember_dumped(data)
+    return data
+
+
+def _dump(cfg: object) -> Any:
     if is_config_class(type(cfg)):
         return root_of(cfg).dump(cfg)
     if not is_mapping(cfg):

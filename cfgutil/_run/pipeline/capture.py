@@ -125,7 +125,7 @@ class Capture:
 
     def _freeze_jax(self, name: Any, value: Any) -> None:
         check_single(value)
-        _check_alive(value)
+        _check_readable(value)
         self._on_device[name] = value
 
     def _refuse_tracer(self, name: Any, value: Any) -> None:
@@ -138,7 +138,7 @@ class Capture:
         if freezer is not Capture._freeze_jax:
             return self._freeze_media(name, value.value())
         for array in value.arrays:
-            _check_alive(array)
+            _check_readable(array)
         self._on_device[name] = value
         return None
 
@@ -200,6 +200,12 @@ _freezer: Callable[[type], Any] = functools.lru_cache(maxsize=256)(_find_freezer
 def _check_alive(array: Any) -> None:
     if array.is_deleted():
         raise Unloggable("the array was donated or deleted before it was logged")
+
+
+def _check_readable(array: Any) -> None:
+    _check_alive(array)
+    if not (array.is_fully_addressable or array.addressable_shards):
+        raise Unloggable("it is on the devices of other processes only; replicate it over the whole mesh")
 
 
 def _arrays(value: Any) -> Iterable[Any]:

@@ -1,18 +1,18 @@
-"""The ways a process leaves its open runs behind: a normal exit, SIGTERM, and a fork."""
+"""The ways a process leaves its open runs behind: a normal exit, a signal, and a fork."""
 
 import atexit
 import os
-import signal
 import sys
 import threading
 import time
-from types import FrameType
 from typing import Protocol
 
+from cfgutil._run.pipeline import signals
 from cfgutil._run.store.run_info import Ending
 
-SIGNALS = ("SIGTERM", "SIGHUP")
-BUCKET_SECS = 15.0
+# After a signal, this is how long a run waits for its device, and for a bucket that takes nothing.
+DEVICE_SECS = 10.0
+BUCKET_SECS = 12.0
 # Schedulers commonly follow SIGTERM with SIGKILL after 30 seconds.
 _SIGTERM_SECS = 25.0
 
@@ -27,13 +27,12 @@ class OpenRun(Protocol):
 
 # Each open run, with the uncaught exception that the interpreter already remembered when it opened.
 _open: dict[OpenRun, object] = {}
-_our_c_handler: int | None = None
 
 
 def register(run: OpenRun) -> None:
     _open[run] = getattr(sys, "last_value", None)
     close_runs_first()
-    _catch_sigterm()
+    _signals.catch()
     process = sys.modules.get("multiprocessing.process")
     if process is not None and process.parent_process() is not None:
         from multiprocessing.util import Finalize
@@ -45,7 +44,7 @@ def register(run: OpenRun) -> None:
 def unregister(run: OpenRun) -> None:
     _open.pop(run, None)
     if not _open:
-        _release_sigterm()
+        _signals.release()
 
 
 def any_open() -> bool:
@@ -68,45 +67,18 @@ def _close_at_exit() -> None:
         run.close_quietly(Ending.of(uncaught if has_crashed else None))
 
 
-def _catch_sigterm() -> None:
-    global _our_c_handler  # noqa: PLW0603
-    if threading.current_thread() is threading.main_thread() and _c_handler() is None:
-        signal.signal(signal.SIGTERM, _on_sigterm)
-        _our_c_handler = _c_handler()
-
-
-def _release_sigterm() -> None:
-    is_ours = signal.getsignal(signal.SIGTERM) is _on_sigterm and _c_handler() == _our_c_handler
-    if is_ours and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def _c_handler() -> int | None:
-    """SIGTERM's handler as the operating system knows it, or None for the default.
-
-    `signal.getsignal` cannot see one that C++ installed. `jax.distributed` installs one, so that a
-    preempted job can still save a checkpoint, and to replace it would cost the job that checkpoint.
-    """
-    import ctypes
-
-    getsig = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
-    address: int | None = getsig(signal.SIGTERM)
-    return address
-
-
-def _on_sigterm(number: int, frame: FrameType | None) -> None:
-    if signal.getsignal(number) is not _on_sigterm:
-        return  # The program's own handler is passing the signal on, and it decides what happens.
-    signal.signal(number, signal.SIG_DFL)
-    # This interrupts the main thread anywhere, maybe while it holds a lock, so no lock is taken here.
+def _close_for_signal(name: str) -> None:
+    """This may interrupt the main thread anywhere, even while that holds a lock, so it takes none."""
     runs = list(_open)
     for run in runs:
-        run.begin_closing(Ending("failed", "SIGTERM"))
+        run.begin_closing(Ending("failed", name))
     deadline = time.monotonic() + _SIGTERM_SECS
     while time.monotonic() < deadline and not all(run.ended.is_set() for run in runs):
         time.sleep(0.01)
-    signal.raise_signal(number)
-    os._exit(128 + number)  # The first process of a container is immune to the default action.
+
+
+_signals = signals.Catcher(_close_for_signal)
+look_for_signals = _signals.look
 
 
 def _disown_in_child() -> None:

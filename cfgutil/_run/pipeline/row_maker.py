@@ -8,6 +8,7 @@ from cfgutil._console.logs import logger
 from cfgutil._metrics.plain import Unloggable, to_plain, to_step
 from cfgutil._metrics.row import Image, Media, Row, Value
 from cfgutil._run.pipeline.capture import STEP, Means
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import encodable
 
 _all_floats = frozenset({float}).issuperset
@@ -44,13 +45,13 @@ class RowMaker:
         checked: dict[str, Value] = {}
         for key, value in values.items():
             # `str.__str__` gives the value of a str Enum's member, where `str` would give its name.
-            name = encodable(str.__str__(key) if isinstance(key, str) else str(key))
+            name = encodable(SECRETS.masked_inside(str.__str__(key) if isinstance(key, str) else str(key)))
             if isinstance(value, Means):
                 checked |= self._checked_means(value, f"{name}/" if name else "", step)
                 continue
             try:
                 is_done = type(value) is float or isinstance(value, Media)
-                checked[name] = value if is_done else to_plain(_raise_if_unloggable(value))
+                checked[name] = value if is_done else _plain(value)
             except Unloggable as error:
                 self._warn_of_skipped(name, error)
             else:
@@ -87,7 +88,15 @@ def _needs_no_work(values: dict[Any, Any]) -> bool:
     """Whether all values are finite floats and all names ASCII, as in most rows. It has no Python loop."""
     if not _all_floats(map(type, values.values())) or not math.isfinite(sum(values.values())):
         return False
-    return _all_text(map(type, values)) and "".join(values).isascii()
+    if not _all_text(map(type, values)):
+        return False
+    names = "".join(values)
+    return names.isascii() and SECRETS.masked_inside(names) == names
+
+
+def _plain(value: Any) -> bool | int | float | str:
+    plain = to_plain(_raise_if_unloggable(value))
+    return SECRETS.masked(plain) if isinstance(plain, str) else plain
 
 
 def _raise_if_unloggable(value: Any) -> Any:

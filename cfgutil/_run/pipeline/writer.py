@@ -1,6 +1,7 @@
 """The thread that turns what `log` captured into rows, and hands them to the files and the trackers."""
 
 import collections
+import math
 import queue
 import threading
 import time
@@ -11,9 +12,10 @@ from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import logger
 from cfgutil._console.rank import find_rank
 from cfgutil._metrics.row import Row
-from cfgutil._run.pipeline import exits
+from cfgutil._run.pipeline import exits, signals
 from cfgutil._run.pipeline.capture import Capture
 from cfgutil._run.pipeline.feed import Feed
+from cfgutil._run.pipeline.fetcher import Fetcher
 from cfgutil._run.pipeline.rates import Rates
 from cfgutil._run.pipeline.row_maker import RowMaker
 from cfgutil._run.store.claim import Lost
@@ -68,6 +70,9 @@ class Writer:
         self._ending = Ending()
         self._loss: Lost | None = None
         self._is_abandoned = False
+        self._fetcher = Fetcher(self._keeps_waiting)
+        self._device_deadline = math.inf
+        self._rows_left_on_device = 0
         self._row_maker = RowMaker(directory.last_step if directory else None)
         # The sizes of the queued entries that hold much media. A running total would need a lock.
         self._large_sizes: collections.deque[int] = collections.deque()
@@ -116,6 +121,8 @@ class Writer:
     def begin_closing(self, ending: Ending) -> None:
         if not self.closing:
             self._ending = ending
+            if ending.error in signals.NAMES:
+                self._device_deadline = time.monotonic() + exits.DEVICE_SECS
             self.closing = True
             self.accepting = False
             self.wake()
@@ -164,6 +171,7 @@ class Writer:
         try:
             self._end()
         finally:
+            self._fetcher.stop()
             self.ended.set()
 
     def _tick(self) -> None:
@@ -171,6 +179,7 @@ class Writer:
             request = self._requests.get(timeout=self._tick_secs())
         except queue.Empty:
             request = None
+        exits.look_for_signals()
         self._drain()
         self._store(sync=request is not None and request.sync)
         # After a loss, whoever waits is to be told where the rows are, which is known only at the end.
@@ -199,7 +208,11 @@ class Writer:
             if isinstance(values, Capture):
                 self._has_captures = True
                 media_bytes += values.nbytes
-                values = self._fetch(values)
+                fetched = self._fetch(values, must_wait)
+                if fetched is None:
+                    self._rows_left_on_device += 1
+                    continue
+                values = fetched
             delay = max(0.0, time.time() - when) if must_wait else 0.0
             row = self._row_maker.make(step, when, values, delay)
             if self._rates:
@@ -208,11 +221,15 @@ class Writer:
                 rows.append(row)
         self._deliver(rows, media_bytes)
 
-    def _fetch(self, capture: Capture) -> dict[Any, Any]:
-        values = capture.fetch()
+    def _fetch(self, capture: Capture, must_wait: bool) -> dict[Any, Any] | None:
+        values = self._fetcher.fetch(capture) if must_wait else capture.fetch()
         if _is_large(capture.nbytes):
             self._large_sizes.remove(capture.nbytes)
         return values
+
+    def _keeps_waiting(self) -> bool:
+        exits.look_for_signals()
+        return time.monotonic() < self._device_deadline
 
     def _deliver(self, rows: list[Row], media_bytes: int) -> None:
         if not rows:
@@ -263,7 +280,10 @@ class Writer:
     def _end(self) -> None:
         if self._ending.status != "failed" and (self.failure or self._loss):
             self._ending = Ending.of(self.failure or self._loss)
-        is_signalled = self._ending.error in exits.SIGNALS
+        if self._rows_left_on_device:
+            message = f"the device was stuck, and {self._rows_left_on_device} of the rows never left it"
+            self._ending = self._ending._replace(message=message)
+        is_signalled = self._ending.error in signals.NAMES
         status = self._ending.status
         if self._directory:
             self._end_directory(self._directory, exits.BUCKET_SECS if is_signalled else None)

@@ -21,7 +21,6 @@ T = TypeVar("T")
 # Most readers want a few series. These many are read one by one, and after that all the rest at once.
 _SINGLE_SERIES = 4
 _SMALL_BYTES = 1 << 20
-_BUCKET_THREADS = 16
 
 
 class Point(NamedTuple):
@@ -199,13 +198,8 @@ def run_folders(root: Folder) -> list[Folder]:
 
 
 def for_each(read: Callable[[Folder], T], folders: list[Folder]) -> Iterable[T]:
-    """Like `map`. A bucket is asked for several at once, as most of the time is spent waiting."""
-    if len(folders) < 2 or folders[0].local is not None:
-        return map(read, folders)
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(_BUCKET_THREADS) as threads:
-        return list(threads.map(read, folders))
+    """Like `map`. A bucket is asked for several at once."""
+    return folders[0].map(read, folders) if folders else []
 
 
 def _listing(folder: Folder) -> tuple[list[str], list[str]]:

@@ -24,8 +24,7 @@ def with_attempt(earlier: Info | None, entry: Info, start: int, kept_config: str
     attempts = [
         each | {"metrics_end": min(each.get("metrics_end", start), start)} for each in (*attempts, last)
     ]
-    has_additions = any(attempt.get("additions") for attempt in attempts)
-    return {"format": 2 if has_additions else 1, **entry, "earlier_attempts": attempts}
+    return {"format": earlier["format"], **entry, "earlier_attempts": attempts}
 
 
 def with_addition(earlier: Info, entry: Info, start: int) -> Info:

@@ -4,9 +4,8 @@ A writer holds a lock, and leaves a heartbeat. The lock answers at once, but a b
 cluster file systems keep it to one node. Where it cannot tell, the heartbeat does.
 
 Each writer creates the next file of `.heartbeat-1`, `-2` and so on, which only one of many can do, and then
-rewrites that file alone, until it removes it at the end.
-The highest number holds the claim. So a writer that was taken over finds out, and
-cannot hide its successor's beats.
+rewrites that file alone, until it removes it at the end. The highest number holds the claim. So a writer that
+was taken over finds out, and cannot hide its successor's beats.
 """
 
 import contextlib
@@ -158,7 +157,7 @@ class Claim:
     def _age(self, name: str) -> float:
         """By the folder's own clock, which ours may not agree with."""
         probe = f"{_BEAT}clock-{self.id}"
-        self.folder.write(probe, b"")
+        self.folder.create(probe, b"")  # `write` makes a draft, which a writer that has just won clears away.
         then, now = self.folder.stat(name), self.folder.stat(probe)
         self.folder.remove(probe)
         return now.modified - then.modified if then and now else 0

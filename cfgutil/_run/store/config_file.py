@@ -18,7 +18,7 @@ MayChange = bool | Iterable[str]
 def write(folder: Folder, config: Any, may_differ: MayChange, *, is_restart: bool) -> str | None:
     """Write config.yaml. If a different one was there, keep it under a new name, and return that."""
     may_differ = _checked(may_differ, config)
-    text = save.to_yaml(config).encode()
+    text = save.to_yaml(config, masks=True).encode()
     earlier = folder.read(CONFIG) if folder.has(CONFIG) else None
     if earlier == text:
         return None

@@ -14,6 +14,7 @@ from cfgutil._run.store.metrics_file import LiveRows
 from cfgutil._run.store.outlet import DiskOutlet, Outlet, describe_as_a_run
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import Ending, Info
+from cfgutil._support import png
 from cfgutil._support.text import printable
 
 PATIENCE_SECS = 60.0
@@ -39,6 +40,7 @@ class Directory:
         self.is_addition = opening.is_addition
         self._loss: Lost | None = None
         self._is_reachable = True
+        self._has_images = False
         # It is imported here, as an import on the writer's thread could meet a fork or the exit.
         importlib.import_module("msgspec")
         moves.finish(folder)
@@ -74,10 +76,12 @@ class Directory:
         records = [row_format.record_of(row, media) for row in rows]
         self._outlet.file.add(row_format.lines_of(records), media)
         self._digester.tally.add(records)
+        self._has_images |= any(name.endswith(".png") for name in media)
 
     def write(self, *, sync: bool = False) -> None:
         """Write what was added to the local disk. It never waits for the network."""
         self._outlet.check()
+        self._note_format()
         self._outlet.file.write()
         self._note_accelerators()
         if sync:
@@ -185,6 +189,12 @@ class Directory:
             return
         git["diff"] = f"diff-{self.attempt_id}.patch" if self.folder.has("diff.patch") else "diff.patch"
         self.folder.write(git["diff"], diff)
+
+    def _note_format(self) -> None:
+        """Pillow filters the lines of a PNG, which a reader of format 1 takes for damage."""
+        if self._has_images and self._info["format"] == 1 and png.pillow() is not None:
+            self._outlet.post(run_info.FILE, run_info.text_of(self._info | {"format": 2}))
+            self._info["format"] = 2
 
     def _note_accelerators(self) -> None:
         """Record JAX's devices as soon as they are known.

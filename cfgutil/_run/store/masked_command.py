@@ -1,4 +1,4 @@
-"""The command line as a run records it: without the values of `Secret` flags."""
+"""The command line as a run records it: without the values of `Secret` flags, or any other known secret."""
 
 import contextlib
 import sys
@@ -7,6 +7,7 @@ from typing import Any
 
 from cfgutil._metrics.flattening import flatten, is_mapping
 from cfgutil._schema.classes import is_config_class
+from cfgutil._support.known_secrets import SECRETS
 
 
 def masked_command(config: Any) -> list[str]:
@@ -17,12 +18,19 @@ def masked_command(config: Any) -> list[str]:
     """
     command = list(sys.argv)
     given = flatten(config, is_mapping).values() if is_mapping(type(config)) else [config]
-    for known in [*given, *_values_of_dotted_flags(command)]:
-        if is_config_class(type(known)):
-            from cfgutil._config.flags.masking import mask_argv
+    configs = [known for known in [*given, *_values_of_dotted_flags(command)] if is_config_class(type(known))]
+    # Without a config, `mask_argv` still goes by each class that has had flags.
+    if configs or "cfgutil._config.flags.command_line" in sys.modules:
+        from cfgutil._config.flags.masking import mask_argv
 
+        for known in configs or [None]:
             command = mask_argv(command, known)
-    return command
+    return [_masked_word(word) for word in command]
+
+
+def _masked_word(word: str) -> str:
+    flag, equals, value = SECRETS.masked(word).partition("=")
+    return flag + equals + SECRETS.masked(value)
 
 
 def _values_of_dotted_flags(argv: list[str]) -> Iterator[Any]:

@@ -21,9 +21,12 @@ def set_aside(folder: Folder, history: Folder) -> None:
     taken = set(itertools.chain(*history.list()))
     target = history / next(name for name in map(str, itertools.count(1)) if name not in taken)
     claim.acquire(folder).release()
-    if not folder.rename(target):
+    if folder.rename(target):
+        return
+    with claim.acquire(folder):
         folder.write(_MARK, os.fsencode(str(target).removeprefix(str(folder.parent)).lstrip("/")))
-        finish(folder)
+        _move_files(folder)
+    folder.prune()
 
 
 def is_under_way(folder: Folder) -> bool:
@@ -37,17 +40,20 @@ def finish(folder: Folder) -> None:
         return
     with claim.acquire(folder):
         # Another process may have finished it in the meantime, and a new run may have come and gone.
-        if not is_under_way(folder):
-            return
-        target = _target(folder)
-        names = [name for name in folder.files_below() if name != _MARK and not claim.is_its_file(name)]
-        # Once its record has gone, no reader takes the rest for a run.
-        for name in sorted(names, key=lambda name: name != run_info.FILE):
-            folder.move(name, target)
-        folder.remove(_MARK)
-        for name in filter(claim.is_its_file, folder.files_below()):
-            folder.remove(name)
+        if is_under_way(folder):
+            _move_files(folder)
     folder.prune()
+
+
+def _move_files(folder: Folder) -> None:
+    target = _target(folder)
+    # Once its record has gone, no reader takes the rest for a run.
+    if folder.has(run_info.FILE):
+        folder.move(run_info.FILE, target)
+    names = [name for name in folder.files_below() if name != _MARK and not claim.is_its_file(name)]
+    list(folder.map(lambda name: folder.move(name, target), names))
+    folder.remove(_MARK)
+    folder.remove(*filter(claim.is_its_file, folder.files_below()))
 
 
 def _target(folder: Folder) -> Folder:

@@ -25,6 +25,8 @@ class Piece(NamedTuple):
     origin: int
     start: int
     end: int
+    size: int | None = None
+    """An object's name tells its size."""
 
 
 def object_name(start: int, end: int, attempt_id: str) -> str:
@@ -56,7 +58,9 @@ def _objects(folder: Folder, info: run_info.Info) -> list[Piece]:
     objects = []
     for name in object_names(folder):
         start, end, attempt_id = name.removeprefix(f"{OBJECTS}/").removesuffix(".jsonl").split("-")
-        piece = Piece(name, int(start), int(start), min(int(end), ends.get(attempt_id, 0)))
+        piece = Piece(
+            name, int(start), int(start), min(int(end), ends.get(attempt_id, 0)), int(end) - int(start)
+        )
         if piece.start < piece.end:
             objects.append(piece)
     return objects

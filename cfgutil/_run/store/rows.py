@@ -143,27 +143,32 @@ class Rows:
 
     def _from_pieces(self, start: int, end: int) -> bytes:
         known = self._pieces
+        first = bisect.bisect_right(known, start, key=lambda piece: piece.end)
+        last = bisect.bisect_left(known, end, key=lambda piece: piece.start)
+        wanted = [
+            each._replace(start=max(start, each.start), end=min(end, each.end)) for each in known[first:last]
+        ]
         parts = []
-        for piece in known[bisect.bisect_right(known, start, key=lambda piece: piece.end) :]:
-            if start < min(piece.start, end):
-                self._warn_of_gap(start, piece.start)
-                parts.append(b"\n" * (min(piece.start, end) - start))
-                start = piece.start
-            if start >= end:
-                break
-            stop = min(end, piece.end)
-            parts.append(self.folder.read(piece.name, start - piece.origin, stop - piece.origin))
-            if len(parts[-1]) < stop - start and piece is not known[-1]:
-                self._warn_of_gap(start + len(parts[-1]), stop)
-                parts[-1] = parts[-1].ljust(stop - start, b"\n")
-            start = stop
+        position = start
+        for piece, content in zip(wanted, self.folder.map(self._content, wanted), strict=True):
+            parts += [self._gap(position, piece.start), content]
+            position = piece.start + len(content)
+        # The last piece may have been cut short, which is no gap.
+        if last < len(known):
+            parts.append(self._gap(position, end))
         return b"".join(parts)
 
-    def _warn_of_gap(self, start: int, end: int) -> None:
-        if not self.has_warned:
+    def _content(self, piece: pieces.Piece) -> bytes:
+        if piece.end - piece.start == piece.size:  # A range would cost a bucket one more call.
+            return self.folder.read(piece.name)[: piece.size]
+        return self.folder.read(piece.name, piece.start - piece.origin, piece.end - piece.origin)
+
+    def _gap(self, start: int, end: int) -> bytes:
+        if start < end and not self.has_warned:
             self.has_warned = True
             place = printable(f"{self.folder}/{pieces.OBJECTS}")
             logger.warning("The rows from byte %d to %d are missing from %s", start, end, place)
+        return b"\n" * (end - start)
 
     def _row(self, record: Record) -> Row:
         step, time = record.pop("_step"), record.pop("_time")

@@ -6,11 +6,12 @@ import traceback
 from typing import Any, NamedTuple, Self
 
 from cfgutil._folders import Folder
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import cut, printable
 
 FILE = "run_info.json"
 FORMAT = 2
-"""The newest. A run is written in format 1 until it has rows in objects or an addition."""
+"""The newest. A run is written in format 1 until it has rows in objects, an addition or a PNG by Pillow."""
 
 Info = dict[str, Any]
 
@@ -33,9 +34,11 @@ class Ending(NamedTuple):
             message = str(error)
         except Exception:  # The user's own `__str__` must not keep the run from closing.
             message = ""
-        return cls(
-            "failed", type(error).__name__, message, "".join(traceback.format_exception(error)).rstrip()
-        )
+        lines = "".join(traceback.format_exception(error)).rstrip()
+        masked = SECRETS.masked(message)
+        if masked != message:  # It may be a secret that is too short to be looked for in other text.
+            lines = lines.replace(f": {message}", f": {masked}")
+        return cls("failed", type(error).__name__, masked, SECRETS.masked_inside(lines))
 
     def shortened(self) -> Self:
         """The end of a traceback says the most."""

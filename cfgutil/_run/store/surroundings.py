@@ -15,6 +15,7 @@ from typing import Any
 
 import cfgutil
 from cfgutil._support import jax_backend
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
 
 MOST_DIFF_BYTES = 1 << 20
@@ -100,7 +101,7 @@ def accelerators() -> dict[str, Any] | None:
 
 def environment() -> dict[str, str]:
     return {
-        name: MASK if _SECRET_NAME.search(name) else value
+        name: MASK if _SECRET_NAME.search(name) else SECRETS.masked(value)
         for name, value in sorted(os.environ.items())
         if name.startswith(_VARIABLE_PREFIXES)
     }
@@ -120,7 +121,10 @@ def git() -> dict[str, Any] | None:
 def git_diff(commit: str) -> bytes | None:
     """How the tracked files differ from `commit`, as `git apply` reads it whatever the user's settings."""
     plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-relative")
-    return _ask_git("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", commit, "--")
+    diff = _ask_git("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", commit, "--")
+    if diff is None:
+        return None
+    return SECRETS.masked_inside(diff.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _ask_git(*arguments: str) -> bytes | None:

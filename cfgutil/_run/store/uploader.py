@@ -121,18 +121,20 @@ class BucketOutlet(Outlet):
         if self._is_closed or not (media or self._sent < end or self._posted or self._is_merge_due()):
             return
         self._claim.check()
-        for name in media:
-            self._write(name, self.file.folder.read(name))
-            self.file.folder.remove(name)
-        while self._sent < end or self._is_merge_due():
-            self._send_object(end)
+        list(self._folder.map(self._send_media, media))
         for name, content in list(self._posted.items()):
             self._write(name, content)
             if self._posted.get(name) is content:
                 self._posted.pop(name, None)
+        while self._sent < end or self._is_merge_due():
+            self._send_object(end)
         # A successor reads the objects after it has the claim. If that is still ours, it will find them.
         self._claim.check()
         self._remove_obsolete()
+
+    def _send_media(self, name: str) -> None:
+        self._write(name, self.file.folder.read(name))
+        self.file.folder.remove(name)
 
     def _send_object(self, end: int) -> None:
         """Send the new rows. If a merge is due, all since the last merge go with them, as one object."""

@@ -120,6 +120,7 @@ class Parsed(Registered):
     def __init__(self, cls: type, parse: Callable[[Any], Any], dump: Callable[[Any], Any]) -> None:
         super().__init__(cls, parse, dump)
         self.secret = hasattr(cls, "get_secret_value")
+        SECRETS.is_declared |= self.secret
 
     def unfold(self, text: Text) -> Given | None:
         is_root_model = hasattr(self._cls, "model_fields")

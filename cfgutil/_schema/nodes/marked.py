@@ -8,6 +8,7 @@ from typing import Any
 
 from cfgutil._schema.markers import Incidental, Renamed, Secret
 from cfgutil._schema.nodes.node import Json, Node
+from cfgutil._support.known_secrets import SECRETS
 
 
 class Bound:
@@ -54,6 +55,7 @@ def marked(node: Node, extras: Iterable[Any]) -> Node:
     twin.old_paths += tuple(name.removeprefix(".") for name in old if "." in name)
     twin.incidental |= incidental
     twin.secret |= secret
+    SECRETS.is_declared |= secret
     twin.bounds += bounds
     if bounds:
         twin.exact = frozenset()
