@@ -1,6 +1,7 @@
 """Sweep the learning rate and the width of the digits trainer, and print the best trial.
 
 python examples/07_sweep_digits.py --workers=2
+python examples/07_sweep_digits.py --lrs=1e-3,1e-2 --seeds=0,1,2
 python examples/07_sweep_digits.py --scheduler=tcp://127.0.0.1:8786 --directory=/shared/digits
 
 A second call runs only the trials that have not finished.
@@ -18,6 +19,7 @@ from cfgutil import sweep
 CONFIG = cfgutil.DEFINE_dataclass("config", train_digits.Train(steps=300), "What all trials share.")
 LRS = flags.DEFINE_list("lrs", "1e-3,3e-3,1e-2", "The learning rates to try.")
 WIDTHS = flags.DEFINE_list("widths", "32,128", "The widths to try.")
+SEEDS = flags.DEFINE_list("seeds", None, "Repeat each point with these seeds.")
 DIRECTORY = flags.DEFINE_string("directory", "runs/digits-sweep", "Where the trials are kept.")
 WORKERS = flags.DEFINE_integer("workers", None, "Run this many trials at a time.", lower_bound=1)
 SCHEDULER = flags.DEFINE_string("scheduler", None, "Send the trials to the Dask scheduler at this address.")
@@ -41,6 +43,8 @@ def validation_accuracy(result):
 def main(argv):
     base = cfgutil.override(CONFIG.value, {"eval_every": min(CONFIG.value.eval_every, CONFIG.value.steps)})
     points = sweep.combine({"optim.lr": LRS.value, "model.width": WIDTHS.value})
+    if SEEDS.value:
+        points = sweep.times(points, sweep.combine(seed=SEEDS.value))
     with dask_executor(SCHEDULER.value) if SCHEDULER.value else contextlib.nullcontext() as executor:
         try:
             results = sweep.run(

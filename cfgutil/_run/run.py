@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
@@ -16,7 +17,7 @@ from cfgutil._console.metrics import as_prefixes
 from cfgutil._console.rank import Rank, find_rank
 from cfgutil._folders import open_folder
 from cfgutil._metrics.plain import STEP_LIMIT
-from cfgutil._run.pipeline import exits
+from cfgutil._run.pipeline import exits, preemption
 from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step, may_hold
 from cfgutil._run.pipeline.choosing import choose_trackers, odd_settings, open_feeds
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed, QueuedFeed
@@ -167,6 +168,20 @@ class Run:
         """
         _check_choice("status", status, ("finished", "failed", "interrupted"))
         self._close(Ending(status))
+
+    def defer_sigterm(self) -> AbstractContextManager[Callable[[int], bool]]:
+        """Hold SIGTERM back until the end of a block, so that the trainer can save a checkpoint first.
+
+        The block gets `preempted(step)`, to ask at each step whether the signal has come. If it has, the end
+        of the block closes the run as interrupted, and the signal takes its course.
+
+        >>> import cfgutil
+        >>> with cfgutil.Run() as run, run.defer_sigterm() as preempted:
+        ...     for step in range(100):
+        ...         if preempted(step):
+        ...             break  # Save a checkpoint here.
+        """
+        return preemption.deferred(functools.partial(self.close, "interrupted"))
 
     def __enter__(self) -> Self:
         return self
