@@ -14,6 +14,7 @@ from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_brackets
 from cfgutil._schema.nodes.node import PLAIN, ArrayData, Mismatch, Node, Unnamed
 from cfgutil._schema.nodes.scalars import Registered
 from cfgutil._schema.syntax import scalars
+from cfgutil._support.known_secrets import SECRETS
 
 
 class Anything(Node):
