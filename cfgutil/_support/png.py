@@ -73,7 +73,7 @@ def _decode_alone(data: bytes) -> Any:
         elif kind == _UP:
             line[:] = line + above
         elif kind != _NONE:
-            line.flat = _unfiltered(kind, line.ravel().tolist(), above.ravel().tolist(), channels)
+            line.flat[:] = _unfiltered(kind, line.ravel().tolist(), above.ravel().tolist(), channels)
         above = line
     return pixels
 
