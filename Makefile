@@ -73,6 +73,6 @@ $(VENV)/.torch: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet torch==2.13.0
 	@touch $@
 
-$(VENV)/.bench: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --editable '.[flax,wandb,search]' --group bench
+$(VENV)/.bench: $(VENV)/.dev
+	$(INSTALL) --group bench
 	@touch $@

@@ -70,7 +70,7 @@ def use_required():
         getattr(cfgutil, name)
     for part in (converters, flags, runs, commands, sweeps, missing_extras):
         part()
-    return "absl-py", "ml-collections", "PyYAML", "rich"
+    return "absl-py", "ml-collections", "msgspec", "PyYAML", "rich"
 
 
 def converters():
@@ -240,7 +240,11 @@ def use_cloud():
 
     fsspec.filesystem("memory").pipe({"/base.yaml": b"steps: 7", "/big.yaml": b"_base_: base.yaml"})
     assert cfgutil.load(Train, "memory://big.yaml").steps == 7
-    return ("fsspec",)
+    for url, client in {"gs://bucket/run": "gcsfs", "s3://bucket/run": "s3fs"}.items():
+        assert importlib.util.find_spec(client) is None
+        with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, f"pip install {client}"):
+            cfgutil.Run(url)
+    return "etils", "fsspec"
 
 
 def use_plot():

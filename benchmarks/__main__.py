@@ -11,6 +11,7 @@ NAMES = (
     "conversion",
     "logging_cost",
     "stuck_tracker",
+    "buckets",
     "summaries",
     "averages",
     "sweep_trials",

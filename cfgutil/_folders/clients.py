@@ -25,7 +25,8 @@ def call(scheme: str, method: str, *arguments: Any, size: int = 0, **keywords: A
     """Call a method of the file system. `size` is how many bytes it moves. Every failure is an `OSError`."""
     seconds = CALL_SECS + size / _SLOWEST_BYTES_A_SEC
     url = f"{scheme}://{arguments[1 if method == 'put_file' else 0]}"
-    require(_PACKAGES[scheme], extra="cloud")
+    require("fsspec", extra="cloud")
+    require(_PACKAGES[scheme])
     try:
         return getattr(_clients.get(scheme), method)(*arguments, timeout=seconds, **keywords)
     except TimeoutError:

@@ -5,16 +5,16 @@ import sys
 from typing import Any
 
 
-def require(module: str, *, extra: str) -> Any:
-    """Import `module`, or say in one line which extra brings it."""
+def require(module: str, *, extra: str | None = None) -> Any:
+    """Import `module`, or say in one line how to install it. One that no extra brings is installed alone."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         missing = (error.name or module).partition(".")[0]
-        raise ModuleNotFoundError(
-            f"{missing} is not installed; install cfgutil with its [{extra}] extra: pip install '.[{extra}]'",
-            name=error.name,
-        ) from None
+        remedy = f"pip install {module}"
+        if extra is not None:
+            remedy = f"install cfgutil with its [{extra}] extra: pip install '.[{extra}]'"
+        raise ModuleNotFoundError(f"{missing} is not installed; {remedy}", name=error.name) from None
 
 
 def loaded(module: str, name: str) -> Any:
