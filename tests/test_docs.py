@@ -1,6 +1,9 @@
 """The code in the README, in the docs and in docstrings runs, and their links lead somewhere."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,7 @@ from tests.scripts import run_script
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+COMMAND = re.compile(r"^\$ (.*)\n((?:[^$].*\n)*)", re.MULTILINE)
 
 DOCTESTS = """
     import doctest, importlib, pkgutil, warnings
@@ -41,6 +45,22 @@ def test_the_code_on_a_page_runs(page, tmp_path):
     printed = run_script(tmp_path, "\n".join(code)).stdout
     for text in expected:
         assert text in printed
+
+
+def test_the_tutorial_s_commands_print_what_it_shows(tmp_path):
+    """`...` stands for any text."""
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for note, language, text in BLOCK.findall((ROOT / "docs/tutorial.md").read_text(encoding="utf-8")):
+        if note.startswith("file: "):
+            (tmp_path / note.removeprefix("file: ")).write_text(text, encoding="utf-8")
+        for command, shown in COMMAND.findall(text) if language == "console" else ():
+            done = subprocess.run(
+                command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
+            )
+            printed = done.stdout + done.stderr
+            assert bool(done.returncode) == ("FATAL" in shown), printed
+            assert all(part.strip() in printed for part in shown.split("...")), printed
+    assert (tmp_path / "error.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_examples_in_docstrings_run(tmp_path):
