@@ -4,7 +4,7 @@ Each name is imported on first use, so `import cfgutil` itself costs nothing.
 `__init__.pyi` lists the same names for editors and type checkers.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "_schema.compile": ("register_type",),
