@@ -57,6 +57,7 @@ class Comparison:
             self.groups = _ordered(self.groups, lambda group: _value_of(group, setting), reverse=False)  # noqa: B023
         self._warn_if_all_alone()
         self._warn_of_repeats()
+        self._warn_of_absent_settings()
 
     def _warn_if_all_alone(self) -> None:
         if len(self.groups) < 2 or any(group.total > 1 for group in self.groups) or not self.differing:
@@ -70,6 +71,20 @@ class Comparison:
                 "every group has one run, since the runs differ in %s as well as %s; average over that too",
                 split,
                 over,
+            )
+
+    def _warn_of_absent_settings(self) -> None:
+        """Runs from before a field was added lack it, and only the class could say what they had."""
+        given = [entry for entry in self.entries if entry.settings]
+        lacked = [
+            path
+            for path in (setting.name for setting in self.differing)
+            if distinct([entry for entry in given if path in entry.settings], [path]) == 1
+        ]
+        if lacked and len(alike(given, [*self.over, *lacked])) < len(alike(given, self.over)):
+            logger.warning(
+                "some runs lack %s, which splits their groups; to join them, average over that too",
+                listed(lacked),
             )
 
     def _warn_of_repeats(self) -> None:

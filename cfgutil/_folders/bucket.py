@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import posixpath
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from cfgutil._folders.folder import Folder, Item, Listing, Result, Stat, as_byte
 from cfgutil._support.extras import require
 
 SCHEMES = ("gs", "s3")
+# S3 tells one of two that create an object at the same moment to try again.
+_CONFLICT_PAUSES = (0.05, 0.2, 1.0)
 
 
 class Bucket(Folder):
@@ -91,6 +94,13 @@ class Bucket(Folder):
 
     def create(self, name: str, content: str | bytes) -> bool:
         data = as_bytes(content)
+        for pause in _CONFLICT_PAUSES:
+            with contextlib.suppress(BlockingIOError):
+                return self._create_once(name, data)
+            time.sleep(pause)
+        return self._create_once(name, data)
+
+    def _create_once(self, name: str, data: bytes) -> bool:
         try:
             self._call("pipe_file", self._file(name), data, mode="create", size=len(data))
         except FileExistsError:

@@ -33,12 +33,23 @@ def call(scheme: str, method: str, *arguments: Any, size: int = 0, **keywords: A
         raise TimeoutError(errno.ETIMEDOUT, f"no answer within {seconds:.0f} seconds", url) from None
     except FileNotFoundError as error:
         raise FileNotFoundError(errno.ENOENT, "No such file or bucket", url) from error
-    except FileExistsError as error:
-        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), url) from error
-    except PermissionError as error:
-        raise PermissionError(errno.EACCES, str(error), url) from error
     except Exception as error:  # Each client has errors of its own, such as for a refused connection.
-        raise OSError(errno.EIO, first_line(error), url) from error
+        raise _translated(error, url) from error
+
+
+def _translated(error: Exception, url: str) -> OSError:
+    """`OSError` picks its subclass by the number."""
+    reply = getattr(error.__cause__, "response", None)
+    s3_code = reply.get("Error", {}).get("Code") if isinstance(reply, dict) else None
+    # s3fs knows a lost race only by a detail that some servers leave out.
+    if isinstance(error, FileExistsError) or s3_code == "PreconditionFailed":
+        return OSError(errno.EEXIST, os.strerror(errno.EEXIST), url)
+    if s3_code == "ConditionalRequestConflict":
+        return OSError(errno.EAGAIN, "another request for this object is under way", url)
+    # gcsfs gives a 403 as a plain error, with the missing permission on a later line.
+    if isinstance(error, PermissionError) or str(error).startswith("Forbidden"):
+        return OSError(errno.EACCES, " ".join(str(error).split()), url)
+    return OSError(errno.EIO, first_line(error), url)
 
 
 def map_at_once(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

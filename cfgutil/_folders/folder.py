@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -78,6 +79,11 @@ class Folder(abc.ABC):
 
     def has(self, name: str) -> bool:
         return self.stat(name) is not None
+
+    def free_name(self, pattern: str) -> str:
+        """`pattern` with the lowest number from 1 up in its `{}` that no file or folder here has."""
+        taken = set(itertools.chain(*self.list()))
+        return next(name for name in map(pattern.format, itertools.count(1)) if name not in taken)
 
     @abc.abstractmethod
     def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:

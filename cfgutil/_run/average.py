@@ -127,7 +127,11 @@ class _Sums:
             self._by_name[name] = (total + number * weight, weights + weight)
 
     def means(self) -> Means:
-        problems = {name: text for name, text in self._problems.items() if name not in self.reported}
+        problems = {
+            name: f"{text}; its mean is that of its other values" if name in self._by_name else text
+            for name, text in self._problems.items()
+            if name not in self.reported
+        }
         self.reported.update(problems)
         return Means({name: total / weights for name, (total, weights) in self._by_name.items()}, problems)
 

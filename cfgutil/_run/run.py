@@ -200,6 +200,10 @@ class Run:
         """What the run was closed as, or `running`."""
         return self._writer._ending.status if self._writer and self._writer.closing else "running"
 
+    def _restate(self, ending: Ending) -> None:
+        if self._writer and self._status != ending.status:
+            self._writer.restate(ending)
+
     def _watch(self, metric: str, on_value: Callable[[int, Any], object]) -> None:
         """Have `log` wait for each value of `metric`, and call `on_value(step, value)`, which may raise."""
         writer, log = self._writer, self.log

@@ -7,13 +7,16 @@ from typing import Any, Protocol
 
 from cfgutil._console.callers import on_behalf_of
 from cfgutil._console.handlers import naming_trial
+from cfgutil._console.logs import logger
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.run import Run
-from cfgutil._run.store import surroundings
+from cfgutil._run.store import run_info, surroundings
 from cfgutil._run.store.claim import Busy
 from cfgutil._run.store.run_info import Ending
+from cfgutil._support.known_secrets import SECRETS
+from cfgutil._support.text import printable
 from cfgutil.sweep import _outcome
-from cfgutil.sweep._folder import Record, TrialFolder
+from cfgutil.sweep._folder import ATTEMPTS, FILE, Record, TrialFolder
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Trial, plain_overrides
@@ -80,6 +83,7 @@ class Attempt:
                 if stored.is_done:
                     return stored
                 if not self.plan.resume:
+                    self._warn_of_plain_run()
                     self.folder.set_aside()
                 self._store(Outcome("running"))
                 outcome = self._call()
@@ -89,18 +93,32 @@ class Attempt:
         except Exception as error:
             return _outcome.failed(error)
 
+    def _warn_of_plain_run(self) -> None:
+        """`run_directory` names a run as a trial is named, so the two may meet in one folder."""
+        if self.folder.run.has(run_info.FILE) and not self.folder.run.has(FILE):
+            logger.warning(
+                "%s holds a run with no result of a trial. It is moved to %s/%s, and the trial starts afresh",
+                *(printable(str(self.folder.run)), ATTEMPTS, self.name),
+            )
+
     def _store(self, outcome: Outcome) -> None:
         self.folder.write(Record(outcome, self._overrides, self._id))
 
     def _call(self) -> Outcome:
+        run = None
         try:
             with self._open_run() as run:
                 outcome = self._train(run)
-            return self._judge.score(outcome, self.folder) if self._judge and outcome.is_done else outcome
+            if self._judge and outcome.is_done:
+                outcome = self._judge.score(outcome, self.folder)
         except BaseException as error:
             if _stops_the_process(error):
                 raise
-            return _outcome.failed(error)
+            outcome = _outcome.failed(error)
+        if run is not None:
+            # Tables go by the run's status, which the trainer may have set before the outcome was known.
+            run._restate(Ending(outcome.status, message=outcome.error and SECRETS.masked(outcome.error)))
+        return outcome
 
     def _train(self, run: Run) -> Outcome:
         if self._judge:

@@ -43,6 +43,9 @@ class TrialFolder:
     def is_claimed(self) -> bool:
         return claim.is_held(self._history)
 
+    def was_ever_claimed(self) -> bool:
+        return self._history.exists()
+
     def reserve(self) -> Claim | None:
         """Keep other processes from handing the trial out, while a worker starts up and claims it."""
         reservation = self._history / "reservation"
@@ -67,12 +70,7 @@ class TrialFolder:
             stored = json.loads(self.run.read(FILE))
         except (FileNotFoundError, ValueError):
             return None
-        match stored:
-            case {"format": int(newer)} if newer > FORMAT:
-                raise ValueError(
-                    f"{self.run}/{FILE} is in format {newer}, and this cfgutil knows formats up to {FORMAT};"
-                    " upgrade cfgutil"
-                )
+        run_info.refuse_newer_format(stored, FORMAT, f"{self.run}/{FILE}")
         with contextlib.suppress(TypeError, ValueError):
             return None if moves.is_under_way(self.run) else _decoded(stored)
         return None
@@ -96,12 +94,13 @@ class TrialFolder:
         if record is not None:
             self.write(record._replace(outcome=outcome))
 
-    def reopen(self) -> None:
-        """Let a failed trial be handed out again."""
+    def reopen(self) -> Outcome:
+        """Let a failed or pruned trial be handed out again. Return how it stands then."""
         with contextlib.suppress(claim.Busy), self.claim():
             outcome = self.outcome()
-            if outcome.status == "failed":
-                self.amend(outcome._replace(status="interrupted"))
+            if outcome.status in ("failed", "pruned"):
+                self.amend(outcome._replace(status="interrupted", score=None))
+        return self.outcome()
 
     def saved_run(self) -> SavedRun | None:
         return SavedRun(self.run) if self.run.has(run_info.FILE) else None

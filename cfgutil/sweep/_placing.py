@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from cfgutil._folders import Folder
 from cfgutil._run.names import without_digest
 from cfgutil._run.store.saved_config import Index, folders_in
+from cfgutil.sweep._folder import FILE, TrialFolder
+from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Config, Trial
 
@@ -24,10 +26,22 @@ def placed(planned: list[Trial[Config]], root: Folder) -> list[Trial[Config]]:
 
 
 def in_its_folder(trial: Trial[Config], index: Index, taken: set[str]) -> Trial[Config]:
-    free = [folder.name for folder in index.find(trial.config) if folder.name not in taken]
+    # A run of the same config that no sweep has made is the user's own, and is left alone.
+    free = [found.name for found in index.find(trial.config) if found.name not in taken and found.has(FILE)]
     # Trials that differ only in a secret have the same saved config, and are told apart by their numbers.
     alike = [name for name in free if without_digest(name) == without_digest(trial.name)]
     return dataclasses.replace(trial, name=next(iter(alike or free), trial.name))
+
+
+def outcomes_for_list(plan: Plan, planned: list[Trial[Config]]) -> dict[str, Outcome]:
+    """How the trials stand, by name. A list wants each trained to its end, so a pruned one is reopened."""
+
+    def outcome_of(folder: TrialFolder) -> Outcome:
+        outcome = folder.outcome()
+        return folder.reopen() if outcome.status == "pruned" else outcome
+
+    names = [trial.name for trial in planned]
+    return dict(zip(names, plan.root.map(outcome_of, list(map(plan.folder, names))), strict=True))
 
 
 def set_aside_done(plan: Plan, names: Iterable[str]) -> None:

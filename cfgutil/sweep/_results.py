@@ -46,7 +46,7 @@ def results(directory: str | os.PathLike[str]) -> list[Result[dict[str, Any]]]:
     root = open_folder(directory)
     if not root.exists():
         raise FileNotFoundError(f"there is no sweep in {root}")
-    found = (_read(TrialFolder(root, folder.name)) for folder in folders_in(root))
+    found = root.map(_read, [TrialFolder(root, folder.name) for folder in folders_in(root)])
     return [result for result in found if result is not None]
 
 
@@ -55,7 +55,7 @@ def _read(folder: TrialFolder) -> Result[dict[str, Any]] | None:
     was_claimed = folder.is_claimed()
     record = folder.read()
     config = _saved_config(folder)
-    if record is None and config is None:
+    if record is None and (config is None or not folder.was_ever_claimed()):
         return None
     outcome, overrides, _ = record or Record(Outcome("running"), {}, None)
     if outcome.status == "running" and not was_claimed and not folder.is_claimed():

@@ -14,7 +14,7 @@ from cfgutil.sweep._engines.executor import is_dask, on_executor
 from cfgutil.sweep._engines.script import main_script
 from cfgutil.sweep._engines.workers import in_processes
 from cfgutil.sweep._outcome import Outcome
-from cfgutil.sweep._placing import placed, set_aside_done
+from cfgutil.sweep._placing import outcomes_for_list, placed, set_aside_done
 from cfgutil.sweep._plan import Plan, check_count
 from cfgutil.sweep._progress import show_progress
 from cfgutil.sweep._queues import OnceEach, Queue, Reservations
@@ -125,7 +125,7 @@ def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine, *, rerun: b
     planned = placed(planned, plan.root)
     if rerun:
         set_aside_done(plan, [trial.name for trial in planned])
-    outcomes = {trial.name: plan.folder(trial.name).outcome() for trial in planned}
+    outcomes = outcomes_for_list(plan, planned)
     waiting = [trial for trial in planned if not outcomes[trial.name].is_done]
     plan.root.make()
     earlier = [outcome for outcome in outcomes.values() if outcome.is_done]

@@ -9,7 +9,7 @@ from cfgutil._run.run import Run
 from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.job import Program
 from cfgutil.sweep._engines.slurm import Cluster
-from cfgutil.sweep._placing import placed, set_aside_done
+from cfgutil.sweep._placing import outcomes_for_list, placed, set_aside_done
 from cfgutil.sweep._plan import Plan, check_count
 from cfgutil.sweep._progress import say
 from cfgutil.sweep._queues import Reservations
@@ -68,7 +68,7 @@ def submit(
 def _prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> tuple[list[Trial[Any]], set[str]]:
     """Return the trials that are not done, and the names of those that earlier jobs have seen end."""
     planned = placed(planned, plan.root)
-    outcomes = {trial.name: plan.folder(trial.name).outcome() for trial in planned}
+    outcomes = outcomes_for_list(plan, planned)
     if rerun:
         set_aside_done(plan, outcomes)
     for name, outcome in outcomes.items():

@@ -64,8 +64,7 @@ class CsvTracker(Backend):
         """The file is about to be written afresh, and one that the user made must not be lost."""
         assert self._folder is not None
         if self.tracker.stat().st_size and self._columns[:2] != _OWN_COLUMNS:
-            names = (f"metrics.{number}.csv" for number in itertools.count(1))
-            self._folder.upload(next(itertools.filterfalse(self._folder.has, names)), self.tracker)
+            self._folder.upload(self._folder.free_name("metrics.{}.csv"), self.tracker)
 
     def write(self, rows: Sequence[Row]) -> None:
         by_row = [{"_step": str(row.step), "_time": repr(row.time), **dict(_cells(row))} for row in rows]

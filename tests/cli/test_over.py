@@ -192,3 +192,10 @@ def test_no_two_columns_of_a_grouped_csv_share_a_title(command, tmp_path):
     header, first, _ = command("runs", ".", "--over", "seed", "--csv").out.splitlines()
     assert header == "config.count,config.x:mean,config.x,count,total,step:min,step:max,x:mean,x:std,x:count"
     assert first == "0,0,0,1,1,0,0,1.5,,1"
+
+
+def test_a_field_that_older_runs_lack_is_named_as_what_splits_them(command, seeds):
+    write_run("seeds/later", {"optim": {"lr": 0.1}, "seed": 3, "decay": 0.0}, loss=[1.0])
+    assert "some runs lack decay" in command("runs", "seeds", "--over", "seed").err
+    joined = command("runs", "seeds", "--over", "seed", "--over", "decay")
+    assert "n=4 of 4" in joined.out and not joined.err

@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import decimal
 import functools
+from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import attrs
@@ -150,6 +151,41 @@ def test_a_before_validator_sees_what_the_type_would_refuse(define):
     assert flags(C, "steps=2k").steps == cfgutil.load(C, {"steps": "2k"}).steps == 2000
     assert cfgutil.load(C, {"sizes": 3}).sizes == [3, 3]
     assert list(problems_of(flags, C, "steps=many")) == ["steps"]
+
+
+def test_a_before_validator_gets_text_where_pydantic_would_give_it_text(define, tmp_path):
+    @define
+    class C:
+        out: Annotated[Path, pydantic.BeforeValidator(lambda text: text.replace("$ROOT", "/data"))]
+        days: list[datetime.date] | None = None
+
+        @pydantic.field_validator("days", mode="before")
+        @classmethod
+        def _parse(cls, texts):
+            return list(map(datetime.date.fromisoformat, texts))
+
+    given = {"out": "$ROOT/x", "days": ["2020-01-02"]}
+    cfg = cfgutil.load(C, given)
+    assert cfg == C(**given) == flags(C, "out=$ROOT/x", "days=2020-01-02") == reloaded(cfg, tmp_path)
+    assert cfg.out == Path("/data/x")
+
+
+def test_a_validator_of_the_whole_input_may_fill_a_field_or_take_a_shorthand():
+    class Optim(BaseModel):
+        name: str
+        label: str
+
+        @pydantic.model_validator(mode="before")
+        @classmethod
+        def _expand(cls, data):
+            data = {"name": data} if isinstance(data, str) else data
+            return {"label": data.get("name", "").upper()} | data
+
+    class C(BaseModel):
+        optim: Optim
+
+    assert cfgutil.load(C, {"optim": "sgd"}) == flags(C, "optim.name=sgd") == C(optim="sgd")
+    assert list(problems_of(flags, C, "optim.label=x")) == ["optim.name"]
 
 
 def test_what_a_validator_raises_is_a_problem_at_its_path(define, write):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cfgutil._folders import open_folder
+from cfgutil._folders import clients, open_folder
 
 AWKWARD = "a b#c?d%20é[1]*.txt"
 
@@ -77,3 +77,36 @@ def test_it_is_the_same_by_any_of_its_names(folder, anywhere):
     ]
     assert {open_folder(name) for name in names} == {folder}
     assert os.fspath(folder.path / "ckpt") == f"{anywhere}/ckpt"
+
+
+def fail_once(monkeypatch, scheme, method, error):
+    """The local servers never give these answers."""
+    client = clients._clients.get(scheme)
+
+    def fail(*arguments, **keywords):
+        monkeypatch.undo()
+        raise error
+
+    monkeypatch.setattr(client, method, fail)
+
+
+@pytest.mark.parametrize(
+    ("code", "wins"), [("ConditionalRequestConflict", True), ("PreconditionFailed", False)]
+)
+def test_s3_s_other_answers_to_a_race_are_no_failure(s3, monkeypatch, code, wins):
+    from botocore.exceptions import ClientError
+    from s3fs.errors import translate_boto_error
+
+    error = translate_boto_error(ClientError({"Error": {"Code": code}}, "PutObject"))
+    fail_once(monkeypatch, "s3", "pipe_file", error)
+    assert open_folder(s3).create("x", "mine") is wins
+
+
+def test_a_refusal_of_gcs_names_the_missing_permission(gcs, monkeypatch):
+    from gcsfs.retry import validate_response
+
+    with pytest.raises(OSError) as refusal:
+        validate_response(403, b'{"error": {"message": "lacks storage.objects.list"}}', "b/o")
+    fail_once(monkeypatch, "gs", "ls", refusal.value)
+    with pytest.raises(PermissionError, match=r"lacks storage\.objects\.list"):
+        open_folder(gcs).list()

@@ -261,3 +261,10 @@ def test_ctrl_c_while_the_trackers_start_frees_the_folder(tmp_path, monkeypatch)
     assert status(tmp_path) == "failed"
     attempt(tmp_path)
     free.set()
+
+
+def test_a_restart_that_names_nothing_keeps_the_names(tmp_path):
+    attempt(tmp_path, name="first", project="digits")
+    attempt(tmp_path, name="second")
+    info = cfgutil.read_run(tmp_path).info
+    assert (info["name"], info["project"]) == ("second", "digits")

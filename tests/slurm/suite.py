@@ -13,10 +13,11 @@ import pytest
 import cfgutil
 from cfgutil import sweep
 from tests.processes import wait_until
-from tests.scripts import run_python
+from tests.scripts import run_python, run_script
 from tests.slurm import cluster
 from tests.slurm.cluster import output
 from tests.slurm.neighbour import notes
+from tests.sweep.trainers import Train
 
 PROGRAM = Path(__file__).with_name("program.py")
 
@@ -252,3 +253,41 @@ def test_a_mistake_is_reported_at_once_and_nothing_is_queued(root, arguments, me
     assert done.returncode
     assert message in done.stderr
     assert not queue()
+
+
+@pytest.mark.parametrize(
+    ("slurm", "problem"),
+    [
+        ({"use_srun": False}, "use_srun cannot be False"),
+        ({"additional_parameters": {"no-requeue": True}}, "cannot be turned off"),
+        ({"additional_parameters": {"ntasks-per-gpu": 2}}, "a trial is one process"),
+    ],
+)
+def test_parameters_under_which_a_trial_could_not_go_on_are_refused(root, slurm, problem):
+    with pytest.raises(ValueError, match=problem):
+        sweep.submit(print, Train, [{}], root, slurm=slurm)
+
+
+def test_a_job_keeps_the_path_that_its_setup_gives_it(root, tmp_path):
+    (tmp_path / "late").mkdir()
+    (tmp_path / "late/only_in_the_job.py").write_text("VALUE = 7")
+    setup = f"export PYTHONPATH={shlex.quote(str(tmp_path / 'late'))}:$PYTHONPATH"
+    slurm = {"setup": setup, "exclusive": False}
+    source = f"""
+        import dataclasses
+        from cfgutil import sweep
+
+        @dataclasses.dataclass
+        class Train:
+            seed: int = 0
+
+        def train(config, run):
+            import only_in_the_job
+            return only_in_the_job.VALUE
+
+        if __name__ == "__main__":
+            sweep.submit(train, Train, [{{}}], {str(root)!r}, slurm={slurm!r})
+    """
+    run_script(tmp_path, source)
+    wait_for_the_queue()
+    assert [result.value for result in sweep.results(root)] == [7]

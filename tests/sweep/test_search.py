@@ -424,3 +424,48 @@ def test_a_stored_search_goes_on(tmp_path):
     results = run_search(trainer, directory, trials=4, run={"resume": True})
     assert [result.status for result in results] == ["finished", "pruned", "finished", "finished"]
     assert len(trainer.configs) == 2
+
+
+@pytest.mark.parametrize("engine", [{}, {"workers": 1}])
+def test_a_sampler_that_holds_a_lock_works(tmp_path, engine):
+    sampler = optuna.samplers.NSGAIISampler(population_size=2, seed=0)
+    results = run_search(Trainer(), tmp_path, sampler=sampler, run=engine)
+    assert [result.status for result in results] == ["finished"] * 4
+
+
+def test_an_enqueued_point_that_is_no_choice_stops_one_call_only(tmp_path):
+    space = {"seed": [1, 2]}
+    run_search(Trainer(), tmp_path, space, trials=1)
+    study_in(tmp_path).enqueue_trial({"seed": 3})
+    with pytest.raises(ValueError, match=r"no valid choice for seed .* knows the choices as \[1, 2\]"):
+        run_search(Trainer(), tmp_path, space, trials=3)
+    results = run_search(Trainer(), tmp_path, space, trials=3)
+    assert [result.status for result in results] == ["finished", "failed", "finished"]
+
+
+def test_a_rerun_trains_again_what_a_list_has_finished(tmp_path):
+    trainer = Trainer()
+    sweep.run(trainer, Train, [{"seed": 1}], tmp_path)
+    run_search(trainer, tmp_path, {"seed": [1]}, trials=1, run={"rerun": True})
+    assert len(trainer.configs) == 2
+
+
+def test_a_list_trains_a_pruned_point_to_its_end(tmp_path):
+    pruner = optuna.pruners.ThresholdPruner(upper=0)
+    [pruned] = run_search(Trainer(), tmp_path, {"seed": [1]}, trials=1, pruner=pruner)
+    [finished] = sweep.run(Trainer(), Train, [{"seed": 1}], tmp_path)
+    assert (pruned.status, finished.status, finished.value) == ("pruned", "finished", "trained")
+
+
+@pytest.mark.parametrize(
+    ("loss", "error", "status"), [(math.nan, None, "failed"), (9, None, "pruned"), (0, KeyError(), "failed")]
+)
+def test_a_run_has_its_trial_s_status_though_the_trainer_closes_it(tmp_path, loss, error, status):
+    def train(config, run):
+        with contextlib.closing(run):
+            run.log({"eval/loss": loss}, 0)
+            if error:
+                raise error
+
+    [result] = run_search(train, tmp_path, trials=1, pruner=optuna.pruners.ThresholdPruner(upper=1))
+    assert result.status == cfgutil.read_run(tmp_path / result.trial.name).info["status"] == status

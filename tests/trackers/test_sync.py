@@ -163,3 +163,12 @@ def test_wrong_usage_is_one_line(tmp_path, sync):
     )
     assert sync(tmp_path, to=["csv"], status=2) == f"cfgutil: found no run in {tmp_path}\n"
     assert "there is no directory" in sync(tmp_path / "nowhere", to=["csv"], status=2)
+
+
+def test_a_live_addition_feeds_its_tracker_itself(tmp_path, sync):
+    train(tmp_path, ["csv"], [0])
+    with cfgutil.Run(tmp_path, trackers=["csv"], mode="add", console_secs=None) as run:
+        run.log({"loss": 1.0}, 1)
+        run.flush()
+        assert sync(tmp_path, to=["csv"]) == f"{tmp_path}: is live, and feeds csv itself\n"
+    assert steps_in("csv", tmp_path) == [0, 1]

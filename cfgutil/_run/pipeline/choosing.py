@@ -9,8 +9,8 @@ from cfgutil._run.pipeline import bookmark
 from cfgutil._run.pipeline.feed import Feed, QueuedFeed
 from cfgutil._run.pipeline.stored_feed import ResumingFeed, Source, StoredFeed
 from cfgutil._run.store.directory import Directory
+from cfgutil._run.store.outlet import remove_drafts
 from cfgutil._run.store.saved_config import CONFIG
-from cfgutil._support.atomic import DRAFT
 from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Backend, Destination
 
@@ -50,8 +50,8 @@ def open_feeds(
     trackers: Mapping[str, Any], flat: dict[str, Any] | None, directory: Directory | None
 ) -> list[Feed]:
     """Start a thread for each tracker. `flat` is the config with dotted keys, if the run was given one."""
-    if directory is not None and len(directory.rows.spans) > 1:
-        _remove_drafts(directory.folder)
+    if directory is not None and directory.folder.local is not None and len(directory.rows.spans) > 1:
+        remove_drafts(*(directory.folder / name for name in (bookmark.FOLDER, *_registry.NAMES)))
     feeds: list[Feed] = []
     for name, tracker in with_companions(trackers):
         config = None if flat is None else config_for(tracker, flat)
@@ -63,13 +63,6 @@ def open_feeds(
         kind = ResumingFeed if isinstance(tracker, Backend) else StoredFeed
         feeds.append(kind(name, tracker, config, source))
     return feeds
-
-
-def _remove_drafts(folder: Folder) -> None:
-    """A tracker that was killed leaves behind the files that it was about to put in place."""
-    if folder.local is not None:
-        for place in (folder / name for name in (bookmark.FOLDER, *_registry.NAMES)):
-            place.remove(*filter(DRAFT.fullmatch, place.list().files))
 
 
 def with_companions(trackers: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

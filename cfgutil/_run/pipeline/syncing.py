@@ -72,7 +72,8 @@ class _SyncFeed(ResumingFeed):
     def _prepare(self, earlier: Position | None) -> Position | None:
         rows, tracker = self._source.rows, self._tracker
         if earlier is not None and earlier.by == "run" and earlier.attempt == len(rows.spans) - 1:
-            self.is_fed_by_run = self._status == "running"
+            # A live addition leaves the run's status as it was.
+            self.is_fed_by_run = self._status == "running" or claim.is_held(rows.folder)
         if self.is_fed_by_run:
             return None
         if earlier is None or not earlier.whole:

@@ -140,6 +140,11 @@ class Writer:
         if failure:
             logger.error("The run could not be written in full: %s", failure)
 
+    def restate(self, ending: Ending) -> None:
+        """Give a run that has closed another status."""
+        if self._directory and not self._loss:
+            self._directory.restate(ending)
+
     def abandon(self, ending: Ending) -> None:
         """Close at once, without waiting for a tracker that is slow to start."""
         self._is_abandoned = True

@@ -24,7 +24,8 @@ def with_attempt(earlier: Info | None, entry: Info, start: int, kept_config: str
     attempts = [
         each | {"metrics_end": min(each.get("metrics_end", start), start)} for each in (*attempts, last)
     ]
-    return {"format": earlier["format"], **entry, "earlier_attempts": attempts}
+    names = {key: earlier.get(key) for key in ("name", "project") if entry.get(key) is None}
+    return {"format": earlier["format"], **entry, **names, "earlier_attempts": attempts}
 
 
 def with_addition(earlier: Info, entry: Info, start: int) -> Info:

@@ -1,6 +1,5 @@
 """Writing config.yaml as a run opens, or refusing a config that is not the run's."""
 
-import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -25,8 +24,7 @@ def write(folder: Folder, config: Any, may_differ: MayChange, *, is_restart: boo
     kept = None
     # If no run was here before, the user wrote the file. It may hold comments, so it is always kept.
     if earlier is not None and (not is_restart or _differs(folder, config, may_differ)):
-        names = (f"config.{number}.yaml" for number in itertools.count(1))
-        kept = next(name for name in names if not folder.has(name))
+        kept = folder.free_name("config.{}.yaml")
         folder.write(kept, earlier)
         inform(f"The earlier {CONFIG} in {printable(str(folder))} is kept as {kept}")
     folder.write(CONFIG, text)

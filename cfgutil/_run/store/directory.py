@@ -98,13 +98,17 @@ class Directory:
         except OSError:
             self._is_reachable = False
             raise
-        self._outlet.put(
-            run_info.FILE, run_info.text_of(attempts.ended(self._info, ending, self.is_addition))
-        )
+        self._outlet.put(run_info.FILE, self._text_after(ending))
         if patience_secs is None or not self._digester.must_read():
             # Readers work the digest out where there is none, so it is not worth a failure.
             with contextlib.suppress(OSError):
                 self._outlet.put(digest.FILE, digest.text_of(self._digester.result(self.rows), self.rows))
+
+    def restate(self, ending: Ending) -> None:
+        """Record another ending after the release, unless a later attempt has begun."""
+        with claim.acquire(self.folder):
+            if run_info.read(self.folder).get("id") == self.attempt_id:
+                self.folder.write(run_info.FILE, self._text_after(ending))
 
     def status_after(self, ending: Ending) -> str:
         """The run's status once this attempt has ended. An addition leaves it as it was."""
@@ -129,6 +133,9 @@ class Directory:
     def disown(self) -> None:
         """Call this in a forked child, where the files belong to the parent."""
         self._outlet.file.close()
+
+    def _text_after(self, ending: Ending) -> str:
+        return run_info.text_of(attempts.ended(self._info, ending, self.is_addition))
 
     def _note_config(self, opening: Opening, *, is_restart: bool) -> str | None:
         if opening.config is None:

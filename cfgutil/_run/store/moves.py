@@ -1,6 +1,5 @@
 """Setting a folder aside: by a rename where that works, or else marked, and moved file by file."""
 
-import itertools
 import os
 from pathlib import PurePosixPath
 
@@ -18,8 +17,7 @@ def set_aside(folder: Folder, history: Folder) -> None:
     finish(folder)
     if not folder.exists():
         return
-    taken = set(itertools.chain(*history.list()))
-    target = history / next(name for name in map(str, itertools.count(1)) if name not in taken)
+    target = history / history.free_name("{}")
     claim.acquire(folder).release()
     if folder.rename(target):
         return

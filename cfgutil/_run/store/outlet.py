@@ -54,7 +54,7 @@ class DiskOutlet(Outlet):
     def __init__(self, claim: Claim, path: Path, earlier: Rows | None) -> None:
         self.local = path
         self._claim = claim
-        _remove_drafts(claim.folder)
+        remove_drafts(claim.folder, claim.folder / row_format.MEDIA)
         self.file = MetricsFile(path, _put_in_order(claim.folder, path, earlier))
 
     def check(self) -> None:
@@ -87,19 +87,16 @@ def describe_as_a_run(place: Path, info: Info) -> None:
     open_folder(place).write(run_info.FILE, run_info.text_of(info | alone))
 
 
-def _remove_drafts(folder: Folder) -> None:
+def remove_drafts(*folders: Folder) -> None:
     """A writer that was killed leaves behind the files that it was about to put in place."""
-    for place in (folder, folder / row_format.MEDIA):
-        for name in filter(DRAFT.fullmatch, place.list().files):
-            place.remove(name)
+    for folder in folders:
+        folder.remove(*filter(DRAFT.fullmatch, folder.list().files))
 
 
 def _put_in_order(folder: Folder, path: Path, rows: Rows | None) -> int:
     """Leave metrics.jsonl with all the earlier rows, and ending with a whole line. Return its size."""
     rows = rows or Rows(folder, {"format": 1, "earlier_attempts": []}, folder.stat(pieces.FILE))
-    # A half-written last line would spoil the next one too.
-    end, _ = rows.whole_lines(rows.size)
-    is_ended = end == 0 or rows.between(end - 1, end) == b"\n"
+    end, line_end = rows.sequel()
     objects = pieces.object_names(folder) if rows.has_objects else []
     if objects:  # The folder was copied down from a bucket.
         write_atomically(path / pieces.FILE, rows.chunks(0, end))
@@ -111,4 +108,4 @@ def _put_in_order(folder: Folder, path: Path, rows: Rows | None) -> int:
     with open(path / pieces.FILE, "ab") as file:
         if file.tell() > end:
             file.truncate(end)
-        return end + (0 if is_ended else file.write(b"\n"))
+        return end + file.write(line_end)

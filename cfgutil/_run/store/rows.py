@@ -110,6 +110,15 @@ class Rows:
                 return end - len(unended) + row_format.whole_length(unended), step
             window *= 8
 
+    def sequel(self) -> tuple[int, bytes]:
+        """Where a new attempt goes on, and the line end that it must first write if the last row lacks one.
+
+        A half-written last line is left off, since it would spoil the next one too.
+        """
+        end, _ = self.whole_lines(self.size)
+        is_ended = end == 0 or self.between(end - 1, end) == b"\n"
+        return end, b"" if is_ended else b"\n"
+
     def is_unchanged_since(self, name: str) -> bool:
         """Whether no object has been lost, and metrics.jsonl is no newer than the file `name`."""
         if sum(piece.end - piece.start for piece in self._pieces) != self.size:

@@ -80,14 +80,19 @@ def read(folder: Folder) -> Info:
         info = json.loads(folder.read(FILE))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
+    refuse_newer_format(info, FORMAT, path)
     match info:
-        case {"format": int(newer)} if newer > FORMAT:
-            raise ValueError(
-                f"{path} is in format {newer}, and this cfgutil knows formats up to {FORMAT}; upgrade cfgutil"
-            )
         case {"format": 1 | 2, "status": str()} if _has_its_parts(info):
             return dict(info)
     raise ValueError(f"{path} is damaged: it is not the record of a run")
+
+
+def refuse_newer_format(content: object, known: int, path: str) -> None:
+    match content:
+        case {"format": int(newer)} if newer > known:
+            raise ValueError(
+                f"{path} is in format {newer}, and this cfgutil knows formats up to {known}; upgrade cfgutil"
+            )
 
 
 def _has_its_parts(info: Info) -> bool:

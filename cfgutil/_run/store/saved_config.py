@@ -61,8 +61,8 @@ class Index:
 
     def _read_all(self, like: Any) -> dict[str, list[tuple[Folder, Record]]]:
         records: dict[str, list[tuple[Folder, Record]]] = {}
-        for folder in self._folders:
-            record = _read_if_run(folder, like)
+        found = self._folders[0].map(lambda folder: _read_if_run(folder, like), self._folders)
+        for folder, record in zip(self._folders, found, strict=True):
             if record is not None:
                 records.setdefault(record.key, []).append((folder, record))
         return records

@@ -34,12 +34,11 @@ class BucketOutlet(Outlet):
     def __init__(self, claim: Claim, earlier: Rows | None) -> None:
         self._claim = claim
         self._folder = claim.folder
-        start = earlier.whole_lines(earlier.size)[0] if earlier else 0
-        is_ended = not earlier or start == 0 or earlier.between(start - 1, start) == b"\n"
+        start, line_end = earlier.sequel() if earlier else (0, b"")
         self.local = _spool_of(claim.id)
         self.local.mkdir(mode=0o700)
         self.file = MetricsFile(self.local, start)
-        self.file.add(b"" if is_ended else b"\n", {})
+        self.file.add(line_end, {})
         self._sent = self._merged = start
         self._unmerged: list[str] = []
         self._merged_at = time.monotonic()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import datetime
 import enum
 import functools
+import types
 import typing
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from pathlib import PurePath
 from typing import Annotated, Any
 
 import pydantic
@@ -40,7 +42,7 @@ class _Input(Unbuilt):
             holder: dict[str, Any] = self
             for key in outer:
                 holder = holder.setdefault(key, {})
-            holder[last] = value
+            holder[last] = _as_data(value) if name in kind.wants_data else value
 
 
 class _Pydantic(Kind):
@@ -63,7 +65,9 @@ class _Pydantic(Kind):
             declared.metadata = {"help": info.description}
             declared.aliases = tuple(path[0] for path in _alias_paths(info) if len(path) == 1)
             declared.converts = self._has_early_validator(name) or _takes_other_forms(annotation)
-            declared.may_be_left_out = reads_environment or not info.is_required()
+            # A validator that sees the whole input may fill a value in.
+            may_be_filled = _reshapes_input(self.cls) and not _fields_of(info.annotation)
+            declared.may_be_left_out = reads_environment or may_be_filled or not info.is_required()
             if info.default_factory is None:
                 declared.default = declared.default if info.is_required() else info.default
             elif not info.default_factory_takes_validated_data:
@@ -73,6 +77,18 @@ class _Pydantic(Kind):
             declared = Declared(name, Any, self.cls)
             declared.role = "computed"
             yield declared
+
+    @functools.cached_property
+    def wants_data(self) -> set[str]:
+        """The fields whose early validators expect a path, a date or an Enum as a file would give it."""
+        return {
+            name
+            for name, info in self.cls.__pydantic_fields__.items()
+            if self._has_early_validator(name) or any(map(_takes_other_forms, info.metadata))
+            if _has_one_reading(info.annotation)
+            if not any(getattr(extra, "strict", False) for extra in info.metadata)
+            if not self._settings.get("strict")
+        }
 
     def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
         return self._construct
@@ -120,7 +136,7 @@ class _Pydantic(Kind):
 
     def _has_early_validator(self, name: str) -> bool:
         decorators = self.cls.__pydantic_decorators__
-        if any(each.info.mode != "after" for each in decorators.model_validators.values()):
+        if _reshapes_input(self.cls):
             return True
         validators = [*decorators.field_validators.values(), *decorators.validators.values()]
         return any(each.info.mode != "after" and {name, "*"} & {*each.info.fields} for each in validators)
@@ -180,7 +196,7 @@ class PydanticDataclass(_Pydantic):
         return self._dataclass.is_frozen()
 
 
-def _fields_of(cls: type) -> Collection[str]:
+def _fields_of(cls: object) -> Collection[str]:
     return getattr(cls, "__pydantic_fields__", ())
 
 
@@ -194,7 +210,33 @@ def _takes_other_forms(annotation: object) -> bool:
     """Whether pydantic may take what our type refuses. It writes a `timedelta` as `PT1H`."""
     if isinstance(annotation, _EARLY_VALIDATORS) or annotation is datetime.timedelta:
         return True
-    return any(map(_takes_other_forms, typing.get_args(annotation)))
+    return _reshapes_input(annotation) or any(map(_takes_other_forms, typing.get_args(annotation)))
+
+
+def _reshapes_input(cls: object) -> bool:
+    """Whether it is a pydantic class with a validator that gets its whole input."""
+    decorators = getattr(cls, "__pydantic_decorators__", None)
+    validators = decorators.model_validators.values() if decorators else ()
+    return any(each.info.mode != "after" for each in validators)
+
+
+def _has_one_reading(annotation: object) -> bool:
+    """Whether pydantic turns `_as_data` of a value back into that value."""
+    origin = typing.get_origin(annotation)
+    parts = [part for part in typing.get_args(annotation) if part not in (type(None), ...)]
+    if origin in (list, tuple) or (origin in (typing.Union, types.UnionType) and len(parts) == 1):
+        return all(map(_has_one_reading, parts))
+    return isinstance(annotation, type) and issubclass(annotation, (enum.Enum, PurePath, datetime.date))
+
+
+def _as_data(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_as_data, value))
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return str(value) if isinstance(value, PurePath) else value
 
 
 def _parse(adapter: pydantic.TypeAdapter[Any], data: object) -> object:

@@ -7,6 +7,7 @@ import contextlib
 import os
 import runpy
 import signal
+import site
 import subprocess
 import sys
 import types
@@ -27,8 +28,9 @@ from cfgutil.sweep._search.queue import SearchQueue
 from cfgutil.sweep._trials import Trial
 
 WORK = "work.pickle"
-# submitit asks for the warning 90 seconds before the limit.
-_WIND_UP_SECS = 60.0
+WARNING_SECS = 90
+"""How long before a time limit submitit asks for the warning, unless it is told otherwise."""
+_REQUEUE_SECS = 30
 _IMPORTING = "__mp_main__"
 
 
@@ -40,6 +42,9 @@ class Program(NamedTuple):
     script: str | None
     """None for a notebook, and for a script that would submit again if it were imported."""
     module: str | None
+    prefix: str
+    own_path: list[str]
+    """The entries of `path` that are no part of its Python's installation."""
 
     @classmethod
     def of_this_process(cls) -> Self:
@@ -49,11 +54,14 @@ class Program(NamedTuple):
         if script is not None and not has_guard(script):
             script = None
         spec = getattr(sys.modules["__main__"], "__spec__", None)
-        return cls([os.path.abspath(entry) for entry in sys.path], list(sys.argv), script, spec and spec.name)
+        path = [os.path.abspath(entry) for entry in sys.path]
+        homes = (sys.prefix, sys.base_prefix, site.getusersitepackages())
+        own_path = [entry for entry in path if not any(map(Path(entry).is_relative_to, homes))]
+        return cls(path, list(sys.argv), script, spec and spec.name, sys.prefix, own_path)
 
     def restore(self) -> None:
         """Become that program, as a worker of multiprocessing does. The job's workers then follow suit."""
-        sys.path[:] = self.path
+        sys.path[:] = self._path_here()
         sys.argv[:] = self.argv
         main = types.ModuleType(_IMPORTING)
         if self.script is not None and self.module is not None:
@@ -61,6 +69,13 @@ class Program(NamedTuple):
         elif self.script is not None:
             vars(main).update(runpy.run_path(self.script, run_name=_IMPORTING))
         sys.modules["__main__"] = sys.modules[_IMPORTING] = main
+
+    def _path_here(self) -> list[str]:
+        """A job may have another Python than the submitter, or a `setup` that adds to `PYTHONPATH`."""
+        if sys.prefix != self.prefix:
+            return self.own_path + sys.path
+        wanted = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+        return [*self.path[:1], *(entry for entry in wanted if entry not in self.path), *self.path[1:]]
 
 
 def _is_importing_script() -> bool:
@@ -73,10 +88,11 @@ def _is_importing_script() -> bool:
 
 
 class Job:
-    def __init__(self, submission: Path, program: Program, most_stalls: int) -> None:
+    def __init__(self, submission: Path, program: Program, most_stalls: int, warning_secs: int) -> None:
         self._submission = submission
         self._program = program
         self._most_stalls = most_stalls
+        self._wind_up_secs = max(warning_secs, WARNING_SECS) - _REQUEUE_SECS
         self._signals: set[int] = set()
 
     def run(self) -> None:
@@ -114,7 +130,7 @@ class Job:
                 workers.wait_a_moment([worker])
                 if self._signals and not is_winding_up:
                     is_winding_up = True
-                    worker.allow(_WIND_UP_SECS)
+                    worker.allow(self._wind_up_secs)
                     # SLURM's SIGTERM has reached the trial too, and a second would cut its writes short.
                     if signal.SIGTERM not in self._signals:
                         worker.process.terminate()

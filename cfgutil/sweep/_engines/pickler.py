@@ -12,6 +12,7 @@ import inspect
 import io
 import pickle
 import sys
+import threading
 import types
 import typing
 from typing import Any
@@ -19,6 +20,7 @@ from typing import Any
 import cloudpickle
 
 from cfgutil.sweep._engines.script import is_under_guard
+from cfgutil.sweep._search.space import locks_in
 
 _MAIN = ("__main__", "__mp_main__")
 
@@ -55,10 +57,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         """One of the copied functions for each dict of globals."""
         self._copies_main = copies_main
         self._seen: set[str] = set()
+        self._samplers_locks: set[int] = set()
 
     def reducer_override(self, value: Any) -> Any:
         if value is dataclasses.MISSING:
             return getattr, (dataclasses, "MISSING")
+        self._samplers_locks.update(map(id, locks_in(value)))
+        if id(value) in self._samplers_locks:
+            return _new_lock, ()
         if isinstance(value, type | types.FunctionType) and value.__module__ in _MAIN:
             if not self._copies_main and _has_name(value) and not is_under_guard(_top_name(value)):
                 return NotImplemented
@@ -75,6 +81,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         for name in (names & main.keys()) - self._seen:
             self._seen.add(name)
             self.unsent[name] = main[name]
+
+
+def _new_lock() -> object:
+    return threading.Lock()
 
 
 def _top_name(value: Any) -> str:

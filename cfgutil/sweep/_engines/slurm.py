@@ -36,7 +36,7 @@ _GENERIC = {
     "stderr_to_stdout",
 }
 _SETTINGS = ("SLURM_CONF", "SBATCH_", "SUBMITIT_PREEMPT_SIGNAL")
-_TASK_COUNTS = ("nodes", "tasks_per_node", "ntasks_per_node", "ntasks")
+_TASK_COUNTS = ("nodes", "tasks_per_node", "ntasks_per_node", "ntasks_per_gpu", "ntasks")
 # The warning of a time limit would kill a job for good while Python is starting. `job` copes without it.
 _IGNORING_THE_WARNING = """sh -c 'trap "" USR1 USR2; exec "$@"' sh"""
 
@@ -110,7 +110,8 @@ class Cluster:
         if not count:
             return []
         executor = self._executor(folder, {"array_parallelism": count} | self._parameters | more)
-        work = job.Job(folder, self._program, self._most_stalls)
+        warning_secs = int(self._parameters.get("signal_delay_s", job.WARNING_SECS))
+        work = job.Job(folder, self._program, self._most_stalls, warning_secs)
         try:
             with self._outside_any_job():
                 return [str(each.job_id) for each in executor.submit_array([work.run] * count)]
@@ -149,12 +150,29 @@ def _checked(given: Mapping[str, Any] | None) -> dict[str, Any]:
     if given is not None and not hasattr(given, "items"):
         raise TypeError(f"slurm must be a dict of submitit's parameters, got {type(given).__name__}")
     parameters = {str(name).removeprefix("slurm_"): value for name, value in (given or {}).items()}
-    additional = dict(parameters.get("additional_parameters") or {})
-    for name, count in (parameters | additional).items():
-        if name.replace("-", "_") in _TASK_COUNTS and count not in (None, 1, "1"):
-            raise ValueError(
-                f"a trial is one process, so {name} cannot be {count!r}; use jobs= for more trials at a time,"
-                " and gpus_per_node for more devices in each"
-            )
+    additional = dict(parameters.pop("additional_parameters", None) or {})
+    _refuse_unsupported({name.replace("-", "_"): value for name, value in (parameters | additional).items()})
+    for name in ("setup", "teardown", "srun_args"):
+        if isinstance(parameters.get(name), str):
+            parameters[name] = [parameters[name]]
     # Some clusters requeue only the jobs that ask for it.
-    return parameters | {"additional_parameters": {"requeue": True} | additional}
+    additional = _without_false(additional) | {"requeue": True}
+    return _without_false(parameters) | {"additional_parameters": additional}
+
+
+def _refuse_unsupported(parameters: dict[str, Any]) -> None:
+    for name in _TASK_COUNTS:
+        if parameters.get(name) not in (None, 1, "1"):
+            raise ValueError(
+                f"a trial is one process, so {name} cannot be {parameters[name]!r}; use jobs= for more trials"
+                " at a time, and gpus_per_node for more devices in each"
+            )
+    if parameters.get("use_srun") is False:
+        raise ValueError("use_srun cannot be False, since only a job's step is warned of the time limit")
+    if parameters.get("no_requeue") or parameters.get("requeue") is False:
+        raise ValueError("a job goes on after its time limit by being requeued, so that cannot be turned off")
+
+
+def _without_false(parameters: dict[str, Any]) -> dict[str, Any]:
+    """submitit would write `--exclusive=False`, which sbatch refuses."""
+    return {name: value for name, value in parameters.items() if value is not False}

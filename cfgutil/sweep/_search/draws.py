@@ -38,7 +38,7 @@ class Draws:
         """Have Optuna fill in one of its trials. A parameter that the trial has already stays as it is."""
         for path, axis in self.search.space.items():
             if isinstance(axis, list):
-                draw.suggest_categorical(path, self._labels[path])
+                self._suggest_choice(draw, path)
             else:
                 suggest = draw.suggest_float if isinstance(axis.low, float) else draw.suggest_int
                 suggest(path, axis.low, axis.high, step=axis.step, log=axis.log)
@@ -65,6 +65,16 @@ class Draws:
             else:
                 space[path] = {"low": axis.low, "high": axis.high, "step": axis.step, "log": axis.log}
         return dict(json.loads(json.dumps(space, skipkeys=True)))
+
+    def _suggest_choice(self, draw: Any, path: str) -> None:
+        labels = self._labels[path]
+        try:
+            draw.suggest_categorical(path, labels)
+        except ValueError as error:
+            raise ValueError(
+                f"Optuna has no valid choice for {path} ({error}); it knows the choices as {labels}, so give"
+                " one of those to enqueue_trial or to a sampler that takes values"
+            ) from error
 
     def _check_space(self) -> Trial[Any]:
         """Try every choice and the ends of every range, each with the first values of the other paths."""

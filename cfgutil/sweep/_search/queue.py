@@ -55,6 +55,8 @@ class SearchQueue:
             is_fruitless = bool(earlier) and all(draw.state.name == "FAIL" for draw in earlier or ())
             if earlier is not None and (rerun or is_fruitless):
                 self._set_aside(earlier)
+            if rerun:
+                set_aside_done(self._plan, self._drawable())
             is_new = not self._study.exists()
             if is_new:
                 self._study.create()
@@ -116,6 +118,13 @@ class SearchQueue:
         set_aside_done(self._plan, names)
         self._study.set_aside()
 
+    def _drawable(self) -> list[str]:
+        """The trials, such as those of a list, whose points set just the paths of the space."""
+        folders = [self._plan.folder(folder.name) for folder in saved_config.folders_in(self._plan.root)]
+        records = {folder.name: folder.read() for folder in folders}
+        paths = self._draws.search.space.keys()
+        return [name for name, record in records.items() if record and record.overrides.keys() == paths]
+
     def _check_base(self, draw: Any) -> None:
         """Scores from two different base configs cannot be compared."""
         if _FOLDER not in draw.user_attrs:
@@ -148,12 +157,15 @@ class SearchQueue:
 
     def _begin(self, live: Any) -> Attempt | None:
         """Fill in a draw and name its folder. There is no attempt if it needs no training of its own."""
-        self._draws.suggest(live)
         try:
+            self._draws.suggest(live)
             trial = self._draws.trial(live.params)
-        except ConfigError as error:
+        except Exception as error:
+            # A draw that was left running would stop every later call too.
             live.set_user_attr(_ERROR, str(error))
             self._study.tell(live.number, _outcome.failed(str(error)))
+            if not isinstance(error, ConfigError):
+                raise
             return None
         name = in_its_folder(trial, self._index, set()).name
         folder = self._plan.folder(name)

@@ -1,13 +1,16 @@
 """What a search may choose from, and what it is after."""
 
 import dataclasses
+import threading
 from collections.abc import Mapping
 from typing import Any
 
 from cfgutil._points import read_axes
 from cfgutil._schema.errors import warn
-from cfgutil._support.extras import require
+from cfgutil._support.extras import loaded, require
 from cfgutil.sweep._plan import check_count
+
+_LOCK = type(threading.Lock())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +74,12 @@ def search(
             "the space is empty; map at least one path to a list or one of Optuna's distributions"
         )
     return Search(axes, metric, int(trials), maximize, sampler, pruner, None if seed is None else int(seed))
+
+
+def locks_in(sampler: Any) -> list[Any]:
+    """A sampler such as NSGA-II holds a lock, which cannot be copied. A copy needs a new one in its place."""
+    parts = vars(sampler).values() if isinstance(sampler, loaded("optuna.samplers", "BaseSampler")) else ()
+    return [lock for part in parts for lock in ([part] if isinstance(part, _LOCK) else locks_in(part))]
 
 
 def _check_kind(name: str, value: Any, kind: type, example: str) -> None:

@@ -2,13 +2,15 @@
 
 import copy
 import random
+import threading
 from typing import Any, Literal
 
 from cfgutil._folders import Folder
 from cfgutil._run.store import claim
+from cfgutil._run.store.run_info import refuse_newer_format
 from cfgutil.sweep._folder import ATTEMPTS
 from cfgutil.sweep._outcome import Outcome
-from cfgutil.sweep._search.space import Search
+from cfgutil.sweep._search.space import Search, locks_in
 
 FILE = "study.log"
 FORMAT = 1
@@ -30,7 +32,8 @@ class Study:
         self._root = root
         self._search = search
         self._storage = open_journal(root.local / FILE)
-        self._sampler = copy.deepcopy(search.sampler)
+        new_locks = {id(lock): threading.Lock() for lock in locks_in(search.sampler)}
+        self._sampler = copy.deepcopy(search.sampler, new_locks)
         self._own_draws = 0
 
     def locked(self) -> claim.Claim:
@@ -54,8 +57,7 @@ class Study:
     def set_aside(self) -> None:
         """Keep a copy, and delete the study. Other processes have the journal open, so that must stay."""
         history = self._root / f"{ATTEMPTS}/{FILE}"
-        number = sum(name.endswith(".log") for name in history.list().files) + 1
-        history.write(f"{number}.log", self._root.read(FILE))
+        history.write(history.free_name("{}.log"), self._root.read(FILE))
         self._storage.delete_study(self._storage.get_study_id_from_name(_NAME))
 
     def check_goal(self, space: dict[str, Any]) -> None:
@@ -65,11 +67,7 @@ class Study:
         if _GOAL not in study.user_attrs:
             study.set_user_attr(_GOAL, goal)
         old = study.user_attrs[_GOAL]
-        if old["format"] > FORMAT:
-            raise ValueError(
-                f"{self._root}/{FILE} is in format {old['format']}, and this cfgutil knows formats up to"
-                f" {FORMAT}; upgrade cfgutil"
-            )
+        refuse_newer_format(old, FORMAT, f"{self._root}/{FILE}")
         changes = _changed_axes(old["space"], space)
         if old["metric"] != goal["metric"]:
             changes.append(f"the metric: {old['metric']!r} -> {goal['metric']!r}")
