@@ -98,7 +98,12 @@ def _unbuilt_in(value: object) -> Iterator[Unbuilt]:
 def _texts(data: object, is_hidden: bool) -> Iterator[str]:
     """Each way in which a message might quote the secrets in a dump."""
     if isinstance(data, Hidden):
-        yield from _texts(ANY.dump(data.value), True)
+        inner = ANY.dump(data.value)
+        if isinstance(inner, Hidden):  # A named tuple is hidden whole for the sake of some of its items.
+            schema = root_of(inner.value).roots[0]
+            yield from _secrets_in(schema, schema.values(inner.value))
+        else:
+            yield from _texts(inner, True)
     elif isinstance(data, Unnamed) and hasattr(data.value, "get_secret_value"):
         yield from _texts(data.value.get_secret_value(), True)
     elif isinstance(data, (dict, list)):

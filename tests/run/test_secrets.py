@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import ml_collections
 import pydantic
@@ -27,6 +27,11 @@ class Train:
     optim: Optim = dataclasses.field(default_factory=Optim)
     token: Annotated[str, cfgutil.Secret] = "none"
     url: str = ""
+
+
+class Login(NamedTuple):
+    server: str
+    token: Annotated[str, cfgutil.Secret]
 
 
 class Spy:
@@ -104,6 +109,7 @@ def test_a_parsed_secret_is_masked_whatever_the_config(tmp_path, monkeypatch, fl
         lambda: cfgutil.dataclass_from_config(Train, ml_collections.ConfigDict({"token": TOKEN})),
         lambda: cfgutil.config_from_dataclass(Train(token=TOKEN)),
         lambda: cfgutil.to_dict({"jobs": [Train(token=TOKEN)]}),
+        lambda: cfgutil.to_dict({"login": Login("host", TOKEN)}),
         lambda: cfgutil.load(pydantic.create_model("Login", key=(pydantic.SecretStr, ...)), {"key": TOKEN}),
     ],
 )
