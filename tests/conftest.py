@@ -1,6 +1,7 @@
 """Settings for the whole suite, made before any library is imported. Subprocesses inherit them."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,9 @@ os.environ.update(
     WANDB_X_DISABLE_STATS="true",
 )
 keep_clients_on_loopback()
+
+# A shell starts a background job with Ctrl-C ignored, and the tests' own processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _RELAXED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", derandomize=True, max_examples=10, **_RELAXED)

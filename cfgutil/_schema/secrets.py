@@ -104,7 +104,7 @@ def _texts(data: object, is_hidden: bool) -> Iterator[str]:
             yield from _secrets_in(schema, schema.values(inner.value))
         else:
             yield from _texts(inner, True)
-    elif isinstance(data, Unnamed) and hasattr(data.value, "get_secret_value"):
+    elif isinstance(data, Unnamed) and hasattr(type(data.value), "get_secret_value"):
         yield from _texts(data.value.get_secret_value(), True)
     elif isinstance(data, (dict, list)):
         for part in data.values() if isinstance(data, dict) else data:

@@ -256,7 +256,7 @@ def test_ctrl_c_while_the_trackers_start_frees_the_folder(tmp_path, monkeypatch)
             pass
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(cfgutil.Run, "_wait_for_trackers", signal.default_int_handler)
+        patch.setattr(cfgutil.Run, "_wait_for_trackers", lambda *_: signal.raise_signal(signal.SIGINT))
         cfgutil.Run(tmp_path, config={"lr": 1}, trackers=[Slow()])
     assert status(tmp_path) == "failed"
     attempt(tmp_path)

@@ -69,8 +69,8 @@ class StoredFeed(Feed):
         """Deliver rows until the run has ended and none is left. Return False if the tracker cannot start."""
         pause = _POLL_SECS
         while not self._abandoned:
-            is_last = self._is_ending
             self._woken.clear()
+            is_last = self._is_ending
             try:
                 self._is_open = self._is_open or self._open()
                 if not self._is_open:
