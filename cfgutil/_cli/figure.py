@@ -26,6 +26,7 @@ _FEWER_RUNS: dict[str, Any] = {"linestyle": "dotted", "linewidth": 1.1}
 _BAND: dict[str, Any] = {"alpha": 0.2, "linewidth": 0}
 _COUNT: dict[str, Any] = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center", "size": "small"}
 _MOST_BAND_POINTS = 4000
+_MOST_FLATTENING = 5
 # A stretch with fewer runs gets its count written beside it if it takes this share of the curve.
 _SHORTEST_COUNTED = 0.15
 _TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
@@ -91,6 +92,7 @@ class _Drawing:
                 self._draw_group(axes, own, len(self._series[number].runs), _style(number))
             elif own:
                 self._draw_run(axes, own[0], _style(number))
+        _fit_to_sound_curves(axes, list(itertools.chain(*traces)))
 
     def _set_up(self, axes: Axes, metric: str, log: bool) -> None:
         axes.set_title(printable(metric), parse_math=False, fontsize="medium")
@@ -170,6 +172,20 @@ def _has_positive(metric: str, traces: Iterable[Trace]) -> bool:
         return True
     logger.warning("%s has no positive value, so its axis is linear", metric)
     return False
+
+
+def _fit_to_sound_curves(axes: Axes, traces: Sequence[Trace]) -> None:
+    """A curve that blows up on its way to infinity leaves the panel, as it would flatten all the others."""
+    sound = [trace.values for trace in traces if np.isfinite(trace.values).all()]
+    if len(sound) in (0, len(traces)):
+        return
+    scale = axes.yaxis.get_transform()
+    heights = scale.transform(np.concatenate(sound))
+    heights = heights[np.isfinite(heights)]
+    span = np.ptp(heights) if len(heights) else 0
+    if 0 < _MOST_FLATTENING * span < np.ptp(scale.transform(np.array(axes.get_ylim()))):
+        ends = np.array([heights.min() - 0.05 * span, heights.max() + 0.05 * span])
+        axes.set_ylim(*scale.inverted().transform(ends))
 
 
 def _draw_line(axes: Axes, x: Any, values: Any, style: dict[str, Any]) -> None:

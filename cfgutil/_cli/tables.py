@@ -64,10 +64,11 @@ def wide_table(keys: Sequence[Column], columns: Sequence[Column], first: Column 
     if layout.console.is_terminal and len(layout.split(repeated, rest)) > 1:
         for each in (*repeated, *rest):
             each.break_title()
-    if len(layout.split(repeated, rest)) > 1 and len(keys) > 1 and _room_for(repeated) > layout.width // 2:
-        # The keys are too many to repeat, so the rows get numbers.
+    is_too_wide = _room_for([*repeated, *rest]) - _GAP > layout.width
+    if is_too_wide and len(keys) > 1 and _room_for(repeated) > layout.width // 2:
+        # The keys are too many to repeat, so the rows get numbers. The last key stays beside those.
         numbers = Column("#", [str(row + 1) for row in range(len(keys[0].cells))], numeric=True)
-        repeated, rest = [_Measured(numbers)], [*repeated, *rest]
+        repeated, rest = [_Measured(numbers), repeated[-1]], [*repeated[:-1], *rest]
     place = next((number for number, each in enumerate(rest) if each.column is first), 0)
     while place >= len(layout.split(repeated, rest)[0]) > 0:
         rest.insert(place - 1, rest.pop(place))

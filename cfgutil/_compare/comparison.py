@@ -1,5 +1,6 @@
 """One selection and one grouping of runs, for the table, the plot and the data frame alike."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from cfgutil._compare.filters import read_filter
 from cfgutil._compare.groups import Group, alike, distinct, splitting
 from cfgutil._config.export.diff import differences
 from cfgutil._console.logs import logger
-from cfgutil._schema.given import ABSENT
+from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._support.text import listed
 
 T = TypeVar("T")
@@ -103,7 +104,21 @@ def differing_paths(settings: Sequence[dict[str, Any]]) -> list[str]:
     in_order: dict[str, Any] = {}
     for each in given:
         in_order.update(each)
-    return [path for path in in_order if path in differing]
+    return [path for path in in_order if path in differing and not _comes_with_a_class(path, given)]
+
+
+def _comes_with_a_class(path: str, settings: Sequence[dict[str, Any]]) -> bool:
+    """Whether a setting has one value, and is absent only where a section above it is something else."""
+    having = [each for each in settings if path in each]
+    if any(differences({path: having[0][path]}, {path: each[path]}) for each in having):
+        return False
+    lacking = [each for each in settings if path not in each]
+    sections = itertools.accumulate(path.split(".")[:-1], "{}.{}".format)
+    for cause in (cause for section in sections for cause in (section, f"{section}.{TAG}") if cause != path):
+        with_it = {repr(each.get(cause, ABSENT)) for each in having}
+        if with_it.isdisjoint(repr(each.get(cause, ABSENT)) for each in lacking):
+            return True
+    return False
 
 
 def _value_of(group: Group, quantity: Quantity) -> Any:

@@ -34,7 +34,7 @@ def folder_name(point: Point, config: Any, digest: str) -> str:
     given = {keys: value for keys, value in given.items() if not _shows_a_secret(value)}
     parts = []
     for keys, ending in _unique_endings(tuple(given)):
-        value = _value_at(config, keys, given[keys])
+        value = value_at(config, keys, given[keys])
         if _is_by_name(value, given[keys]):
             value = os.path.splitext(os.path.basename(given[keys]))[0]
         parts.append(f"{ending}-{_short(value)}")
@@ -72,7 +72,7 @@ def warn_of_unnamed(left_out: Collection[str], named: str, effect: str) -> None:
 
 def leaves(point: Mapping[Any, Any], above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     for key, value in point.items():
-        keys = (*above, *_split(str(key)))
+        keys = (*above, *split(str(key)))
         if is_mapping(value) and len(value):
             yield from leaves(value, keys)
         else:
@@ -80,7 +80,7 @@ def leaves(point: Mapping[Any, Any], above: Keys = ()) -> Iterator[tuple[Keys, A
 
 
 @functools.lru_cache(maxsize=1024)
-def _split(key: str) -> Keys:
+def split(key: str) -> Keys:
     try:
         return tuple(map(str, paths.split(key)))
     except ValueError:  # The key of a dict field, which may be any text.
@@ -124,7 +124,7 @@ def _is_by_name(value: Any, given: Any) -> bool:
     )
 
 
-def _value_at(config: Any, keys: Keys, given: Any) -> Any:
+def value_at(config: Any, keys: Keys, given: Any) -> Any:
     value = config
     try:
         for key in keys:

@@ -9,8 +9,9 @@ from cfgutil._config.export.diff import diff
 from cfgutil._folders import open_folder
 from cfgutil._run import names
 from cfgutil._run.store.saved_config import Index, folders_in, holds_another
+from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.foreign import is_mapping
-from cfgutil._schema.given import NOT_GIVEN
+from cfgutil._schema.given import NOT_GIVEN, TAG
 from cfgutil._support.text import MASK
 
 
@@ -46,4 +47,12 @@ def _settings(cfg: Any, base: Any) -> dict[str, Any]:
     if base is None:
         base = {} if is_mapping(cfg) else type(cfg)
     changed = {path: new for path, (_, new) in diff(base, cfg).items()}
+    for tag in [path for path in changed if path.endswith(f".{TAG}")]:
+        prefix = tag.removesuffix(TAG)
+        section = names.value_at(cfg, names.split(tag)[:-1], None)
+        if tag in changed and is_config_object(section):
+            # A section of another class is named by that class, and by what differs from its defaults.
+            own = {prefix + path: value for path, value in _settings(section, None).items()}
+            others = {path: value for path, value in changed.items() if not path.startswith(prefix)}
+            changed = others | {tag: changed[tag]} | own
     return {path: value for path, value in changed.items() if value not in (NOT_GIVEN, MASK)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 from cfgutil._schema.classes.kind import Unbuilt, Values
 from cfgutil._schema.compile import ANY, root_of
@@ -105,7 +106,8 @@ def _texts(data: object, is_hidden: bool) -> Iterator[str]:
         else:
             yield from _texts(inner, True)
     elif isinstance(data, Unnamed) and hasattr(type(data.value), "get_secret_value"):
-        yield from _texts(data.value.get_secret_value(), True)
+        holder: Any = data.value
+        yield from _texts(holder.get_secret_value(), True)
     elif isinstance(data, (dict, list)):
         for part in data.values() if isinstance(data, dict) else data:
             yield from _texts(part, is_hidden)

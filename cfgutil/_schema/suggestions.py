@@ -46,7 +46,7 @@ class Suggestions:
             return (
                 f"unknown key for {section.tag_of(schema)}; it fits {names}, which you can choose with {TAG}"
             )
-        near = self._meant(schema, above, keys)
+        near = self._meant(schema, above, keys) or _spelt_out(schema, above, keys)
         if near:
             return f"unknown key; did you mean {near}?"
         listed = ", ".join(schema.fields) or "no fields"
@@ -75,6 +75,14 @@ class Suggestions:
             return None
         alike.sort(key=lambda other: (-len(set(other.split(".")) & set(keys)), other.count(".")))
         return " or ".join(alike[:2]) or None
+
+
+def _spelt_out(schema: Schema, above: Keys, keys: Keys) -> str | None:
+    """The field whose initials the key is, as `lr` is those of `learning_rate`."""
+    for name in schema.fields:
+        if "_" in name and "".join(word[:1] for word in name.split("_")) == keys[0]:
+            return paths.join([*above, name, *keys[1:]])
+    return None
 
 
 def _is_unannotated(schema: Schema, key: object) -> bool:

@@ -14,7 +14,7 @@ from cfgutil._config.export.diff import diff
 from cfgutil._config.load import Template
 from cfgutil._points import Point, Points, label, read_points
 from cfgutil._run.names import fingerprint_of, folder_name, leaves, warn_of_unnamed
-from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.errors import ConfigError, Problem, warn
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.secrets import is_secret
 from cfgutil._support.text import MASK
@@ -102,8 +102,14 @@ def _named(points: list[Point], configs: list[Config]) -> list[Trial[Config]]:
         alike[digest][position] = Trial(folder_name(point, config, digest), point, config)
         unnamed |= dict.fromkeys(left_out)
     planned: dict[int, Trial[Config]] = {}
+    incidental: dict[str, None] = {}
     for group in alike.values():
-        planned |= _told_apart(group)
+        planned |= _told_apart(group, incidental)
+    if incidental:
+        warn(
+            f"Some points differ only in {', '.join(incidental)}, which is Incidental, so they are one trial."
+            " To sweep over a field, remove that mark."
+        )
     warn_of_unnamed(unnamed, "trials are", "run a finished trial again")
     return [planned[position] for position in sorted(planned)]
 
@@ -142,7 +148,7 @@ def _source(source: str, numbers: list[int], total: int) -> str:
     return f"{source}, with {points}" if source else points
 
 
-def _told_apart(alike: dict[int, Trial[Any]]) -> dict[int, Trial[Any]]:
+def _told_apart(alike: dict[int, Trial[Any]], incidental: dict[str, None]) -> dict[int, Trial[Any]]:
     """Merge the equal configs among trials that share a fingerprint, and number those that remain.
 
     The keys are positions in the sweep. A merged trial takes the position of its first point. Which point
@@ -150,7 +156,7 @@ def _told_apart(alike: dict[int, Trial[Any]]) -> dict[int, Trial[Any]]:
     """
     kept: dict[int, Trial[Any]] = {}
     for position, trial in alike.items():
-        equal = (at for at, other in kept.items() if _is_same(other.config, trial.config))
+        equal = (at for at, other in kept.items() if _is_same(other.config, trial.config, incidental))
         first = next(equal, None)
         if first is None:
             kept[position] = trial
@@ -170,15 +176,18 @@ def _rank(trial: Trial[Any]) -> tuple[int, str, list[str]]:
     return len(trial.name), trial.name, sorted(map(repr, leaves(trial.overrides)))
 
 
-def _is_same(one: Any, other: Any) -> bool:
-    """Compare two configs that share a fingerprint.
+def _is_same(one: Any, other: Any, incidental: dict[str, None]) -> bool:
+    """Compare two configs that share a fingerprint. If they are one trial, note the `incidental` paths.
 
     Those that differ in a secret can be numbered. Those that differ in a value with no name, such as a
     lambda, would get other numbers in the next process, so they are refused.
     """
-    changes = {path: change for path, change in diff(one, other).items() if not is_incidental(one, path)}
+    found = diff(one, other)
+    changes = {path: change for path, change in found.items() if not is_incidental(one, path)}
     unnamed = [path for path, change in changes.items() if change != (MASK, MASK)]
     if unnamed:
         message = "two points differ only in this value, which has no name; make another field differ too"
         raise ConfigError(type(one).__name__, [Problem(path, message) for path in unnamed])
+    if not changes:
+        incidental |= dict.fromkeys(found)
     return not changes

@@ -14,7 +14,8 @@ def open_manager(config: Checkpoints, run_directory: epath.PathLike) -> ocp.Chec
     if str(folder).startswith("s3://"):
         raise ValueError("Orbax cannot write to s3://; name a folder with --config.checkpoints.root")
     options = ocp.CheckpointManagerOptions(max_to_keep=config.keep)
-    return ocp.CheckpointManager(folder.resolve(), options=options)
+    handlers = {name: ocp.StandardCheckpointHandler() for name in ("model", "optimizer")}
+    return ocp.CheckpointManager(folder.resolve(), options=options, item_handlers=handlers)
 
 
 def save(manager: ocp.CheckpointManager, step: int, config: Train, **modules: nnx.Module) -> None:

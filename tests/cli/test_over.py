@@ -199,3 +199,18 @@ def test_a_field_that_older_runs_lack_is_named_as_what_splits_them(command, seed
     assert "some runs lack decay" in command("runs", "seeds", "--over", "seed").err
     joined = command("runs", "seeds", "--over", "seed", "--over", "decay")
     assert "n=4 of 4" in joined.out and not joined.err
+
+
+def test_the_defaults_that_come_with_a_class_get_no_column(command):
+    adam, sgd = {"_type_": "Adam", "b1": 0.9, "eps": 1}, {"_type_": "Sgd", "momentum": 0}
+    for number, optim in enumerate([adam, adam | {"eps": 2}, sgd]):
+        write_run(f"runs/{number}", {"optim": optim}, loss=[1.0])
+    assert command("runs", "runs").rows[0] == ["run", "status", "optim._type_", "optim.eps", "loss", "step"]
+
+
+def test_many_settings_never_squeeze_a_number(command):
+    for number in range(4):
+        settings = {f"setting{index}": number // 2 + 0.000123 for index in range(6)}
+        write_run(f"runs/{number}", settings | {"seed": number}, loss=[0.0417 + number / 1000])
+    table = command("runs", "runs", "--over", "seed").out
+    assert "0.0422 ± 0.0007" in table and table.count("1.000123") == 6

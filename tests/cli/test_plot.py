@@ -243,3 +243,12 @@ def test_a_pdf_has_fonts_that_conferences_take(plot, seeds, tmp_path):
 def test_mistakes_in_the_selection_give_one_line(flags, message, command, seeds):
     status, out, err = command("plot", "seeds", "-o", "a.png", *flags.split())
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+@pytest.mark.parametrize("scale", [[], ["--log"]])
+def test_a_run_that_blows_up_does_not_flatten_the_others(plot, scale):
+    write_run("runs/sound", {"lr": 1}, loss=[4.0, 2.0, 1.0])
+    write_run("runs/blown", {"lr": 2}, loss=[4.0, 1e30, math.inf])
+    figure, _ = plot("runs", "--metric", "loss", *scale)
+    bottom, top = figure.axes[0].get_ylim()
+    assert 0.5 < bottom < 1 and 4 < top < 5

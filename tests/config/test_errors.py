@@ -1,7 +1,7 @@
 """One error tells every problem: where it is, what was expected, what came, and what to try."""
 
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, make_dataclass
 from typing import Literal
 
 import pytest
@@ -104,3 +104,9 @@ def test_a_message_stays_short_and_cannot_steer_the_terminal():
     assert "\x1b" not in str(caught.value)
     assert str(caught.value).endswith("and 402 more")
     assert len(str(caught.value)) < 20_000
+
+
+def test_initials_are_spelt_out():
+    cls = make_dataclass("Adam", [("learning_rate", float, 0.1), ("weight_decay", float, 0.0)])
+    with pytest.raises(cfgutil.ConfigError, match=r"did you mean weight_decay\?"):
+        cfgutil.load(cls, {"wd": 1})

@@ -393,3 +393,15 @@ def test_common_slips_are_named(write):
     assert "space after" in problems_of(cfgutil.load, holding(Any), write("x: {a:1}"))[""]
     assert "Markdown" in problems_of(cfgutil.load, Train, write("```json\n{}\n```", "c.json"))[""]
     assert "${env:HOME}" in problems_of(cfgutil.load, Train, write("name: ${HOME}/a"))["name"]
+
+
+def test_a_number_and_a_path_for_one_union_warn_of_the_one_that_is_lost():
+    cls = holding(float | Opt | None, 0.5)
+    for words, result in [(["x=2", "x.lr=3"], Opt(lr=3)), (["x.lr=3", "x=2"], 2)]:
+        with pytest.warns(cfgutil.ConfigWarning, match="x: is (dropped|given whole)"):
+            assert flags(cls, *words).x == result
+    with pytest.warns(cfgutil.ConfigWarning, match="x: is dropped"):
+        cfgutil.load(cls, {"x": 2}, {"x.lr": 3})
+    with warnings.catch_warnings(action="error"):
+        assert flags(cls, "x.lr=3").x == flags(cls, "x=None", "x.lr=3").x == Opt(lr=3)
+        assert cfgutil.load(cls, {"x": 2}, {"x": {"lr": 3}}).x == Opt(lr=3)

@@ -87,6 +87,13 @@ def test_a_value_of_another_step_says_so_and_one_of_the_same_step_does_not(shown
     assert shown()[2].splitlines()[1:] == ["    eval/loss=0.3100 (step 100)", "    loss=0.2500"]
 
 
+def test_the_rates_at_the_close_do_not_show_the_last_step_again(shown):
+    progress = Progress(1, None, (), ["tokens/s"])
+    progress.write([Row(9, 0, {"loss": 2.0, "tokens/s": 5.0}), Row(9, 1, {"tokens/s": 6.0})])
+    progress.finish()
+    assert len(shown()) == 1
+
+
 def test_rates_stand_in_the_head_line_unless_they_are_hidden(shown):
     progress = Progress(10, 100, ("optim/",), ["tokens/s", "mfu", "optim/x"])
     rates = {"tokens/s": 8192.0, "mfu": 0.41, "optim/x": 1.0}

@@ -137,3 +137,10 @@ def test_the_root_is_a_path_like_any_other(tmp_path, monkeypatch):
     assert run_directory("~/runs", Train()).parent == tmp_path / "runs"
     with pytest.raises(ValueError, match="cannot hold runs"):
         run_directory("ftp://host/runs", Train())
+
+
+def test_a_section_of_another_class_is_named_by_that_class(tmp_path):
+    adam = dataclasses.make_dataclass("Adam", [("b1", float, 0.9)], frozen=True)
+    sgd = dataclasses.make_dataclass("Sgd", [("dampen", float, 0.0), ("momentum", float, 0.0)], frozen=True)
+    cls = dataclasses.make_dataclass("C", [("optim", adam | sgd, adam())])
+    assert cfgutil.run_directory(tmp_path, cls(sgd(momentum=0.5))).name.startswith("momentum-0.5_optim-Sgd_")

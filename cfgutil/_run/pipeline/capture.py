@@ -161,6 +161,8 @@ def may_hold(values: Any, metric: str) -> bool:
 
 def freeze_step(step: Any) -> Any:
     """An int, or the array itself if reading it would wait for a device."""
+    if isinstance(step, Mapping):
+        raise ValueError("bad step: got a mapping; the values come first, as in run.log(values, step)")
     freezer = _freezer(type(step))
     try:
         if freezer not in (Capture._freeze_jax, Capture._freeze_torch):

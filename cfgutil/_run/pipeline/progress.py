@@ -29,7 +29,7 @@ class Progress(Backend):
         self._newest: Row | None = None
 
     def write(self, rows: Sequence[Row]) -> None:
-        for row in rows:
+        for row in filter(self._is_news, rows):
             self._latest.update(row.values)
             self._steps.update(dict.fromkeys(row.values, row.step))
             self._newest = row
@@ -39,6 +39,12 @@ class Progress(Backend):
     def finish(self) -> None:
         if self._newest is not None and self._newest is not self._shown:
             self._show(self._newest)
+
+    def _is_news(self, row: Row) -> bool:
+        """The rates have a row of their own at the close, which is no reason to show its step again."""
+        is_shown = self._shown is not None and self._shown is self._newest and self._shown.step == row.step
+        has_shown_rates = any(name in self._latest for name in self._rates)
+        return not (is_shown and has_shown_rates and all(name in self._rates for name in row.values))
 
     def _is_due(self, row: Row) -> bool:
         if self._shown is None:

@@ -162,6 +162,10 @@ class _Merger:
         if isinstance(value, Append):
             return self._append(node, opened or state, value.text, keys)
         if node.as_section and (type(node) is Section or _is_for_section(node, opened, value)):
+            if opened is None and isinstance(state, Given) and type(state) is not Kept:
+                from cfgutil._config.engine.merge.overlaps import note_displaced
+
+                note_displaced(node, state, change, keys, self._report)
             return self._change_section(node.as_section, opened, change, keys, field)
         if not isinstance(value, Patch) or not (node.as_dict or node.as_list):
             return change
