@@ -45,6 +45,8 @@ def current_level() -> Any:
     jax = jax_if_loaded()
     if jax is None:
         return None
-    level = jax.extend.core.get_opaque_trace_state()
+    # Older releases of JAX have it in `jax.core`.
+    trace_state = getattr(jax.extend.core, "get_opaque_trace_state", None) or jax.core.get_opaque_trace_state
+    level = trace_state()
     with jax.core.eval_context():
-        return None if level == jax.extend.core.get_opaque_trace_state() else level
+        return None if level == trace_state() else level

@@ -26,7 +26,7 @@ class Copies:
 
         self._count = len(arrays)
         # A mesh in force would claim the call for all its devices, and a NaN check would wait for it.
-        with jax.set_mesh(None), jax.debug_nans(False), jax.debug_infs(False):
+        with jax.set_mesh(_no_mesh()), jax.debug_nans(False), jax.debug_infs(False):
             self._parts = [(places, _packer()(*shards)) for places, shards in _by_device(arrays)]
         self._buffers = [buffer for _, packed in self._parts for buffer in packed.values()]
         self.nbytes = sum(buffer.nbytes for buffer in self._buffers)
@@ -86,6 +86,15 @@ def _joined(blocks: dict[Corner, Any], axis: int = 0) -> Any:
     slabs = itertools.groupby(sorted(blocks), key=lambda corner: corner[axis])
     parts = [_joined({corner: blocks[corner] for corner in corners}, axis + 1) for _, corners in slabs]
     return np.concatenate(parts, axis)
+
+
+@functools.cache
+def _no_mesh() -> Any:
+    """Older releases of JAX do not take None for this."""
+    import jax
+    import numpy as np
+
+    return jax.sharding.Mesh(np.empty((), dtype=object), ())
 
 
 @functools.cache

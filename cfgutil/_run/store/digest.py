@@ -18,6 +18,7 @@ from cfgutil._run.store.run_info import Span
 FILE = "digest.json"
 FEWEST_LINES = 32
 """Rows are turned into columns this many at a time or more, so that wide ones cost no more for each value."""
+_OTHER_SHAPE = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 
 OnProgress = Callable[[int], object] | None
 
@@ -148,7 +149,7 @@ def saved(rows: Rows) -> Digests | None:
         if record["rows"] != _extent(rows) or not rows.is_unchanged_since(FILE):
             return None
         return {name: _restored(*fields) for name, fields in record["metrics"].items()}
-    except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except (FileNotFoundError, msgspec.DecodeError, *_OTHER_SHAPE):
         return None
 
 

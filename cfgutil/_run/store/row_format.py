@@ -128,11 +128,13 @@ def parse(line: bytes) -> Any:
 
 def parse_lines(chunk: bytes, only: str | None = None) -> tuple[list[Record], int]:
     """The rows in some lines, and how many lines are damaged. With `only`, other metrics may be left out."""
+    import msgspec
+
     try:
         records = _decoder(only).decode_lines(chunk)
         if len(records) == chunk.count(b"\n") and are_rows(records):
             return records, 0
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         pass
     *whole, unended = chunk.split(b"\n")
     parsed = [parse(line) for line in whole if line.strip()]
