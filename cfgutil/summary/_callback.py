@@ -27,6 +27,8 @@ def send_when_run(name: str, summary: Summary, level: Any) -> None:
     `io_callback` fails under `grad`. Each callback reports its `CallSite`, from which the order is restored.
     """
     jax = jax_if_loaded()
+    if jax.__version_info__ < (0, 8, 2):  # It takes a `custom_vmap` with no result for dead code.
+        raise RuntimeError(f"JAX {jax.__version__} would drop this summary; upgrade, or use summary.collect")
     # The callback lives as long as the compiled code, so it must not hold this trace's tracers.
     arrive = functools.partial(_arrive, name, summary.with_arrays(()), _block_of(level), next(_numbers))
 
