@@ -309,5 +309,7 @@ def test_the_results_of_a_sweep_of_format_1_are_read(tmp_path):
     finished, failed = sweep.results(directory)
     assert (finished.status, finished.value["loss"], finished.trial.config["lr"]) == ("finished", 0.25, 0.01)
     assert failed.status == "failed"
-    (directory / failed.trial.name / "trial.json").unlink()  # As that format leaves a killed trial.
+    # In that format a killed trial has the folder of its lock, and no record.
+    (directory / ".attempts" / failed.trial.name).mkdir(parents=True)
+    (directory / failed.trial.name / "trial.json").unlink()
     assert sweep.results(directory)[1].status == "interrupted"

@@ -253,10 +253,9 @@ def test_a_run_that_takes_the_folder_gets_nothing_from_the_old_ones_trackers(tmp
     directory.rename(tmp_path / "elsewhere")
     train(directory, FILE_TRACKERS, [5])
     before = {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
-    with pytest.raises(RuntimeError, match="removed, replaced or taken over"):
+    # The error comes from `log` if the loss is known by then, and otherwise from the close.
+    with pytest.raises(RuntimeError, match="removed, replaced or taken over"), old:
         old.log({"old": 2.0}, 1)
-        old.close()
-    old.close()
     assert {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()} == before
 
 
