@@ -38,7 +38,8 @@ def work(way: str, rows: int) -> None:
 
 def measure(way: str, rows: int) -> tuple[float, int]:
     command = [sys.executable, "-m", __spec__.name, way, str(rows)]
-    peak, delivered = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    peak, delivered = printed.splitlines()[-1].split()  # Before it, the run says that it is waiting.
     return float(peak), int(delivered)
 
 
