@@ -1,11 +1,12 @@
 """A run's rows in memory, by column: a million rows cost eight bytes a float and no object for each."""
 
 import bisect
+import functools
 import itertools
 import operator
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from cfgutil._run.store import row_format
@@ -29,6 +30,18 @@ class _Block(NamedTuple):
     values: Sequence[Any]
 
 
+_Move = Callable[[Sequence[Any]], Sequence[Any]]
+"""It sorts or thins a column of a metric's points, in the same way as their other columns."""
+
+
+class _Order(NamedTuple):
+    """A curve's steps and times, and the moves that put a metric's values beside them."""
+
+    steps: Sequence[int]
+    times: Sequence[float]
+    moves: list[_Move]
+
+
 class MetricTable:
     def __init__(self, rows: Rows, on_progress: OnProgress = None, only: str | None = None) -> None:
         """With `only`, the table has just that metric."""
@@ -39,7 +52,7 @@ class MetricTable:
         self._blocks: dict[str, list[_Block]] = {}
         # The number of each attempt's first row, and whether that attempt replaces earlier points.
         self._attempts: list[tuple[int, bool]] = []
-        self._last_order: tuple[list[int], Curve] | None = None
+        self._last_order: tuple[list[int], _Order] | None = None
         damaged = position = 0
         for span in rows.spans:
             self._attempts.append((len(self._steps), span.hides))
@@ -66,24 +79,27 @@ class MetricTable:
             rows = _joined([block.rows for block in blocks])
             last = (key, self._order(rows))
             self._last_order = last
-        steps, times, positions = last[1]
+        steps, times, moves = last[1]
         values = _joined([block.values for block in blocks])
-        if not isinstance(positions, range):
-            values = _picked(values, positions)
+        for move in moves:
+            values = move(values)
         return Curve(steps, times, values)
 
-    def _order(self, rows: Sequence[int]) -> Curve:
-        """The curve of a metric that is in these rows, with each value's index in place of the value."""
-        rows, positions = _sorted_by_first(rows, range(len(rows)))
-        if len(rows) == len(self._steps):
-            curve = Curve(self._steps, self._times, positions)
-        else:
-            curve = Curve(_picked(self._steps, rows), _picked(self._times, rows), positions)
+    def _order(self, rows: Sequence[int]) -> _Order:
+        """The order of a metric that is in these rows."""
+        by_row = _sorter(rows)
+        rows = by_row(rows)
+        steps: Sequence[int] = self._steps
+        times: Sequence[float] = self._times
+        if len(rows) < len(steps):
+            steps, times = _picked(rows, steps), _picked(rows, times)
+        moves = [by_row]
         if len(self._attempts) > 1:
-            kept = self._surviving(rows, curve.steps)
-            columns = [_joined([column[span] for span in kept]) for column in curve]
-            curve = Curve(*columns)
-        return Curve(*_sorted_by_first(*curve))
+            thin = functools.partial(_sliced, self._surviving(rows, steps))
+            steps, times = thin(steps), thin(times)
+            moves.append(thin)
+        by_step = _sorter(steps)
+        return _Order(by_step(steps), by_step(times), [*moves, by_step])
 
     def _surviving(self, rows: Sequence[int], steps: Sequence[int]) -> list[slice]:
         """The spans of a metric's points that no restart has replaced.
@@ -135,18 +151,21 @@ def _is_sorted(numbers: Sequence[int]) -> bool:
     return all(map(operator.le, numbers, itertools.islice(numbers, 1, None)))
 
 
-def _sorted_by_first(*columns: Sequence[Any]) -> tuple[Sequence[Any], ...]:
-    if _is_sorted(columns[0]):
-        return columns
-    order = sorted(range(len(columns[0])), key=columns[0].__getitem__)
-    return tuple(_picked(column, order) for column in columns)
+def _sorter(keys: Sequence[int]) -> _Move:
+    if _is_sorted(keys):
+        return lambda column: column
+    return functools.partial(_picked, sorted(range(len(keys)), key=keys.__getitem__))
 
 
-def _picked(column: Sequence[Any], indices: Sequence[int]) -> Sequence[Any]:
+def _sliced(spans: list[slice], column: Sequence[Any]) -> Sequence[Any]:
+    return _joined([column[span] for span in spans])
+
+
+def _picked(indices: Sequence[int], column: Sequence[Any]) -> Sequence[Any]:
     items = map(column.__getitem__, indices)
     typecode = _typecode(column)
     return array(typecode, items) if typecode else list(items)
 
 
 def _typecode(column: Sequence[Any]) -> str | None:
-    return "q" if isinstance(column, range) else getattr(column, "typecode", None)
+    return getattr(column, "typecode", None)

@@ -59,8 +59,11 @@ class Columns:
 
 def _by_keys(records: list[Record]) -> dict[tuple[str, ...], list[int]]:
     places: dict[tuple[str, ...], list[int]] = {}
-    for place, keys in enumerate(map(tuple, records)):
-        places.setdefault(keys, []).append(place)
+    start = 0
+    for keys, alike in itertools.groupby(map(tuple, records)):
+        end = start + len(list(alike))
+        places.setdefault(keys, []).extend(range(start, end))
+        start = end
     return places
 
 

@@ -91,9 +91,10 @@ class Files(Reading):
 
     def add(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> None:
         """Add a file after its bases. One that two files share comes once, so it does not undo the first."""
-        if not self._may_open(name, waiting, named_at) or storage.identity(name) in self._seen:
+        identity = storage.identity(name)
+        if not self._may_open(name, waiting, named_at) or identity in self._seen:
             return
-        self._seen.add(storage.identity(name))
+        self._seen.add(identity)
         origin = Origin("record" if name in self.records or _is_record(name) else "file", name)
         try:
             entries = _top_of(self._read(origin, waiting, 0))
@@ -112,7 +113,7 @@ class Files(Reading):
 
     def _may_open(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> bool:
         identities = list(map(storage.identity, waiting))
-        if storage.identity(name) in identities:
+        if waiting and storage.identity(name) in identities:
             cycle = (*waiting[identities.index(storage.identity(name)) :], name)
             self.fail(f"files form a cycle: {' -> '.join(cycle)}", named_at)
         elif len(waiting) > MAX_DEPTH:
