@@ -6,6 +6,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cfgutil._config.flags.command_line import ALIASES_BY_CLASS
 from cfgutil._support.known_secrets import SECRETS
 from tests.buckets import anywhere, bucket, gcs, keep_clients_on_loopback, s3  # noqa: F401
 
@@ -39,3 +40,12 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "usual"))
 def forget_secrets():
     """One test's secret may be another's ordinary value."""
     SECRETS.forget()
+
+
+@pytest.fixture(autouse=True)
+def forget_flags():
+    """A run masks its command by each class that has had flags, and the suite has hundreds of them."""
+    before = set(ALIASES_BY_CLASS)
+    yield
+    for cls in ALIASES_BY_CLASS.keys() - before:
+        del ALIASES_BY_CLASS[cls]

@@ -35,9 +35,21 @@ class _ImportGuard:
 
 
 def _process_guard(event, arguments):
-    # Every run with a directory asks git for its commit, which takes milliseconds.
-    if event in PROCESS_EVENTS and arguments[:1] != ("git",):
+    if event in PROCESS_EVENTS:
         _stop("starts a process")
+
+
+def _would_start_git(*args, **kwargs):
+    _stop("starts git")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def stop_runs_with_a_directory():
+    """Each asks git for its commit, but too late to stop it cheaply, and a sweep would outlive the skip."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cfgutil._run.store.directory.Directory.__init__", _would_start_git)
+        patch.setattr("cfgutil.sweep._run._run_list", _would_start_git)
+        yield
 
 
 def pytest_collection():
