@@ -6,6 +6,7 @@ Run as a script, this is one of the servers.
 
 import contextlib
 import os
+import re
 import select
 import socket
 import socketserver
@@ -156,7 +157,16 @@ def _serve_gcs():
                 return response.json({"error": {"code": 412, "message": "Precondition Failed"}})
         return upload(request, response, storage)
 
+    decode = server._decode_raw_data
+
+    def decode_whole(body, handler):
+        """gcsfs ends the content with a bare LF, and the emulator would take a CR before that away too."""
+        if handler.headers.get_content_type() == "multipart/related":
+            body = re.sub(rb"\n(--[^\n]+--)\Z", rb"\r\n\1", body)
+        return decode(body, handler)
+
     objects._multipart_upload = upload_if_absent
+    server._decode_raw_data = decode_whole
     emulator = server.create_server("127.0.0.1", 0, in_memory=True, default_bucket=BUCKET)
     socketserver.TCPServer.request_queue_size = 128
     emulator.start()

@@ -42,6 +42,13 @@ def test_files_are_written_replaced_listed_and_removed(folder):
     assert folder.list().files == []
 
 
+@pytest.mark.parametrize("ending", [b"\r", b"\n", b"\r\n", b"\0", b"\xff"])
+def test_every_byte_comes_back(folder, ending):
+    content = bytes(range(256)) + ending
+    folder.write("x", content)
+    assert folder.read("x") == content
+
+
 def test_a_range_gives_as_much_as_there_is(folder):
     folder.write("x", b"0123456789")
     folder.write("empty", b"")

@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import wandb
+from packaging.version import Version
 
 from tests.processes import wait_until
 from tests.scripts import run_script
@@ -147,7 +148,8 @@ class Service(http.server.BaseHTTPRequestHandler):
         project = {"id": "1", "name": "digits", "entity": {"id": "1", "name": "lab"}}
         known = {
             "serverInfo": {"features": []},
-            "viewer": {"id": "1", "entity": "lab", "username": "me", "flags": "{}"},
+            "RunType": {"fields": []},
+            "viewer": {"id": "1", "entity": "lab", "username": "me", "email": "", "flags": "{}"},
             "model": {**project, "bucket": None},
             "project": {"run": None if is_deleted else {"id": "1", "name": name, "state": "finished"}},
             "upsertBucket": {"bucket": {"id": "1", "name": name, "project": project}, "inserted": True},
@@ -190,6 +192,9 @@ def test_a_restart_goes_on_in_the_same_run_until_that_is_deleted_at_wandb(tmp_pa
     assert f"The run {first} was deleted at W&B" in printed and service.refusals == 0
 
 
+@pytest.mark.skipif(
+    Version(wandb.__version__) < Version("0.28.2"), reason="a stated limit: it retries the id for minutes"
+)
 def test_a_deleted_run_of_which_only_the_id_is_known_is_replaced_too(tmp_path, service):
     (tmp_path / "run/wandb").mkdir(parents=True)
     (tmp_path / "run/wandb/run_id").write_text("gone\n")
