@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,7 +80,8 @@ FLAG_VALUES = VALUES | PATHS.map("${{{}}}".format)
 def check(call, *args):
     """A config that comes out must also be one that can be recorded."""
     with contextlib.suppress(cfgutil.ConfigError):
-        cfg = call(*args)
+        with warnings.catch_warnings(action="ignore", category=cfgutil.ConfigWarning):
+            cfg = call(*args)  # Suspect input, such as a key that is set twice, rightly gets a warning.
         assert isinstance(cfg, Target)
         assert cfgutil.diff(cfg, cfgutil.parse_args(Target, cfgutil.to_args(cfg))).keys() <= {"key"}
 

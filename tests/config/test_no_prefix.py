@@ -1,7 +1,7 @@
 """Flags with no prefix, and `to_args` from a base."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, NotRequired
+from typing import Annotated, Any, NotRequired
 
 import pydantic
 import pytest
@@ -218,6 +218,25 @@ def test_each_flag_is_one_line(text):
     argv = cfgutil.to_args(cfg, prefix=False)
     assert all(flag.isprintable() and flag == flag.strip() for flag in argv)
     assert cfgutil.parse_args(Job, argv, prefix=False) == cfg
+
+
+@pytest.mark.parametrize("annotation", [Any, str | list[str], str | None])
+@pytest.mark.parametrize("text", ['"${a}"', "[${a}]", "${a},b", "{a: ${b}}"])
+def test_text_that_needs_quotes_and_looks_like_a_reference_comes_back(annotation, text):
+    cfg = holding(annotation)(text)
+    assert cfgutil.parse_args(type(cfg), cfgutil.to_args(cfg)) == cfg
+
+
+@pytest.mark.parametrize(("annotation", "old", "new"), [(int | float, 1, 1.0), (Any, [1.0], [1])])
+def test_a_number_that_changes_only_its_type_gets_a_flag(annotation, old, new):
+    cls = holding(annotation)
+    assert repr(cfgutil.parse_args(cls(old), cfgutil.to_args(cls(new), base=cls(old)))) == repr(cls(new))
+
+
+def test_three_question_marks_get_a_flag_since_in_a_base_they_mean_no_value():
+    inner = holding(str)
+    cfg = holding(inner)(inner("???"))
+    assert cfgutil.parse_args(cfg, cfgutil.to_args(cfg, base=cfg)) == cfg
 
 
 def test_a_key_that_only_the_base_has_is_removed_or_refused():

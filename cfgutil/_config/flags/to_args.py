@@ -16,6 +16,7 @@ from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.equality import same
 from cfgutil._schema.errors import ConfigError, NotAConfig, Problem
+from cfgutil._schema.foreign import means_no_default
 from cfgutil._schema.given import ABSENT, TAG, Keys, Text
 from cfgutil._schema.nodes.node import Hidden, Node
 from cfgutil._schema.nodes.sections import Fields
@@ -84,7 +85,7 @@ class FlagWriter:
                     yield self._flag(keys, data.section.tag_of(data.schema))
                     before = _fresh(data, field.shown_default())
                 yield from self._flags(None if old is None else before, data, keys)
-            elif not same(before, data) or _key_orders(before) != _key_orders(data):
+            elif _needs_a_flag(before, data):
                 unnamed = len(self.view.unnamed)
                 plain = self.view.plain(data, keys)
                 if len(self.view.unnamed) == unnamed:
@@ -111,7 +112,10 @@ class FlagWriter:
             return inline.write(self._escaped(data))
         if not data.isprintable() or data.endswith(" "):  # A flag file loses a space at the end of a line.
             return None
-        return str(self._escaped(data if _reads_as(node, data, data) else scalars.quote(data)))
+        if _reads_as(node, data, data):
+            return str(self._escaped(data))
+        # A flag that has `${` in it keeps its quotes as a part of its text.
+        return scalars.quote(data) if self._escaped(data) == data else None
 
     def _escaped(self, data: object) -> object:
         return map_text(data, escape) if self._line.references else data
@@ -134,10 +138,15 @@ def _fresh(data: Fields, default: object) -> Fields:
     return data.section.dump_fields(default if type(default) is data.schema.cls else data.schema.defaults())
 
 
-def _key_orders(data: object) -> list[Any]:
+def _needs_a_flag(before: object, data: object) -> bool:
+    return means_no_default(before) or not same(before, data) or _form(before) != _form(data)
+
+
+def _form(data: object) -> object:
+    """What equality overlooks: the order of keys, and whether a number is a float."""
     if isinstance(data, dict):
-        return [list(data), *map(_key_orders, data.values())]
-    return list(map(_key_orders, data)) if isinstance(data, list) else []
+        return [(key, _form(item)) for key, item in data.items()]
+    return list(map(_form, data)) if isinstance(data, list) else isinstance(data, float)
 
 
 def _reads_as(node: Node, text: str, data: object) -> bool:
