@@ -80,8 +80,10 @@ FLAG_VALUES = VALUES | PATHS.map("${{{}}}".format)
 def check(call, *args):
     """A config that comes out must also be one that can be recorded."""
     with contextlib.suppress(cfgutil.ConfigError):
-        with warnings.catch_warnings(action="ignore", category=cfgutil.ConfigWarning):
-            cfg = call(*args)  # Suspect input, such as a key that is set twice, rightly gets a warning.
+        with warnings.catch_warnings():
+            # Random lines may repeat a key, which rightly gets a warning.
+            warnings.filterwarnings("ignore", ".*is set twice", cfgutil.ConfigWarning)
+            cfg = call(*args)
         assert isinstance(cfg, Target)
         assert cfgutil.diff(cfg, cfgutil.parse_args(Target, cfgutil.to_args(cfg))).keys() <= {"key"}
 
