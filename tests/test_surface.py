@@ -80,6 +80,18 @@ assert_type(cfgutil.dataclass_from_config(Train, {}), Train)
 assert_type(sweep.trials(Train, sweep.combine(lr=[1, 2]))[0].config, Train)
 with cfgutil.Run("runs/a", config=Train()) as run:
     run.log({"loss": 0.5}, step=1)
+checkpoint = cfgutil.Run("runs/a").directory / "ckpt"
+assert_type(cfgutil.read_run("runs/a"), cfgutil.SavedRun)
+assert_type(sweep.trials(Train, [{}])[0], sweep.Trial[Train])
+
+def train(cfg: Train, run: cfgutil.Run) -> float:
+    return cfg.lr
+
+assert_type(sweep.run(train, Train, [{}], "runs")[0], sweep.Result[Train])
+
+def first_problem(error: cfgutil.ConfigError) -> cfgutil.Problem:
+    return error.problems[0]
+
 cfgutil.lod(Train)
 """
 
