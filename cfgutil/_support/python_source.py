@@ -1,0 +1,103 @@
+"""Python source without its comments, docstrings and layout, spelt the same by every version of Python."""
+
+import ast
+import hashlib
+import itertools
+import types
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+_FILE = "<cfgutil>"
+_LAYOUT = frozenset({"ctx", "kind", "simple", "type_comment", "type_ignores"})
+
+
+def parse(source: str | bytes) -> ast.Module:
+    # Python has warned of this source once already, when it was imported.
+    warnings.filterwarnings("ignore", module=_FILE)
+    return ast.parse(source, _FILE)
+
+
+def compiled(tree: ast.Module) -> types.CodeType:
+    warnings.filterwarnings("ignore", module=_FILE)
+    return compile(tree, _FILE, "exec", dont_inherit=True)
+
+
+def digest_of(content: str | bytes) -> str:
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+def spelling(part: Any) -> str:
+    """Text that is equal for two nodes, or lists of nodes, just if they say the same.
+
+    Stored runs hold digests of it, so it must never change. Empty fields are left out, since later
+    versions of Python add some.
+    """
+    if isinstance(part, ast.Constant):
+        return hex(part.value) if type(part.value) is int else ascii(part.value)
+    if isinstance(part, ast.JoinedStr):
+        return f"f[{','.join(_pieces(part))}]"
+    if isinstance(part, ast.AST):
+        values = ((name, getattr(part, name, None)) for name in part._fields if name not in _LAYOUT)
+        fields = ((name, spelling(value)) for name, value in values if value is not None)
+        return f"{type(part).__name__}({','.join(f'{name}={text}' for name, text in fields if text != '[]')})"
+    if isinstance(part, list):
+        is_block = part and isinstance(part[0], ast.stmt)
+        return f"[{','.join(_statements(part) if is_block else map(spelling, part))}]"
+    return ascii(part)
+
+
+def _pieces(string: ast.JoinedStr) -> Iterator[str]:
+    """Versions of Python cut the plain text of an f-string up differently."""
+    for is_text, pieces in itertools.groupby(string.values, lambda piece: isinstance(piece, ast.Constant)):
+        if not is_text:
+            yield from map(spelling, pieces)
+        elif text := "".join(vars(piece)["value"] for piece in pieces):
+            yield ascii(text)
+
+
+def _statements(block: list[ast.stmt]) -> Iterator[str]:
+    for are_imports, statements in itertools.groupby(filter(_does_something, block), _is_import):
+        yield from _imports(statements) if are_imports else map(spelling, statements)
+
+
+def _does_something(statement: ast.stmt) -> bool:
+    is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return not is_docstring and not isinstance(statement, ast.Pass)
+
+
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom) and vars(statement)["names"][0].name != "*"
+
+
+def _imports(statements: Iterable[Any]) -> list[str]:
+    """A formatter may sort and merge imports. Of those that bind one name, the last is the one that holds."""
+    bound = {}
+    for statement in statements:
+        source = "." * getattr(statement, "level", 0) + (getattr(statement, "module", None) or "")
+        for alias in statement.names:
+            bound[alias.asname or alias.name] = f"{source}:{alias.name}"
+    return [ascii(pair) for pair in sorted(bound.items())]
+
+
+def definition_of(code: types.CodeType, tree: ast.AST) -> Function | None:
+    """The `def` or the lambda in `tree` that was compiled to `code`."""
+    found = [node for node in ast.walk(tree) if isinstance(node, Function) and _begins_as(node, code)]
+    # Several lambdas may begin on one line. The walk comes to the innermost one last.
+    return next((node for node in reversed(found) if _holds(node, code)), found[0] if found else None)
+
+
+def _begins_as(node: Function, code: types.CodeType) -> bool:
+    first = next(iter(getattr(node, "decorator_list", ())), node)
+    return first.lineno == code.co_firstlineno and getattr(node, "name", "<lambda>") == code.co_name
+
+
+def _holds(node: Function, code: types.CodeType) -> bool:
+    body = node.body if isinstance(node, ast.Lambda) else node
+    start: Any = (body.lineno, body.col_offset)
+    end: Any = (body.end_lineno, body.end_col_offset)
+    places = [place for place in code.co_positions() if None not in place and any(place[2:])]
+    return all(start <= (first, left) and (last, right) <= end for first, last, left, right in places)
