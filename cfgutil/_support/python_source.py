@@ -60,7 +60,8 @@ def _pieces(string: ast.JoinedStr) -> Iterator[str]:
 
 
 def _statements(block: list[ast.stmt]) -> Iterator[str]:
-    for are_imports, statements in itertools.groupby(filter(_does_something, block), _is_import):
+    for are_imports, group in itertools.groupby(filter(_does_something, block), _is_import):
+        statements = list(group)
         yield from _imports(statements) if are_imports else map(spelling, statements)
 
 
