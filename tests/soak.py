@@ -38,6 +38,7 @@ from cfgutil._cli import main as command
 from cfgutil._folders import open_folder
 from cfgutil._metrics.row import Image
 from cfgutil._run.pipeline import stored_feed, writer
+from cfgutil._run.read.stored_run import open_stored
 from cfgutil._run.store import claim, uploader
 from cfgutil.trackers import _base
 from tests.buckets import GATES
@@ -146,7 +147,7 @@ def finish_and_compare(directory, flushed, by_sync, tell):
 
 
 def stored_rows(directory):
-    rows = cfgutil.read_run(directory)._rows
+    rows = open_stored(directory).rows
     return [
         (row["attempt"], row["serial"])
         for row in map(json.loads, rows.between(0, rows.size).split(b"\n")[:-1])

@@ -10,12 +10,12 @@ from cfgutil._cli.output import format_setting
 from cfgutil._cli.saved_runs import check_found, finder_of, progress_bar
 from cfgutil._compare.catalog import STEP, Catalog, Quantity
 from cfgutil._compare.comparison import Comparison, differing_paths
-from cfgutil._compare.curves import numeric, table_of
+from cfgutil._compare.curves import numeric
 from cfgutil._compare.entries import Entry, OnProgress, read_each, short_names
 from cfgutil._compare.groups import Group
 from cfgutil._console.logs import logger
 from cfgutil._folders import open_folder
-from cfgutil._run.read.saved_run import SavedRun
+from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._support.extras import require
 
 if TYPE_CHECKING:
@@ -114,8 +114,8 @@ def _read(entries: Sequence[Entry], names: list[str], axis: Quantity) -> Traces:
     """The traces of those runs that have any."""
     from cfgutil._compare import traces
 
-    def read(run: SavedRun, on_progress: OnProgress) -> dict[str, "Trace"]:
-        table = table_of(run, on_progress)
+    def read(run: StoredRun, on_progress: OnProgress) -> dict[str, "Trace"]:
+        table = run.table(on_progress)
         curves = {name: numeric(table.curve(name)) for name in names if name in table.tags}
         if axis == STEP or not curves:
             return {name: traces.over_steps(curve) for name, curve in curves.items()}
@@ -129,7 +129,7 @@ def _read(entries: Sequence[Entry], names: list[str], axis: Quantity) -> Traces:
             lost = len(curves[name].steps) - len(trace.x)
             if lost and len(trace.x):
                 message = "%s has no %s for %d of the %d points of %s, so those are left out"
-                logger.warning(message, run._folder, axis.name, lost, lost + len(trace.x), name)
+                logger.warning(message, run.folder, axis.name, lost, lost + len(trace.x), name)
         return placed
 
     by_run = read_each([entry.run for entry in entries], read, progress_bar)
@@ -149,7 +149,7 @@ def _tell_of_gaps(traces: Traces, names: list[str], axis: Quantity) -> None:
         if len(without) == len(traces):
             raise ValueError(f"none of the selected runs has a curve of {name}{against}")
         for entry in without:
-            logger.warning("%s has no curve of %s%s", entry.run._folder, name, against)
+            logger.warning("%s has no curve of %s%s", entry.run.folder, name, against)
 
 
 def _check_rising(traces: Traces, axis: Quantity) -> None:
@@ -191,7 +191,7 @@ def _run_labels(entries: Sequence[Entry]) -> list[str]:
     texts = [_settings_text(entry.settings, paths) for entry in entries]
     counts = collections.Counter(texts)
     labels = []
-    for text, name in zip(texts, short_names(str(entry.run._folder) for entry in entries), strict=True):
+    for text, name in zip(texts, short_names(str(entry.run.folder) for entry in entries), strict=True):
         if not text or len(text) > _LONGEST_LABEL:
             labels.append(name)
         elif counts[text] > 1:

@@ -102,7 +102,7 @@ def _run_data(entry: Entry, shown: Shown) -> dict[str, Any]:
 
     return {
         "name": entry.name,
-        "directory": str(entry.run._folder),
+        "directory": str(entry.run.folder),
         "status": entry.status,
         "config": values(shown.settings),
         "step": entry.step,

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from cfgutil._cli.errors import check_exists
 from cfgutil._compare.entries import Entry, Finder, OnProgress
 from cfgutil._folders import open_folder
-from cfgutil._run.read.saved_run import SavedRun, read_run, run_folders
+from cfgutil._run.read.stored_run import StoredRun, open_stored, run_folders
 
 _QUICK_BYTES = 4 << 20
 
 
-def open_run(directory: str) -> SavedRun:
+def open_run(directory: str) -> StoredRun:
     check_exists(directory, "run")
     try:
-        return read_run(directory)
+        return open_stored(directory)
     except FileNotFoundError as error:
         folder = open_folder(directory)
         if folder.exists() and run_folders(folder):

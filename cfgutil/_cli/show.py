@@ -3,7 +3,7 @@
 import functools
 import shlex
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cfgutil._cli import output
 from cfgutil._cli.output import format_setting, format_value, status_style
@@ -12,15 +12,16 @@ from cfgutil._cli.sparklines import Sparkline, Sparklines
 from cfgutil._cli.tables import Column, shown, table
 from cfgutil._compare.entries import OnProgress, read_each
 from cfgutil._config.export.views import flattened
-from cfgutil._run.read.saved_run import SavedRun
+from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._run.store.digest import Digest
+from cfgutil._run.store.run_info import AttemptInfo
 
 _SPARKLINE_WIDTH = 20
 _WIDEST_NUMBER = 15
 
 
 class _State(NamedTuple):
-    run: SavedRun
+    run: StoredRun
     digests: dict[str, Digest]
     sparklines: dict[str, Sparkline]
 
@@ -39,7 +40,7 @@ def show(directory: str, as_json: bool, watch: bool) -> int:
 
 
 class _Reader:
-    def __init__(self, run: SavedRun, has_sparklines: bool) -> None:
+    def __init__(self, run: StoredRun, has_sparklines: bool) -> None:
         self._run = run
         self._has_sparklines = has_sparklines
         self._sparklines = Sparklines()
@@ -48,13 +49,13 @@ class _Reader:
         return read_each([self._run], self._state_of, progress_bar)[self._run]
 
     def read_anew(self) -> _State:
-        self._run = self._run._refreshed()
+        self._run = self._run.refreshed()
         return self.read()
 
-    def _state_of(self, run: SavedRun, on_progress: OnProgress) -> _State:
+    def _state_of(self, run: StoredRun, on_progress: OnProgress) -> _State:
         if self._has_sparklines:
             self._sparklines.follow(run, on_progress)
-        return _State(run, run._digests(on_progress), self._sparklines.by_name)
+        return _State(run, run.digests(on_progress), self._sparklines.by_name)
 
 
 def _json(state: _State) -> str:
@@ -63,50 +64,45 @@ def _json(state: _State) -> str:
         name: {"last": last, "min": lowest, "max": highest, "step": step, "count": count}
         for name, (last, lowest, highest, step, count) in state.digests.items()
     }
-    about = {"directory": str(run._folder), "status": run.info["status"], "info": run.info}
+    about = {"directory": str(run.folder), "status": run.info.status, "info": run.info.as_dict()}
     return output.as_json({**about, "config": run.config, "metrics": metrics})
 
 
 def _text(directory: str, state: _State, *, is_live: bool) -> str:
-    settings, metrics, failure = _settings(state.run), _metrics(state), _failure(state.run.info)
+    settings, metrics, failure = _settings(state.run), _metrics(state), _failure(state.run.info.latest)
     # A printed report is read from its end. One that is watched is cut off there, where the screen ends.
     parts = [metrics, failure, settings] if is_live else [settings, failure, metrics]
     return "\n".join(filter(None, [_overview(directory, state), *parts]))
 
 
 def _overview(directory: str, state: _State) -> str:
-    info = state.run.info
+    info = state.run.info.latest
     step = max((digest.step for digest in state.digests.values()), default=None)
-    command = info.get("command")
     facts = {
         "run": directory,
-        "status": f"{info['status']} ({info['error']})" if info.get("error") else info["status"],
+        "status": f"{info.status} ({info.error})" if info.error else info.status,
         "step": None if step is None else f"{step:,}",
-        "restarts": len(info["earlier_attempts"]) or None,
-        "started": _to_the_second(info.get("started")),
-        "ended": _to_the_second(info.get("ended")),
-        "command": shlex.join(map(str, command)) if isinstance(command, list) else None,
+        "restarts": len(state.run.info.attempts) - 1 or None,
+        "started": _to_the_second(info.started),
+        "ended": _to_the_second(info.ended),
+        "command": info.command and shlex.join(map(str, info.command)),
     }
     known = {label: str(fact) for label, fact in facts.items() if fact is not None}
-    styles = [status_style(info["status"]) if label == "status" else "" for label in known]
+    styles = [status_style(info.status) if label == "status" else "" for label in known]
     return table([Column("", list(known)), Column("", list(known.values()), styles=styles)], header=False)
 
 
-def _to_the_second(date: object) -> str | None:
-    return f"{date[:19].replace('T', ' ')} UTC" if isinstance(date, str) else None
+def _to_the_second(date: str | None) -> str | None:
+    return f"{date[:19].replace('T', ' ')} UTC" if date else None
 
 
-def _failure(info: dict[str, Any]) -> str:
+def _failure(info: AttemptInfo) -> str:
     """The traceback ends in the message. Its lines are not folded, so that an editor can follow its paths."""
-    text = info.get("traceback") or info.get("message") or ""
-    return (
-        "".join(f"{shown(line.expandtabs())}\n" for line in str(text).rstrip("\n").split("\n"))
-        if text
-        else ""
-    )
+    text = info.traceback or info.message or ""
+    return "".join(f"{shown(line.expandtabs())}\n" for line in text.rstrip("\n").split("\n")) if text else ""
 
 
-def _settings(run: SavedRun) -> str:
+def _settings(run: StoredRun) -> str:
     settings = flattened(run.config)
     values = [format_setting(value) for value in settings.values()]
     return table([Column("setting", list(settings)), Column("value", values)]) if settings else ""

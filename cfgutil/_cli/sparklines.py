@@ -7,9 +7,9 @@ from array import array
 from collections.abc import Sequence
 
 from cfgutil._cli.output import has_unicode
-from cfgutil._compare.curves import floats, numeric, table_of
+from cfgutil._compare.curves import floats, numeric
 from cfgutil._compare.entries import OnProgress
-from cfgutil._run.read.saved_run import SavedRun
+from cfgutil._run.read.stored_run import StoredRun
 
 _BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "_.-~=+*#"
 _NOT_FINITE = "!"
@@ -74,18 +74,18 @@ class Sparklines:
         self._position = 0
         self._attempts: list[object] | None = None
 
-    def follow(self, run: SavedRun, on_progress: OnProgress) -> None:
-        attempts: list[object] = [run.info.get("started"), *(span.start for span in run._rows.spans)]
-        is_same = attempts == self._attempts and self._position <= run._size
+    def follow(self, run: StoredRun, on_progress: OnProgress) -> None:
+        attempts: list[object] = [run.info.latest.started, *(span.start for span in run.rows.spans)]
+        is_same = attempts == self._attempts and self._position <= run.rows.size
         self._attempts = None  # If a read fails halfway, the next call starts anew.
         if is_same:
             self._add_new_rows(run)
-        if not is_same or any(self._counts[name] != each.count for name, each in run._digests().items()):
+        if not is_same or any(self._counts[name] != each.count for name, each in run.digests().items()):
             self._read_whole(run, on_progress)
         self._attempts = attempts
 
-    def _read_whole(self, run: SavedRun, on_progress: OnProgress) -> None:
-        table = table_of(run, on_progress)
+    def _read_whole(self, run: StoredRun, on_progress: OnProgress) -> None:
+        table = run.table(on_progress)
         by_name = {}
         self._counts.clear()
         for name in table.tags:
@@ -94,12 +94,12 @@ class Sparklines:
             by_name[name].add(numeric(curve).values)
             self._counts[name] = len(curve.values)
         self.by_name = by_name
-        self._position, _ = run._rows.whole_lines(run._size)
+        self._position, _ = run.rows.whole_lines(run.rows.size)
 
-    def _add_new_rows(self, run: SavedRun) -> None:
+    def _add_new_rows(self, run: StoredRun) -> None:
         new = collections.defaultdict(list)
         while True:
-            rows, position = run._rows.read(self._position)
+            rows, position = run.rows.read(self._position)
             if position == self._position:
                 break
             self._position = position

@@ -11,7 +11,7 @@ from cfgutil._cli.errors import check_exists, describe, print_error
 from cfgutil._folders import open_folder
 from cfgutil._run.pipeline.settings import odd_among
 from cfgutil._run.pipeline.syncing import Sent, send
-from cfgutil._run.read.saved_run import SavedRun, run_folders
+from cfgutil._run.read.stored_run import StoredRun, run_folders
 from cfgutil._run.store.claim import Busy
 from cfgutil._support.text import printable
 from cfgutil.trackers import _registry
@@ -35,7 +35,7 @@ def sync(roots: Sequence[str], trackers: Sequence[str]) -> int:
     return int(has_failed)
 
 
-def _open_runs(roots: Sequence[str]) -> tuple[list[SavedRun], bool]:
+def _open_runs(roots: Sequence[str]) -> tuple[list[StoredRun], bool]:
     """The runs in or below `roots`, and whether all could be opened. `runs/*` may well match a file too."""
     for root in roots:
         check_exists(root, "directory")
@@ -45,16 +45,16 @@ def _open_runs(roots: Sequence[str]) -> tuple[list[SavedRun], bool]:
     runs = []
     for folder in found.values():
         try:
-            runs.append(SavedRun(folder))
+            runs.append(StoredRun(folder))
         except (ValueError, OSError) as error:
             print_error(f"{folder}: {describe(error)}")
     return runs, len(runs) == len(found)
 
 
-def _tracker(name: str, run: SavedRun, odd: Collection[str], *, is_one_of_many: bool) -> Backend:
-    run_name, project = (run.info.get(key) for key in ("name", "project"))
+def _tracker(name: str, run: StoredRun, odd: Collection[str], *, is_one_of_many: bool) -> Backend:
+    run_name, project = run.info.latest.name, run.info.latest.project
     destination = Destination(
-        run._folder,
+        run.folder,
         str(run_name) if run_name else None,
         DefaultProject(project) if project else None,
         {},
@@ -62,8 +62,7 @@ def _tracker(name: str, run: SavedRun, odd: Collection[str], *, is_one_of_many: 
         odd_settings=lambda: odd,
     )
     tracker = _registry.create(name, destination)
-    first_attempt = [*run.info["earlier_attempts"], run.info][0]
-    tracker.saved = Saved(_seconds(first_attempt.get("started")), _seconds(run.info.get("ended")))
+    tracker.saved = Saved(_seconds(run.info.attempts[0].started), _seconds(run.info.latest.ended))
     return tracker
 
 
@@ -74,19 +73,19 @@ def _seconds(date: Any) -> float | None:
         return None
 
 
-def _send(run: SavedRun, config: dict[str, Any], tracker: Backend) -> Sent:
+def _send(run: StoredRun, config: dict[str, Any], tracker: Backend) -> Sent:
     try:
         with contextlib.redirect_stdout(sys.stderr):  # The vendors' clients talk a lot.
-            return send(run._rows, run.info["status"], config, tracker)
+            return send(run.rows, run.info.status, config, tracker)
     except Busy:
         return Sent(0, ["another `cfgutil sync` is at work on it"])
     except OSError as error:
         return Sent(0, [describe(error)])
 
 
-def _tell(run: SavedRun, name: str, sent: Sent) -> None:
+def _tell(run: StoredRun, name: str, sent: Sent) -> None:
     for problem in sent.problems:
-        print_error(f"{run.directory}: {problem}")
+        print_error(f"{run.folder}: {problem}")
     if sent.problems:
         return
     if sent.is_fed_by_run:
@@ -95,4 +94,4 @@ def _tell(run: SavedRun, name: str, sent: Sent) -> None:
         outcome = f"sent {sent.rows:,} row{'s' * (sent.rows != 1)} to {name}"
     else:
         outcome = f"nothing new for {name}"
-    print(printable(f"{run.directory}: {outcome}"), flush=True)
+    print(printable(f"{run.folder}: {outcome}"), flush=True)

@@ -1,19 +1,11 @@
 """A run's metrics over its steps."""
 
-import copy
 import itertools
 from array import array
 from collections.abc import Sequence
 
-from cfgutil._compare.entries import OnProgress
 from cfgutil._metrics.plain import as_float
-from cfgutil._run.read.metric_table import Curve, MetricTable
-from cfgutil._run.read.saved_run import SavedRun
-
-
-def table_of(run: SavedRun, on_progress: OnProgress) -> MetricTable:
-    """A run keeps its metrics once they are read. A copy reads them here, so that they are freed."""
-    return copy.copy(run)._metrics(on_progress)
+from cfgutil._run.read.metric_table import Curve
 
 
 def numeric(curve: Curve) -> Curve:

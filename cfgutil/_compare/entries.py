@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from cfgutil._config.export.views import flattened
 from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, is_url
-from cfgutil._run.read.saved_run import SavedRun, for_each, run_folders
+from cfgutil._run.read.stored_run import StoredRun, for_each, run_folders
 from cfgutil._run.store.digest import Digest
 from cfgutil._support.text import printable
 
@@ -27,14 +27,14 @@ _NONE_READABLE = "none of the runs can be read"
 class Entry:
     """One run in a comparison."""
 
-    run: SavedRun
+    run: StoredRun
     name: str
     settings: dict[str, Any]
     digests: dict[str, Digest]
 
     @property
     def status(self) -> str:
-        return str(self.run.info["status"])
+        return self.run.info.status
 
     @property
     def step(self) -> int | None:
@@ -48,10 +48,10 @@ def _no_progress(total: int) -> contextlib.AbstractContextManager[OnProgress]:
 class Finder:
     """Some runs, and those in or below some folders. A second look reads only what is new."""
 
-    def __init__(self, sources: Sequence[Folder | SavedRun], progress: Progress = _no_progress) -> None:
+    def __init__(self, sources: Sequence[Folder | StoredRun], progress: Progress = _no_progress) -> None:
         self._sources = sources
         self._progress = progress
-        self._given = {source._folder: source for source in sources if isinstance(source, SavedRun)}
+        self._given = {source.folder: source for source in sources if isinstance(source, StoredRun)}
         self._known: dict[Folder, Entry] = {}
 
     def look(self) -> list[Entry]:
@@ -59,19 +59,19 @@ class Finder:
         runs = [run for run in for_each(self._open, folders) if run is not None]
         if folders and not runs:
             raise ValueError(_NONE_READABLE)
-        digests = read_each(runs, SavedRun._digests, self._progress)
-        names = short_names(str(run._folder) for run in digests)
+        digests = read_each(runs, StoredRun.digests, self._progress)
+        names = short_names(str(run.folder) for run in digests)
         entries = [
             Entry(run, name, self._settings(run), digests[run])
             for run, name in zip(digests, names, strict=True)
         ]
-        self._known = {entry.run._folder: entry for entry in entries}
+        self._known = {entry.run.folder: entry for entry in entries}
         return entries
 
     def _folders(self) -> list[Folder]:
         """A run that several sources lead to comes once."""
         found = [
-            [each._folder] if isinstance(each, SavedRun) else run_folders(each) for each in self._sources
+            [each.folder] if isinstance(each, StoredRun) else run_folders(each) for each in self._sources
         ]
         if len(found) == 1:
             return found[0]
@@ -80,29 +80,29 @@ class Finder:
             by_identity.setdefault(folder.identity(), folder)
         return list(by_identity.values())
 
-    def _open(self, folder: Folder) -> SavedRun | None:
+    def _open(self, folder: Folder) -> StoredRun | None:
         if folder in self._given:
             return self._given[folder]
         known = self._known.get(folder)
         try:
-            return known.run._refreshed() if known else SavedRun(folder)
+            return known.run.refreshed() if known else StoredRun(folder)
         except FileNotFoundError:  # It was removed or set aside since the search found it.
             return None
         except (ValueError, OSError) as error:
             _warn_of_skipping(folder, error)
             return None
 
-    def _settings(self, run: SavedRun) -> dict[str, Any]:
-        known = self._known.get(run._folder)
+    def _settings(self, run: StoredRun) -> dict[str, Any]:
+        known = self._known.get(run.folder)
         return known.settings if known and known.run.config is run.config else flattened(run.config)
 
 
 def read_each(
-    runs: Sequence[SavedRun], read: Callable[[SavedRun, OnProgress], T], progress: Progress = _no_progress
-) -> dict[SavedRun, T]:
+    runs: Sequence[StoredRun], read: Callable[[StoredRun, OnProgress], T], progress: Progress = _no_progress
+) -> dict[StoredRun, T]:
     """What `read` makes of each run. Of several runs, one that cannot be read is left out with a warning."""
-    by_folder = {run._folder: run for run in runs}
-    with progress(sum(run._size for run in runs)) as advance:
+    by_folder = {run.folder: run for run in runs}
+    with progress(sum(run.rows.size for run in runs)) as advance:
         outcomes = list(for_each(lambda folder: _outcome(read, by_folder[folder], advance), list(by_folder)))
     found = {}
     for run, outcome in zip(runs, outcomes, strict=True):
@@ -111,13 +111,13 @@ def read_each(
         elif len(runs) == 1:
             raise outcome
         else:
-            _warn_of_skipping(run._folder, outcome)
+            _warn_of_skipping(run.folder, outcome)
     if runs and not found:
         raise ValueError(_NONE_READABLE)
     return found
 
 
-def _outcome(read: Callable[[SavedRun, OnProgress], T], run: SavedRun, advance: OnProgress) -> T | OSError:
+def _outcome(read: Callable[[StoredRun, OnProgress], T], run: StoredRun, advance: OnProgress) -> T | OSError:
     done = 0
 
     def on_progress(position: int) -> None:
@@ -130,7 +130,7 @@ def _outcome(read: Callable[[SavedRun, OnProgress], T], run: SavedRun, advance: 
     except OSError as error:
         return error
     finally:
-        on_progress(run._size)
+        on_progress(run.rows.size)
 
 
 def _warn_of_skipping(folder: Folder, error: Exception) -> None:

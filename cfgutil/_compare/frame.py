@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from cfgutil._compare import columns
 from cfgutil._compare.catalog import RUN, STATUS, Quantity
 from cfgutil._compare.comparison import Comparison
-from cfgutil._compare.curves import numeric, only, table_of
+from cfgutil._compare.curves import numeric, only
 from cfgutil._compare.entries import Entry, Finder, OnProgress, read_each
 from cfgutil._folders import Folder, open_folder
 from cfgutil._run.read.metric_table import Curve
-from cfgutil._run.read.saved_run import SavedRun
+from cfgutil._run.read.saved_run import SavedRun, stored_run
+from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._schema.given import ABSENT
 from cfgutil._support.extras import require
 
@@ -57,14 +58,14 @@ def _texts(given: str | Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _sources(runs: Any) -> list[Folder | SavedRun]:
+def _sources(runs: Any) -> list[Folder | StoredRun]:
     is_several = isinstance(runs, Iterable) and not isinstance(runs, str | os.PathLike)
     return [_source(each) for each in (runs if is_several else [runs])]
 
 
-def _source(given: Any) -> Folder | SavedRun:
+def _source(given: Any) -> Folder | StoredRun:
     if isinstance(given, SavedRun):
-        return given
+        return stored_run(given)
     place = getattr(given, "directory", given)
     if not isinstance(place, str | os.PathLike):
         raise TypeError(
@@ -120,11 +121,11 @@ def _group_history(
     return _by_step(shared | totals, parts, list(titles.values()))
 
 
-def _curves(entries: Sequence[Entry], names: Iterable[str]) -> dict[SavedRun, dict[str, Curve]]:
+def _curves(entries: Sequence[Entry], names: Iterable[str]) -> dict[StoredRun, dict[str, Curve]]:
     wanted = set(names)
 
-    def read(run: SavedRun, on_progress: OnProgress) -> dict[str, Curve]:
-        table = table_of(run, on_progress)
+    def read(run: StoredRun, on_progress: OnProgress) -> dict[str, Curve]:
+        table = run.table(on_progress)
         return {tag: table.curve(tag) for tag in table.tags if tag in wanted}
 
     return read_each([entry.run for entry in entries], read)

@@ -1,6 +1,5 @@
 """`Run`: what a trainer holds."""
 
-import collections
 import functools
 import os
 import sys
@@ -17,8 +16,9 @@ from cfgutil._console.metrics import as_prefixes
 from cfgutil._console.rank import Rank, find_rank
 from cfgutil._folders import open_folder
 from cfgutil._metrics.plain import STEP_LIMIT
-from cfgutil._run.pipeline import exits, preemption
-from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step, may_hold
+from cfgutil._run.live_run import LiveRun
+from cfgutil._run.pipeline import preemption
+from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step
 from cfgutil._run.pipeline.choosing import choose_trackers, odd_settings, open_feeds
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed, QueuedFeed
 from cfgutil._run.pipeline.pending import PENDING
@@ -26,8 +26,8 @@ from cfgutil._run.pipeline.progress import Progress
 from cfgutil._run.pipeline.rates import Rates, checked_amounts
 from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
 from cfgutil._run.store.directory import Directory, Opening
+from cfgutil._run.store.ending import Ending
 from cfgutil._run.store.masked_command import masked_command
-from cfgutil._run.store.run_info import Ending
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import shown
 from cfgutil.trackers._base import Destination
@@ -91,8 +91,8 @@ class Run:
         destination = Destination(folder, name, project, {}, command != sys.argv, is_in_trial(), odd)
         self._trackers = choose_trackers(() if trackers is None else trackers, options or {}, destination)
         self._feeds: list[Feed] = []
-        self._writer: Writer | None = None
-        self._has_warned_of_fork = self._has_warned_of_summaries = False
+        self._live: LiveRun | None = None
+        self._has_warned_of_summaries = False
         number, source = find_rank() if rank is None else Rank(rank, "the rank argument")
         if number != 0:
             logger.warning("This is rank %d (from %s), and only rank 0 writes the run", number, source)
@@ -103,13 +103,14 @@ class Run:
             files = Directory(folder, Opening(config, about, allow_config_change, mode == "add", save_diff))
         self._feeds = open_feeds(self._trackers, None if config is None else flat_config, files)
         console = None if progress is None else QueuedFeed(progress.name, progress, {})
-        self._writer = Writer(
+        writer = Writer(
             files, console, self._feeds, rates=Rates(amounts) if amounts else None, watches_rank=rank is None
         )
+        self._live = LiveRun(writer)
         try:
             self._wait_for_trackers(_START_SECS)
         except BaseException as error:  # Ctrl-C, say. The caller gets no run that it could close.
-            self._writer.abandon(Ending.of(error))
+            writer.abandon(Ending.of(error))
             raise
 
     @property
@@ -124,28 +125,31 @@ class Run:
         `values` is a mapping, a NamedTuple or a dataclass of numbers, text, array scalars, summaries and
         averages, nested or not. `step` may be an array, and defaults to the last step plus one.
         """
-        writer = self._writer
-        if writer is None or (not writer.accepting and self._raise_or_ignore(writer)):
+        live = self._live
+        if live is None:
             return
+        writer = live.writer
+        if writer.state != "open":
+            live.check()
         if step is not None and not (type(step) is int and 0 <= step < STEP_LIMIT):
             step = freeze_step(step)
-            if type(step) is not int:
-                return self._enqueue(writer, None, Capture(values, beside={STEP: step}))
-        if type(values) is not dict:
-            return self._enqueue(writer, step, Capture(values))
-        frozen = values.copy()
-        if not _all_immutable(map(type, frozen.values())):
-            return self._enqueue(writer, step, Capture(values))
-        # This repeats `_enqueue`. Most calls bring plain numbers, and one more call would slow them visibly.
-        if len(writer.entries) >= MOST_ROWS:
-            writer.make_room()
-        writer.entries.append((step, time.time(), frozen))
-        if writer.closing:
-            self._raise_or_ignore(writer)
+        if step is not None and type(step) is not int:
+            capture = Capture(values, beside={STEP: step})
+            live.put(None, capture, capture.nbytes)
+        elif type(values) is not dict or not _all_immutable(map(type, values.values())):
+            capture = Capture(values)
+            live.put(step, capture, capture.nbytes)
+        else:
+            # This repeats `put`. Most calls bring plain numbers, and one more call would slow them visibly.
+            if len(writer.entries) >= MOST_ROWS:
+                writer.make_room()
+            writer.entries.append((step, time.time(), values.copy()))
+        if writer.state != "open" or live.watchers:
+            live.after_logging(values)
 
     def record(self, step: Any) -> None:
         """Wait for the step, and log what `cfgutil.summary` has emitted since the last call."""
-        if self._writer is not None:
+        if self._live is not None:
             return self.log(PENDING.take(), step)
         lost = PENDING.drop()
         if lost is not None and not self._has_warned_of_summaries:
@@ -158,8 +162,8 @@ class Run:
 
     def flush(self) -> None:
         """Wait until all that was logged is safely on the disk or in the bucket. Trackers may be behind."""
-        if self._writer is not None and not self._writer.disowned:
-            self._writer.flush()
+        if self._live is not None:
+            self._live.flush()
 
     def close(self, status: Literal["finished", "failed", "interrupted"] = "finished") -> None:
         """Write everything, finish the trackers and give the run its status. A second call does nothing.
@@ -167,7 +171,8 @@ class Run:
         A preemption handler passes `"interrupted"`, to say that the run has not finished.
         """
         _check_choice("status", status, ("finished", "failed", "interrupted"))
-        self._close(Ending(status))
+        if self._live is not None:
+            self._live.close(Ending(status))
 
     def defer_sigterm(self) -> AbstractContextManager[Callable[[int], bool]]:
         """Hold SIGTERM back until the end of a block, so that the trainer can save a checkpoint first.
@@ -189,81 +194,23 @@ class Run:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._close(Ending.of(error))
+        if self._live is not None:
+            self._live.close(Ending.of(error))
 
     def __repr__(self) -> str:
         directory = None if self.directory is None else str(self.directory)
         return f"Run({directory!r})"
 
-    @property
-    def _status(self) -> str:
-        """What the run was closed as, or `running`."""
-        return self._writer._ending.status if self._writer and self._writer.closing else "running"
-
-    def _restate(self, ending: Ending) -> None:
-        if self._writer and self._status != ending.status:
-            self._writer.restate(ending)
-
-    def _watch(self, metric: str, on_value: Callable[[int, Any], object]) -> None:
-        """Have `log` wait for each value of `metric`, and call `on_value(step, value)`, which may raise."""
-        writer, log = self._writer, self.log
-        if writer is None:
-            return
-        points = writer.watched[metric] = collections.deque()
-
-        def log_and_watch(values: Any, step: Any = None) -> None:
-            log(values, step)
-            if not writer.disowned and may_hold(values, metric):
-                writer.catch_up()
-            while points:
-                on_value(*points.popleft())
-
-        # Only this run pays for it.
-        self.log = log_and_watch  # type: ignore[method-assign]
-
-    def _enqueue(self, writer: Writer, step: int | None, capture: Capture) -> None:
-        writer.make_room(capture.nbytes)
-        writer.entries.append((step, time.time(), capture))
-        if writer.closing:
-            self._raise_or_ignore(writer)
-
-    def _raise_or_ignore(self, writer: Writer) -> bool:
-        """Raise if the run is closed or its disk fails. In a forked child, warn and return True instead."""
-        if writer.disowned:
-            if not self._has_warned_of_fork:
-                self._has_warned_of_fork = True
-                logger.warning("A forked process cannot log to its parent's run; its rows are ignored")
-            return True
-        if not writer.closing:
-            writer.catch_up()  # The disk may have room again.
-        if writer.has_lost_its_folder:
-            writer.ended.wait()
-        if writer.failure:
-            raise writer.failure
-        if writer.closing:
-            raise RuntimeError("this run is closed; to continue it, create a Run on the same directory")
-        return False
-
-    def _close(self, ending: Ending) -> None:
-        writer = self._writer
-        if writer is None or writer.disowned:
-            return
-        was_open = not writer.closing
-        try:
-            if ending.error is not None:
-                writer.close_quietly(ending)  # The exception that is under way matters more.
-            else:
-                failure = writer.close(ending)
-                if failure:
-                    raise failure
-        finally:
-            if was_open and not exits.any_open():
-                PENDING.discard()
-
     def _wait_for_trackers(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         for feed in self._feeds:
             feed.started.wait(max(0, deadline - time.monotonic()))
+
+
+def live_run(run: Run) -> LiveRun:
+    """The inner side of a run on rank 0."""
+    assert run._live is not None
+    return run._live
 
 
 def _check_numbers(**numbers: Any) -> None:

@@ -8,12 +8,12 @@ from typing import Any, Protocol
 from cfgutil._console.callers import on_behalf_of
 from cfgutil._console.handlers import naming_trial
 from cfgutil._console.logs import logger
+from cfgutil._run.live_run import LiveRun
 from cfgutil._run.pipeline.pending import PENDING
-from cfgutil._run.run import Run
+from cfgutil._run.run import Run, live_run
 from cfgutil._run.store import run_info, surroundings
 from cfgutil._run.store.claim import Busy
-from cfgutil._run.store.run_info import Ending
-from cfgutil._support.known_secrets import SECRETS
+from cfgutil._run.store.ending import Ending
 from cfgutil._support.text import printable
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._folder import ATTEMPTS, FILE, Record, TrialFolder
@@ -30,7 +30,7 @@ class Pruned(BaseException):
 class Judge(Protocol):
     """What a search adds to an attempt."""
 
-    def watch(self, run: Run) -> None:
+    def watch(self, run: LiveRun) -> None:
         """Make `run.log` raise `Pruned` once the trial is hopeless."""
 
     def score(self, outcome: Outcome, folder: TrialFolder) -> Outcome:
@@ -117,30 +117,31 @@ class Attempt:
             outcome = _outcome.failed(error)
         if run is not None:
             # Tables go by the run's status, which the trainer may have set before the outcome was known.
-            run._restate(Ending(outcome.status, message=outcome.error and SECRETS.masked(outcome.error)))
+            live_run(run).restate(outcome.ending)
         return outcome
 
     def _train(self, run: Run) -> Outcome:
+        live = live_run(run)
         if self._judge:
-            self._judge.watch(run)
+            self._judge.watch(live)
         try:
             value = self.plan.fn(self._config, run)
         except Pruned:
-            run._close(Ending("pruned"))
+            live.close(Ending("pruned"))
             return Outcome("pruned")
         except SystemExit as stop:
             if _stops_the_process(stop):
                 run.close(status="interrupted")
                 raise
-            if run._status != "interrupted":
+            if live.status != "interrupted":
                 raise RuntimeError(f"the trial exited, with {stop!r}, instead of returning") from stop
         except Exception:
             # A handler that closes the run makes the trainer's next `log` raise.
-            if run._status != "interrupted":
+            if live.status != "interrupted":
                 raise
-        if run._status == "interrupted":
+        if live.status == "interrupted":
             return Outcome("interrupted", error="the trial closed its run as interrupted")
-        if run._status == "failed":
+        if live.status == "failed":
             return _outcome.failed("the trial closed its run as failed")
         return _outcome.finished(value)
 

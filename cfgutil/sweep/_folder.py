@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cfgutil._folders import Folder
 from cfgutil._points import Point
-from cfgutil._run.read.saved_run import SavedRun
+from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._run.store import claim, moves, run_info
 from cfgutil._run.store.claim import Claim
 from cfgutil.sweep import _return_value
@@ -102,8 +102,8 @@ class TrialFolder:
                 self.amend(outcome._replace(status="interrupted", score=None))
         return self.outcome()
 
-    def saved_run(self) -> SavedRun | None:
-        return SavedRun(self.run) if self.run.has(run_info.FILE) else None
+    def saved_run(self) -> StoredRun | None:
+        return StoredRun(self.run) if self.run.has(run_info.FILE) else None
 
     def note_stall(self) -> int:
         """Note an attempt that was cut short. Return how many in a row have logged no step that is new."""
@@ -123,7 +123,7 @@ class TrialFolder:
         with contextlib.suppress(ValueError):  # A damaged run has not got further.
             run = self.saved_run()
             if run is not None:
-                return max((digest.step for digest in run._digests().values()), default=-1)
+                return max((digest.step for digest in run.digests().values()), default=-1)
         return -1
 
 

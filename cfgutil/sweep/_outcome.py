@@ -3,6 +3,8 @@
 import traceback
 from typing import Any, Literal, NamedTuple
 
+from cfgutil._run.store.ending import Ending
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil.sweep import _return_value
 
 Status = Literal["finished", "pruned", "failed", "interrupted", "running"]
@@ -26,6 +28,11 @@ class Outcome(NamedTuple):
     @property
     def has_ended(self) -> bool:
         return self.is_done or self.status == "failed"
+
+    @property
+    def ending(self) -> Ending:
+        """The same, as the trial's run records it."""
+        return Ending(self.status, message=self.error and SECRETS.masked(self.error))
 
 
 def finished(value: Any) -> Outcome:

@@ -14,6 +14,7 @@ from etils import epath
 
 import cfgutil
 from cfgutil._folders import Bucket, clients, open_folder
+from cfgutil._run.read.stored_run import open_stored
 from cfgutil._run.store import claim, directory, uploader
 from tests.buckets import gate_of
 from tests.processes import wait_until
@@ -195,7 +196,7 @@ def test_a_lost_object_costs_its_rows_and_a_warning(s3, caplog):
     for step in range(3):
         attempt(s3, *counting(step))
     open_folder(s3).remove(f"metrics/{objects(s3)[1]}")
-    assert cfgutil.read_run(s3)._digests()["x"].count == 2
+    assert open_stored(s3).digests()["x"].count == 2
     assert "are missing from" in caplog.text and pairs(s3, "x") == counted(0, 2)
 
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cfgutil
+from cfgutil._run.read.stored_run import open_stored
 from cfgutil._run.store import surroundings
 from cfgutil._run.store.rows import Rows
 from tests.run.stored import attempt
@@ -19,12 +20,12 @@ rows = st.lists(st.tuples(st.integers(0, 4), st.dictionaries(st.sampled_from(["a
 
 
 def digests(directory):
-    return {name: tuple(digest) for name, digest in cfgutil.read_run(directory)._digests().items()}
+    return {name: tuple(digest) for name, digest in open_stored(directory).digests().items()}
 
 
 def from_series(directory):
     run, expected = cfgutil.read_run(directory), {}
-    for tag in run._metrics().tags:
+    for tag in open_stored(directory).table().tags:
         points = run.series(tag)
         numbers = [p.value for p in points if not isinstance(p.value, str) and not math.isnan(p.value)]
         extremes = min(numbers, default=None), max(numbers, default=None)

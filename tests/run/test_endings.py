@@ -219,12 +219,15 @@ def test_a_forked_worker_leaves_the_run_to_its_parent(launch, tmp_path, ending):
 import cfgutil
 with start() as run:
     if os.fork() == 0:
-        run.log({{"child": 1}}); run.log({{"child": 2}}); run.record(3); run.flush(); {ending}
+        for call in (lambda: run.log({{"child": 1}}), lambda: run.record(3)):
+            try: call()
+            except RuntimeError as error: print(error, file=sys.stderr)
+        run.flush(); {ending}
     os.wait()
     assert cfgutil.read_run("run").info["status"] == "running" and not os.path.exists("finished")
 """)
     )
-    assert (code, err.count("forked process")) == (0, 1), err
+    assert (code, err.count("a forked process cannot log")) == (0, 2), err
     assert len(strict_rows(tmp_path / "run")) == 500 and status(tmp_path / "run") == "finished"
 
 

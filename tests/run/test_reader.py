@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cfgutil
+from cfgutil._run.read.stored_run import open_stored
 from cfgutil._run.store import rows as stream
 from tests.run.stored import pairs
 
@@ -111,7 +112,7 @@ def test_lost_or_damaged_media_cost_their_points(sample, caplog):
 
 def test_progress_is_reported_up_to_the_whole_size():
     run, seen = cfgutil.read_run(SAMPLE), []
-    run._metrics(seen.append)
+    open_stored(run.directory).table(seen.append)
     assert seen == sorted(seen) and seen[-1] == (SAMPLE / "metrics.jsonl").stat().st_size
 
 

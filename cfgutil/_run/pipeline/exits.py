@@ -8,7 +8,7 @@ import time
 from typing import Protocol
 
 from cfgutil._run.pipeline import signals
-from cfgutil._run.store.run_info import Ending
+from cfgutil._run.store.ending import Ending
 
 # After a signal, this is how long a run waits for its device, and for a bucket that takes nothing.
 DEVICE_SECS = 10.0

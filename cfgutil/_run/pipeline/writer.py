@@ -6,7 +6,7 @@ import queue
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import logger
@@ -20,7 +20,7 @@ from cfgutil._run.pipeline.rates import Rates
 from cfgutil._run.pipeline.row_maker import RowMaker
 from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.directory import Directory
-from cfgutil._run.store.run_info import Ending
+from cfgutil._run.store.ending import Ending
 
 # The thread polls for rows, because waking it up would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
@@ -33,6 +33,9 @@ MOST_MEDIA_BYTES = 256 << 20
 
 # One call of `log`: its step if that is known, its time, and its values.
 Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
+
+State = Literal["open", "failing", "closing", "disowned"]
+"""Rows are taken only while it is open. It is failing while the disk is, and disowned in a forked child."""
 
 
 class _Request(NamedTuple):
@@ -55,10 +58,9 @@ class Writer:
         watches_rank: bool,
     ) -> None:
         self.entries: collections.deque[Entry] = collections.deque()
-        self.accepting = True
-        """False once the run is closing, while the disk fails, and in a forked child."""
-        self.closing = False
-        self.disowned = False
+        self.state: State = "open"
+        self.ending: Ending | None = None
+        """It is set as the run begins to close."""
         self.ended = threading.Event()
         self.failure: Exception | None = None
         self.watched: dict[str, collections.deque[tuple[int, Any]]] = {}
@@ -67,7 +69,6 @@ class Writer:
         self._console = console
         self._feeds = [console, *trackers] if console else trackers
         self._requests: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
-        self._ending = Ending()
         self._loss: Lost | None = None
         self._is_abandoned = False
         self._fetcher = Fetcher(self._keeps_waiting)
@@ -93,7 +94,7 @@ class Writer:
         """Wait while the queue is full. `media_bytes` is what the next entry brings."""
         if self._is_full():
             self.wake()
-            while self._is_full() and self.accepting:
+            while self._is_full() and self.state == "open":
                 time.sleep(0.002)
         if _is_large(media_bytes):
             self._large_sizes.append(media_bytes)
@@ -110,7 +111,7 @@ class Writer:
         self.catch_up(sync=True)
         if self._console:
             self._console.catch_up(_CONSOLE_SECS)
-        if self._directory and not self.failure and not self.closing:
+        if self._directory and not self.failure and self.ending is None:
             try:
                 self._directory.wait()
             except Lost:
@@ -119,12 +120,11 @@ class Writer:
             raise self.failure
 
     def begin_closing(self, ending: Ending) -> None:
-        if not self.closing:
-            self._ending = ending
+        if self.ending is None:
+            self.ending = ending
             if ending.error in signals.NAMES:
                 self._device_deadline = time.monotonic() + exits.DEVICE_SECS
-            self.closing = True
-            self.accepting = False
+            self.state = "closing"
             self.wake()
 
     def close(self, ending: Ending) -> Exception | None:
@@ -152,8 +152,7 @@ class Writer:
 
     def disown(self) -> None:
         """Call this in a forked child. The rows, the files and the lock belong to the parent."""
-        self.disowned = True
-        self.accepting = False
+        self.state = "disowned"
         self.entries.clear()
         if self._directory:
             self._directory.disown()
@@ -163,16 +162,15 @@ class Writer:
 
     def _serve(self) -> None:
         try:
-            while not self.closing:
+            while self.ending is None:
                 self._tick()
             self._drain()
             last_rates = self._rates.closing_row() if self._rates else None
             self._deliver([last_rates] if last_rates else [], 0)
             self._store(sync=True)
         except Exception as error:
-            self.closing = True
-            self.accepting = False
             self.failure = error
+            self.begin_closing(Ending.of(error))
         try:
             self._end()
         finally:
@@ -273,26 +271,30 @@ class Writer:
             self.begin_closing(Ending.of(loss))
         except OSError as error:
             self.failure = OSError(error.errno, error.strerror, error.filename or str(self._directory.folder))
-            self.accepting = False
+            self._become("failing")
         else:
             if self.failure is not None:
-                self.accepting = True
                 self.failure = None
-                # `closing` is read last, because another thread may begin to close at any moment.
-                if self.closing:
-                    self.accepting = False
+                self._become("open")
+
+    def _become(self, state: State) -> None:
+        self.state = state
+        # The ending is read last, because another thread may begin to close at any moment.
+        if self.ending is not None:
+            self.state = "closing"
 
     def _end(self) -> None:
-        if self._ending.status != "failed" and (self.failure or self._loss):
-            self._ending = Ending.of(self.failure or self._loss)
+        assert self.ending is not None
+        if self.ending.status != "failed" and (self.failure or self._loss):
+            self.ending = Ending.of(self.failure or self._loss)
         if self._rows_left_on_device:
             message = f"the device was stuck, and {self._rows_left_on_device} of the rows never left it"
-            self._ending = self._ending._replace(message=message)
-        is_signalled = self._ending.error in signals.NAMES
-        status = self._ending.status
+            self.ending = self.ending._replace(message=message)
+        is_signalled = self.ending.error in signals.NAMES
+        status = self.ending.status
         if self._directory:
-            self._end_directory(self._directory, exits.BUCKET_SECS if is_signalled else None)
-            status = self._directory.status_after(self._ending)
+            self._end_directory(self._directory, self.ending, exits.BUCKET_SECS if is_signalled else None)
+            status = self._directory.status_after(self.ending)
         for feed in self._feeds:
             feed.end(status)
         for feed in self._feeds:
@@ -306,11 +308,11 @@ class Writer:
         if self._directory:
             self._directory.release()
 
-    def _end_directory(self, directory: Directory, patience_secs: float | None) -> None:
+    def _end_directory(self, directory: Directory, ending: Ending, patience_secs: float | None) -> None:
         try:
             if self._loss:
                 raise self._loss
-            directory.end(self._ending, patience_secs)
+            directory.end(ending, patience_secs)
         except Lost as loss:
             self.failure = directory.rescue(loss)
         except OSError as failure:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from cfgutil._console.logs import inform, logger
 from cfgutil._folders import Folder
 from cfgutil._metrics.row import Row
-from cfgutil._run.store import attempts, claim, digest, moves, pieces, row_format, run_info, surroundings
+from cfgutil._run.store import claim, digest, moves, pieces, row_format, run_info, surroundings
 from cfgutil._run.store.claim import Lost
+from cfgutil._run.store.ending import Ending
 from cfgutil._run.store.metrics_file import LiveRows
 from cfgutil._run.store.outlet import DiskOutlet, Outlet, describe_as_a_run
 from cfgutil._run.store.rows import Rows
-from cfgutil._run.store.run_info import Ending, Info
+from cfgutil._run.store.run_info import AttemptInfo, RunInfo
 from cfgutil._support import png
 from cfgutil._support.text import printable
 
@@ -26,7 +27,7 @@ class Opening(NamedTuple):
 
     config: Any
     about: dict[str, Any]
-    """The name, the project and the command."""
+    """The fields of `AttemptInfo` that the run was given: its name, project and command."""
     allow_config_change: Any = False
     is_addition: bool = False
     save_diff: bool = False
@@ -107,12 +108,12 @@ class Directory:
     def restate(self, ending: Ending) -> None:
         """Record another ending after the release, unless a later attempt has begun."""
         with claim.acquire(self.folder):
-            if run_info.read(self.folder).get("id") == self.attempt_id:
+            if run_info.read(self.folder).latest.id == self.attempt_id:
                 self.folder.write(run_info.FILE, self._text_after(ending))
 
     def status_after(self, ending: Ending) -> str:
         """The run's status once this attempt has ended. An addition leaves it as it was."""
-        return str(self._info["status"] if self.is_addition else ending.status)
+        return self._info.status if self.is_addition else ending.status
 
     def rescue(self, loss: Lost) -> Lost:
         """Keep this attempt's rows elsewhere. Return the error to raise, which says where."""
@@ -135,7 +136,19 @@ class Directory:
         self._outlet.file.close()
 
     def _text_after(self, ending: Ending) -> str:
-        return run_info.text_of(attempts.ended(self._info, ending, self.is_addition))
+        return self._with_own(self._own.after(ending)).text()
+
+    @property
+    def _own(self) -> AttemptInfo:
+        """The record of this attempt or addition."""
+        latest = self._info.latest
+        return latest.additions[-1] if self.is_addition else latest
+
+    def _with_own(self, own: AttemptInfo) -> RunInfo:
+        latest = self._info.latest
+        if self.is_addition:
+            return self._info.with_latest(latest.changed(additions=(*latest.additions[:-1], own)))
+        return self._info.with_latest(own)
 
     def _note_config(self, opening: Opening, *, is_restart: bool) -> str | None:
         if opening.config is None:
@@ -149,7 +162,7 @@ class Directory:
         config_file.check(self.folder, opening.config, opening.allow_config_change)
         return None
 
-    def _earlier_rows(self, info: Info) -> Rows:
+    def _earlier_rows(self, info: RunInfo) -> Rows:
         rows = Rows(self.folder, info, self.folder.stat(pieces.FILE))
         # A writer that was taken over may still be alive, and its spool is then its own.
         if self.folder.local is None and self._claim.follows_the_dead:
@@ -167,20 +180,22 @@ class Directory:
 
         return BucketOutlet(self._claim, earlier)
 
-    def _begin(self, opening: Opening, earlier: Info | None, kept_config: str | None) -> Info:
-        entry = {"id": self.attempt_id, "status": "running", "started": run_info.now(), "ended": None}
-        entry |= opening.about | surroundings.describe()
+    def _begin(self, opening: Opening, earlier: RunInfo | None, kept_config: str | None) -> RunInfo:
+        facts = opening.about | surroundings.describe()
+        own = AttemptInfo(id=self.attempt_id, status="running", started=run_info.now(), **facts)
         if opening.save_diff:
-            self._save_diff(entry["git"])
+            self._save_diff(own.git)
         start = self._outlet.file.start
-        if opening.is_addition and earlier:
-            info = attempts.with_addition(earlier, entry, start)
+        if earlier is None:
+            info = RunInfo.of(own)
+        elif opening.is_addition:
+            info = earlier.with_addition(own, start)
         else:
-            info = attempts.with_attempt(earlier, entry, start, kept_config)
+            info = earlier.with_attempt(own, start, kept_config)
         if self.folder.local is None:
-            info["format"] = 2
+            info = info._replace(format=2)
             describe_as_a_run(self.local, info)
-        self._outlet.put(run_info.FILE, run_info.text_of(info))
+        self._outlet.put(run_info.FILE, info.text())
         return info
 
     def _save_diff(self, git: Any) -> None:
@@ -199,21 +214,21 @@ class Directory:
 
     def _note_format(self) -> None:
         """Pillow filters the lines of a PNG, which a reader of format 1 takes for damage."""
-        if self._has_images and self._info["format"] == 1 and png.pillow() is not None:
-            self._outlet.post(run_info.FILE, run_info.text_of(self._info | {"format": 2}))
-            self._info["format"] = 2
+        if self._has_images and self._info.format == 1 and png.pillow() is not None:
+            self._outlet.post(run_info.FILE, self._info._replace(format=2).text())
+            self._info = self._info._replace(format=2)
 
     def _note_accelerators(self) -> None:
         """Record JAX's devices as soon as they are known.
 
         JAX often starts after the run does. This cannot wait for `end`, which a killed run never reaches.
         """
-        machine = attempts.current(self._info, self.is_addition)["machine"]
-        if machine["accelerators"] is not None:
+        machine = self._own.machine
+        if machine is None or machine["accelerators"] is not None:
             return
         machine["accelerators"] = surroundings.accelerators()
         if machine["accelerators"] is not None:
-            self._outlet.post(run_info.FILE, run_info.text_of(self._info))
+            self._outlet.post(run_info.FILE, self._info.text())
 
     def _announce(self) -> None:
         message = (

@@ -9,7 +9,7 @@ from pathlib import Path
 from cfgutil._folders import Folder, open_folder
 from cfgutil._run.store import pieces, row_format
 from cfgutil._run.store.rows import Rows
-from cfgutil._run.store.run_info import Info
+from cfgutil._run.store.run_info import RunInfo
 
 _COPY_BYTES = 1 << 20
 
@@ -91,7 +91,7 @@ class MetricsFile:
 class LiveRows(Rows):
     """The rows of the earlier attempts, and then those of this one as they are written."""
 
-    def __init__(self, folder: Folder, info: Info, file: MetricsFile, sent: Callable[[], int]) -> None:
+    def __init__(self, folder: Folder, info: RunInfo, file: MetricsFile, sent: Callable[[], int]) -> None:
         super().__init__(folder, info, folder.stat(pieces.FILE))
         self._own = file
         self._sent = sent

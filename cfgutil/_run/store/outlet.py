@@ -11,7 +11,7 @@ from cfgutil._run.store import pieces, row_format, run_info
 from cfgutil._run.store.claim import Claim
 from cfgutil._run.store.metrics_file import MetricsFile
 from cfgutil._run.store.rows import Rows
-from cfgutil._run.store.run_info import Info
+from cfgutil._run.store.run_info import AttemptInfo, RunInfo
 from cfgutil._support.atomic import DRAFT, write_atomically
 
 
@@ -43,7 +43,7 @@ class Outlet(abc.ABC):
         """Return once all that `file` has synced is in the run's folder, or give up after `seconds`."""
 
     @abc.abstractmethod
-    def rescue(self, info: Info) -> Path:
+    def rescue(self, info: RunInfo) -> Path:
         """Keep this attempt's rows as a run of their own on the local disk, and say where."""
 
     @abc.abstractmethod
@@ -71,7 +71,7 @@ class DiskOutlet(Outlet):
     def wait(self, seconds: float, *, is_last: bool = False) -> None:
         self._claim.check()
 
-    def rescue(self, info: Info) -> Path:
+    def rescue(self, info: RunInfo) -> Path:
         place = Path(tempfile.mkdtemp(prefix=f"cfgutil-{self._claim.id}-"))
         self.file.copy_to(place)
         describe_as_a_run(place, info)
@@ -81,10 +81,10 @@ class DiskOutlet(Outlet):
         self.file.close()
 
 
-def describe_as_a_run(place: Path, info: Info) -> None:
+def describe_as_a_run(place: Path, info: RunInfo) -> None:
     """Make a folder with one attempt's rows open as a run."""
-    alone = {"format": 1, "status": "interrupted", "earlier_attempts": [], "additions": []}
-    open_folder(place).write(run_info.FILE, run_info.text_of(info | alone))
+    alone = info.latest.changed(status="interrupted", additions=())
+    open_folder(place).write(run_info.FILE, RunInfo.of(alone).text())
 
 
 def remove_drafts(*folders: Folder) -> None:
@@ -95,7 +95,7 @@ def remove_drafts(*folders: Folder) -> None:
 
 def _put_in_order(folder: Folder, path: Path, rows: Rows | None) -> int:
     """Leave metrics.jsonl with all the earlier rows, and ending with a whole line. Return its size."""
-    rows = rows or Rows(folder, {"format": 1, "earlier_attempts": []}, folder.stat(pieces.FILE))
+    rows = rows or Rows(folder, RunInfo.of(AttemptInfo(status="running")), folder.stat(pieces.FILE))
     end, line_end = rows.sequel()
     objects = pieces.object_names(folder) if rows.has_objects else []
     if objects:  # The folder was copied down from a bucket.

@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from cfgutil._folders import Folder
-from cfgutil._run.store import run_info
+from cfgutil._run.store.run_info import RunInfo
 
 FILE = "metrics.jsonl"
 OBJECTS = "metrics"
@@ -37,7 +37,7 @@ def object_names(folder: Folder) -> list[str]:
     return [f"{OBJECTS}/{name}" for name in (folder / OBJECTS).list().files if _OBJECT.fullmatch(name)]
 
 
-def find(folder: Folder, info: run_info.Info, file_size: int) -> list[Piece]:
+def find(folder: Folder, info: RunInfo, file_size: int) -> list[Piece]:
     """The pieces in order, with none overlapping. There is a gap wherever an object has been lost."""
     pieces: list[Piece] = []
     position = 0
@@ -50,11 +50,11 @@ def find(folder: Folder, info: run_info.Info, file_size: int) -> list[Piece]:
     return pieces + _of_the_file(position, file_size)
 
 
-def _objects(folder: Folder, info: run_info.Info) -> list[Piece]:
+def _objects(folder: Folder, info: RunInfo) -> list[Piece]:
     """What a writer has sent after it was taken over lies beyond its span, and does not count."""
-    if info["format"] == 1:
+    if info.format == 1:
         return []
-    ends = {span.id: span.end for span in run_info.spans(info, _NO_END)}
+    ends = {span.id: span.end for span in info.spans(_NO_END)}
     objects = []
     for name in object_names(folder):
         start, end, attempt_id = name.removeprefix(f"{OBJECTS}/").removesuffix(".jsonl").split("-")

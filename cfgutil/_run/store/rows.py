@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, Stat
 from cfgutil._metrics.row import Image, Row, Tensor, Value
-from cfgutil._run.store import pieces, row_format, run_info
+from cfgutil._run.store import pieces, row_format
 from cfgutil._run.store.row_format import MediaFile, Record
-from cfgutil._run.store.run_info import Info, Span
+from cfgutil._run.store.run_info import RunInfo, Span
 from cfgutil._support.text import printable
 
 _CHUNK_BYTES = 1 << 17
@@ -19,7 +19,7 @@ _BUCKET_READ_BYTES = 8 << 20
 class Rows:
     """The rows that were there when it was made. Any thread may read them."""
 
-    def __init__(self, folder: Folder, info: Info, file: Stat | None) -> None:
+    def __init__(self, folder: Folder, info: RunInfo, file: Stat | None) -> None:
         """`file` is metrics.jsonl."""
         self.folder = folder
         self._info = info
@@ -43,7 +43,7 @@ class Rows:
 
     @property
     def spans(self) -> list[Span]:
-        return run_info.spans(self._info, self.size)
+        return self._info.spans(self.size)
 
     def read(self, position: int, end: int | None = None) -> tuple[list[Row], int]:
         """Some rows from `position` on, with their media, and the position after them.

@@ -1,55 +1,66 @@
-"""run_info.json: how a run stands, and which of its rows belong to which attempt."""
+"""run_info.json: how each attempt at a run stands, and which of the rows it wrote."""
 
+import dataclasses
 import datetime
 import json
-import traceback
 from typing import Any, NamedTuple, Self
 
 from cfgutil._folders import Folder
-from cfgutil._support.known_secrets import SECRETS
-from cfgutil._support.text import cut, printable
+from cfgutil._run.store.ending import Ending
+from cfgutil._support.text import printable
 
 FILE = "run_info.json"
 FORMAT = 2
 """The newest. A run is written in format 1 until it has rows in objects, an addition or a PNG by Pillow."""
 
-Info = dict[str, Any]
+# These keys are written even where they have no value.
+_ALWAYS = ("started", "ended", "name", "project", "git")
 
-_LONGEST_TEXT = 100_000
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AttemptInfo:
+    """One opening of a run's folder. docs/run-format.md describes the fields."""
 
-class Ending(NamedTuple):
-    """How an attempt ended. `error` is the class of an exception, or the name of a signal."""
-
-    status: str = "finished"
+    id: str | None = None
+    status: str
     error: str | None = None
     message: str | None = None
     traceback: str | None = None
+    started: str | None = None
+    ended: str | None = None
+    name: Any = None
+    project: Any = None
+    command: list[Any] | None = None
+    git: dict[str, Any] | None = None
+    versions: dict[str, Any] | None = None
+    machine: dict[str, Any] | None = None
+    environment: dict[str, Any] | None = None
+    config: str | None = None
+    """The file that keeps this attempt's config, if the next attempt replaced it."""
+    metrics_start: int | None = None
+    """Where the rows of an addition begin."""
+    metrics_end: int | None = None
+    """Where the rows of an earlier attempt end, with those of its additions."""
+    additions: tuple["AttemptInfo", ...] = ()
 
-    @classmethod
-    def of(cls, error: BaseException | None) -> Self:
-        if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
-            return cls()
-        try:
-            message = str(error)
-        except Exception:  # The user's own `__str__` must not keep the run from closing.
-            message = ""
-        lines = "".join(traceback.format_exception(error)).rstrip()
-        masked = SECRETS.masked(message)
-        if masked != message:  # It may be a secret that is too short to be looked for in other text.
-            lines = lines.replace(f": {message}", f": {masked}")
-        return cls("failed", type(error).__name__, masked, SECRETS.masked_inside(lines))
+    def changed(self, **fields: Any) -> Self:
+        return dataclasses.replace(self, **fields)
 
-    def shortened(self) -> Self:
-        """The end of a traceback says the most."""
-        return self._replace(
-            message=self.message and cut(self.message, _LONGEST_TEXT),
-            traceback=self.traceback and self.traceback[-_LONGEST_TEXT:],
+    def after(self, ending: Ending) -> Self:
+        return self.changed(**ending.shortened()._asdict(), ended=now())
+
+    def settled(self, size: int) -> Self:
+        """As it stands once its writer is gone. After a power cut, `size` may be less than it had written."""
+        return self.changed(
+            status="interrupted" if self.status == "running" else self.status,
+            metrics_start=self.metrics_start and min(self.metrics_start, size),
+            metrics_end=self.metrics_end and min(self.metrics_end, size),
+            additions=tuple(addition.settled(size) for addition in self.additions),
         )
 
 
 class Span(NamedTuple):
-    """The bytes of a run's rows that one attempt wrote."""
+    """The bytes of a run's rows that one attempt or addition wrote."""
 
     id: str | None
     start: int
@@ -58,33 +69,74 @@ class Span(NamedTuple):
     """Whether its first step of a metric replaces earlier points. An addition replaces none."""
 
 
-def spans(info: Info, size: int) -> list[Span]:
-    """In order, and without gaps. After a power cut the rows may end before an attempt did."""
-    starts: list[tuple[Any, int, bool]] = []
-    start = 0
-    for attempt in (*info["earlier_attempts"], info):
-        starts.append((attempt.get("id"), start, True))
-        starts += [(each.get("id"), each["metrics_start"], False) for each in attempt.get("additions", ())]
-        start = attempt.get("metrics_end", size)
-    found: list[Span] = []
-    end = size
-    for attempt_id, start, hides in reversed(starts):
-        found.append(Span(attempt_id, max(0, min(start, end)), end, hides))
-        end = found[-1].start
-    return found[::-1]
+class RunInfo(NamedTuple):
+    format: int
+    attempts: tuple[AttemptInfo, ...]
+    """In order. There is at least one."""
+
+    @classmethod
+    def of(cls, attempt: AttemptInfo) -> Self:
+        return cls(1, (attempt,))
+
+    @property
+    def latest(self) -> AttemptInfo:
+        return self.attempts[-1]
+
+    @property
+    def status(self) -> str:
+        return self.latest.status
+
+    def with_latest(self, attempt: AttemptInfo) -> Self:
+        return self._replace(attempts=(*self.attempts[:-1], attempt))
+
+    def with_attempt(self, new: AttemptInfo, start: int, kept_config: str | None) -> Self:
+        """The rows of `new` begin at `start`. It keeps the run's name and project unless it has its own."""
+        last = self.latest.changed(metrics_end=start, config=kept_config)
+        earlier = [attempt.settled(start) for attempt in (*self.attempts[:-1], last)]
+        name = last.name if new.name is None else new.name
+        project = last.project if new.project is None else new.project
+        return self._replace(attempts=(*earlier, new.changed(name=name, project=project)))
+
+    def with_addition(self, new: AttemptInfo, start: int) -> Self:
+        last = self.latest.settled(start)
+        additions = (*last.additions, new.changed(metrics_start=start))
+        return self.with_latest(last.changed(additions=additions))._replace(format=2)
+
+    def spans(self, size: int) -> list[Span]:
+        """In order, and without gaps. After a power cut the rows may end before an attempt did."""
+        starts: list[tuple[str | None, int, bool]] = []
+        start = 0
+        for attempt in self.attempts:
+            starts.append((attempt.id, start, True))
+            starts += [(each.id, each.metrics_start or 0, False) for each in attempt.additions]
+            start = attempt.metrics_end or 0
+        found: list[Span] = []
+        end = size
+        for attempt_id, start, hides in reversed(starts):
+            found.append(Span(attempt_id, max(0, min(start, end)), end, hides))
+            end = found[-1].start
+        return found[::-1]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The file's content, in which the latest attempt is the top level."""
+        *earlier, latest = map(_as_dict, self.attempts)
+        return {"format": self.format, **latest, "earlier_attempts": earlier}
+
+    def text(self) -> str:
+        return json.dumps(self.as_dict(), indent=2, default=str) + "\n"
 
 
-def read(folder: Folder) -> Info:
+def read(folder: Folder) -> RunInfo:
     path = printable(f"{folder}/{FILE}")
     try:
-        info = json.loads(folder.read(FILE))
+        content = json.loads(folder.read(FILE))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
-    refuse_newer_format(info, FORMAT, path)
-    match info:
-        case {"format": 1 | 2, "status": str()} if _has_its_parts(info):
-            return dict(info)
-    raise ValueError(f"{path} is damaged: it is not the record of a run")
+    refuse_newer_format(content, FORMAT, path)
+    try:
+        return _from_dict(content)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: it is not the record of a run ({error})") from None
 
 
 def refuse_newer_format(content: object, known: int, path: str) -> None:
@@ -95,22 +147,27 @@ def refuse_newer_format(content: object, known: int, path: str) -> None:
             )
 
 
-def _has_its_parts(info: Info) -> bool:
-    earlier = info.setdefault("earlier_attempts", [])
-    return _all_have("metrics_end", earlier) and all(
-        _all_have("metrics_start", attempt.get("additions", [])) for attempt in (*earlier, info)
-    )
-
-
-def _all_have(offset: str, entries: Any) -> bool:
-    return isinstance(entries, list) and all(
-        isinstance(entry, dict) and type(entry.get(offset)) is int for entry in entries
-    )
-
-
-def text_of(info: Info) -> str:
-    return json.dumps(info, indent=2, default=str) + "\n"
-
-
 def now() -> str:
     return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _from_dict(content: Any) -> RunInfo:
+    import msgspec
+
+    try:
+        latest = msgspec.convert(content, AttemptInfo)
+        earlier = msgspec.convert(content.get("earlier_attempts", ()), tuple[AttemptInfo, ...])
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from None
+    if content.get("format") not in range(1, FORMAT + 1):
+        raise ValueError("it has no format")
+    offsets = [attempt.metrics_end for attempt in earlier]
+    offsets += [addition.metrics_start for attempt in (*earlier, latest) for addition in attempt.additions]
+    if None in offsets:
+        raise ValueError("it does not say which rows each attempt wrote")
+    return RunInfo(content["format"], (*earlier, latest))
+
+
+def _as_dict(attempt: AttemptInfo) -> dict[str, Any]:
+    fields = vars(attempt) | {"additions": list(map(_as_dict, attempt.additions)) or None}
+    return {key: value for key, value in fields.items() if value is not None or key in _ALWAYS}

@@ -18,7 +18,7 @@ from cfgutil._run.store.claim import Claim, Lost
 from cfgutil._run.store.metrics_file import MetricsFile
 from cfgutil._run.store.outlet import Outlet, describe_as_a_run
 from cfgutil._run.store.rows import Rows
-from cfgutil._run.store.run_info import Info
+from cfgutil._run.store.run_info import RunInfo
 from cfgutil._support.atomic import DRAFT
 from cfgutil._support.text import printable
 
@@ -85,7 +85,7 @@ class BucketOutlet(Outlet):
                 )
             time.sleep(0.005)
 
-    def rescue(self, info: Info) -> Path:
+    def rescue(self, info: RunInfo) -> Path:
         self._is_kept = True
         self.file.write()
         describe_as_a_run(self.local, info)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 
 from cfgutil._folders import Folder
-from cfgutil._run.run import Run
+from cfgutil._run.live_run import LiveRun
 from cfgutil._support.text import closest, shown
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Pruned
@@ -22,7 +22,7 @@ class MetricJudge:
         self._search = dataclasses.replace(search, space={}, sampler=None)  # A worker needs neither.
         self._number = number
 
-    def watch(self, run: Run) -> None:
+    def watch(self, run: LiveRun) -> None:
         if self._search.pruner is None:
             return
         study = Study(self._root, self._search)
@@ -40,12 +40,12 @@ class MetricJudge:
             if draw.should_prune():
                 raise Pruned(f"at step {step}")
 
-        run._watch(self._search.metric, report)
+        run.watch(self._search.metric, report)
 
     def score(self, outcome: Outcome, folder: TrialFolder) -> Outcome:
         metric = self._search.metric
         run = folder.saved_run()
-        digests = run._digests() if run else {}
+        digests = run.digests() if run else {}
         if metric not in digests:
             return _outcome.failed(
                 f"the trial never logged the search's metric {metric!r}; {_hint(metric, list(digests))}"

@@ -1,0 +1,90 @@
+"""`LiveRun`: a run that is being written, as the package itself sees it. `Run` is its public face."""
+
+import collections
+import time
+from collections.abc import Callable
+from typing import Any
+
+from cfgutil._run.pipeline import exits
+from cfgutil._run.pipeline.capture import may_hold
+from cfgutil._run.pipeline.pending import PENDING
+from cfgutil._run.pipeline.writer import Writer
+from cfgutil._run.store.ending import Ending
+
+OnValue = Callable[[int, Any], object]
+
+
+class LiveRun:
+    """It works on the trainer's thread, and asks the writer's thread for the rest."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.watchers: dict[str, OnValue] = {}
+
+    @property
+    def status(self) -> str:
+        """What the run was closed as, or `running`."""
+        return self.writer.ending.status if self.writer.ending else "running"
+
+    def watch(self, metric: str, on_value: OnValue) -> None:
+        """Have `log` wait for each value of `metric`, and call `on_value(step, value)`, which may raise."""
+        self.writer.watched[metric] = collections.deque()
+        self.watchers[metric] = on_value
+
+    def put(self, step: int | None, frozen: Any, media_bytes: int = 0) -> None:
+        """Queue a `Capture`, or a dict of plain values. The step is None if it is not known yet."""
+        self.writer.make_room(media_bytes)
+        self.writer.entries.append((step, time.time(), frozen))
+
+    def check(self) -> None:
+        """Raise unless the run takes rows."""
+        writer = self.writer
+        if writer.state == "disowned":
+            raise RuntimeError(
+                "a forked process cannot log to its parent's run. Send the values to the parent, or open"
+                " a Run on another directory in the child"
+            )
+        if writer.state == "failing":
+            writer.catch_up()  # The disk may have room again.
+        if writer.has_lost_its_folder:
+            writer.ended.wait()
+        if writer.failure:
+            raise writer.failure
+        if writer.state == "closing":
+            raise RuntimeError("this run is closed; to continue it, create a Run on the same directory")
+
+    def after_logging(self, values: Any) -> None:
+        """Raise if the run began to close before `values` were queued, and serve the watchers."""
+        if self.writer.state == "closing":
+            self.check()
+        for metric, on_value in self.watchers.items():
+            if may_hold(values, metric):
+                self.writer.catch_up()
+            points = self.writer.watched[metric]
+            while points:
+                on_value(*points.popleft())
+
+    def flush(self) -> None:
+        if self.writer.state != "disowned":
+            self.writer.flush()
+
+    def close(self, ending: Ending) -> None:
+        writer = self.writer
+        if writer.state == "disowned":
+            return
+        was_open = writer.state != "closing"
+        try:
+            if ending.error is not None:
+                writer.close_quietly(ending)  # The exception that is under way matters more.
+            else:
+                failure = writer.close(ending)
+                if failure:
+                    raise failure
+        finally:
+            if was_open and not exits.any_open():
+                PENDING.discard()
+
+    def restate(self, ending: Ending) -> None:
+        """Give a run that has closed another status."""
+        if self.status != ending.status:
+            self.writer.restate(ending)
