@@ -287,6 +287,7 @@ def test_the_body_may_have_constants_methods_and_computed_fields():
             "has the field b11, which adam does not take; did you mean b1?",
         ),
         (adam, [], {"nesterv": True}, "sets nesterv, which is no field; did you mean nesterov?"),
+        (anything, [], {"width": 8}, "sets width, which is no field; annotate it"),
         (adam, ["msk"], {}, "excludes msk, which adam does not take; did you mean mask?"),
         (adam, "mask", {}, "takes a list of names"),
         (adam, ["mask"], {"__annotations__": {"mask": bool}}, "both excludes mask and has it as a field"),
@@ -338,6 +339,89 @@ def test_a_class_with_no_target_is_a_base_that_cannot_be_chosen():
         Optimizer()
 
 
+# A parent's parameters
+
+
+class Stack:
+    def __init__(self, vocab: int, width: int = 8, *, causal: bool = False):
+        self.got = vocab, width, causal
+
+
+class Deep(Stack):
+    def __init__(self, depth: int = 2, **kwargs):
+        super().__init__(**kwargs)
+
+
+class Deeper(Deep):
+    def __init__(self, *args, heads=1, **options):
+        Deep.__init__(self, *args, **options)
+
+
+class Fixes(Stack):
+    def __init__(self, tokens=5, **kwargs):
+        super().__init__(tokens + 1, causal=True, **kwargs)
+
+
+class Widens(Stack):
+    def __init__(self, **kwargs):
+        kwargs.setdefault("width", 64)
+        super().__init__(3, **kwargs)
+
+
+class Merges(Stack):
+    def __init__(self, **kwargs):
+        kwargs = dict.fromkeys(["width"], 64) | kwargs
+        super().__init__(3, **kwargs)
+
+
+class Keeps(Stack):
+    def __init__(self, **kwargs):
+        super().__init__(3)
+        self.options = kwargs
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "fields", "got"),
+    [
+        (Deep, ["vocab=3", "width=1e1"], "depth vocab width causal", (3, 10, False)),
+        (Deeper, ["vocab=3", "causal=yes"], "heads depth vocab width causal", (3, 8, True)),
+        (functools.partial(Deep, width=4), ["vocab=3"], "depth vocab width causal", (3, 4, False)),
+        (Fixes, ["width=32"], "tokens width", (6, 32, True)),
+        (Widens, [], "causal", (3, 64, False)),
+        (Merges, [], "", (3, 64, False)),
+        (Keeps, [], "", (3, 8, False)),
+    ],
+)
+def test_a_parents_parameters_are_fields_where_kwargs_reaches_them_untouched(target, flags, fields, got):
+    cfg = parse(class_for(target), *flags)
+    assert list(cfgutil.to_dict(cfg)) == fields.split()
+    assert cfg.build().got == got
+
+
+def test_a_parents_annotations_factories_and_docs_come_along(capsys):
+    class Child(targets.Encoder):
+        def __init__(self, depth: int = 2, **kwargs):
+            super().__init__(**kwargs)
+
+    cls = class_for(Child)
+    assert parse(cls, "layers+=3").build().layers == [1, 2, 3]
+    assert problems(cls, "width=wide").keys() == {"width"}
+    assert "Size of each vector." in help_of(cls, capsys)
+
+
+def test_a_field_for_kwargs_gives_the_parents_arguments():
+    class Spread(Builds, target=Deep):
+        kwargs: dict[str, int]
+
+    assert Spread(kwargs={"vocab": 3, "width": 32}).build().got == (3, 32, False)
+
+
+def test_a_class_with_no_source_has_its_parents_parameters():
+    scope = {"Stack": Stack}
+    exec("class Typed(Stack):\n def __init__(self, **kwargs): super().__init__(vocab=3, **kwargs)", scope)
+    assert parse(class_for(scope["Typed"]), "width=32").build().got == (3, 32, False)
+
+
 # Building
 
 
@@ -366,6 +450,10 @@ def test_configs_in_lists_and_dicts_are_built():
         ({"peak": 0.5}, "build() got peak, a field of Cosine; set it in the config, or exclude it"),
         ({"decay_step": 5}, "build() got decay_step, which nothing takes; did you mean decay_steps?"),
         ({"decay_steps": 5, "maks": 1}, "build() got maks, which nothing takes; did you mean mask?"),
+        (
+            {"decay_steps": 5, "clip": 1},
+            "build() got clip, which nothing takes; remove it, or exclude it in the class that needs it",
+        ),
         ({}, "cosine needs decay_steps, which Cosine excludes; call build(decay_steps=...)"),
     ],
 )
@@ -501,7 +589,7 @@ def test_nnx_and_linen_layers_are_built_saved_and_hashed(tmp_path, capsys):
                 target = getattr(library, name)
                 cls = class_for(target, ["rngs"] if library is nnx else [])
                 cfg = with_required(cls)
-                assert isinstance(cfg.build(rngs=nnx.Rngs(0)), target)
+                assert isinstance(cfg.build(**({"rngs": nnx.Rngs(0)} if library is nnx else {})), target)
                 assert not {"parent", "name", "rngs"} & vars(cfg).keys()
                 assert hash(cfg) == hash(copy.deepcopy(cfg))
                 assert_survives_the_record(cfg, tmp_path)

@@ -13,7 +13,7 @@ from cfgutil._config.builds.target import Target
 from cfgutil._schema.copying import copy_of, refilled
 from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.equality import same
-from cfgutil._support.text import closest
+from cfgutil._support.text import did_you_mean, shown
 
 
 class Builds:
@@ -43,10 +43,12 @@ class Builds:
         cls, *, target: Callable[..., object] | None = None, exclude: Iterable[str] = (), **keywords: Any
     ) -> None:
         super().__init_subclass__(**keywords)
+        excluded = _names(cls, exclude)
+        if target is None and (excluded or cls._builds_target):
+            inherited = _target_of(cls)
+            target, excluded = inherited.function, [*inherited.excluded, *excluded]
         if target is not None:
-            cls._builds_target = Target(cls.__name__, target, exclude)
-        elif exclude:
-            cls._builds_target = _target_of(cls).excluding(cls.__name__, exclude)
+            cls._builds_target = Target(cls, target, excluded)
         docstring = cls.__doc__
         cls.__doc__ = cls.__name__  # Or `dataclass` would spend time on making one up.
         make_dataclass(cls, cls._builds_target)
@@ -89,6 +91,13 @@ _set_abstract(Builds)
 Builds.__module__ = "cfgutil"  # Not before, since `dataclass` looks `ClassVar` up in the module.
 
 
+def _names(cls: type, exclude: Iterable[str]) -> list[str]:
+    names = list(exclude)
+    if isinstance(exclude, str) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f'{cls.__name__} takes a list of names, as in exclude=["mask"]; got {shown(exclude)}')
+    return names
+
+
 def _target_of(cls: type[Builds]) -> Target:
     if cls._builds_target is None:
         raise TypeError(
@@ -111,29 +120,38 @@ def _configs_in(value: object) -> Iterator[Builds]:
             yield from _configs_in(part)
 
 
+def _arguments_of(cls: type[Builds]) -> set[str]:
+    """What the class excludes, and what its `build` names if it has written its own."""
+    _, *parameters = signature_of(cls.build).parameters.values()
+    named = {each.name for each in parameters if each.kind is not each.VAR_KEYWORD}
+    return named | (cls._builds_target.excluded if cls._builds_target else set())
+
+
 def _taken_by(config: Builds) -> set[str]:
-    """The arguments that a config's `build` has a use for. A class may have written its own, with more."""
-    names: set[str] = set()
-    for each in _configs_in(config):
-        names |= _target_of(type(each)).excluded
-        parameters = signature_of(each.build).parameters.values()
-        names |= {parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD}
-    return names
+    return {name for each in _configs_in(config) for name in _arguments_of(type(each))}
+
+
+def _taken_by_subclasses(cls: type[Builds]) -> set[str]:
+    return _arguments_of(cls).union(*map(_taken_by_subclasses, cls.__subclasses__()))
 
 
 def _check_unused(config: Builds, given: Mapping[str, object]) -> None:
-    """An argument that nothing takes may be for another variant, unless it looks like a mistake."""
+    """An argument that this config does not take may be meant for another class that its field allows.
+
+    A config does not know which field holds it, so any of the program's `Builds` classes counts.
+    """
     taken = _taken_by(config)
     for name in sorted(given.keys() - taken):
-        for each in _configs_in(config):
-            if name in _values(each):
-                owner = type(each).__name__
-                raise TypeError(
-                    f"build() got {name}, a field of {owner}; set it in the config, or exclude it"
-                )
-        near = closest(name, sorted(taken - given.keys()))
-        if near:
-            raise TypeError(f"build() got {name}, which nothing takes; did you mean {near}?")
+        owners = [type(each).__name__ for each in _configs_in(config) if name in _values(each)]
+        if owners:
+            raise TypeError(
+                f"build() got {name}, a field of {owners[0]}; set it in the config, or exclude it"
+            )
+        if name not in _taken_by_subclasses(Builds):
+            hint = (
+                did_you_mean(name, sorted(taken)) or "; remove it, or exclude it in the class that needs it"
+            )
+            raise TypeError(f"build() got {name}, which nothing takes{hint}")
 
 
 def _built(value: Any, given: Mapping[str, object]) -> object:

@@ -9,6 +9,7 @@ from typing import Any
 
 from cfgutil._config.builds.fields import is_from_target
 from cfgutil._config.builds.target import Target
+from cfgutil._schema.field_docs import docs_in, docstring_entries, summary_of
 
 
 class Docstring:
@@ -21,8 +22,6 @@ class Docstring:
     def __get__(self, instance: object, cls: type) -> str | None:
         if self._target is None:
             return self._own or None
-        from cfgutil._schema.field_docs import summary_of
-
         source = self._target.source
         introduction = self._own or (_plain(summary_of(source)) if hasattr(source, "__name__") else "")
         docs = _parameter_docs(source)
@@ -37,8 +36,6 @@ class Docstring:
 
 
 def _parameter_docs(source: Any) -> dict[str, str]:
-    from cfgutil._schema.field_docs import docs_in, docstring_entries
-
     if not isinstance(source, type):
         return docstring_entries(inspect.getdoc(source) or "")
     docs: dict[str, str] = {}
@@ -51,8 +48,6 @@ def _parameter_docs(source: Any) -> dict[str, str]:
 
 def _is_documented_in_base(cls: type, name: str) -> bool:
     """What a base's body says of a field comes before what the target says."""
-    from cfgutil._schema.field_docs import docs_in
-
     for base in cls.__mro__[1:]:
         field = vars(base).get("__dataclass_fields__", {}).get(name)
         if field and not is_from_target(field) and docs_in(base).get(name):

@@ -13,8 +13,8 @@ from cfgutil._config.builds.target import Target
 from cfgutil._schema.classes import is_config_object, kind_of
 from cfgutil._schema.classes.kind import Declared
 from cfgutil._schema.copying import copy_of
-from cfgutil._schema.deferred import annotations_of
-from cfgutil._support.text import closest
+from cfgutil._schema.deferred import annotations_of, signature_of
+from cfgutil._support.text import did_you_mean
 
 _FROM_TARGET = "cfgutil.from_target"
 """The key in the metadata of a field that no class's body has written."""
@@ -114,7 +114,7 @@ def _of_parameter(target: Target, parameter: inspect.Parameter) -> tuple[object,
     if parameter.annotation is parameter.empty:
         return type_of_default(default), field
     is_its_own = declared and declared.annotation == parameter.annotation
-    owner = declared.owner if declared and is_its_own else _annotator(target.source)
+    owner = declared.owner if declared and is_its_own else _annotator(target.source, parameter.name)
     return readable(parameter.annotation, owner), field
 
 
@@ -124,11 +124,17 @@ def _declared(target: Target, name: str) -> Declared | None:
     return next((field for field in kind.fields() if field.name == name), None) if kind else None
 
 
-def _annotator(source: Any) -> object:
-    """The function or class in whose scope the parameters were annotated."""
+def _annotator(source: Any, name: str) -> object:
+    """The function or class in whose scope the parameter was annotated."""
     if not isinstance(source, type):
         return inspect.unwrap(source)
-    return next((base for base in source.__mro__[:-1] if "__init__" in vars(base)), source)
+    inits = {base: vars(base).get("__init__") for base in source.__mro__}
+    written = (
+        base
+        for base, init in inits.items()
+        if inspect.isfunction(init) and name in signature_of(init).parameters
+    )
+    return next(written, source)
 
 
 def _field(default: Any, metadata: dict[str, bool] | None = None) -> dataclasses.Field[Any]:
@@ -158,15 +164,15 @@ def _check_fields(cls: type, target: Target) -> None:
 
 
 def _check_attributes(cls: type, target: Target) -> None:
-    """A value in the body that has no annotation, and is no field, may be a default that has gone astray."""
+    """A value in the body that has no annotation, and is no field, would never reach the target."""
     owner = cls.__name__
     for name, value in vars(cls).items():
-        is_constant = name in cls.__annotations__ or name[0] == "_" or name.isupper()
-        if is_constant or callable(value) or hasattr(value, "__get__"):
+        is_known = name in cls.__annotations__ or any(hasattr(base, name) for base in cls.__bases__)
+        is_constant = name[0] == "_" or name.isupper()
+        if is_known or is_constant or callable(value) or hasattr(value, "__get__"):
             continue
         if name in target.excluded:
             raise TypeError(f"{owner} both excludes {name} and gives it a default; do one or the other")
-        near = closest(name, [field.name for field in dataclasses.fields(cls)])
-        if near:
-            astray = f"{owner} sets {name}, which is no field; did you mean {near}?"
-            raise TypeError(f"{astray} If not, annotate it as a ClassVar")
+        names = [field.name for field in dataclasses.fields(cls)]
+        hint = did_you_mean(name, names) or "; annotate it, as a field or as a ClassVar"
+        raise TypeError(f"{owner} sets {name}, which is no field{hint}")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from cfgutil._schema.deferred import signature_of, without_partials
+from cfgutil._config.builds.parents import signature_of_init
+from cfgutil._schema.deferred import annotations_of, signature_of, without_partials
 from cfgutil._schema.foreign import is_linen_module
 from cfgutil._support.text import did_you_mean, shown
 
@@ -16,9 +16,10 @@ _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 class Target:
-    """What the class named `owner` builds, and the parameters that it leaves for `build` to give."""
+    """What a class builds, and the parameters that it leaves for `build` to give."""
 
-    def __init__(self, owner: str, function: Callable[..., object], exclude: Iterable[str]) -> None:
+    def __init__(self, cls: type, function: Callable[..., object], exclude: Collection[str]) -> None:
+        owner = cls.__name__
         if not callable(function):
             raise TypeError(f"the target of {owner} must be a function or a class, got {shown(function)}")
         self.function = function
@@ -26,17 +27,15 @@ class Target:
         """The function or class that has the name, the docs and the annotations."""
 
         self.name: str = getattr(self.source, "__name__", type(self.source).__name__)
+        written = {*exclude, *(name for base in cls.__mro__ for name in annotations_of(base))}
         try:
-            self._signature = signature_of(_with_parameters(function))
+            self._signature = signature_of(_with_parameters(function, written))
         except ValueError:
             message = f"{self.name}, the target of {owner}, has no signature; wrap it in a function"
             raise TypeError(message) from None
-        self.excluded = frozenset(_names(owner, exclude))
+        self.excluded = frozenset(exclude)
         for name in sorted(self.excluded):
             self.check_takes(name, f"{owner} excludes {name}")
-
-    def excluding(self, owner: str, exclude: Iterable[str]) -> Target:
-        return Target(owner, self.function, [*self.excluded, *_names(owner, exclude)])
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -79,19 +78,21 @@ class Target:
         return {name: each for name, each in self._signature.parameters.items() if each.kind not in _STARRED}
 
 
-def _names(owner: str, exclude: Iterable[str]) -> list[str]:
-    names = list(exclude)
-    if isinstance(exclude, str) or not all(isinstance(name, str) for name in names):
-        raise TypeError(f'{owner} takes a list of names, as in exclude=["mask"]; got {shown(exclude)}')
-    return names
-
-
-def _with_parameters(function: Any) -> Any:
-    """A class is read from its `__init__`, since NNX's metaclass hides that behind `*args, **kwargs`."""
+def _with_parameters(function: Any, written: Collection[str]) -> Any:
+    """A stand-in that has the function's signature. NNX's metaclass hides that of a class's `__init__`."""
     if isinstance(function, functools.partial):
-        return functools.partial(_with_parameters(function.func), *function.args, **function.keywords)
-    if isinstance(function, type) and not getattr(function, "__signature__", None):
-        init = inspect.getattr_static(function, "__init__")
-        if inspect.isfunction(init):
-            return types.MethodType(init, function)
-    return function
+        inner = _with_parameters(function.func, written)
+        return functools.partial(inner, *function.args, **function.keywords)
+    if not isinstance(function, type) or getattr(function, "__signature__", None):
+        return function
+    init = inspect.getattr_static(function, "__init__")
+    if not inspect.isfunction(init):
+        return function
+    # A field for `*args` or `**kwargs` gives the parent's arguments, so they get no fields of their own.
+    parameters = signature_of(init).parameters.values()
+    is_spread = any(each.kind in _STARRED and each.name in written for each in parameters)
+
+    def stand_in() -> None: ...
+
+    vars(stand_in)["__signature__"] = signature_of_init(function.__mro__, with_parents=not is_spread)
+    return stand_in
