@@ -15,7 +15,6 @@ from cfgutil._config.sources.files import read_record
 from cfgutil._config.sources.files.bases import is_config_name
 from cfgutil._config.sources.files.limits import Unreadable
 from cfgutil._config.sources.files.python_reader import read_python, split_python
-from cfgutil._console.logs import logger
 from cfgutil._folders import is_url, open_folder
 from cfgutil._schema.given import ABSENT, NOT_GIVEN
 from cfgutil._support.text import listed
@@ -75,10 +74,9 @@ def _read(source: str) -> Any:
     files = read_record(source, references=False)
     data = files.plain()
     if files.guesses:
-        logger.warning(
-            "with no class, diff had to guess how %s merges with its base at %s; --class CLASS is exact",
-            source,
-            listed(list(files.guesses)),
+        where = listed(list(files.guesses))
+        raise ValueError(
+            f"how {source} merges with its base at {where} depends on the class; give --class CLASS"
         )
     return data
 

@@ -138,12 +138,17 @@ def test_with_a_class_a_run_equals_the_file_that_made_it_and_a_bad_file_is_named
         ("seed: 2\nnew: {a: 1}", None),
     ],
 )
-def test_without_a_class_it_says_where_it_guessed_how_a_base_merges(text, guessed, command, tmp_path):
+def test_without_a_class_it_asks_for_one_where_it_would_guess_how_a_base_merges(
+    text, guessed, command, tmp_path
+):
     (tmp_path / "a.yaml").write_text(
         "seed: 1\noptim: {lr: 1, wd: 1}\ndata: {mix: {web: 1, code: 1}, files: [a]}"
     )
     (tmp_path / "b.yaml").write_text(f"_base_: a.yaml\n{text}\n")
-    warning = f"with no class, diff had to guess how b.yaml merges with its base at {guessed}"
-    assert command("diff", "a.yaml", "b.yaml").err == (
-        f"cfgutil: warning: {warning}; --class CLASS is exact\n" if guessed else ""
+    error = (
+        f"cfgutil: how b.yaml merges with its base at {guessed} depends on the class; give --class CLASS\n"
+    )
+    outcome = command("diff", "a.yaml", "b.yaml")
+    assert (outcome.status, outcome.err, bool(outcome.out)) == (
+        (2, error, False) if guessed else (1, "", True)
     )
