@@ -9,7 +9,7 @@ from cfgutil._folders.folder import Folder, Listing, Stat
 from cfgutil._support.local_paths import is_url, local_path, refuse_mangled_url
 from cfgutil._support.text import printable
 
-__all__ = ["Folder", "Listing", "Stat", "is_url", "open_folder"]
+__all__ = ["Bucket", "Folder", "Listing", "Stat", "is_url", "open_folder"]
 
 
 def open_folder(place: str | os.PathLike[str]) -> Folder:
@@ -28,4 +28,4 @@ def open_folder(place: str | os.PathLike[str]) -> Folder:
     parts = [part for part in rest.split("/") if part not in ("", ".")]
     if not re.match(r"\w[\w.-]*(/|\Z)", rest) or ".." in parts:
         raise ValueError(f"{printable(text)} is not a URL of the form {scheme}://bucket/folder")
-    return Bucket(scheme, "/".join(parts))
+    return SCHEMES[scheme](scheme, "/".join(parts))

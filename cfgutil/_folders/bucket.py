@@ -6,17 +6,16 @@ import contextlib
 import errno
 import os
 import posixpath
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from cfgutil._folders.folder import Folder, Item, Listing, Result, Stat, as_bytes
 from cfgutil._support.extras import require
+from cfgutil._support.patience import polling
 
-SCHEMES = ("gs", "s3")
 # S3 tells one of two that create an object at the same moment to try again.
-_CONFLICT_PAUSES = (0.05, 0.2, 1.0)
+_CONFLICT_SECS = 2.0
 
 
 class Bucket(Folder):
@@ -38,10 +37,10 @@ class Bucket(Folder):
 
     @property
     def parent(self) -> Bucket:
-        return Bucket(self._scheme, posixpath.dirname(self._key) or self._key)
+        return type(self)(self._scheme, posixpath.dirname(self._key) or self._key)
 
     def __truediv__(self, name: str) -> Bucket:
-        return Bucket(self._scheme, self._file(name))
+        return type(self)(self._scheme, self._file(name))
 
     def __fspath__(self) -> str:
         return f"{self._scheme}://{self._key}"
@@ -53,17 +52,18 @@ class Bucket(Folder):
         pass
 
     def list(self) -> Listing:
-        try:
-            entries = self._call("ls", self._key, detail=True)
-        except FileNotFoundError:
-            entries = []
         files, folders = set[str](), set[str]()
-        for entry in entries:
-            name = entry["name"].rstrip("/")
-            # An object may have the folder's own name, as the markers of a web console do.
-            if name != self._key:
-                (folders if entry["type"] == "directory" else files).add(posixpath.basename(name))
+        with contextlib.suppress(FileNotFoundError):
+            for key, is_folder in self._entries():
+                # An object may have the folder's own name, as the markers of a web console do.
+                if key.rstrip("/") != self._key:
+                    (folders if is_folder else files).add(posixpath.basename(key.rstrip("/")))
         return Listing(sorted(files), sorted(folders))
+
+    def _entries(self) -> Iterator[tuple[str, bool]]:
+        """The key of each thing in this folder, and whether it is a folder."""
+        for entry in self._call("ls", self._key, detail=True):
+            yield entry["name"], entry["type"] == "directory"
 
     def files_below(self) -> tuple[str, ...]:
         files, folders = self.list()
@@ -75,9 +75,7 @@ class Bucket(Folder):
             found = self._call("info", self._file(name))
         except FileNotFoundError:
             return None
-        if found["type"] != "file":
-            return None
-        return Stat(found["size"], found["LastModified" if self._scheme == "s3" else "mtime"].timestamp())
+        return Stat(found["size"], found["mtime"].timestamp()) if found["type"] == "file" else None
 
     def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:
         if start == 0 and end is None:
@@ -94,10 +92,9 @@ class Bucket(Folder):
 
     def create(self, name: str, content: str | bytes) -> bool:
         data = as_bytes(content)
-        for pause in _CONFLICT_PAUSES:
+        for _ in polling(_CONFLICT_SECS, longest_pause=0.5):
             with contextlib.suppress(BlockingIOError):
                 return self._create_once(name, data)
-            time.sleep(pause)
         return self._create_once(name, data)
 
     def _create_once(self, name: str, data: bytes) -> bool:
@@ -143,6 +140,9 @@ class Bucket(Folder):
         with contextlib.suppress(FileNotFoundError):
             self._call("rm_file", self._file(name))
 
+    def _store(self) -> object:
+        return self._scheme, self._key.partition("/")[0]
+
     def _file(self, name: str) -> str:
         return f"{self._key}/{name}"
 
@@ -156,3 +156,29 @@ class Bucket(Folder):
         from cfgutil._folders import clients
 
         return clients.call(self._scheme, method, *arguments, **keywords)
+
+
+class S3Bucket(Bucket):
+    """When s3fs's own `info` and `ls` find nothing, they go on to list the folder around. These ask once."""
+
+    def stat(self, name: str) -> Stat | None:
+        bucket, _, key = self._file(name).partition("/")
+        try:
+            found = self._call("call_s3", "head_object", Bucket=bucket, Key=key)
+        except FileNotFoundError:
+            return None
+        return Stat(found["ContentLength"], found["LastModified"].timestamp())
+
+    def _entries(self) -> Iterator[tuple[str, bool]]:
+        bucket, _, prefix = f"{self._key}/".partition("/")
+        request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/"}
+        while True:
+            page = self._call("call_s3", "list_objects_v2", **request)
+            yield from ((f"{bucket}/{each['Key']}", False) for each in page.get("Contents", ()))
+            yield from ((f"{bucket}/{each['Prefix']}", True) for each in page.get("CommonPrefixes", ()))
+            if not page.get("IsTruncated"):
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+
+SCHEMES = {"gs": Bucket, "s3": S3Bucket}

@@ -120,6 +120,12 @@ class Disk(Folder):
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
 
+    def _store(self) -> object:
+        try:
+            return self.local.stat().st_dev
+        except OSError:
+            return None
+
     def _file(self, name: str) -> str:
         return os.path.join(self.local, name)
 

@@ -5,12 +5,20 @@ from __future__ import annotations
 import abc
 import functools
 import itertools
+import math
+import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+CLOCK_PROBE = ".heartbeat-clock-"
+# A table of many live runs asks for the time once, and not for each of them.
+_CLOCK_SECS = 10.0
+_clock_offsets: dict[object, tuple[float, float]] = {}
 
 
 class Listing(NamedTuple):
@@ -76,6 +84,31 @@ class Folder(abc.ABC):
     @abc.abstractmethod
     def stat(self, name: str) -> Stat | None:
         """None if there is no such file."""
+
+    def now(self) -> float:
+        """The time by the clock that dates this folder's files, which ours may not agree with.
+
+        To learn it takes a file. Someone who may only read gets our own clock.
+        """
+        offset, expiry = _clock_offsets.get(self._store(), (0.0, -math.inf))
+        if time.monotonic() > expiry:
+            offset = self._probe_clock() - time.monotonic()
+            _clock_offsets[self._store()] = offset, time.monotonic() + _CLOCK_SECS
+        return time.monotonic() + offset
+
+    def _probe_clock(self) -> float:
+        probe = f"{CLOCK_PROBE}{os.urandom(6).hex()}"
+        try:
+            self.refresh(probe, b"")
+            found = self.stat(probe)
+            self.remove(probe)
+        except OSError:
+            found = None
+        return found.modified if found else time.time()
+
+    @abc.abstractmethod
+    def _store(self) -> object:
+        """What tells the file system or the bucket that this folder is in from others."""
 
     def has(self, name: str) -> bool:
         return self.stat(name) is not None

@@ -1,6 +1,7 @@
 """Replacing a file so that a reader, or a crash, sees the old content or the new and never a part."""
 
 import contextlib
+import errno
 import os
 import re
 from collections.abc import Iterable
@@ -24,10 +25,23 @@ def write_atomically(
             if durably:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(draft, target)
+        _replace(draft, target)
     except BaseException as error:
         with contextlib.suppress(OSError):
             os.unlink(draft)
         if isinstance(error, OSError) and error.errno is not None:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
+
+
+def _replace(draft: str, target: str) -> None:
+    try:
+        os.replace(draft, target)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP):
+            raise
+        raise OSError(
+            error.errno,
+            "this file system cannot rename a file, so none can be replaced safely. If it is a mounted"
+            " bucket, give its gs:// or s3:// URL in place of the path",
+        ) from None

@@ -24,8 +24,8 @@ _LONGEST_NAME = 100
 _LONGEST_VALUE = 1000
 # Comet keeps the experiment's own name and origin among the Others.
 _RESERVED_OTHERS = r"^(?=(Name|Created from|offline_experiment|hasNestedParams)\Z)"
-# Online the client sends its batches in the background. Offline it fills the zip only at the end.
-_ONLINE_LAG = Lag(secs=45)
+_ASKING_SECS = 15.0
+_FLUSH_SECS = 5
 
 _VARIABLES = {
     "auto_output_logging": "COMET_AUTO_LOG_OUTPUT_LOGGER",
@@ -56,7 +56,7 @@ class CometTracker(Backend):
         return str(self._comet.get_config("comet.url_override") or "online") if self._is_online else "offline"
 
     def start(self) -> None:
-        self.lag = _ONLINE_LAG if self._is_online else UNTIL_CLOSED
+        self.lag = Lag() if self._is_online else UNTIL_CLOSED  # Offline it fills the zip only at the end.
         arguments = self._start_arguments()
         with _starting:
             # `start` would reuse or end the user's running experiment, so that is hidden during the call.
@@ -147,8 +147,21 @@ class CometTracker(Backend):
             case Tensor():
                 self.tracker.log_asset(io.BytesIO(value.npy()), file_name=f"{name}.npy", step=step)
 
+    def secs_between_marks(self) -> float:
+        return _ASKING_SECS
+
+    def has_delivered(self) -> bool:
+        """Past its rate limit the client holds rows in memory, for any length of time."""
+        return self._flush(_FLUSH_SECS)
+
+    def _flush(self, seconds: int | None) -> bool:
+        return not self._is_online or self.tracker.disabled or bool(self.tracker.flush(seconds))
+
     def finish(self) -> None:
+        has_delivered = self._flush(None)
         self.tracker.end()
+        if not has_delivered:
+            raise TimeoutError("Comet has not taken all rows")
 
     def files_for_bucket(self) -> list[str]:
         return self._own_files()

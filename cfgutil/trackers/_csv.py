@@ -4,6 +4,7 @@ import csv
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
 
 from cfgutil._metrics.row import Histogram, Row
 from cfgutil._support.atomic import write_atomically
@@ -22,10 +23,14 @@ class CsvTracker(Backend):
     """Writes `metrics.csv`: a line for each row, under one header. `tracker` is the file's path.
 
     The mark is the number of rows. Any beyond it are cut off at the start, since they will be given again.
+
+    Each start puts a new file in place, and the tracker writes to no other. So a writer that was taken over
+    while it was paused cannot reach its successor's.
     """
 
     name = "csv"
     requires_logging_directory = keeps_files = takes_repeats = True
+    _file: IO[bytes] | None = None
     _columns: list[str]
     _count: int
     _size: int
@@ -41,14 +46,22 @@ class CsvTracker(Backend):
             if self._folder.has(_FILE):
                 self._folder.download(_FILE, self.tracker)
         self.tracker.touch()
+        self._open()
         self._measure(self._mark or 0)
         self.continues = self._count == self._mark
         if not self.continues:
             self._keep_if_foreign()
             self._columns = []
             self._count = self._size = 0
-        os.truncate(self.tracker, self._size)
-        self._add_columns(_OWN_COLUMNS)
+        self._rewrite([*dict.fromkeys([*self._columns, *_OWN_COLUMNS])])
+
+    def _open(self) -> None:
+        self.finish()
+        self._file = open(self.tracker, "r+b", buffering=0)  # noqa: SIM115
+
+    def finish(self) -> None:
+        if self._file is not None:
+            self._file.close()
 
     def _measure(self, most_rows: int) -> None:
         records = self._records()
@@ -70,7 +83,7 @@ class CsvTracker(Backend):
         by_row = [{"_step": str(row.step), "_time": repr(row.time), **dict(_cells(row))} for row in rows]
         self._add_columns(itertools.chain.from_iterable(by_row))
         data = b"".join(record(cells.get(column, "") for column in self._columns) for cells in by_row)
-        with open(self.tracker, "r+b") as file:
+        with self._own_file("r+b") as file:
             file.truncate(self._size)  # What lies beyond was torn by a full disk.
             file.seek(self._size)
             file.write(data)
@@ -85,14 +98,28 @@ class CsvTracker(Backend):
 
     def _add_columns(self, names: Iterable[str]) -> None:
         columns = list(dict.fromkeys([*self._columns, *names]))
-        if len(columns) == len(self._columns):
-            return
+        if len(columns) > len(self._columns):
+            self._rewrite(columns)
+
+    def _own_file(self, mode: str) -> IO[bytes]:
+        """The file at our path, as long as that is the one that we hold open."""
+        assert self._file is not None
+        file = open(self.tracker, mode)  # noqa: SIM115
+        if not os.path.sameopenfile(file.fileno(), self._file.fileno()):
+            file.close()
+            raise OSError(f"{self.tracker} has been replaced")
+        return file
+
+    def _rewrite(self, columns: list[str]) -> None:
+        self._own_file("rb").close()
+        self.finish()  # Windows cannot replace a file that is open.
         padding = b"," * (len(columns) - len(self._columns)) + b"\r\n"
         rows = itertools.islice(self._records(), 1, 1 + self._count)
         header = record(map(quoted, columns))
         write_atomically(
             self.tracker, itertools.chain([header], (row.rstrip(b"\r\n") + padding for row in rows))
         )
+        self._open()
         self._columns = columns
         self._size = self.tracker.stat().st_size
 

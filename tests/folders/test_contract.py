@@ -1,12 +1,16 @@
 """What runs and sweeps rely on, of a folder on a disk and in each kind of bucket."""
 
+import errno
+import http.server
 import os
 import pickle
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import cfgutil
 from cfgutil._folders import clients, open_folder
 
 AWKWARD = "a b#c?d%20é[1]*.txt"
@@ -117,3 +121,91 @@ def test_a_refusal_of_gcs_names_the_missing_permission(gcs, monkeypatch):
     fail_once(monkeypatch, "gs", "ls", refusal.value)
     with pytest.raises(PermissionError, match=r"lacks storage\.objects\.list"):
         open_folder(gcs).list()
+
+
+def test_a_folder_tells_its_own_time_and_keeps_no_file_for_that(folder, monkeypatch):
+    folder.write("x", b"")
+    monkeypatch.setattr("cfgutil._folders.folder._clock_offsets", {})
+    assert 0 <= folder.now() + 1 - folder.stat("x").modified < 60
+    assert folder.files_below() == ("x",)
+
+
+def test_s3_lists_a_folder_of_several_pages(s3, monkeypatch):
+    folder, call = open_folder(s3), clients.call
+    for name in ("a", "b/x", "c", "d", "e/x"):
+        folder.write(name, b"")
+    monkeypatch.setattr(clients, "call", lambda *given, **named: call(*given, **named, MaxKeys=2))
+    assert folder.list() == (["a", "c", "d"], ["b", "e"])
+
+
+class Store(http.server.BaseHTTPRequestHandler):
+    """Answers each request with what the server's `answer` makes of its headers."""
+
+    def do_GET(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        status, body = self.server.answer(self.headers)
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    do_PUT = do_POST = do_GET
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def store(monkeypatch):
+    import fsspec.config
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Store) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": server.url})
+        clients._clients.drop("s3")
+        yield server
+        clients._clients.drop("s3")
+        server.shutdown()
+
+
+def s3_error(status, code):
+    return status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>"
+
+
+def test_s3_credentials_that_expire_are_named_and_renewed_ones_are_used(store, monkeypatch):
+    store.answer = lambda headers: (
+        (200, "content") if "renewed" in headers["Authorization"] else s3_error(400, "ExpiredToken")
+    )
+    folder = open_folder("s3://tests/run")
+    with pytest.raises(OSError, match="credentials may have expired"):
+        folder.read("x")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "renewed")
+    assert folder.read("x") == b"content"
+
+
+def test_a_gcs_login_that_has_expired_is_named_and_the_next_is_used(gcs, store):
+    from google.oauth2.credentials import Credentials
+
+    store.answer = lambda headers: (400, '{"error": "invalid_grant"}')
+    login = Credentials(None, "old", token_uri=store.url, client_id="id", client_secret="secret")
+    clients._clients.get("gs").credentials.credentials = login
+    with pytest.raises(OSError, match=r"credentials may have expired .*invalid_grant"):
+        open_folder(gcs).list()
+    assert open_folder(gcs).list() == ([], [])
+
+
+def test_a_store_with_no_conditional_writes_is_refused_with_advice(store):
+    store.answer = lambda headers: s3_error(501, "NotImplemented")
+    with pytest.raises(OSError, match=r"If-None-Match.*log to a disk"):
+        cfgutil.Run("s3://tests/run")
+
+
+def test_a_mount_with_no_rename_is_refused_with_advice(tmp_path, monkeypatch):
+    def replace(*paths):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.raises(OSError, match=r"cannot rename a file.*s3:// URL"):
+        cfgutil.Run(tmp_path)

@@ -1,9 +1,11 @@
 """Who is writing: locks, heartbeats, takeovers, and folders that are removed or set aside."""
 
+import os
 import re
 import shutil
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,6 +15,8 @@ from cfgutil._folders import Disk, open_folder
 from cfgutil._run.store import claim, lock, moves
 from tests.processes import wait_until
 from tests.run.stored import attempt, contents, copy, pairs, status
+
+DAY = 24 * 3600
 
 
 @pytest.fixture(autouse=True)
@@ -50,13 +54,92 @@ def test_a_writer_elsewhere_that_beats_keeps_its_run(anywhere, no_locks, monkeyp
     assert (status(anywhere), pairs(anywhere, "x")) == ("finished", [(0, 1)])
 
 
-def test_a_held_lock_wins_over_a_stale_heartbeat(tmp_path, monkeypatch):
-    monkeypatch.setattr(claim, "STALE_SECS", 0)
+def age_heartbeat(folder, seconds):
+    [beat] = folder.glob(".heartbeat-*")
+    then = beat.stat().st_mtime - seconds
+    os.utime(beat, (then, then))
+
+
+@pytest.mark.parametrize(("machine", "silence"), [("another", 60), (claim._machine(), DAY)])
+def test_a_held_lock_wins_over_a_late_heartbeat_and_on_its_own_machine_over_any(
+    tmp_path, monkeypatch, machine, silence
+):
+    monkeypatch.setattr(claim, "BEAT_SECS", 1000)
     with cfgutil.Run(tmp_path):
-        monkeypatch.setattr(claim, "_machine", lambda: "another")
+        age_heartbeat(tmp_path, silence)
+        monkeypatch.setattr(claim, "_machine", lambda: machine)
         with pytest.raises(RuntimeError, match="another run is still writing"):
             cfgutil.Run(tmp_path)
         assert status(tmp_path) == "running"
+
+
+@pytest.mark.waits
+def test_the_lock_of_a_vanished_machine_gives_way_for_good(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(claim, "BEAT_SECS", 1000)
+        patch.setattr(claim, "_machine", lambda: "vanished")
+        vanished = cfgutil.Run(tmp_path, console_secs=None)
+    age_heartbeat(tmp_path, DAY)
+    assert status(tmp_path) == "interrupted"
+    with cfgutil.Run(tmp_path):
+        assert status(tmp_path) == "running"
+    attempt(tmp_path, (0, {"x": 1}))
+    with pytest.raises(RuntimeError, match="taken over"):
+        vanished.close()
+    assert (status(tmp_path), pairs(tmp_path, "x")) == ("finished", [(0, 1)])
+
+
+@pytest.mark.parametrize("skew", [-3600, 3600])
+def test_this_machine_s_clock_has_no_say_in_who_is_alive(tmp_path, no_locks, monkeypatch, skew):
+    monkeypatch.setattr(claim, "BEAT_SECS", 1000)
+    monkeypatch.setattr("cfgutil._folders.folder._clock_offsets", {})
+    with cfgutil.Run(tmp_path, console_secs=None):
+        clock = time.time
+        monkeypatch.setattr(time, "time", lambda: clock() + skew)
+        assert status(tmp_path) == "running"
+        age_heartbeat(tmp_path, 30)
+        assert status(tmp_path) == "interrupted"
+
+
+def test_a_paused_writer_that_wakes_in_the_middle_of_a_write_leaves_the_csv_alone(
+    tmp_path, no_locks, monkeypatch
+):
+    from cfgutil.trackers._csv import CsvTracker
+
+    monkeypatch.setattr(claim, "BEAT_SECS", 1000)
+    monkeypatch.setattr(claim, "STALE_SECS", 0.05)
+    paused, woken, write = threading.Event(), threading.Event(), CsvTracker.write
+
+    def pause_and_write(tracker, rows):
+        if not paused.is_set():
+            paused.set()
+            woken.wait(60)
+        write(tracker, rows)
+
+    monkeypatch.setattr(CsvTracker, "write", pause_and_write)
+    first = cfgutil.Run(tmp_path, trackers=["csv"], console_secs=None)
+    first.log({"x": 0}, 0)
+    assert paused.wait(60)
+    attempt(tmp_path, (1, {"x": 1}), (2, {"x": 2}), trackers=["csv"])
+    before = contents(tmp_path)
+    woken.set()
+    with pytest.raises(RuntimeError, match="taken over"):
+        first.close()
+    assert contents(tmp_path) == before
+    assert before["metrics.csv"].count(b"\n") == 4
+
+
+def test_a_live_run_with_file_trackers_lists_its_folder_only_for_a_heartbeat(tmp_path, monkeypatch):
+    monkeypatch.setattr(claim, "BEAT_SECS", 1000)
+    with cfgutil.Run(tmp_path, trackers=["csv", "tensorboard"], console_secs=None) as run:
+        wait_until(lambda: len(list(tmp_path.glob(".positions/*.json"))) == len(run.trackers))
+        listed = []
+        monkeypatch.setattr(Disk, "list", lambda folder: listed.append(folder.name))
+        for step in range(20):
+            run.log({"x": step}, step)
+            run.flush()
+        monkeypatch.undo()
+    assert not listed
 
 
 def test_of_writers_that_race_one_gets_the_run(anywhere, no_locks, monkeypatch):

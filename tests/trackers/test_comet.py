@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import http.server
 import io
@@ -111,6 +112,19 @@ class Service(http.server.BaseHTTPRequestHandler):
         pass
 
 
+@contextlib.contextmanager
+def service():
+    """Yield the server, and the variables with which the client uses it."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
+        server.received = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/clientlib/"
+        try:
+            yield server, {"COMET_API_KEY": "key-of-a-test", "COMET_URL_OVERRIDE": url}
+        finally:
+            server.shutdown()
+
+
 def test_with_an_api_key_it_logs_online_and_sends_no_secret(tmp_path):
     script = """
 import dataclasses, typing, cfgutil
@@ -124,23 +138,47 @@ with cfgutil.Run("run", config=cfgutil.parse_args(Train), trackers=["comet"]) as
     run.log({"loss": 0.625, "phase": "warm"}, 7)
 cfgutil.Run(project="refused", trackers=["comet"]).close()
 """
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
-        server.received = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        online = {
-            "COMET_API_KEY": "key-of-a-test",
-            "COMET_URL_OVERRIDE": f"http://127.0.0.1:{server.server_port}/clientlib/",
-        }
-        try:
-            printed = run_on_loopback(tmp_path, script, "--config.token=hunter2", env=online)
-        finally:
-            server.shutdown()
+    with service() as (server, online):
+        printed = run_on_loopback(tmp_path, script, "--config.token=hunter2", env=online)
     sent = b"\n".join(body for _, body in server.received).decode(errors="replace").replace(" ", "")
     assert '"metricName":"loss","metricValue":0.625' in sent
     assert '"parameterName":"lr","parameterValue":0.25' in sent
     assert "warm" in sent and "hunter2" not in sent
     assert (tmp_path / "run/comet/run_id").read_text().strip() in sent
     assert printed.count("Tracker 'comet' failed") == 1
+
+
+def test_rows_count_as_sent_only_once_comet_says_that_they_have_arrived(tmp_path):
+    script = """
+import json, pathlib, threading, time, cfgutil
+from cfgutil.trackers import _comet
+
+_comet._ASKING_SECS = 0
+def sent():
+    return json.loads(next(pathlib.Path("run/.positions").glob("comet*")).read_text())["end"]
+
+def throttled(timeout=None):
+    asked.release()
+    return False
+
+asked = threading.Semaphore(0)
+with cfgutil.Run("run", trackers=["comet"]) as run:
+    experiment = run.trackers["comet"].tracker
+    run.log({"loss": 1}, 0)
+    while not sent():
+        time.sleep(0.05)
+    confirmed = sent()
+    experiment.flush = throttled
+    asked.acquire()
+    run.log({"loss": 2}, 1)
+    run.flush()
+    asked.acquire(), asked.acquire()
+print("moved by", sent() - confirmed)
+"""
+    with service() as (_, online):
+        printed = run_on_loopback(tmp_path, script, env=online)
+    assert "moved by 0\n" in printed
+    assert "Comet has not taken all rows" in printed and "`cfgutil sync` sends what it lacks" in printed
 
 
 @pytest.mark.parametrize("name", ["Name", "Created from"])

@@ -1,5 +1,7 @@
+import http.server
 import json
 import shutil
+import threading
 
 import mlflow
 import numpy as np
@@ -140,6 +142,41 @@ def test_a_real_server_gets_every_row_across_an_outage(tmp_path, monkeypatch, ca
             "text",
         }
     assert not [message for message in troubles(caplog) if "made no progress" not in message]
+
+
+class Busy(http.server.BaseHTTPRequestHandler):
+    """Refuses the first try of each request, as a proxy in front of a loaded server does."""
+
+    def do_POST(self):
+        request = self.path, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        is_repeat = self.path in self.server.refused
+        self.server.refused ^= {self.path}
+        status, body = (200, b'{"run": {"info": {"run_id": "r"}}}') if is_repeat else self.server.refusal
+        self.server.taken += [request] if is_repeat else []
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.mark.parametrize("refusal", [(503, b"<h1>Unavailable</h1>"), (429, b'{"message": "slow down"}')])
+def test_rows_that_a_busy_server_refused_follow(monkeypatch, refusal):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Busy) as server:
+        server.refusal, server.refused, server.taken = refusal, set(), []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        options = {"tracking_uri": f"http://127.0.0.1:{server.server_port}", "experiment_id": "0"}
+        with cfgutil.Run(trackers=["mlflow"], options={"mlflow": options}, console_secs=None) as run:
+            run.log({"loss": 0.25}, 3)
+        server.shutdown()
+    batches = [json.loads(body) for path, body in server.taken if path.endswith("log-batch")]
+    assert [metric["value"] for batch in batches for metric in batch.get("metrics", ())] == [0.25]
 
 
 def test_a_broken_artifact_store_holds_up_no_metric_and_its_files_follow_later(tmp_path, monkeypatch, caplog):

@@ -14,6 +14,7 @@ from cfgutil._run.pipeline.feed import Feed
 from cfgutil._run.store import row_format
 from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.rows import Rows
+from cfgutil._support.patience import polling
 from cfgutil._support.text import first_line
 from cfgutil.trackers._base import UNTIL_CLOSED, Backend
 
@@ -91,9 +92,7 @@ class StoredFeed(Feed):
         return self._is_open
 
     def _pause(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and not self._is_ending:
-            time.sleep(0.05)
+        any(self._is_ending for _ in polling(seconds))
 
     def _open(self) -> bool:
         return self._start()
@@ -197,6 +196,11 @@ class ResumingFeed(StoredFeed):
         self._tracker.enter_attempt(number, hides=spans[number].hides)
         super()._deliver(rows)
 
+    def _call(self, method: str, *arguments: Any, **keywords: Any) -> bool:
+        """The process may have been paused, and taken over, since the last batch."""
+        self._check_folder()
+        return super()._call(method, *arguments, **keywords)
+
     def _on_error(self, method: str, error: BaseException) -> None:
         if isinstance(error, OSError) and self._tracker.keeps_files and method != "finish":
             # The disk or the bucket may recover. The tracker is then started again, as after a kill.
@@ -209,9 +213,10 @@ class ResumingFeed(StoredFeed):
     def _keep_position(self) -> None:
         if self._tracker.lag is not UNTIL_CLOSED:
             try:
-                self._source.check()
-                mark = self._watched(self._tracker.mark)
-                self._save(Position(self._bookmark.settled(self._position), self._is_whole, mark))
+                if self._watched(self._tracker.has_delivered):
+                    self._source.check()
+                    mark = self._watched(self._tracker.mark)
+                    self._save(Position(self._bookmark.settled(self._position), self._is_whole, mark))
             except OSError:
                 pass  # The run reports a folder that fails, and an old position only costs some repeats.
         self._next_mark = time.monotonic() + self._tracker.secs_between_marks()
@@ -221,7 +226,6 @@ class ResumingFeed(StoredFeed):
         self._watched(functools.partial(self._bookmark.save, ours))
 
     def _finish(self) -> None:
-        self._check_folder()
         if not self._call("finish") or self._abandoned:
             return
         self._source.check()

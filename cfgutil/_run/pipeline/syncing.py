@@ -62,7 +62,7 @@ class _SyncFeed(ResumingFeed):
 
     def _is_hung(self) -> bool:
         """A vendor that sends in the background does most of its work in `finish`, and shows its progress."""
-        is_uploading = self._is_finishing and self._tracker.lag.secs > 0 and not self._tracker.takes_repeats
+        is_uploading = self._is_finishing and not self._tracker.takes_repeats
         return not is_uploading and super()._is_hung()
 
     def _finish(self) -> None:

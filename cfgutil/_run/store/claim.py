@@ -1,11 +1,12 @@
 """One writer for a folder, on any machine.
 
 A writer holds a lock, and leaves a heartbeat. The lock answers at once, but a bucket has none and some
-cluster file systems keep it to one node. Where it cannot tell, the heartbeat does.
+cluster file systems keep it to one node. Where it cannot tell, the heartbeat does. So it does when NFS keeps
+the lock of a machine that has vanished.
 
 Each writer creates the next file of `.heartbeat-1`, `-2` and so on, which only one of many can do, and then
-rewrites that file alone, until it removes it at the end. The highest number holds the claim. So a writer that
-was taken over finds out, and cannot hide its successor's beats.
+rewrites that file alone, until it removes it at the end. The highest number holds the claim, and removes the
+lower ones. So a writer that was taken over finds out, and cannot hide its successor's beats.
 """
 
 import contextlib
@@ -16,20 +17,23 @@ import platform
 import re
 import tempfile
 import threading
-import time
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 from cfgutil._console.callers import start_thread
-from cfgutil._console.logs import inform
-from cfgutil._folders import Folder
+from cfgutil._console.logs import inform, logger
+from cfgutil._folders import Folder, Listing
 from cfgutil._run.store import lock
+from cfgutil._support.patience import polling
 from cfgutil._support.text import printable
 
 LOCK = ".lock"
 _BEAT = ".heartbeat-"
 BEAT_SECS = 5.0
 STALE_SECS = 20.0
+# A writer that holds its lock may merely be busy, so it may be silent this many times as long.
+_WITH_A_LOCK = 6
+_SILENT_WAIT_SECS = 10.0
 
 _NUMBERED = re.compile(rf"{re.escape(_BEAT)}([1-9][0-9]*)")
 ID = re.compile(r"[0-9a-f]{12}")
@@ -60,6 +64,8 @@ class Claim:
         """What became of the folder, once it is known to be lost."""
         self.follows_the_dead = True
         """False if the last writer was only silent, and may still be alive."""
+        self.found = Listing([], [])
+        """What was in the folder once it had been claimed."""
         self._number: int | None = None
         self._lock: BinaryIO | None = None
         self._beat = _Beat(self.id)
@@ -68,12 +74,8 @@ class Claim:
 
     def check(self) -> None:
         """Raise `Lost` unless the folder is still ours. If that cannot be found out, it is an `OSError`."""
-        if self.loss is None:
-            number, beat = _latest(self.folder)
-            if number > (self._number or 0):
-                self.loss = "was taken over by another writer"
-            elif beat.id != self.id:
-                self.loss = "was removed, replaced or taken over"
+        if self.loss is None and _read(self.folder, self._number).id != self.id:
+            self.loss = "was removed, replaced or taken over"
         if self.loss is not None:
             raise Lost(f"{printable(str(self.folder))} {self.loss}")
 
@@ -91,8 +93,7 @@ class Claim:
         try:
             if self._number is not None and not quickly:
                 with self._beating, contextlib.suppress(OSError):
-                    if _read(self.folder, self._number).id == self.id:
-                        self.folder.remove(_name(self._number))
+                    self._withdraw()
         finally:
             self._unlock()
             # After a quick release, the free lock is what tells this machine that the writer is gone.
@@ -110,66 +111,99 @@ class Claim:
         _held.add(self)
         self.folder.make()
         try:
-            self._lock = lock.acquire(_lock_of(self.folder, self.id))
+            self._take_lock()
         except BlockingIOError:
-            return False
-        number, beat = _latest(self.folder)
-        is_alive = _is_alive(self.folder, beat) if number else False
-        if is_alive is None:
-            now = self._next_beat(number, beat)
-            if now != (number, beat):
-                number, is_alive = now[0], now[0] > 0
-        if is_alive:
-            return False
-        self.follows_the_dead = is_alive is False
-        self._beat = _Beat(self.id, _machine() if self._lock else None)
-        if not self.folder.create(_name(number + 1), json.dumps(self._beat._asdict())):
-            return False
-        self._number = number + 1
-        # While we waited, that number may have been taken, overtaken and cleared away.
-        numbers = _numbers(self.folder)
-        if max(numbers, default=0) != self._number:
-            return False
-        self.folder.remove(*map(_name, numbers[:-1]))
-        if self.folder.local is None and self.follows_the_dead and beat.id:
-            with contextlib.suppress(OSError):
-                _lock_of(self.folder, beat.id).unlink()
+            if not self._take_from_a_vanished_machine():
+                return False
+        else:
+            # Most folders have no writer, and in a bucket it would take one more request to ask first.
+            is_taken = self.folder.local is None and self._create_beat(1)
+            if not is_taken and not self._take_over(STALE_SECS):
+                return False
+        self.folder.remove(*map(_name, _numbers(self.found)[:-1]))
         start_thread("cfgutil-heartbeat", self._keep_beating)
         return True
 
-    def _next_beat(self, number: int, beat: _Beat) -> tuple[int, _Beat]:
+    def _take_lock(self) -> None:
+        self._lock = lock.acquire(_lock_of(self.folder, self.id))
+        self._beat = _Beat(self.id, _machine() if self._lock else None)
+
+    def _take_from_a_vanished_machine(self) -> bool:
+        """The lock is held. If its holder has long been silent, the lock's file is replaced."""
+        if _is_locked_by_the_living(self.folder) or not self._take_over(_WITH_A_LOCK * STALE_SECS):
+            return False
+        self.folder.remove(LOCK)
+        with contextlib.suppress(BlockingIOError):
+            self._take_lock()
+        self._write_beat()
+        return True
+
+    def _take_over(self, stale_secs: float) -> bool:
+        number, beat = _latest(self.folder)
+        is_alive = _is_alive(self.folder, beat) if number else False
+        if is_alive is None:
+            now = self._next_beat(number, beat, stale_secs)
+            if now != (number, beat):
+                number, is_alive = now[0], now[0] > 0
+        if is_alive or not self._create_beat(number + 1):
+            return False
+        self.follows_the_dead = is_alive is False
+        if self.folder.local is None and self.follows_the_dead and beat.id:
+            with contextlib.suppress(OSError):
+                _lock_of(self.folder, beat.id).unlink()
+        return True
+
+    def _create_beat(self, number: int) -> bool:
+        """Return whether it is ours, and the highest. A higher one may have cleared that number away."""
+        if not self.folder.create(_name(number), json.dumps(self._beat._asdict())):
+            return False
+        self._number = number
+        self.found = self.folder.list()
+        if _numbers(self.found)[-1:] == [number]:
+            return True
+        self._withdraw()
+        self._number = None
+        return False
+
+    def _withdraw(self) -> None:
+        if _read(self.folder, self._number).id == self.id:
+            self.folder.remove(_name(self._number))
+
+    def _next_beat(self, number: int, beat: _Beat, stale_secs: float) -> tuple[int, _Beat]:
         """Wait until the writer beats again or ends, or its last beat is stale. Return what stands then."""
-        seconds = min(STALE_SECS, STALE_SECS - self._age(_name(number)))
+        # After an outage every beat is stale, and its writer is about to try again.
+        seconds = max(stale_secs - _age(self.folder, number), min(BEAT_SECS / 5, stale_secs))
         if seconds > 1:
             inform(
                 f"Waiting up to {seconds:.0f} seconds, to see if {printable(str(self.folder))} has a writer"
             )
-        deadline = time.monotonic() + seconds
-        pause = 0.01
-        while time.monotonic() < deadline:
-            time.sleep(pause)
-            pause = min(2 * pause, BEAT_SECS / 10)
+        for _ in polling(seconds, longest_pause=BEAT_SECS / 10):
             now = _latest(self.folder)
             if now != (number, beat):
                 return now
         return number, beat
 
-    def _age(self, name: str) -> float:
-        """By the folder's own clock, which ours may not agree with."""
-        probe = f"{_BEAT}clock-{self.id}"
-        self.folder.create(probe, b"")  # `write` makes a draft, which a writer that has just won clears away.
-        then, now = self.folder.stat(name), self.folder.stat(probe)
-        self.folder.remove(probe)
-        return now.modified - then.modified if then and now else 0
-
     def _keep_beating(self) -> None:
-        while not self._released.wait(BEAT_SECS) and self.loss is None:
+        pause = BEAT_SECS
+        while not self._released.wait(pause) and self.loss is None:
+            pause = BEAT_SECS / 10
             # A folder that fails is reported by whoever writes to it, and a loss is kept in `loss`.
             with self._beating, contextlib.suppress(OSError, Lost):
                 if not self._released.is_set():
-                    self.check()
-                    self._beat = self._beat._replace(beats=self._beat.beats + 1)
-                    self.folder.refresh(_name(self._number), json.dumps(self._beat._asdict()))
+                    self._beat_once()
+                    pause = BEAT_SECS
+
+    def _beat_once(self) -> None:
+        self.check()
+        self._beat = self._beat._replace(beats=self._beat.beats + 1)
+        self._write_beat()
+        # If this process was paused just before that write, it has brought back a file that was removed.
+        if _numbers(self.folder.list())[-1:] != [self._number]:
+            self.loss = "was taken over by another writer"
+            self._withdraw()
+
+    def _write_beat(self) -> None:
+        self.folder.refresh(_name(self._number), json.dumps(self._beat._asdict()))
 
     def _unlock(self) -> None:
         if self._lock is not None:
@@ -178,34 +212,50 @@ class Claim:
 
 def acquire(folder: Folder, patience_secs: float = 0.0) -> Claim:
     """Make the folder if need be, and claim it. Another writer gets `patience_secs` to end; then `Busy`."""
-    deadline = time.monotonic() + patience_secs
-    while True:
+    claim = _acquire_within(folder, min(patience_secs, _SILENT_WAIT_SECS))
+    if claim is None and patience_secs > _SILENT_WAIT_SECS:
+        logger.warning("Waiting for the process that holds %s", printable(str(folder)))
+        claim = _acquire_within(folder, patience_secs - _SILENT_WAIT_SECS)
+    if claim is None:
+        raise Busy(
+            f"another run is still writing to {printable(str(folder))}; close it, or choose another directory"
+        )
+    return claim
+
+
+def _acquire_within(folder: Folder, seconds: float) -> Claim | None:
+    for _ in polling(seconds, longest_pause=0.2):
         claim = Claim(folder)
         try:
             if claim._take():
                 return claim
         except BaseException:
-            claim.release(quickly=True)
+            claim.release(quickly=folder.local is None)
             raise
         claim.release()
-        if time.monotonic() > deadline:
-            raise Busy(
-                f"another run is still writing to {printable(str(folder))};"
-                " close it, or choose another directory"
-            )
-        time.sleep(0.2)
+    return None
 
 
 def is_held(folder: Folder) -> bool:
     """Whether a writer is alive, as far as can be told without waiting."""
     if folder.local is not None and lock.is_held(folder.local / LOCK):
-        return True
+        return _is_locked_by_the_living(folder)
     number, beat = _latest(folder)
     is_alive = _is_alive(folder, beat) if number else False
-    if is_alive is not None:
-        return is_alive
-    last = folder.stat(_name(number))
-    return last is not None and time.time() - last.modified < STALE_SECS
+    return _age(folder, number) < STALE_SECS if is_alive is None else is_alive
+
+
+def _is_locked_by_the_living(folder: Folder) -> bool:
+    """For a lock that is held. This machine's own locks end with their processes."""
+    number, beat = _latest(folder)
+    is_elsewhere = number and beat.locked_on != _machine()
+    return not is_elsewhere or _age(folder, number) < _WITH_A_LOCK * STALE_SECS
+
+
+def _age(folder: Folder, number: int) -> float:
+    """Of a beat, by the folder's own clock. One that is dated in the future is no sign of life either."""
+    beat = folder.stat(_name(number))
+    return abs(folder.now() - beat.modified) if beat else 0.0
 
 
 def is_its_file(name: str) -> bool:
@@ -233,18 +283,18 @@ def _name(number: int | None) -> str:
     return f"{_BEAT}{number}"
 
 
-def _numbers(folder: Folder) -> list[int]:
-    matches = map(_NUMBERED.fullmatch, folder.list().files)
+def _numbers(listing: Listing) -> list[int]:
+    matches = map(_NUMBERED.fullmatch, listing.files)
     return sorted(int(match[1]) for match in matches if match)
 
 
 def _latest(folder: Folder) -> tuple[int, _Beat]:
     """The highest number, or 0, and its beat."""
-    number = max(_numbers(folder), default=0)
+    number = max(_numbers(folder.list()), default=0)
     return number, _read(folder, number) if number else _Beat()
 
 
-def _read(folder: Folder, number: int) -> _Beat:
+def _read(folder: Folder, number: int | None) -> _Beat:
     """A beat that cannot be read tells nothing."""
     try:
         fields = json.loads(folder.read(_name(number)))

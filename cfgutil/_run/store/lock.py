@@ -1,8 +1,9 @@
 """A lock on a local file. The operating system frees it however its holder ends."""
 
-import time
 from pathlib import Path
 from typing import BinaryIO
+
+from cfgutil._support.patience import polling
 
 # A reader takes the lock for a moment, to see whether there is a writer.
 _PATIENCE_SECS = 1.0
@@ -14,12 +15,11 @@ def acquire(path: Path) -> BinaryIO | None:
     Raises `BlockingIOError` if it is held. Returns None where locks do not work.
     """
     file = open(path, "ab", buffering=0)  # noqa: SIM115
-    deadline = time.monotonic() + _PATIENCE_SECS
     try:
-        while (is_ours := _try_lock(file, exclusive=True)) is False:
-            if time.monotonic() > deadline:
-                raise BlockingIOError
-            time.sleep(0.02)
+        tries = (_try_lock(file, exclusive=True) for _ in polling(_PATIENCE_SECS))
+        is_ours = next((answer for answer in tries if answer is not False), False)
+        if is_ours is False:
+            raise BlockingIOError
         # Some file systems grant every lock that is asked for.
         if is_ours and is_held(path):
             return file

@@ -11,7 +11,7 @@ from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
 from cfgutil.trackers._mlflow.names import file_name
-from cfgutil.trackers._mlflow.outages import Patience
+from cfgutil.trackers._mlflow.outages import patiently
 
 
 class Artifacts(Backend):
@@ -29,7 +29,6 @@ class Artifacts(Backend):
         self._run_id: str | None = None
         self._joined = threading.Event()
         self._texts: dict[str, str] = {}
-        self._patiently = Patience("artifacts")
 
     def join(self, client: Any, run_id: str | None) -> None:
         """Called once the run at MLflow is known, or with no id if it could not be opened."""
@@ -51,7 +50,7 @@ class Artifacts(Backend):
         for row in rows:
             for name, value in row.values.items():
                 if not isinstance(value, int | float):
-                    self._patiently(self._log, name, value, row)
+                    patiently("artifacts", self._log, name, value, row)
 
     def _log(self, name: str, value: Value, row: Row) -> None:
         path = file_name(name)

@@ -1,43 +1,42 @@
-"""Waiting for a server that is down."""
+"""Waiting for a server that is down or busy. The client alone gives up, and loses the rows."""
 
-import logging
-import time
+import functools
+import math
+import re
 from collections.abc import Callable
 from typing import Any
 
-from cfgutil._support.text import first_line
+from cfgutil._support import patience
 
-_logger = logging.getLogger(__name__)
-
-_RETRY_SECS = 1.0
+_BUSY = (408, 429, 500, 502, 503, 504)
 
 
-class Patience:
-    """Calls until the server answers; the client alone gives up after four minutes, and loses the rows.
-
-    The run decides how long to wait at its end.
-    """
-
-    def __init__(self, what: str) -> None:
-        self._what = what
-        self._has_warned = False
-
-    def __call__(self, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        while True:
-            try:
-                return call(*args, **kwargs)
-            except Exception as error:
-                if not _is_outage(error):
-                    raise
-                if not self._has_warned:
-                    self._has_warned = True
-                    _logger.warning(
-                        "MLflow takes no %s (%s); they wait until it does", self._what, first_line(error)
-                    )
-            time.sleep(_RETRY_SECS)
+def patiently(what: str, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call until the server takes it. The run decides how long to wait at its end."""
+    work = functools.partial(call, *args, **kwargs)
+    return patience.patiently(work, f"MLflow takes no {what}", seconds=math.inf, may_pass=_is_outage)
 
 
-def _is_outage(error: Exception) -> bool:
+def once_it_is_free(call: Callable[[], Any]) -> Any:
+    """For the first calls. A server that cannot be reached at all may be a wrong address."""
+    return patience.patiently(call, "MLflow is busy", seconds=math.inf, may_pass=_is_busy)
+
+
+def _is_outage(error: BaseException) -> bool:
     from requests.exceptions import ChunkedEncodingError, ConnectionError, RetryError, Timeout
 
-    return isinstance(error.__context__, (ChunkedEncodingError, ConnectionError, RetryError, Timeout))
+    is_away = isinstance(error.__context__, (ChunkedEncodingError, ConnectionError, RetryError, Timeout))
+    return is_away or _is_busy(error)
+
+
+def _is_busy(error: BaseException) -> bool:
+    """The client reports a status in one of three ways: for an upload, for a JSON body, and for any other."""
+    from mlflow.exceptions import RestException
+    from requests.exceptions import HTTPError
+
+    if isinstance(error, HTTPError):
+        return error.response is not None and error.response.status_code in _BUSY
+    if isinstance(error, RestException):
+        return error.get_http_status_code() in _BUSY  # type: ignore[no-untyped-call]
+    named = re.search(r"failed with error code (\d+)", str(error))
+    return named is not None and int(named[1]) in _BUSY

@@ -1,5 +1,6 @@
 """The tracker: the run at MLflow, its parameters and its metrics."""
 
+import functools
 import itertools
 import os
 import threading
@@ -14,7 +15,7 @@ from cfgutil.trackers._base import UNTIL_CLOSED, Backend, DefaultProject, Destin
 from cfgutil.trackers._mlflow import database
 from cfgutil.trackers._mlflow.artifacts import Artifacts
 from cfgutil.trackers._mlflow.names import key_refuses
-from cfgutil.trackers._mlflow.outages import Patience
+from cfgutil.trackers._mlflow.outages import once_it_is_free, patiently
 from cfgutil.trackers._vendor_limits import as_text, legal_name, statistics
 
 _LONGEST_VALUE = 6000
@@ -50,7 +51,7 @@ class MlflowTracker(Backend):
             require("alembic", extra="mlflow")
         self._artifacts = Artifacts(destination, self.place())
         self._refused = key_refuses()
-        self._patiently = Patience("metrics")
+        self._patiently = functools.partial(patiently, "metrics")
         self._tags: dict[str, str] = {}
 
     def place(self) -> str:
@@ -64,7 +65,7 @@ class MlflowTracker(Backend):
         try:
             with _connecting:
                 self.tracker = self._connect()
-            run_id = self._continued_run() or self._new_run()
+            run_id = once_it_is_free(lambda: self._continued_run() or self._new_run())
         finally:
             self._artifacts.join(self.tracker, run_id)
         self.run_id: str = run_id
