@@ -65,12 +65,12 @@ def holds(pattern, content):
 
 
 def use_required():
-    assert not any(map(importlib.util.find_spec, ["jax", "numpy", "pytest"]))
+    assert not any(map(importlib.util.find_spec, ["jax", "pytest"]))
     for name in dir(cfgutil):
         getattr(cfgutil, name)
     for part in (converters, flags, runs, commands, sweeps, missing_extras):
         part()
-    return "absl-py", "ml-collections", "msgspec", "PyYAML", "rich"
+    return "absl-py", "ml-collections", "msgspec", "numpy", "pillow", "PyYAML", "rich"
 
 
 def converters():

@@ -1,8 +1,6 @@
 """One attempt at one trial. It is the same in this process, in a worker and on a cluster."""
 
-import itertools
 import os
-import traceback
 from typing import Any, Protocol
 
 from cfgutil._console.callers import on_behalf_of
@@ -13,7 +11,7 @@ from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.run import Run, live_run
 from cfgutil._run.store import run_info, surroundings
 from cfgutil._run.store.claim import Busy
-from cfgutil._run.store.ending import Ending
+from cfgutil._run.store.ending import Ending, is_interruption
 from cfgutil._support.text import printable
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._folder import ATTEMPTS, FILE, Record, TrialFolder
@@ -112,7 +110,7 @@ class Attempt:
             if self._judge and outcome.is_done:
                 outcome = self._judge.score(outcome, self.folder)
         except BaseException as error:
-            if _stops_the_process(error):
+            if is_interruption(error):
                 raise
             outcome = _outcome.failed(error)
         if run is not None:
@@ -130,8 +128,8 @@ class Attempt:
             live.close(Ending("pruned"))
             return Outcome("pruned")
         except SystemExit as stop:
-            if _stops_the_process(stop):
-                run.close(status="interrupted")
+            # A trial that calls `sys.exit` fails alone, but a signal's handler means the program.
+            if is_interruption(stop):
                 raise
             if live.status != "interrupted":
                 raise RuntimeError(f"the trial exited, with {stop!r}, instead of returning") from stop
@@ -159,21 +157,3 @@ class Attempt:
                 rank=0,  # A worker inherits the rank variables of whatever launched it.
                 **defaults | self.plan.run_options,
             )
-
-
-def _stops_the_process(error: BaseException) -> bool:
-    """A trial that calls `sys.exit` fails alone, but a signal's handler that does so means the program."""
-    return isinstance(error, KeyboardInterrupt) or (
-        isinstance(error, SystemExit) and _is_from_a_handler(error)
-    )
-
-
-def _is_from_a_handler(stop: SystemExit) -> bool:
-    """A handler can be told by its last argument, which is the frame that it interrupted."""
-    frames = [frame for frame, _ in traceback.walk_tb(stop.__traceback__)]
-    for interrupted, frame in itertools.pairwise(frames):
-        for value in frame.f_locals.values():
-            argument = value[-1] if type(value) is tuple and value else value
-            if argument is interrupted:
-                return True
-    return False

@@ -36,7 +36,7 @@ def show_progress(
 
 
 def _listed(counts: collections.Counter[Any], always: tuple[str, ...] = ()) -> str:
-    statuses = ("finished", "pruned", "failed", "interrupted")
+    statuses = ("finished", "pruned", "failed", "interrupted", "running")
     return ", ".join(
         f"{counts[status]} {status}" for status in statuses if counts[status] or status in always
     )

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
+from cfgutil._run.pipeline import signals
+from cfgutil._run.store import run_info
 from cfgutil._run.store.claim import Claim
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
@@ -44,8 +46,18 @@ class OnceEach:
         return None if trial is None else Attempt(self._plan, trial)
 
     def settle(self, attempt: Attempt, outcome: Outcome) -> None:
-        is_failure = outcome.is_lost or outcome.status == "running"
+        is_failure = outcome.is_lost and not _was_told_to_stop(attempt)
         self._note(attempt.name, Outcome("failed", error=outcome.error) if is_failure else outcome)
+
+
+def _was_told_to_stop(attempt: Attempt) -> bool:
+    """Whether a signal made the attempt close its run, before its process ended."""
+    if not attempt.has_begun():
+        return False
+    try:
+        return run_info.read(attempt.folder.run).latest.error in signals.NAMES
+    except (OSError, ValueError):
+        return False
 
 
 class Reservations:

@@ -172,8 +172,9 @@ class WandbTracker(Backend):
     def _entry(self, value: Value) -> Any:
         match value:
             case Image():
-                pillow = require("PIL.Image", extra="wandb")
-                return self._wandb.Image(pillow.open(io.BytesIO(value.png())))
+                import PIL.Image
+
+                return self._wandb.Image(PIL.Image.open(io.BytesIO(value.png())))
             case Histogram(edges, counts):
                 return self._wandb.Histogram(np_histogram=(counts, edges))
             case Tensor(array) if 0 < array.size <= _MOST_TABLE_CELLS and array.dtype.kind in "biuf":

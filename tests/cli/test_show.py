@@ -30,7 +30,7 @@ def test_status_config_and_metrics(command, tmp_path):
 def test_json_is_strict_and_at_full_precision(command, tmp_path):
     write_run(tmp_path / "a", {"lr": 0.1}, loss=[1 / 3, math.inf, math.nan], phase=["warm"], lost=[math.nan])
     shown = command("show", "a", "--json").json()
-    assert (shown["status"], shown["config"], shown["info"]["format"]) == ("finished", {"lr": 0.1}, 1)
+    assert (shown["status"], shown["config"], shown["info"]["format"]) == ("finished", {"lr": 0.1}, 3)
     assert shown["metrics"] == {
         "loss": {"last": "NaN", "min": 1 / 3, "max": "Infinity", "step": 2, "count": 3},
         "phase": {"last": "warm", "min": None, "max": None, "step": 0, "count": 1},

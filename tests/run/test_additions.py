@@ -20,7 +20,7 @@ def test_its_rows_hide_nothing_and_the_run_keeps_its_command_and_status(anywhere
         raise ZeroDivisionError
     after = cfgutil.read_run(anywhere)
     (addition,) = after.info.pop("additions")
-    assert after.info == before | {"format": 2} and after.config == {"lr": 1}
+    assert after.info == before and after.config == {"lr": 1}
     assert (addition["command"], addition["status"]) == (["evaluate.py"], "failed")
     assert pairs(anywhere, "eval") == [(0, 1), (1, 1), (1, 2), (2, 1)]
 

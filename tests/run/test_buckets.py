@@ -169,7 +169,7 @@ def test_sigterm_sends_the_rows_and_a_forked_child_can_read_them(s3, tmp_path):
         signal.raise_signal(signal.SIGTERM)
     """
     assert train(tmp_path, s3, ending).returncode == -signal.SIGTERM
-    assert (status(s3), pairs(s3, "x")) == ("failed", counted(0, 1))
+    assert (status(s3), pairs(s3, "x")) == ("interrupted", counted(0, 1))
 
 
 def test_after_a_kill_a_machine_with_an_empty_disk_continues(bucket, tmp_path, monkeypatch):

@@ -55,7 +55,7 @@ def test_run_info_tells_how_and_where_it_ran(tmp_path):
         jax.devices()
     info = json.loads((tmp_path / "run_info.json").read_text())
     assert [info[key] for key in ("format", "status", "name", "project")] == [
-        1,
+        3,
         "finished",
         "first",
         "digits",
@@ -258,7 +258,7 @@ def test_ctrl_c_while_the_trackers_start_frees_the_folder(tmp_path, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(cfgutil.Run, "_wait_for_trackers", lambda *_: signal.raise_signal(signal.SIGINT))
         cfgutil.Run(tmp_path, config={"lr": 1}, trackers=[Slow()])
-    assert status(tmp_path) == "failed"
+    assert status(tmp_path) == "interrupted"
     attempt(tmp_path)
     free.set()
 

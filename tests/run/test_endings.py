@@ -58,16 +58,39 @@ def finish(process):
         ("with start(): sys.exit(0)", 0, "finished"),
         ("with start(): sys.exit(3)", 3, "failed"),
         ("with start(): 1 / 0", 1, "failed"),
-        ("with start(): signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "failed"),
-        ("with start(): signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM, "failed"),
-        ("signal.signal(1, signal.SIG_DFL); start(); signal.raise_signal(1)", -signal.SIGHUP, "failed"),
+        ("with start(): signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "interrupted"),
+        ("with start(): signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM, "interrupted"),
+        ("signal.signal(1, signal.SIG_DFL); start(); signal.raise_signal(1)", -signal.SIGHUP, "interrupted"),
         ("signal.signal(1, signal.SIG_IGN); start(); signal.raise_signal(1)", 0, "finished"),
         ("start()", 0, "finished"),
         ("start(); 1 / 0", 1, "failed"),
-        ("start(); signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "failed"),
+        ("start(); sys.exit(0)", 0, "finished"),
+        ("start(); sys.exit(1)", 1, "failed"),
+        ("start(); exit('diverged')", 1, "failed"),
+        ("start()\ntry: sys.exit(1)\nfinally: pass", 1, "failed"),
+        ("start()\ntry: sys.exit(1)\nexcept SystemExit: pass", 0, "finished"),
+        ("start(); t = threading.Thread(target=sys.exit, args=(1,)); t.start(); t.join()", 0, "finished"),
+        ("def end(*_): sys.exit(0)\nsignal.signal(15, end); start(); end()", 0, "finished"),
+        ("own = sys.exit; start().close(); assert sys.exit is own", 0, "finished"),
+        ("start(); signal.raise_signal(signal.SIGINT)", -signal.SIGINT, "interrupted"),
+        ("signal.signal(15, lambda *_: sys.exit(0)); start(); signal.raise_signal(15)", 0, "interrupted"),
         (
-            "Run().close(); start(); Run().close(); signal.raise_signal(signal.SIGTERM)",
-            -signal.SIGTERM,
+            "def stop(*arguments): del arguments; sys.exit(1)\n"
+            "signal.signal(15, stop)\nwith start(): signal.raise_signal(15)",
+            1,
+            "interrupted",
+        ),
+        (
+            "def stop(number, frame): signal.signal(15, signal.SIG_DFL); sys.exit()\n"
+            "signal.signal(15, stop)\nwith start(): signal.raise_signal(15)",
+            0,
+            "interrupted",
+        ),
+        ("Run().close(); start(); Run().close(); signal.raise_signal(15)", -signal.SIGTERM, "interrupted"),
+        (
+            "import multiprocessing as m\n"
+            "m.get_context('fork').Process(target=lambda: (start(), sys.exit(1))).start()",
+            0,
             "failed",
         ),
         ("import threading; threading.Thread(target=start).start()", 0, "finished"),
@@ -285,5 +308,5 @@ def test_a_full_disk_at_the_end_is_told_and_hides_no_other_exception(launch, tmp
 def test_a_disk_with_no_room_even_for_the_status_leaves_a_run_that_opens(launch, tmp_path):
     code, _, err = finish(launch(FILL_THE_DISK + "failure(run.flush); limit(10); failure(run.close)"))
     assert (code, err.count("too large"), status(tmp_path / "run")) == (0, 2, "interrupted")
-    assert json.loads((tmp_path / "run/run_info.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "run/run_info.json").read_text())["status"] == "running"
     assert not [name for name in os.listdir(tmp_path / "run") if name.endswith(".tmp")]

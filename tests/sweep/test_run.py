@@ -123,10 +123,11 @@ def test_a_trial_that_changes_directory_does_not_move_the_sweep(tmp_path, monkey
 def test_a_trial_that_another_sweep_is_running_is_left_alone(tmp_path):
     def start_a_rival(config, run):
         run.log({"mine": 1})
-        return sweep.run(train, Train, [{}], tmp_path)[0].error
+        [rival] = sweep.run(train, Train, [{}], tmp_path)
+        return f"{rival.status}: {rival.error}"
 
     [result] = sweep.run(start_a_rival, Train, [{}], tmp_path)
-    assert "this trial is already running" in result.value
+    assert result.value.startswith("running: this trial is already running")
     assert cfgutil.read_run(tmp_path / result.trial.name).tags == ["mine"]
 
 

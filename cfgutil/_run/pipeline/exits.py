@@ -8,6 +8,7 @@ import time
 from typing import Protocol
 
 from cfgutil._run.pipeline import signals
+from cfgutil._run.pipeline.exit_calls import ExitCalls
 from cfgutil._run.store.ending import Ending
 
 # After a signal, this is how long a run waits for its device, and for a bucket that takes nothing.
@@ -33,6 +34,7 @@ def register(run: OpenRun) -> None:
     _open[run] = getattr(sys, "last_value", None)
     close_runs_first()
     _signals.catch()
+    _exit_calls.watch()
     process = sys.modules.get("multiprocessing.process")
     if process is not None and process.parent_process() is not None:
         from multiprocessing.util import Finalize
@@ -45,6 +47,7 @@ def unregister(run: OpenRun) -> None:
     _open.pop(run, None)
     if not _open:
         _signals.release()
+        _exit_calls.release()
 
 
 def any_open() -> bool:
@@ -61,22 +64,25 @@ def close_runs_first() -> None:
 
 def _close_at_exit() -> None:
     is_interactive = hasattr(sys, "ps1")
-    uncaught = None if is_interactive else getattr(sys, "last_value", None)
+    # In a worker of `multiprocessing`, the exception is still under way.
+    uncaught = None if is_interactive else sys.exception() or getattr(sys, "last_value", None)
+    by_exit = _exit_calls.ending()
     for run, known_at_start in list(_open.items()):
         has_crashed = uncaught is not None and uncaught is not known_at_start
-        run.close_quietly(Ending.of(uncaught if has_crashed else None))
+        run.close_quietly(Ending.of(uncaught) if has_crashed else by_exit)
 
 
 def _close_for_signal(name: str) -> None:
     """This may interrupt the main thread anywhere, even while that holds a lock, so it takes none."""
     runs = list(_open)
     for run in runs:
-        run.begin_closing(Ending("failed", name))
+        run.begin_closing(Ending("interrupted", name))
     deadline = time.monotonic() + _SIGTERM_SECS
     while time.monotonic() < deadline and not all(run.ended.is_set() for run in runs):
         time.sleep(0.01)
 
 
+_exit_calls = ExitCalls()
 _signals = signals.Catcher(_close_for_signal)
 look_for_signals = _signals.look
 

@@ -15,7 +15,6 @@ from cfgutil._run.store.metrics_file import LiveRows
 from cfgutil._run.store.outlet import DiskOutlet, Outlet, describe_as_a_run
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import AttemptInfo, RunInfo
-from cfgutil._support import png
 from cfgutil._support.text import printable
 
 PATIENCE_SECS = 60.0
@@ -41,7 +40,6 @@ class Directory:
         self.is_addition = opening.is_addition
         self._loss: Lost | None = None
         self._is_reachable = True
-        self._has_images = False
         # It is imported here, as an import on the writer's thread could meet a fork or the exit.
         importlib.import_module("msgspec")
         moves.finish(folder)
@@ -77,12 +75,10 @@ class Directory:
         records = [row_format.record_of(row, media) for row in rows]
         self._outlet.file.add(row_format.lines_of(records), media)
         self._digester.tally.add(records)
-        self._has_images |= any(name.endswith(".png") for name in media)
 
     def write(self, *, sync: bool = False) -> None:
         """Write what was added to the local disk. It never waits for the network."""
         self._outlet.check()
-        self._note_format()
         self._outlet.file.write()
         self._note_accelerators()
         if sync:
@@ -136,7 +132,7 @@ class Directory:
         self._outlet.file.close()
 
     def _text_after(self, ending: Ending) -> str:
-        return self._with_own(self._own.after(ending)).text()
+        return self._with_own(self._own.after(ending).changed(metrics_end=self.rows.size)).text()
 
     @property
     def _own(self) -> AttemptInfo:
@@ -193,7 +189,6 @@ class Directory:
         else:
             info = earlier.with_attempt(own, start, kept_config)
         if self.folder.local is None:
-            info = info._replace(format=2)
             describe_as_a_run(self.local, info)
         self._outlet.put(run_info.FILE, info.text())
         return info
@@ -211,12 +206,6 @@ class Directory:
             return
         git["diff"] = f"diff-{self.attempt_id}.patch" if self.folder.has("diff.patch") else "diff.patch"
         self.folder.write(git["diff"], diff)
-
-    def _note_format(self) -> None:
-        """Pillow filters the lines of a PNG, which a reader of format 1 takes for damage."""
-        if self._has_images and self._info.format == 1 and png.pillow() is not None:
-            self._outlet.post(run_info.FILE, self._info._replace(format=2).text())
-            self._info = self._info._replace(format=2)
 
     def _note_accelerators(self) -> None:
         """Record JAX's devices as soon as they are known.

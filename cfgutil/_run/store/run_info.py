@@ -10,8 +10,7 @@ from cfgutil._run.store.ending import Ending
 from cfgutil._support.text import printable
 
 FILE = "run_info.json"
-FORMAT = 2
-"""The newest. A run is written in format 1 until it has rows in objects, an addition or a PNG by Pillow."""
+FORMAT = 3
 
 # These keys are written even where they have no value.
 _ALWAYS = ("started", "ended", "name", "project", "git")
@@ -40,7 +39,7 @@ class AttemptInfo:
     metrics_start: int | None = None
     """Where the rows of an addition begin."""
     metrics_end: int | None = None
-    """Where the rows of an earlier attempt end, with those of its additions."""
+    """Where its rows ended at its close. Once the next attempt has begun, where the rows of that begin."""
     additions: tuple["AttemptInfo", ...] = ()
 
     def changed(self, **fields: Any) -> Self:
@@ -76,7 +75,7 @@ class RunInfo(NamedTuple):
 
     @classmethod
     def of(cls, attempt: AttemptInfo) -> Self:
-        return cls(1, (attempt,))
+        return cls(FORMAT, (attempt,))
 
     @property
     def latest(self) -> AttemptInfo:
@@ -95,12 +94,12 @@ class RunInfo(NamedTuple):
         earlier = [attempt.settled(start) for attempt in (*self.attempts[:-1], last)]
         name = last.name if new.name is None else new.name
         project = last.project if new.project is None else new.project
-        return self._replace(attempts=(*earlier, new.changed(name=name, project=project)))
+        return self._replace(format=FORMAT, attempts=(*earlier, new.changed(name=name, project=project)))
 
     def with_addition(self, new: AttemptInfo, start: int) -> Self:
         last = self.latest.settled(start)
         additions = (*last.additions, new.changed(metrics_start=start))
-        return self.with_latest(last.changed(additions=additions))._replace(format=2)
+        return self.with_latest(last.changed(additions=additions))._replace(format=FORMAT)
 
     def spans(self, size: int) -> list[Span]:
         """In order, and without gaps. After a power cut the rows may end before an attempt did."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
-from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
 from cfgutil.trackers._mlflow.names import file_name
 from cfgutil.trackers._mlflow.outages import patiently
@@ -59,7 +58,6 @@ class Artifacts(Backend):
                 self._upload(f"text/{path}", f"{row.step}.txt", value.encode())
                 self._texts[name] = value
             case Image():
-                require("PIL", extra="mlflow")
                 when = {"step": row.step, "timestamp": int(row.time * 1000)}
                 self.tracker.log_image(self._run_id, value.pixels, key=path, synchronous=True, **when)
             case Histogram():
