@@ -1,5 +1,6 @@
 """`cfgutil infer`. A test reads the module that it prints, and loads the files into its class."""
 
+import ast
 import dataclasses
 import datetime
 import itertools
@@ -51,7 +52,7 @@ def infer(command, monkeypatch):
 
 
 def write(name, text):
-    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_text(textwrap.dedent(text), encoding="utf-8")
 
 
@@ -94,26 +95,26 @@ def test_the_module_is_short_and_a_typo_is_an_error(infer):
 
         @dataclass(frozen=True)
         class Model:
+            name: str = "resnet"
             blocks: tuple[int, ...] = (3, 4, 6, 3)
             dropout: float | None = None
-            name: str = "resnet"
 
 
         @dataclass(frozen=True)
         class Optim:
-            decay: dict[str, float] = field(
-                default_factory=lambda: {"bias/[0]": 0.0, "kernel": 0.0001},
-            )
             lr: float = 0.1
+            decay: dict[str, float] = field(
+                default_factory=lambda: {"bias/[0]": 0.0, "kernel": 0.0001}
+            )
 
 
         @dataclass(frozen=True)
         class Train:
             epochs: int = 90
+            warmup_epochs: int = 5
             model: Model = field(default_factory=Model)
             optim: Optim = field(default_factory=Optim)
             splits: list[str] = field(default_factory=lambda: ["train", "test"])
-            warmup_epochs: int = 5
     """)
     assert cfgutil.load(module.Train, "resnet.py") == module.Train()
     assert cfgutil.load(module.Train, "resnet.py", {"epochs": 180}).warmup_epochs == 10
@@ -133,8 +134,8 @@ def test_files_are_united_and_each_keeps_its_own_values(infer):
         module, 'init: str | Init = "small"', "mixup: Mixup | None = None", "day: datetime.date | None = None"
     )
     a, b, c = (cfgutil.load(module.Train, file) for file in files)
-    assert (a.only_a, a.mixup.p, a.model.head) == (1, 0.2, "x")
-    assert (b.only_a, b.mixup, b.model.head, b.init.path) == (None, None, None, "p")
+    assert (a.only_a, a.mixup.p, a.model) == (1, 0.2, {"depth": 2, "head": "x"})
+    assert (b.only_a, b.mixup, b.model, b.init.path) == (None, None, {"depth": 3}, "p")
     assert (c.day, c.init) == (datetime.date(2030, 1, 31), "big")
 
 
@@ -155,7 +156,7 @@ def test_placeholders_keep_their_types_and_required_values_stay_required(infer):
         "free: Any = None",
     )
     has(module, "extra: dict[str, Any] | None = None", "empty: dict[str, Any] = field(default_factory=dict)")
-    assert problems(module.Train, "--config=c.py") == ["data.path", "steps"]
+    assert problems(module.Train, "--config=c.py") == ["steps", "data.path"]
     assert cfgutil.load(module.Train, "c.py", {"steps": 1, "data.path": "p"}).data.path == "p"
     unset = infer({"a.yaml": "steps: 5", "b.yaml": "steps: ???"})
     assert problems(unset.Train, "--config=b.yaml") == ["steps"]
@@ -183,7 +184,7 @@ def test_containers_get_precise_types(infer):
     )
     cfg = cfgutil.load(module.Train, "c.py")
     assert cfgutil.diff(module.Train, cfg) == {}
-    assert cfg.layers == [module.Layer(1), module.Layer(2, module.Norm(0.1))]
+    assert cfg.layers == [{"width": 1}, {"width": 2, "norm": module.Norm(0.1)}]
     assert math.isnan(cfg.limits[2])
     assert problems(module.Train, "--config.layers[1].norm.esp=1") == ["layers[1].norm.esp"]
     lint()
@@ -212,7 +213,7 @@ def test_sections_that_are_alike_share_a_class(infer):
 def test_a_shared_class_gives_no_file_the_values_of_another(infer):
     first = "{a_data: {n: 1, extra: 1}, b_data: {n: 2, extra: 2}}"
     module = infer({"a.yaml": first, "b.yaml": "{a_data: {n: 3}, b_data: {n: 4}}"})
-    assert cfgutil.load(module.Train, "b.yaml").b_data == module.Data(4, None)
+    assert cfgutil.load(module.Train, "b.yaml").b_data == {"n": 4}
 
 
 def test_bases_paths_anchors_and_references_are_followed(infer):
@@ -252,6 +253,92 @@ def test_tags_become_variants(infer):
     files = {"a.yaml": "optim: {_type_: adam, b1: 0.9}", "b.yaml": "optim: {_type_: Sgd, momentum: 0.5}"}
     module = infer(files)
     assert [cfgutil.load(module.Train, file).optim for file in files] == [module.Adam(), module.Sgd()]
+
+
+def test_a_key_that_says_what_a_mapping_is_gives_each_kind_its_class(infer):
+    files = {
+        "a.yaml": "{head: {_target_: lab.Linear, bias: true}, losses: [{kind: kl}, {kind: top, k: 5}]}",
+        "b.yaml": "{head: {_target_: lab.Mlp, width: 8}, losses: []}",
+    }
+    module = infer(files)
+    has(module, "losses: list[Kl | Top] = field(", "head: Linear | Mlp = field(default_factory=Linear)")
+    for file, text in files.items():
+        assert as_written(cfgutil.load(module.Train, file)) == yaml.safe_load(text)
+    assert problems(module.Train, "--config.losses[0].k=1") == ["losses[0].k"]
+    lint()
+
+
+def test_mappings_that_nothing_tells_apart_are_dicts_with_checked_keys(infer):
+    module = infer({"c.yaml": "steps: [{size: 1}, {size: 2, pad: true}, {}]"})
+    has(module, "class Step(TypedDict):", "pad: NotRequired[bool]")
+    assert cfgutil.load(module.Train, "c.yaml").steps == [{"size": 1}, {"size": 2, "pad": True}, {}]
+    assert problems(module.Train, "--config.steps[0].size=big") == ["steps[0].size"]
+
+
+def test_a_section_that_a_file_changes_keeps_the_other_keys_of_its_base(infer):
+    module = infer({"a.yaml": "net: {width: 1, depth: 2}", "b.yaml": "{_base_: a.yaml, net: {act: relu}}"})
+    assert cfgutil.load(module.Train, "b.yaml").net == module.Net(1, 2, "relu")
+
+
+def test_the_file_of_a_section_is_followed_and_a_path_is_not(infer):
+    text = "{net: nets/mlp.yaml, net.width: 16, net_path: nets/mlp.yaml, vocab: v.json, out: new.yaml}"
+    others = {"c/nets/mlp.yaml": "width: 8\nnorm: rms.yaml  # Between layers.", "c/nets/rms.yaml": "eps: 0.1"}
+    module = infer({"c/main.yaml": text}, bases={**others, "c/v.json": '{"a": 1}'})
+    has(module, "width: int = 16", "eps: float = 0.1", '"""Between layers."""')
+    has(module, 'net_path: str = "nets/mlp.yaml"', 'vocab: str = "v.json"', 'out: str = "new.yaml"')
+    assert cfgutil.load(module.Train, "c/main.yaml") == module.Train()
+
+
+COMMENTED = {
+    "c.yaml": """
+        # A licence.
+
+        # How long
+        # to train.
+        steps: 1
+        # steps: 2
+        name: "a # b"
+        # ---- Optimizer ----
+        optim:  # Of the "body"
+          lr: 0.1  # Peak \\n rate.
+    """,
+    "c.toml": """
+        # How long
+        # to train.
+        steps = 1
+        name = "a # b"
+        [optim]  # Of the "body"
+        lr = 0.1  # Peak \\n rate.
+    """,
+    "c.py": script("""
+        # How long
+        # to train.
+        c.steps = 1
+        c.name = "a # b"  # pylint: disable=all
+        c.optim = dict(  # Of the "body"
+            lr=0.1,  # Peak \\n rate.
+        )
+    """),
+}
+
+
+@pytest.mark.parametrize("name", COMMENTED)
+def test_comments_become_the_docs_of_the_fields(name, infer):
+    module = infer({name: COMMENTED[name]})
+    body = [node for cls in ast.parse(module.text).body[1:] for node in cls.body]
+    docs = {
+        a.target.id: b.value.value.strip() for a, b in itertools.pairwise(body) if isinstance(b, ast.Expr)
+    }
+    assert docs == {"steps": "How long to train.", "optim": 'Of the "body"', "lr": "Peak \\n rate."}
+    lint(types=False)
+
+
+def test_without_ruff_the_module_still_works(infer, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "elsewhere/python")
+    monkeypatch.setenv("PATH", "")
+    module = infer({"resnet.py": RESNET})
+    has(module, "name: str = 'resnet'")
+    assert cfgutil.load(module.Train, "resnet.py") == module.Train()
 
 
 def test_a_key_that_python_does_not_allow_gets_a_field_beside_it(infer):
@@ -403,7 +490,7 @@ def as_written(value):
         keys = {each.metadata.get("config_key", each.name): each.name for each in dataclasses.fields(value)}
         value = {key: getattr(value, name) for key, name in keys.items()}
     if isinstance(value, dict):
-        return {key: as_written(item) for key, item in value.items() if item is not None}
+        return {key: as_written(item) for key, item in value.items()}
     return list(map(as_written, value)) if isinstance(value, list) else value
 
 
@@ -416,7 +503,8 @@ def test_any_files_load_with_their_own_values_into_a_module_that_passes_the_lint
         files = {f"c{number}.{extension}": spell(config) for number, config in enumerate(configs)}
         module = infer(files)
         for file, config in zip(files, configs, strict=True):
-            assert as_written(cfgutil.load(module.Train, file)) == as_written(config), module.text
+            top = dict.fromkeys(itertools.chain(*configs))  # The top is one dataclass for all the files.
+            assert as_written(cfgutil.load(module.Train, file)) == top | config, module.text
         if len(configs) == 1:
             assert as_written(module.Train()) == as_written(configs[0])
 

@@ -1,25 +1,42 @@
-"""The text of the module: a dataclass for each section."""
+"""The text of the module: a class for each section."""
 
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
 from collections.abc import Sequence
 
-from cfgutil._cli.infer.layout import INDENT, Code, Imports, call, fits, quoted
+from cfgutil._cli.infer.imports import Imports
 from cfgutil._cli.infer.leaves import ANY, CALLABLE, NUMPY_ARRAY, SPEC, TYPE, Name
 from cfgutil._cli.infer.naming import class_names, field_names
 from cfgutil._cli.infer.shapes import Container, Section, Shape
-from cfgutil._cli.infer.values import Unwritable, Values
+from cfgutil._cli.infer.values import Code, Unwritable, Values, call
 from cfgutil._schema.classes.dataclass import CONFIG_KEY
 from cfgutil._support.text import cut, printable
 
 _EMPTY = {"[]": "list", "{}": "dict"}
+_DOC_WIDTH = 78
 
 
 def module_text(sections: Sequence[Section], top: str) -> str:
     writer = _Writer(class_names(sections, top))
     classes = [writer.class_text(section) for section in sections]
-    head = writer.imports.paragraphs()
+    head = writer.imports.statements()
     if f"{SPEC.name}(" in "".join(classes):  # JAX has not annotated that constructor.
-        head.insert(0, "# mypy: allow-untyped-calls")
-    return "\n\n\n".join(["\n\n".join(head), *classes]) + "\n"
+        head.insert(0, "# mypy: allow-untyped-calls\n")
+    return _formatted("\n\n\n".join(["\n".join(head), *classes]) + "\n")
+
+
+def _formatted(text: str) -> str:
+    """ruff sorts the imports and breaks long lines, if it is installed. The module works without that."""
+    ruff = shutil.which("ruff", path=os.path.dirname(sys.executable)) or shutil.which("ruff")
+    if ruff:
+        for action in (["check", "--select=I", "--fix-only"], ["format"]):
+            command = [ruff, *action, "--isolated", "--no-cache", "-"]
+            done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+            text = text if done.returncode else done.stdout.decode()
+    return text
 
 
 class _Writer:
@@ -31,14 +48,27 @@ class _Writer:
     def class_text(self, section: Section) -> str:
         names = field_names(section.fields)
         self.imports.hidden = ()
-        decorator = self.imports.short(Name("dataclasses", "dataclass"))
+        maker = Name("typing", "TypedDict") if section.is_dict else Name("dataclasses", "dataclass")
+        spelling = self.imports.short(maker)
         self.imports.hidden = set(names.values())
         defaults = self._values.defaults[section] = {}
-        body = [line for key, name in names.items() for line in self._field(section, key, name)]
+        lines = []
+        for key, name in names.items():
+            lines += self._entry(section, key) if section.is_dict else self._field(section, key, name)
+            lines += _docstring(section.docs.get(key, ""))
+        body = textwrap.indent("\n".join(lines).rstrip() or "pass", "    ")
+        if section.is_dict:
+            return f"class {self._classes[section]}({spelling}):\n{body}"
         has_default = [key in defaults for key in names]
         options = "frozen=True" if has_default == sorted(has_default) else "frozen=True, kw_only=True"
-        head = [f"@{decorator}({options})", f"class {self._classes[section]}:"]
-        return "\n".join(head + (body or [f"{INDENT}pass"]))
+        return f"@{spelling}({options})\nclass {self._classes[section]}:\n{body}"
+
+    def _entry(self, section: Section, key: str) -> list[str]:
+        field = section.fields[key]
+        annotation = self._annotation(field.shape)
+        if field.presence == "sometimes":
+            annotation = f"{self.imports.short(Name('typing', 'NotRequired'))}[{annotation}]"
+        return [f"{key}: {annotation}"]
 
     def _field(self, section: Section, key: str, name: str) -> list[str]:
         reference = section.defaults.references.get(key) if section.defaults else None
@@ -50,14 +80,15 @@ class _Writer:
             default = None
             if error.what and not any(isinstance(each, Section) for each in shape.members):
                 remark = f"It has no default here, since the file gives {error.what}."
-        declaration = f"{name}: {self._annotation(shape)}"
+        annotation = self._annotation(shape)
+        if section.tag and key == section.tag.key:
+            annotation = f"{self.imports.short(Name('typing', 'Literal'))}[{section.tag.value!r}]"
         if default and _misleads_mypy(shape, default):
-            cast = self.imports.short(Name("typing", "cast"))
-            default = call(cast, Code(quoted(self._annotation(shape))), default)
-        statement = _statement(declaration, self._assigned(default, None if name == key else key))
+            default = call(self.imports.short(Name("typing", "cast")), repr(annotation), default.text)
+        assigned = self._assigned(default, None if name == key else key)
         # With another `#` in it, a comment could hold an order for a linter.
-        comment = [f"{INDENT}# {cut(printable(remark), 80).replace('#', '').rstrip()}"] if remark else []
-        return [*comment, *statement]
+        comment = [f"# {cut(printable(remark), 80).replace('#', '').rstrip()}"] if remark else []
+        return [*comment, f"{name}: {annotation} = {assigned}" if assigned else f"{name}: {annotation}"]
 
     def _default(self, section: Section, key: str) -> Code | None:
         field = section.fields[key]
@@ -76,25 +107,23 @@ class _Writer:
         self._values.defaults[section][key] = value
         return code
 
-    def _assigned(self, default: Code | None, key: str | None) -> Code | None:
+    def _assigned(self, default: Code | None, key: str | None) -> str:
         """What follows the `=`. `key` is the one that files have, if the field could not take that name."""
         arguments = []
         if default and default.is_constant:
             if key is None:
-                return default
-            arguments.append(default.after("default="))
+                return default.text
+            arguments.append(f"default={default.text}")
         elif default:
-            arguments.append(self._factory(default).after("default_factory="))
+            arguments.append(f"default_factory={self._factory(default.text)}")
         if key is not None:
-            arguments.append(Code("metadata={", [Code(f"{quoted(CONFIG_KEY)}: {quoted(key)}")], "}"))
-        return call(self.imports.short(Name("dataclasses", "field")), *arguments) if arguments else None
+            arguments.append(f"metadata={{{CONFIG_KEY!r}: {key!r}}}")
+        return call(self.imports.short(Name("dataclasses", "field")), *arguments).text if arguments else ""
 
-    def _factory(self, default: Code) -> Code:
-        if default.items:
-            return default.after("lambda: ")
-        if str(default) in _EMPTY:
-            return Code(self.imports.short(Name("builtins", _EMPTY[str(default)])))
-        return Code(default.head.removesuffix("("))
+    def _factory(self, default: str) -> str:
+        if default in _EMPTY:
+            return self.imports.short(Name("builtins", _EMPTY[default]))
+        return default.removesuffix("()") if default.endswith("()") else f"lambda: {default}"
 
     def _annotation(self, shape: Shape) -> str:
         members = list(map(self._member, shape.members)) or [self.imports.short(ANY)]
@@ -116,22 +145,18 @@ class _Writer:
 
 def _misleads_mypy(shape: Shape, default: Code) -> bool:
     """In a field that is a union, mypy types a factory's list or dict by its items alone."""
-    is_container = not default.is_constant and default.head in ("[", "{", "(")
-    if not (is_container and default.items and len(shape.members) > 1):
+    is_container = not default.is_constant and default.text[0] in "[{(" and default.text not in _EMPTY
+    if not (is_container and len(shape.members) > 1):
         return False
     parts = [part for member in shape.members if isinstance(member, Container) for part in member.parts]
     has_union = any(len(part.members) + part.is_nullable > 1 for part in parts)
-    return has_union or any(isinstance(member, Container) for part in parts for member in part.members)
+    return has_union or any(not isinstance(member, Name) for part in parts for member in part.members)
 
 
-def _statement(declaration: str, value: Code | None) -> list[str]:
-    """Where a formatter would break an annotation, in one of its many ways, it is told to leave the line."""
-    lines = [INDENT + declaration] if value is None else value.after(f"{declaration} = ").lines(INDENT)
-    if fits(lines[0]):
-        return lines
-    if value and not value.items and fits(f"{INDENT}{declaration} = ("):
-        if fits(f"{INDENT * 2}{value}"):
-            return [f"{INDENT}{declaration} = (", f"{INDENT * 2}{value}", f"{INDENT})"]
-        if "|" not in declaration and "[" not in declaration:
-            return lines
-    return [*lines[:-1], f"{lines[-1]}  # fmt: skip"]
+def _docstring(doc: str) -> list[str]:
+    if not doc:
+        return []
+    escaped = printable(doc.replace("\\", "\\\\")).replace('"""', r"\"\"\"")
+    lines = textwrap.wrap(escaped, _DOC_WIDTH, break_long_words=False, break_on_hyphens=False)
+    text = "\n".join(lines)
+    return [f'"""{text} """' if text.endswith('"') else f'"""{text}"""', ""]

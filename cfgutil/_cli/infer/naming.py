@@ -2,25 +2,24 @@
 
 import builtins
 import itertools
-import keyword
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from cfgutil._cli.infer.shapes import Section
+from cfgutil._cli.infer.shapes import Section, is_field_name
 
-_RESERVED = {*dir(builtins), "Any", "Callable", "Path", "Sequence"}
+_RESERVED = {*dir(builtins), "Any", "Callable", "Literal", "NotRequired", "Path", "Sequence", "TypedDict"}
 
 
 def field_names(keys: Iterable[str]) -> dict[str, str]:
     """Each key's own name if Python allows that, and else the nearest: `lambda_`, `log_dir`."""
-    names = {key: key if _is_field_name(key) else "" for key in keys}
+    names = {key: key if is_field_name(key) else "" for key in keys}
     for key in [key for key, name in names.items() if not name]:
         name = "_".join(_words(key))
         if not name[:1].isalpha():
             name = f"key_{name}".rstrip("_")
-        while not _is_field_name(name) or name in names.values():
+        while not is_field_name(name) or name in names.values():
             name += "_"
         names[key] = name
     return names
@@ -49,7 +48,7 @@ def class_names(sections: Sequence[Section], top: str) -> dict[Section, str]:
 def _candidates(section: Section) -> Iterator[str]:
     *parents, own = section.places[0].words
     if section.tag:
-        own = section.tag.rpartition(".")[2]
+        own = section.tag.value.rpartition(".")[2]
     elif any(place.words[-1] != own for place in section.places):
         own = section.places[0].noun or own
     for start in range(len(parents), -1, -1):
@@ -60,7 +59,7 @@ def _candidates(section: Section) -> Iterator[str]:
 
 def _camel_case(*keys: str) -> str:
     name = "".join(word[0].upper() + word[1:] for key in keys for word in _words(key))
-    if name[:1].isalpha() and _is_field_name(name):
+    if name[:1].isalpha() and is_field_name(name):
         return name
     return "Section" + re.sub(r"\W", "", name, flags=re.ASCII)
 
@@ -68,9 +67,3 @@ def _camel_case(*keys: str) -> str:
 def _words(key: str) -> list[str]:
     normal = unicodedata.normalize("NFKC", key)
     return re.findall(r"[^\W_]+", "".join(each if f"a{each}".isidentifier() else " " for each in normal))
-
-
-def _is_field_name(key: str) -> bool:
-    """Python would change a name that starts with `__` or is not normalised, and every class has `mro`."""
-    is_kept = not key.startswith("__") and unicodedata.normalize("NFKC", key) == key
-    return key.isidentifier() and is_kept and not keyword.iskeyword(key) and key != "mro"

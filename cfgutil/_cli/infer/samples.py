@@ -1,15 +1,17 @@
-"""One config file as plain values, with its bases merged, its paths nested and its references resolved."""
+"""A config file as plain values, with the files that it names and its references resolved."""
 
 import contextlib
 import dataclasses
+import functools
 import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TypedDict
 
 from cfgutil._cli.errors import check_config_exists, print_error, users_code
+from cfgutil._cli.infer.comments import comments_in
 from cfgutil._config.road import assemble
 from cfgutil._config.sources.files.bases import Files
 from cfgutil._config.sources.layers import Layer
@@ -33,10 +35,17 @@ class Unset:
 
 
 class Entries(dict[Any, Any]):
-    """A mapping of a sample. `references` has the text of each value that was written with `${...}`."""
+    """A mapping of a sample."""
 
     def __init__(self) -> None:
+        self.docs: dict[str, str] = {}
         self.references: dict[object, str] = {}
+        """The text of each value that was written with `${...}`."""
+
+        self.is_section = False
+        """Whether it needs a dataclass, since it has a file of its own or keeps keys of a base."""
+
+        self.has_own_file = False
 
     def has_names(self) -> bool:
         return all(isinstance(key, str) and key.isidentifier() for key in self)
@@ -55,25 +64,55 @@ class Sample:
 
 def read_sample(file: str) -> Sample:
     check_config_exists(file)
-    problems: list[Problem] = []
-    entries = Entries()
     with users_code(f"loading {file}", passing=(ConfigError, ModuleNotFoundError, OSError, RecursionError)):
-        files = Files(problems, references=True)
-        files.add_any(file)
-        mappings = files.mappings
-        if problems:
-            raise ConfigError(file, problems)
-        for mapping in mappings:
-            _refuse_instance(file, mapping.value)
-            _merge(entries, mapping.value, is_top=True)
+        entries, source = _read_file(file)
     if not all(isinstance(key, str) for key in entries):
         raise ValueError(f"{file} has a key at its top that is not text, so no class can hold it")
     if _is_hydra_list(entries.get("defaults")):
         print_error(f"warning: {file}: a Hydra defaults list is not followed; name the files under _base_")
     open_paths = {paths.join(keys) for keys, holder in _slots(entries) if _is_open(holder[keys[-1]])}
     _resolve(entries)
-    is_script = mappings[0].origin.kind == "script"
-    return Sample(file, mappings[0].value if is_script else file, entries, open_paths)
+    return Sample(file, source, entries, open_paths)
+
+
+def _read_file(file: str) -> tuple[Entries, object]:
+    """The file's values, and what `load` takes for it."""
+    problems: list[Problem] = []
+    files = Files(problems, references=True)
+    files.add_any(file)
+    if problems:
+        raise ConfigError(file, problems)
+    entries = Entries()
+    for mapping in files.mappings:
+        _refuse_instance(file, mapping.value)
+        _merge(entries, mapping.value, mapping.origin.name, is_top=True)
+        _add_docs(entries, re.sub(r"\.py:.*", ".py", mapping.origin.name))
+    return entries, files.mappings[0].value if files.mappings[0].origin.kind == "script" else file
+
+
+def _add_docs(entries: Entries, file: str) -> None:
+    for (*above, key), doc in comments_in(file).items():
+        holder = functools.reduce(_get, above, entries)
+        if isinstance(holder, Entries):
+            holder.docs[str(key)] = doc
+
+
+def _section_in(name: object, key: object, file: str) -> Entries | None:
+    """The mapping in the data file that a value of `file` names, unless the program surely wants its path."""
+    own = os.path.splitext(file)[1]
+    is_data = own in (".yaml", ".yml", ".toml", ".json")
+    kinds = (".yaml", ".yml", ".toml", own)  # Elsewhere, a JSON file is mostly for some other tool.
+    if not isinstance(name, str) or os.path.splitext(name)[1] not in kinds or not is_data:
+        return None
+    path = os.path.join(os.path.dirname(file), name)
+    if re.search("(path|file|filename)s?$", str(key)) or not os.path.isfile(path):
+        return None
+    try:
+        entries, _ = _read_file(path)
+    except ConfigError:
+        return None
+    entries.is_section = entries.has_own_file = True
+    return entries if entries and entries.has_names() else None
 
 
 def _refuse_instance(file: str, config: object) -> None:
@@ -86,16 +125,23 @@ def _is_hydra_list(value: object) -> bool:
     return isinstance(value, list) and any(type(item) is Entries or str(item) == "_self_" for item in value)
 
 
-def _merge(entries: Entries, mapping: Any, is_top: bool = False) -> None:
+def _merge(entries: Entries, mapping: Any, file: str, is_top: bool = False) -> None:
     """Lay a mapping over `entries`, as `load` will once the classes are there."""
-    for key, value in entries_of(mapping).items():
+    for key, value in _in_order(mapping).items():
         if isinstance(key, AnchorKey) and key.startswith(("x-", ".", "_")):
             continue  # It is there only to hold anchors.
         keys = _path_in(entries, key, is_top)
         holder: Any = entries
         for step in keys[:-1]:
             holder = _inside(holder, step)
-        _put(holder, keys[-1], _placeholder(mapping, key) if value is None else value)
+        _put(holder, keys[-1], _placeholder(mapping, key) if value is None else value, file)
+
+
+def _in_order(mapping: Any) -> Mapping[Any, Any]:
+    """A ConfigDict sorts its keys, and has the order in which they were written only in a private dict."""
+    entries = entries_of(mapping)
+    written = vars(mapping).get("_fields", ()) if is_configdict(mapping) else ()
+    return {key: entries[key] for key in (*written, *entries) if key in entries}
 
 
 def _placeholder(mapping: Any, key: str) -> Unset | None:
@@ -130,7 +176,7 @@ def _typed(key: str) -> object:
 
 def _inside(holder: Any, key: Any) -> Any:
     if not isinstance(_get(holder, key), (Entries, list)):
-        _put(holder, key, {})
+        _put(holder, key, {}, "")
     inner = _get(holder, key)
     return Entries() if inner is ABSENT else inner
 
@@ -142,22 +188,29 @@ def _get(holder: Any, key: Any) -> Any:
         return ABSENT
 
 
-def _put(holder: Any, key: Any, given: Any) -> None:
+def _put(holder: Any, key: Any, given: Any, file: str) -> None:
     old = _get(holder, key)
     value = given.value if isinstance(given, Given) else given
     if (value is ABSENT and old is not ABSENT) or (isinstance(given, Blank) and isinstance(old, Entries)):
         return
-    new = _plain(given)
-    is_section = isinstance(old, Entries) and isinstance(new, Entries) and old.has_names()
-    if is_section and new.get(TAG) in (None, old.get(TAG)):
-        _merge(old, value)
+    new = _plain(given, file)
+    named = _section_in(new, key, file) if isinstance(holder, Entries) else None
+    is_section = isinstance(old, Entries) and old.has_names()
+    if named and is_section and not old.has_own_file:
+        holder[key] = named
+        named.update({name: entry for name, entry in old.items() if name not in named})
+    elif named:
+        holder[key] = named
+    elif is_section and isinstance(new, Entries) and new.get(TAG) in (None, old.get(TAG)):
+        old.is_section = True
+        _merge(old, value, file)
     elif isinstance(holder, dict) or old is not ABSENT:
         holder[key] = new
     elif key == len(holder):  # Any other index is a mistake, which `load` will report.
         holder.append(new)
 
 
-def _plain(given: Any) -> Any:
+def _plain(given: Any, file: str = "") -> Any:
     """Text with a reference stays `Text`, until `_resolve` replaces it."""
     if isinstance(given, Text):
         return given if given.has_reference else _read(given)
@@ -168,10 +221,10 @@ def _plain(given: Any) -> Any:
         return value
     if is_mapping(value):
         entries = Entries()
-        _merge(entries, value)
+        _merge(entries, value, file)
         return entries
     if isinstance(value, list):
-        return list(map(_plain, value))
+        return [_plain(item, file) for item in value]
     return tuple(map(_plain, value)) if type(value) is tuple else as_python(value)
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import keyword
 import re
+import unicodedata
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from cfgutil._cli.infer.leaves import ANY, DTYPES, FLOAT, INT, Name, leaf_of, leaf_of_class
 from cfgutil._cli.infer.samples import Entries, Unset
@@ -14,6 +16,8 @@ from cfgutil._schema.given import TAG
 
 _SEQUENCES = (list, tuple)
 _SETS = (set, frozenset)
+_TAG_KEYS = ("_target_", "class_path", "target", "type", "kind")
+"""The keys with which other tools' files say what a mapping is."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,18 +44,34 @@ class Field:
     """Whether every sample has a value, some lack the key, or some leave the value to a flag."""
 
 
+class Tag(NamedTuple):
+    key: str
+    value: str
+
+
 @dataclasses.dataclass(eq=False)
 class Section:
     """A class. It has the values of `defaults`, unless it is for the items of a container."""
 
     fields: dict[str, Field]
     defaults: Entries | None
-    tag: str | None
-    places: list[Place]
+    tag: Tag | None
+    is_dict: bool
+    """Whether it is a `TypedDict`, which unlike a dataclass may lack a key."""
+
+    docs: dict[str, str]
+    places: list[Place] = dataclasses.field(default_factory=list)
+
+    def is_chosen_by(self, mapping: Entries) -> bool:
+        return mapping.get(self.tag.key) == self.tag.value if self.tag else _own_tag(mapping) is None
 
     def also_serves(self, other: Section, place: Place) -> bool:
         """Two sections share a class if they have the same fields, and their keys say that they are akin."""
-        if not place.words or self.tag != other.tag or self.fields != other.fields:
+        if not place.words or (self.tag, self.is_dict, self.fields) != (
+            other.tag,
+            other.is_dict,
+            other.fields,
+        ):
             return False
         is_akin = any(place.noun == each.noun or place.words[-1] == each.words[-1] for each in self.places)
         return place.is_item == self.places[0].is_item and (is_akin or self.tag is not None)
@@ -108,7 +128,9 @@ class _Uniter:
             members += self._mappings(mappings, place)
         return Shape(tuple(members), is_nullable) if members else Shape()
 
-    def section(self, mappings: Sequence[Entries], place: Place, tag: str | None) -> Section:
+    def section(
+        self, mappings: Sequence[Entries], place: Place, tag: Tag | None, is_dict: bool = False
+    ) -> Section:
         keys = dict.fromkeys(key for mapping in mappings for key in mapping if key != TAG)
         given = {key: [mapping[key] for mapping in mappings if key in mapping] for key in keys}
         is_collection = bool(place.words) and _is_plural(place.words[-1]) and _are_alike(given)
@@ -116,11 +138,12 @@ class _Uniter:
         for key, values in given.items():
             inner = place.field(key, is_collection)
             if len(values) < len(mappings):
-                fields[key] = Field(self.shape([*values, None], inner), "sometimes")
+                fields[key] = Field(self.shape(values if is_dict else [*values, None], inner), "sometimes")
             else:
                 is_required = any(isinstance(value, Unset) and value.is_required for value in values)
                 fields[key] = Field(self.shape(values, inner), "required" if is_required else "always")
-        new = Section(fields, None if place.is_item else mappings[0], tag, [])
+        docs = {key: doc for mapping in reversed(mappings) for key, doc in mapping.docs.items()}
+        new = Section(fields, None if place.is_item or is_dict else mappings[0], tag, is_dict, docs)
         section = next((each for each in self.sections if each.also_serves(new, place)), new)
         if section is new:
             self.sections.append(new)
@@ -139,19 +162,49 @@ class _Uniter:
         return Container(name, (self._items(sequences, place),))
 
     def _mappings(self, mappings: Sequence[Entries], place: Place) -> Sequence[Container | Section]:
+        """Classes where each mapping keeps its own keys in them, and else a dict."""
         if any(mappings) and all(mapping.has_names() for mapping in mappings):
-            tags = dict.fromkeys(map(tag_of, mappings))
-            return [
-                self.section([each for each in mappings if tag_of(each) == tag], place, tag) for tag in tags
-            ]
+            variants = _variants(mappings)
+            if variants:
+                return [self.section(alike, place, tag) for tag, alike in variants.items()]
+            if all(is_field_name(key) for mapping in mappings for key in mapping):
+                return [self.section(mappings, place, None, is_dict=True)]
         keys = self._items(mappings if any(mappings) else [[""]], place.item())
         entries = self._items([mapping.values() for mapping in mappings], place.item())
         return [Container(Name("builtins", "dict"), (keys, entries))]
 
 
-def tag_of(mapping: Entries) -> str | None:
-    tag = mapping.get(TAG)
-    return tag if isinstance(tag, str) else None
+def _variants(mappings: Sequence[Entries]) -> dict[Tag | None, list[Entries]]:
+    """The mappings for each dataclass, or nothing if dataclasses would give some mapping a new key."""
+    as_written = _grouped(mappings, list(map(_own_tag, mappings)))
+    if any(as_written):
+        return as_written
+    groupings = [as_written]
+    for key in _TAG_KEYS:
+        if all(type(each.get(key)) is str and key not in each.references for each in mappings):
+            groupings.append(_grouped(mappings, [Tag(key, mapping[key]) for mapping in mappings]))
+    for groups in groupings:
+        if all(mapping.keys() == alike[0].keys() for alike in groups.values() for mapping in alike):
+            return groups
+    return as_written if any(mapping.is_section for mapping in mappings) else {}
+
+
+def _grouped(mappings: Sequence[Entries], tags: Sequence[Tag | None]) -> dict[Tag | None, list[Entries]]:
+    groups: dict[Tag | None, list[Entries]] = {}
+    for tag, mapping in zip(tags, mappings, strict=True):
+        groups.setdefault(tag, []).append(mapping)
+    return groups
+
+
+def _own_tag(mapping: Entries) -> Tag | None:
+    name = mapping.get(TAG)
+    return Tag(TAG, name) if isinstance(name, str) else None
+
+
+def is_field_name(key: str) -> bool:
+    """Python would change a name that starts with `__` or is not normalised, and every class has `mro`."""
+    is_kept = not key.startswith("__") and unicodedata.normalize("NFKC", key) == key
+    return key.isidentifier() and is_kept and not keyword.iskeyword(key) and key != "mro"
 
 
 def _is_none(value: object) -> bool:

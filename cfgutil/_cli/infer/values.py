@@ -1,6 +1,5 @@
 """A sample's values as the expressions that make them."""
 
-import dataclasses
 import datetime
 import enum
 import keyword
@@ -8,13 +7,13 @@ import math
 import pathlib
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from cfgutil._cli.infer.layout import Code, Imports, call, quoted
+from cfgutil._cli.infer.imports import Imports
 from cfgutil._cli.infer.leaves import FLOAT, INT, PATH, SPEC, Name, importable_name
 from cfgutil._cli.infer.naming import field_names
 from cfgutil._cli.infer.samples import Entries, Unset
-from cfgutil._cli.infer.shapes import Container, Section, Shape, tag_of
+from cfgutil._cli.infer.shapes import Container, Section, Shape
 from cfgutil._schema.classes import kind_of
 from cfgutil._schema.equality import same
 from cfgutil._schema.foreign import is_dtype
@@ -22,6 +21,16 @@ from cfgutil._support.extras import loaded
 
 _UNKNOWN = Shape()
 _MOST_NUMBERS = 64  # A larger array is data, and is better left to the file.
+
+
+class Code(NamedTuple):
+    text: str
+    is_constant: bool = True
+    """Whether it may stand as a default. Anything else needs a factory."""
+
+
+def call(function: str, *arguments: str) -> Code:
+    return Code(f"{function}({', '.join(arguments)})", is_constant=False)
 
 
 class Unwritable(Exception):
@@ -54,9 +63,9 @@ class Values:
             value = float(value)
         if type(value) in (int, float):
             return Code(self._number(value))
-        if value is None or type(value) is bool:
+        if value is None or type(value) in (bool, str, bytes):
             return Code(repr(value))
-        return Code(quoted(value)) if type(value) in (str, bytes) else self._object(value)
+        return self._object(value)
 
     def _number(self, number: float) -> str:
         if isinstance(number, float) and not math.isfinite(number):
@@ -68,44 +77,41 @@ class Values:
         container = _container_in(shape, "list", "tuple", "Sequence")
         shapes = container.parts if container else (_UNKNOWN,)
         codes = [self.code(item, shapes[index % len(shapes)]) for index, item in enumerate(items)]
+        inside = ", ".join(code.text for code in codes)
         if isinstance(items, list):
-            return Code("[", codes, "]", is_constant=False)
-        return Code("(", codes, ",)", is_constant=all(code.is_constant for code in codes))
+            return Code(f"[{inside}]", is_constant=False)
+        comma = "," if len(codes) == 1 else ""
+        return Code(f"({inside}{comma})", is_constant=all(code.is_constant for code in codes))
 
     def _set(self, items: Any) -> Code:
-        codes = sorted(map(self.code, items), key=str)
-        literal = Code("{", codes, "}", is_constant=False)
-        if codes and isinstance(items, set):
-            return literal
-        return call(
-            self._imports.short(Name("builtins", type(items).__name__)), *([literal] if codes else [])
-        )
+        inside = ", ".join(sorted(self.code(item).text for item in items))
+        literal = f"{{{inside}}}" if items else ""
+        if literal and isinstance(items, set):
+            return Code(literal, is_constant=False)
+        return call(self._imports.short(Name("builtins", type(items).__name__)), literal)
 
     def _mapping(self, mapping: Entries, shape: Shape) -> Code:
         for member in shape.members:
-            if isinstance(member, Section) and member.tag == tag_of(mapping):
+            if isinstance(member, Section) and member.is_chosen_by(mapping):
                 return call(self._classes[member], *self._arguments(mapping, member))
         container = _container_in(shape, "dict")
         keys, entries = container.parts if container else (_UNKNOWN, _UNKNOWN)
-        codes = [
-            self.code(entry, entries).after(f"{self.code(key, keys)}: ") for key, entry in mapping.items()
-        ]
-        return Code("{", codes, "}", is_constant=False)
+        pairs = (
+            f"{self.code(key, keys).text}: {self.code(entry, entries).text}" for key, entry in mapping.items()
+        )
+        return Code(f"{{{', '.join(pairs)}}}", is_constant=False)
 
-    def _arguments(self, mapping: Entries, section: Section) -> Iterable[Code]:
+    def _arguments(self, mapping: Entries, section: Section) -> Iterable[str]:
         defaults = self.defaults[section]
         for key, name in field_names(section.fields).items():
             field = section.fields[key]
-            # A file is merged into a section's default, so one that lacks this key would get this value.
-            is_left_out = field.presence == "sometimes" and section.defaults is not None
             if field.presence == "required":
                 raise Unwritable
-            if (
-                key in mapping
-                and not is_left_out
-                and not (key in defaults and same(mapping[key], defaults[key]))
-            ):
-                yield self.code(mapping[key], field.shape).after(f"{name}=")
+            # A file is merged into a section's default, so one that lacks this key would get this value.
+            if key not in mapping or (field.presence == "sometimes" and section.defaults is not None):
+                continue
+            if key not in defaults or not same(mapping[key], defaults[key]):
+                yield f"{name}={self.code(mapping[key], field.shape).text}"
 
     def _object(self, value: Any) -> Code:
         if is_dtype(value):
@@ -113,17 +119,15 @@ class Values:
         if isinstance(value, enum.Enum) and _is_name(value.name):
             return Code(f"{self._imports.short(_name_of(type(value)))}.{value.name}")
         if isinstance(value, pathlib.Path):
-            return dataclasses.replace(
-                call(self._imports.short(PATH), Code(quoted(str(value)))), is_constant=True
-            )
+            return Code(f"{self._imports.short(PATH)}({str(value)!r})")
         if type(value) in (datetime.date, datetime.time, datetime.datetime):
             parse = self._imports.dotted(Name("datetime", f"{type(value).__name__}.fromisoformat"))
-            return call(parse, Code(quoted(value.isoformat())))
+            return call(parse, repr(value.isoformat()))
         if type(value) is datetime.timedelta:
-            seconds = self.code(value.total_seconds()).after("seconds=")
+            seconds = f"seconds={self._number(value.total_seconds())}"
             return call(self._imports.dotted(Name("datetime", "timedelta")), seconds)
         if isinstance(value, loaded("jax.sharding", "PartitionSpec")):
-            return call(self._imports.short(SPEC), *map(self.code, value))
+            return call(self._imports.short(SPEC), *(self.code(axis).text for axis in value))
         if type(value) is loaded("numpy", "ndarray") or isinstance(value, loaded("jax", "Array")):
             return self._array(value)
         return self._instance(value) if kind_of(type(value)) else self._named(value)
@@ -132,24 +136,20 @@ class Values:
         if isinstance(dtype, loaded("torch", "dtype")):
             return Code(self._imports.dotted(Name("torch", str(dtype).removeprefix("torch."))))
         if not isinstance(dtype, type):
-            return call(self._imports.dotted(Name("numpy", "dtype")), Code(quoted(str(dtype))))
+            return call(self._imports.dotted(Name("numpy", "dtype")), repr(str(dtype)))
         is_of_jax = vars(sys.modules.get("jax.numpy", sys)).get(dtype.__name__) is dtype
         return Code(self._imports.dotted(Name("jax.numpy", dtype.__name__) if is_of_jax else _name_of(dtype)))
 
     def _array(self, array: Any) -> Code:
-        if not 0 < array.size <= _MOST_NUMBERS or getattr(array.dtype, "kind", "") not in (
-            "b",
-            "i",
-            "u",
-            "f",
-        ):
+        is_numeric = getattr(array.dtype, "kind", "") in ("b", "i", "u", "f")
+        if not (is_numeric and 0 < array.size <= _MOST_NUMBERS):
             raise Unwritable("an array")
         library = "numpy" if isinstance(array, loaded("numpy", "ndarray")) else "jax.numpy"
         numbers = sys.modules["numpy"].asarray(array)
         if numbers.dtype.kind == "f":  # As text, a float32 has no more digits than it needs.
             numbers = numbers.astype(str).astype(float)
-        dtype = Code(quoted(array.dtype.name)).after("dtype=")
-        return call(self._imports.dotted(Name(library, "array")), self.code(numbers.tolist()), dtype)
+        dtype = f"dtype={array.dtype.name!r}"
+        return call(self._imports.dotted(Name(library, "array")), self.code(numbers.tolist()).text, dtype)
 
     def _instance(self, instance: object) -> Code:
         """An instance of a dataclass or the like, with the values that differ from its class's defaults."""
@@ -158,7 +158,7 @@ class Values:
         fields = {field.name: field for field in kind.fields() if field.role == "stored"}
         values = kind.values(instance, fields).items()
         changed = {name: value for name, value in values if not same(value, fields[name].default)}
-        return call(cls, *(self.code(value).after(f"{name}=") for name, value in changed.items()))
+        return call(cls, *(f"{name}={self.code(value).text}" for name, value in changed.items()))
 
     def _named(self, value: object) -> Code:
         name = _name_of(value)
