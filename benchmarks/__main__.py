@@ -15,6 +15,7 @@ NAMES = (
     "summaries",
     "averages",
     "sweep_trials",
+    "code_version",
     "search_digits",
     "command",
 )

@@ -4,7 +4,12 @@ Each name is imported on first use, so `import cfgutil` itself costs nothing.
 `__init__.pyi` lists the same names for editors and type checkers.
 """
 
+import time as _time
+
 __version__ = "0.2.0"
+
+_STARTED = _time.time() - _time.process_time()
+"""About when the program began. A file that is older has not been edited since its import."""
 
 _MODULES = {
     "_schema.compile": ("register_type",),

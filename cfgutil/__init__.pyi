@@ -47,3 +47,4 @@ from cfgutil._schema.presets import register_presets as register_presets
 from cfgutil._support.batches import pop_metadata as pop_metadata
 
 __version__: str
+_STARTED: float

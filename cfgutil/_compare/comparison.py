@@ -8,6 +8,7 @@ from cfgutil._compare.catalog import STATUS, Catalog, Quantity, is_nan, is_numbe
 from cfgutil._compare.entries import Entry
 from cfgutil._compare.filters import read_filter
 from cfgutil._compare.groups import Group, alike, distinct, splitting
+from cfgutil._compare.versions import code_column, with_code
 from cfgutil._config.export.diff import differences
 from cfgutil._console.logs import logger
 from cfgutil._schema.given import ABSENT, TAG
@@ -20,6 +21,10 @@ class Comparison:
     """The runs that pass every filter of `where`, and their groups, if `over` names any settings."""
 
     def __init__(self, found: Sequence[Entry], where: Iterable[str] = (), over: Iterable[str] = ()) -> None:
+        if over := list(over):
+            column = code_column(found)
+            settings = Catalog(found).matching([name for name in over if name != column], "config")
+            found = with_code(found, [*over, *(setting.name for setting in settings)])
         self.catalog = Catalog(found)
         filters = [read_filter(text, self.catalog) for text in where]
         self.over = [setting.name for setting in self.catalog.matching(over, "config")]

@@ -46,6 +46,17 @@ class TrialFolder:
     def was_ever_claimed(self) -> bool:
         return self._history.exists()
 
+    def is_foreign(self) -> bool:
+        """Whether it holds what no sweep has made. `run_directory` names a run as a trial is named."""
+        if self.run.has(FILE) or moves.is_under_way(self.run):
+            return False
+        files, folders = self.run.list()
+        if not self.was_ever_claimed():
+            return bool(files or folders)
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return bool(run_info.read(self.run).latest.name != self.name)
+        return False
+
     def reserve(self) -> Claim | None:
         """Keep other processes from handing the trial out, while a worker starts up and claims it."""
         reservation = self._history / "reservation"

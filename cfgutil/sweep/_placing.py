@@ -1,13 +1,13 @@
 """Finding the folders of trials in a sweep that has run before."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 
 from cfgutil._folders import Folder
 from cfgutil._run.names import without_digest
 from cfgutil._run.store.saved_config import Index, folders_in
 from cfgutil.sweep._folder import FILE, TrialFolder
-from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Config, Trial
 
@@ -16,10 +16,15 @@ def placed(planned: list[Trial[Config]], root: Folder) -> list[Trial[Config]]:
     """A trial keeps the name of the folder that holds its run, though its class has changed since."""
     present = {folder.name: folder for folder in folders_in(root)}
     taken = {trial.name for trial in planned}
+    there = [TrialFolder(root, name) for name in taken & present.keys()]
+    foreign = root.map(TrialFolder.is_foreign, there)
+    own = {folder.name for folder, is_foreign in zip(there, foreign, strict=True) if not is_foreign}
     index = Index(folder for name, folder in present.items() if name not in taken)
     found = []
     for trial in planned:
-        kept = trial if trial.name in present else in_its_folder(trial, index, taken)
+        kept = trial if trial.name in own else in_its_folder(trial, index, taken)
+        if kept.name in present and kept.name not in own:
+            kept = dataclasses.replace(kept, name=_free_name(kept.name, root))
         taken.add(kept.name)
         found.append(kept)
     return found
@@ -33,15 +38,10 @@ def in_its_folder(trial: Trial[Config], index: Index, taken: set[str]) -> Trial[
     return dataclasses.replace(trial, name=next(iter(alike or free), trial.name))
 
 
-def outcomes_for_list(plan: Plan, planned: list[Trial[Config]]) -> dict[str, Outcome]:
-    """How the trials stand, by name. A list wants each trained to its end, so a pruned one is reopened."""
-
-    def outcome_of(folder: TrialFolder) -> Outcome:
-        outcome = folder.outcome()
-        return folder.reopen() if outcome.status == "pruned" else outcome
-
-    names = [trial.name for trial in planned]
-    return dict(zip(names, plan.root.map(outcome_of, list(map(plan.folder, names))), strict=True))
+def _free_name(name: str, root: Folder) -> str:
+    """The trial's own name, or else one with a number."""
+    names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+    return next(each for each in names if not TrialFolder(root, each).is_foreign())
 
 
 def set_aside_done(plan: Plan, names: Iterable[str]) -> None:

@@ -1,14 +1,17 @@
 """What all the trials of one call share: the arguments of `run` or `submit`, checked."""
 
+import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from cfgutil._code.scope import Scope
 from cfgutil._console.callers import find_caller
 from cfgutil._console.inheritance import LogSetup
 from cfgutil._folders import open_folder
 from cfgutil._run.run import Run
-from cfgutil._support.text import closest
+from cfgutil._run.store.surroundings import Provenance
+from cfgutil._support.text import closest, shown
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Destination
@@ -26,6 +29,7 @@ class Plan:
         run_options: Mapping[str, Any] | None,
         resume: bool,
         timeout: float | None,
+        accept_code: bool | str,
     ) -> None:
         if not callable(fn):
             raise TypeError(
@@ -35,7 +39,10 @@ class Plan:
             isinstance(timeout, bool) or not hasattr(timeout, "__float__") or not timeout > 0
         ):
             raise ValueError(f"timeout must be None or a number of seconds above 0, got {timeout!r}")
+        if not isinstance(accept_code, bool | str):
+            raise TypeError(f"accept_code must be True or a hash in quotes, got {shown(accept_code)}")
         self.fn = fn
+        self.accept_code = accept_code
         self.root = open_folder(directory)
         self.run_options = _checked_options(run_options)
         self.trackers = _checked_trackers(trackers, self)
@@ -43,10 +50,13 @@ class Plan:
         self.timeout = timeout
         self.log_setup = LogSetup.of_this_process()
         self.caller = find_caller()
-        self.code: dict[str, Any] = {}
-        """The commit and the versions, which the first trial in a process looks up for those after it."""
         self.copies_main = False
         """Whether other processes get what `__main__` defines as copies, because they cannot import it."""
+
+    def find_code(self, configs: Iterable[Any]) -> None:
+        """Call this once the configs are known, since they may hold functions too."""
+        self.scope = Scope(self.fn, configs)
+        self.code = Provenance(functools.partial(self.scope.code, copies_main=self.copies_main))
 
     def folder(self, name: str) -> TrialFolder:
         return TrialFolder(self.root, name)

@@ -14,8 +14,8 @@ from cfgutil.sweep._engines.executor import is_dask, on_executor
 from cfgutil.sweep._engines.script import main_script
 from cfgutil.sweep._engines.workers import in_processes
 from cfgutil.sweep._outcome import Outcome
-from cfgutil.sweep._placing import outcomes_for_list, placed, set_aside_done
 from cfgutil.sweep._plan import Plan, check_count
+from cfgutil.sweep._preparing import configs_of, prepare_list, prepare_search
 from cfgutil.sweep._progress import show_progress
 from cfgutil.sweep._queues import OnceEach, Queue, Reservations
 from cfgutil.sweep._results import Result, result_of
@@ -42,6 +42,7 @@ def run(
     rerun: bool = ...,
     run_options: Mapping[str, Any] | None = ...,
     timeout: float | None = ...,
+    accept_code: bool | str = ...,
 ) -> list[Result[Config]]: ...
 @overload
 def run(
@@ -58,6 +59,7 @@ def run(
     rerun: bool = ...,
     run_options: Mapping[str, Any] | None = ...,
     timeout: float | None = ...,
+    accept_code: bool | str = ...,
 ) -> list[Result[Config]]: ...
 def run(
     fn: Callable[[Any, Run], Any],
@@ -73,6 +75,7 @@ def run(
     rerun: bool = False,
     run_options: Mapping[str, Any] | None = None,
     timeout: float | None = None,
+    accept_code: bool | str = False,
 ) -> list[Result[Any]]:
     """Call `fn(config, run)` for each trial of `points`, a list or a `search`, that `directory` still lacks.
 
@@ -81,6 +84,7 @@ def run(
 
     With `resume` an unfinished trial goes on in its folder, and with `rerun` finished ones run again.
     `run_options` go to each trial's `Run`. With `timeout` each trial gets a process, and so many seconds.
+    Stored trials of other code stop the sweep, unless `accept_code` is True or today's hash.
 
     >>> import dataclasses, tempfile
     >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
@@ -88,16 +92,27 @@ def run(
     >>> [result.value for result in results]
     [2.0, 4.0]
     """
-    plan = Plan(fn, directory, trackers=trackers, run_options=run_options, resume=resume, timeout=timeout)
+    plan = Plan(
+        fn,
+        directory,
+        trackers=trackers,
+        run_options=run_options,
+        resume=resume,
+        timeout=timeout,
+        accept_code=accept_code,
+    )
     engine = _choose_engine(plan, workers, executor)
     work = (
         Draws(points, base, sources) if isinstance(points, Search) else trials(base, points, sources=sources)
     )
+    configs = configs_of(work)
+    plan.find_code(configs)
     if executor is None and engine is not _in_this_process:
         parcel.check(plan, work)
-    if isinstance(work, Draws):
-        return _run_search(plan, work, engine, rerun=rerun)
-    return _run_list(plan, work, engine, rerun=rerun)
+    with plan.scope.running(fn, configs):
+        if isinstance(work, Draws):
+            return _run_search(plan, work, engine, rerun=rerun)
+        return _run_list(plan, work, engine, rerun=rerun)
 
 
 def _choose_engine(plan: Plan, workers: Any, executor: Any) -> Engine:
@@ -122,10 +137,7 @@ def _in_this_process(queue: Queue) -> None:
 
 
 def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine, *, rerun: bool) -> list[Result[Any]]:
-    planned = placed(planned, plan.root)
-    if rerun:
-        set_aside_done(plan, [trial.name for trial in planned])
-    outcomes = outcomes_for_list(plan, planned)
+    planned, outcomes = prepare_list(plan, planned, rerun=rerun)
     waiting = [trial for trial in planned if not outcomes[trial.name].is_done]
     plan.root.make()
     earlier = [outcome for outcome in outcomes.values() if outcome.is_done]
@@ -142,7 +154,7 @@ def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine, *, rerun: b
 def _run_search(plan: Plan, draws: Draws, engine: Engine, *, rerun: bool) -> list[Result[Any]]:
     reservations = Reservations()
     queue = SearchQueue(plan, draws, reservations)
-    queue.prepare(rerun=rerun)
+    prepare_search(plan, draws, queue, rerun=rerun)
     earlier = queue.newly_ended()
     total = max(draws.search.trials, len(earlier))
     try:

@@ -9,8 +9,8 @@ from cfgutil._run.run import Run
 from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.job import Program
 from cfgutil.sweep._engines.slurm import Cluster
-from cfgutil.sweep._placing import outcomes_for_list, placed, set_aside_done
 from cfgutil.sweep._plan import Plan, check_count
+from cfgutil.sweep._preparing import REOPENED, configs_of, prepare_list, prepare_search
 from cfgutil.sweep._progress import say
 from cfgutil.sweep._queues import Reservations
 from cfgutil.sweep._search.draws import Draws
@@ -32,6 +32,7 @@ def submit(
     rerun: bool = False,
     run_options: Mapping[str, Any] | None = None,
     timeout: float | None = None,
+    accept_code: bool | str = False,
 ) -> list[str]:
     """Check the points, send the sweep to SLURM as at most `jobs` jobs, and return their ids at once.
 
@@ -40,12 +41,21 @@ def submit(
     requeued. A second call starts only what is neither finished, queued nor running.
     """
     check_count("jobs", jobs)
-    plan = Plan(fn, directory, trackers=trackers, run_options=run_options, resume=True, timeout=timeout)
+    plan = Plan(
+        fn,
+        directory,
+        trackers=trackers,
+        run_options=run_options,
+        resume=True,
+        timeout=timeout,
+        accept_code=accept_code,
+    )
     work = (
         Draws(points, base, sources) if isinstance(points, Search) else trials(base, points, sources=sources)
     )
     program = Program.of_this_process()
     plan.copies_main = program.script is None
+    plan.find_code(configs_of(work))
     parcel.check(plan, work)
     cluster = Cluster(plan.root, slurm, program)
     with cluster.locked():
@@ -66,20 +76,17 @@ def submit(
 
 
 def _prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> tuple[list[Trial[Any]], set[str]]:
-    """Return the trials that are not done, and the names of those that earlier jobs have seen end."""
-    planned = placed(planned, plan.root)
-    outcomes = outcomes_for_list(plan, planned)
-    if rerun:
-        set_aside_done(plan, outcomes)
+    """Return the trials that are not done, and the names of those that earlier jobs may have seen end."""
+    planned, outcomes = prepare_list(plan, planned, rerun=rerun)
     for name, outcome in outcomes.items():
         if outcome.status == "failed":
             plan.folder(name).reopen()
-    waiting = [trial for trial in planned if rerun or not outcomes[trial.name].is_done]
-    return waiting, {name for name, outcome in outcomes.items() if outcome.has_ended}
+    waiting = [trial for trial in planned if not outcomes[trial.name].is_done]
+    return waiting, {name for name, outcome in outcomes.items() if outcome.has_ended or outcome is REOPENED}
 
 
 def _prepare_search(plan: Plan, draws: Draws, *, rerun: bool) -> tuple[list[str], set[str]]:
     queue = SearchQueue(plan, draws, Reservations())
-    is_new = queue.prepare(rerun=rerun)
+    is_new = prepare_search(plan, draws, queue, rerun=rerun)
     unfinished = queue.unfinished()
     return unfinished, set(unfinished) if is_new else set()

@@ -171,11 +171,3 @@ def test_a_plain_run_of_a_trial_s_config_is_left_alone(tmp_path):
     assert sweep.results(tmp_path) == []
     [result] = sweep.run(lambda config, run: 1, Train, [{"seed": 1}], tmp_path)
     assert {run.directory.name for run in cfgutil.list_runs(tmp_path)} == {"baseline", result.trial.name}
-
-
-def test_a_plain_run_under_a_trial_s_name_is_set_aside_with_a_warning(tmp_path, caplog):
-    directory = cfgutil.run_directory(tmp_path, Train(seed=1))
-    cfgutil.Run(directory, config=Train(seed=1)).close()
-    sweep.run(lambda config, run: 1, Train, [{"seed": 1}], tmp_path)
-    assert f"It is moved to .attempts/{directory.name}" in caplog.text
-    assert cfgutil.read_run(tmp_path / ".attempts" / directory.name / "1").info["status"] == "finished"

@@ -101,7 +101,7 @@ def test_ctrl_c_stops_the_sweep_and_keeps_what_finished(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         sweep.run(interrupted, Train, sweep.combine(seed=range(3)), tmp_path)
     assert seeds_started(tmp_path) == [0]
-    sweep.run(train, Train, sweep.combine(seed=range(3)), tmp_path)
+    sweep.run(train, Train, sweep.combine(seed=range(3)), tmp_path, accept_code=True)
     assert seeds_started(tmp_path) == [0, 1, 2]
 
 
@@ -149,8 +149,8 @@ def test_a_child_that_outlives_its_trial_does_not_block_the_next_attempt(tmp_pat
 def test_a_live_run_in_a_trials_folder_is_left_alone(tmp_path):
     [trial] = sweep.trials(Train, [{}])
     with cfgutil.Run(tmp_path / trial.name):
-        assert "another run is still writing" in sweep.run(train, Train, [{}], tmp_path)[0].error
-    assert not seeds_started(tmp_path)
+        assert sweep.run(train, Train, [{}], tmp_path)[0].trial.name == f"{trial.name}_2"
+    assert cfgutil.read_run(tmp_path / trial.name).tags == []
 
 
 @pytest.mark.parametrize("trackers", ["csv", ["csv"], iter(["csv"])])
@@ -208,7 +208,8 @@ def test_no_points_give_no_results(tmp_path):
 
 def stored(value, directory):
     """Return the value as the first call gives it, and as a resumed sweep does."""
-    return [sweep.run(fn, Train, [{}], directory)[0].value for fn in (lambda config, run: value, never)]
+    functions = (lambda config, run: value, never)
+    return [sweep.run(fn, Train, [{}], directory, accept_code=True)[0].value for fn in functions]
 
 
 class Mode(enum.Enum):

@@ -2,9 +2,11 @@
 
 import contextlib
 import importlib
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cfgutil._code.version import Code, named
 from cfgutil._console.logs import inform, logger
 from cfgutil._folders import Folder
 from cfgutil._metrics.row import Row
@@ -40,6 +42,8 @@ class Directory:
         self.is_addition = opening.is_addition
         self._loss: Lost | None = None
         self._is_reachable = True
+        self._provenance = surroundings.provenance()
+        self._modules = len(sys.modules)
         # It is imported here, as an import on the writer's thread could meet a fork or the exit.
         importlib.import_module("msgspec")
         moves.finish(folder)
@@ -59,7 +63,7 @@ class Directory:
             self._digester = digest.Digester(self.rows.spans[-1], digests)
             undo.pop_all()
         if earlier:
-            self._announce()
+            self._announce(earlier.latest)
 
     @property
     def local(self) -> Path:
@@ -81,6 +85,7 @@ class Directory:
         self._outlet.check()
         self._outlet.file.write()
         self._note_accelerators()
+        self._note_code()
         if sync:
             self._outlet.file.sync()
 
@@ -177,7 +182,7 @@ class Directory:
         return BucketOutlet(self._claim, earlier)
 
     def _begin(self, opening: Opening, earlier: RunInfo | None, kept_config: str | None) -> RunInfo:
-        facts = opening.about | surroundings.describe()
+        facts = opening.about | self._provenance.describe()
         own = AttemptInfo(id=self.attempt_id, status="running", started=run_info.now(), **facts)
         if opening.save_diff:
             self._save_diff(own.git)
@@ -199,7 +204,7 @@ class Directory:
             return
         if not git["dirty"]:
             return
-        diff = surroundings.git_diff(git["commit"])
+        diff = self._provenance.diff
         if diff is None or len(diff) > surroundings.MOST_DIFF_BYTES:
             reason = "git could not give it" if diff is None else "it is larger than 1 MiB"
             logger.warning("The uncommitted diff is not saved: %s", reason)
@@ -219,12 +224,27 @@ class Directory:
         if machine["accelerators"] is not None:
             self._outlet.post(run_info.FILE, self._info.text())
 
-    def _announce(self) -> None:
+    def _note_code(self) -> None:
+        """Record the files that the program has imported since the run was opened."""
+        if len(sys.modules) == self._modules:
+            return
+        self._modules = len(sys.modules)
+        code = self._provenance.code().added_to(Code.read(self._own.code)).stored()
+        if code != self._own.code:
+            info = self._with_own(self._own.changed(code=code))
+            self._outlet.post(run_info.FILE, info.text())
+            self._info = info
+
+    def _announce(self, earlier: AttemptInfo) -> None:
         message = (
             f"{'Adding to' if self.is_addition else 'Continuing'} the run in {printable(str(self.folder))}"
         )
         if self.last_step is not None:
             message += f", which last logged step {self.last_step}"
+        then = Code.read(earlier.code)
+        if then and not self.is_addition:
+            changed = then.changes(self._provenance.code().with_unloaded([then]))
+            message += f". Its code has changed since then: {printable(named(changed))}" if changed else ""
         inform(message)
 
 

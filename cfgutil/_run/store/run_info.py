@@ -31,6 +31,7 @@ class AttemptInfo:
     project: Any = None
     command: list[Any] | None = None
     git: dict[str, Any] | None = None
+    code: dict[str, Any] | None = None
     versions: dict[str, Any] | None = None
     machine: dict[str, Any] | None = None
     environment: dict[str, Any] | None = None

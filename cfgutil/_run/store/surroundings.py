@@ -9,11 +9,12 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import cfgutil
+from cfgutil._code.version import Code, home, of_this_process
 from cfgutil._support import jax_backend
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
@@ -24,24 +25,59 @@ _VARIABLE_PREFIXES = ("JAX_", "XLA_", "TF_", "CUDA_")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 
-_shared: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("shared")
+class Provenance:
+    """Which code the runs of a program have. Each fact is looked up once, when it is first asked for."""
+
+    def __init__(self, code: Callable[[], Code] = of_this_process) -> None:
+        self.code = code
+
+    @functools.cached_property
+    def git(self) -> dict[str, Any] | None:
+        """The state of the repository that holds the program, or else of the working directory's."""
+        # Untracked files do not count, or a run's own directory would make its repository dirty.
+        status = _ask_git("status", "--porcelain=v2", "--branch", "--untracked-files=no")
+        if status is None:
+            return None
+        commit = re.search(rb"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)
+        dirty = any(not line.startswith(b"#") for line in status.splitlines())
+        return {"commit": commit[1].decode() if commit else None, "dirty": dirty}
+
+    @functools.cached_property
+    def diff(self) -> bytes | None:
+        """How the tracked files differ from the commit, as `git apply` reads it whatever git's settings."""
+        if self.git is None or self.git["commit"] is None:
+            return None
+        plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-relative")
+        diff = _ask_git("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", self.git["commit"], "--")
+        if diff is None:
+            return None
+        return SECRETS.masked_inside(diff.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    @functools.cached_property
+    def versions(self) -> dict[str, str | None]:
+        return versions()
+
+    def describe(self) -> dict[str, Any]:
+        """The fields of an attempt's record that say where it runs."""
+        code = {"git": copy.copy(self.git), "code": self.code().stored(), "versions": self.versions}
+        return code | {"machine": machine(), "environment": environment()}
 
 
-def describe() -> dict[str, Any]:
-    code = _shared.get({})
-    if not code:
-        code.update(git=git(), versions=versions())
-    return {**copy.deepcopy(code), "machine": machine(), "environment": environment()}
+_shared: contextvars.ContextVar[Provenance] = contextvars.ContextVar("provenance")
 
 
 @contextlib.contextmanager
-def sharing(code: dict[str, Any]) -> Iterator[None]:
-    """Runs that are opened with the same dict, at first empty, ask for git's state and the versions once."""
-    token = _shared.set(code)
+def sharing(provenance: Provenance) -> Iterator[None]:
+    """Runs that are opened in this block have that provenance."""
+    token = _shared.set(provenance)
     try:
         yield
     finally:
         _shared.reset(token)
+
+
+def provenance() -> Provenance:
+    return _shared.get(None) or Provenance()
 
 
 def versions() -> dict[str, str | None]:
@@ -107,31 +143,9 @@ def environment() -> dict[str, str]:
     }
 
 
-def git() -> dict[str, Any] | None:
-    """The state of the repository that holds the program, or else of the working directory's."""
-    # Untracked files do not count, or a run's own directory would make its repository dirty.
-    status = _ask_git("status", "--porcelain=v2", "--branch", "--untracked-files=no")
-    if status is None:
-        return None
-    commit = re.search(rb"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)
-    dirty = any(not line.startswith(b"#") for line in status.splitlines())
-    return {"commit": commit[1].decode() if commit else None, "dirty": dirty}
-
-
-def git_diff(commit: str) -> bytes | None:
-    """How the tracked files differ from `commit`, as `git apply` reads it whatever the user's settings."""
-    plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-relative")
-    diff = _ask_git("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", commit, "--")
-    if diff is None:
-        return None
-    return SECRETS.masked_inside(diff.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-
-
 def _ask_git(*arguments: str) -> bytes | None:
-    program = getattr(sys.modules.get("__main__"), "__file__", None)
-    folders = ["."] if program is None or _is_installed(program) else [os.path.dirname(program) or ".", "."]
     command = ["git", "--no-optional-locks", *arguments]
-    for folder in folders:
+    for folder in (home(), os.curdir):
         try:
             return subprocess.run(
                 command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True
@@ -139,7 +153,3 @@ def _ask_git(*arguments: str) -> bytes | None:
         except (OSError, subprocess.SubprocessError):
             continue
     return None
-
-
-def _is_installed(program: str) -> bool:
-    return "-packages" in program or program.startswith(f"{sys.prefix}/bin/")
