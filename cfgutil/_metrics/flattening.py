@@ -9,6 +9,10 @@ from cfgutil._metrics.row import Media
 from cfgutil._support.extras import loaded
 
 _DEEPEST = 100
+# In an outline, these stand around the keys of a nested value.
+_OPEN, _CLOSE = object(), object()
+
+Entries = Callable[[Any], Iterable[tuple[Any, Any]]]
 
 
 def is_mapping(kind: type) -> bool:
@@ -41,17 +45,61 @@ def entries(nested: Any) -> Iterable[tuple[Any, Any]]:
     return [(name, getattr(nested, name)) for name in names if hasattr(nested, name)]
 
 
-def flatten(
-    metrics: Any, opens: Callable[[type], bool] = is_nested, prefix: str = "", parents: tuple[int, ...] = ()
-) -> dict[str, Any]:
+def flatten(metrics: Any, opens: Callable[[type], bool] = is_nested) -> dict[str, Any]:
     """Join nested names with `/`. A dict that contains itself is kept as a value, so that this ends."""
-    flat = {}
-    parents = (*parents, id(metrics))
-    for key, value in entries(metrics):
-        # Not an f-string, which would give the name of a str Enum's member and not its value.
-        name = prefix + (key if isinstance(key, str) else str(key))
-        if opens(type(value)) and id(value) not in parents and len(parents) < _DEEPEST:
-            flat.update(flatten(value, opens, f"{name}/", parents))
+    return dict(zip(*named_leaves(metrics, opens), strict=True))
+
+
+def named_leaves(
+    metrics: Any, opens: Callable[[type], bool] = is_nested, entries: Entries = entries
+) -> tuple[tuple[str, ...], list[Any]]:
+    """The flat names and their values.
+
+    Joining names is most of the work, and every step has the same. So the walk only notes an outline of the
+    keys, and the names are remembered for each outline.
+    """
+    walk = _Walk(opens, entries)
+    walk.enter(metrics, (id(metrics),))
+    return _names(tuple(walk.outline)), walk.leaves
+
+
+class _Walk:
+    def __init__(self, opens: Callable[[type], bool], entries: Entries) -> None:
+        self.outline: list[Any] = []
+        self.leaves: list[Any] = []
+        self._opens = opens
+        self._entries = entries
+        self._leaf_kind: type = float
+        """The class of the last leaf, which the next one most likely has too."""
+
+    def enter(self, nested: Any, parents: tuple[int, ...]) -> None:
+        outline = self.outline
+        for key, value in nested.items() if type(nested) is dict else self._entries(nested):
+            outline.append(key if isinstance(key, str) else str(key))
+            kind = type(value)
+            if kind is self._leaf_kind:
+                self.leaves.append(value)
+            elif kind is not dict and not self._opens(kind):
+                self.leaves.append(value)
+                self._leaf_kind = kind
+            elif id(value) in parents or len(parents) >= _DEEPEST:
+                self.leaves.append(value)
+            else:
+                outline.append(_OPEN)
+                self.enter(value, (*parents, id(value)))
+                outline.append(_CLOSE)
+
+
+@functools.lru_cache(maxsize=64)
+def _names(outline: tuple[Any, ...]) -> tuple[str, ...]:
+    names: list[str] = []
+    prefixes = [""]
+    for mark in outline:
+        if mark is _OPEN:
+            prefixes.append(names.pop() + "/")
+        elif mark is _CLOSE:
+            prefixes.pop()
         else:
-            flat[name] = value
-    return flat
+            # Not an f-string, which would give the name of a str Enum's member and not its value.
+            names.append(prefixes[-1] + mark)
+    return tuple(names)

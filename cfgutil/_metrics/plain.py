@@ -44,12 +44,22 @@ def to_step(value: Any) -> int:
     return int(step)
 
 
-def check_single(array: Any) -> None:
-    if math.prod(array.shape) != 1:
-        raise Unloggable(
-            f"an array of shape {tuple(array.shape)} is no scalar;"
-            " log its mean, or use cfgutil.summary.histogram, image or tensor"
-        )
+def is_real(dtype: Any) -> bool:
+    """bfloat16 and its kin are of the kind "V", as records are. Random keys have no kind."""
+    kind = getattr(dtype, "kind", "key")
+    return kind in ("b", "i", "u", "f") or (kind == "V" and "void" not in dtype.name)
+
+
+def to_numpy(array: Any) -> Any:
+    """A copy of our own, of anything that NumPy takes or of a torch tensor. It waits for a device."""
+    import numpy as np
+
+    if hasattr(array, "detach"):
+        array = local_tensor(array).detach().cpu()
+        # NumPy has none of these types, and float32 holds them all exactly.
+        if str(array.dtype).startswith(("torch.bfloat", "torch.float8")):
+            array = array.float()
+    return np.asarray(array).copy()
 
 
 def local_tensor(array: Any) -> Any:
@@ -83,7 +93,8 @@ def json_number(number: float) -> float | str:
 
 
 def _element(array: Any) -> Any:
-    check_single(array)
+    if math.prod(array.shape) != 1:
+        raise Unloggable(f"an array of shape {tuple(array.shape)} is no scalar")
     if getattr(array.dtype, "kind", "") in ("m", "M"):
         raise Unloggable(f"expected a number, text or a summary, got {array.dtype}")
     local = local_tensor(array)

@@ -1,6 +1,8 @@
 """A step's metrics once they are on the host: what the local files and the trackers are given."""
 
 import io
+import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 from cfgutil._support import png
@@ -10,8 +12,6 @@ class Image(NamedTuple):
     """One picture: a NumPy uint8 array of shape (height, width, 1, 3 or 4). A batch is tiled into one."""
 
     pixels: Any
-    clipped_from: tuple[float, float] | None = None
-    """The range of the floats that it was made from, if that was far from 0..1."""
 
     def png(self) -> bytes:
         return png.encode(self.pixels)
@@ -81,6 +81,14 @@ class Row(NamedTuple):
     @property
     def ready(self) -> float:
         return self.time + self.delay
+
+
+def are_finite_numbers(values: Iterable[Any]) -> bool:
+    """Whether a row's values all are. It is very quick, and may say no for numbers whose sum overflows."""
+    try:
+        return math.isfinite(sum(values))
+    except (TypeError, OverflowError):
+        return False
 
 
 def as_read(media: Media) -> Any:

@@ -1,21 +1,32 @@
 """`Average`: weighted means of metrics, over the batches of an evaluation for instance."""
 
 import collections
+import functools
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from cfgutil._console.logs import logger
 from cfgutil._metrics.flattening import is_nested
-from cfgutil._metrics.plain import Unloggable, as_float
-from cfgutil._run.pipeline.capture import Accumulator, Capture, Means, Snapshot
+from cfgutil._metrics.plain import Unloggable, as_float, is_real
+from cfgutil._metrics.summaries import Scalars
+from cfgutil._metrics.weighting import lines_up, weighted_sums
+from cfgutil._run.pipeline.capture import (
+    Accumulator,
+    Beside,
+    Capture,
+    Means,
+    Snapshot,
+    is_on_device,
+    leaves_of,
+)
+from cfgutil._support.jax_arrays import aside, in_device_memory, on_this_process
 from cfgutil._support.text import shown
 
 _MOST_PENDING = 10_000
 # A step leaves the processor's caches cold, so it is much cheaper to sum several calls in one go.
 _CALLS_SUMMED_TOGETHER = 16
-_WEIGHT: Any = object()
 
 
 class Average(Accumulator):
@@ -37,14 +48,15 @@ class Average(Accumulator):
         self._pending: collections.deque[_Addition] = collections.deque()
         self._sums = _Sums(reported=set())
 
-    def add(self, values: Any, weight: Any = 1) -> None:
-        """Capture `values` as `run.log` does, and count each `weight` times. `weight` may be an array.
+    def add(self, values: Any, weight: Any = None) -> None:
+        """Capture `values` as `run.log` does. With no `weight`, each element of an array counts once.
 
-        A weight of zero leaves the values out, even a NaN.
+        An array of weights, such as a mask, lines up with the values' leading axes. A single weight is that
+        of an array's mean. A weight of zero leaves a value out, even a NaN.
         """
         if not is_nested(type(values)):
             raise TypeError(f'add takes values by name, as in {{"loss": loss}}; got {type(values).__name__}')
-        addition = _Addition(Capture(values, beside={_WEIGHT: weight}))
+        addition = _Addition(values, weight)
         with self._lock:
             is_full = len(self._pending) >= _MOST_PENDING
             if is_full or len(self._pending) >= _CALLS_SUMMED_TOGETHER:
@@ -77,26 +89,139 @@ class Average(Accumulator):
             return _Snapshot(self._sums.copy(), list(self._pending))
 
 
+Term = tuple[float, float]
+"""A weighted sum of values, and the sum of their weights."""
+
+
 class _Addition:
     """One call of `add`. Several snapshots may hold it, and it is fetched for the first only."""
 
-    def __init__(self, capture: Capture) -> None:
-        self._capture = capture
-        self._values: dict[Any, Any] | None = None
+    def __init__(self, values: Any, weight: Any) -> None:
+        names, leaves = leaves_of(values)
+        leaves = [_listed_as_array(leaf) for leaf in leaves]
+        weight = _listed_as_array(weight)
+        self._has_weight = weight is not None
+        self._has_weights = bool(getattr(weight, "shape", ()))
+        weights = weight if self._has_weights else None
+        _check_shapes(names, leaves, weights)
+        places = _reduce_on_device(leaves, weights)
+        self._reduced = {names[place] for place in places}
+        is_weight_needed = self._has_weight and not (self._has_weights and len(places) == len(leaves))
+        self._capture = Capture((*names, Beside.WEIGHT), [*leaves, weight if is_weight_needed else 1])
+        self._terms: dict[str, Term | str] | None = None
 
     def is_ready(self) -> bool:
-        return self._values is not None or self._capture.is_ready()
+        return self._terms is not None or self._capture.is_ready()
 
-    def fetch(self) -> dict[Any, Any]:
-        if self._values is None:
-            self._values = self._capture.fetch()
-        return self._values
+    def fetch(self) -> dict[str, Term | str]:
+        """For each name its term, or the reason why it has none."""
+        if self._terms is None:
+            values = self._capture.fetch()
+            weight = values.pop(Beside.WEIGHT)
+            try:
+                weight = _checked_weight(weight)
+            except Unloggable as error:
+                self._terms = dict.fromkeys(values, f"its weight is bad: {error}")
+            else:
+                is_left_out = type(weight) is float and weight == 0
+                self._terms = {
+                    name: self._term(name, x, weight) for name, x in values.items() if not is_left_out
+                }
+        return self._terms
+
+    def _term(self, name: str, value: Any, weight: Any) -> Term | str:
+        if type(value) is float and type(weight) is float:
+            return value * weight, weight
+        try:
+            if name in self._reduced and not isinstance(value, Unloggable):
+                total, weights = value.tolist()
+            else:
+                total, weights = _sums_on_host(_as_numbers(value), weight if self._has_weights else 1.0)
+        except Unloggable as error:
+            return str(error)
+        if math.isnan(weights):
+            return "its weight is bad: expected finite numbers from 0 up"
+        if self._has_weight and not self._has_weights and weights:
+            return total / weights * weight, weight
+        return total, weights
+
+
+def _listed_as_array(value: Any) -> Any:
+    if type(value) is not list or not all(isinstance(item, int | float | list) for item in value):
+        return value
+    import numpy as np
+
+    return np.array(value)
+
+
+def _check_shapes(names: Sequence[str], leaves: list[Any], weights: Any) -> None:
+    for name, leaf in zip(names, leaves, strict=True):
+        if isinstance(leaf, Scalars):
+            leaf.check_columns()
+        elif weights is not None and not lines_up(getattr(leaf, "shape", ()), weights.shape):
+            raise ValueError(
+                f"{name!r} has the shape {tuple(leaf.shape)}, and the weight has {tuple(weights.shape)}."
+                " An array of weights must line up with each value's leading axes"
+            )
+
+
+def _reduce_on_device(leaves: list[Any], weights: Any) -> list[int]:
+    """Put their two sums in the place of the arrays that can be reduced here, and say which those are."""
+    places = [
+        place
+        for place, leaf in enumerate(leaves)
+        if (weights is not None or getattr(leaf, "ndim", 0) > 0) and _can_compute_on(leaf)
+    ]
+    if not places:
+        return []
+    import jax
+    import numpy as np
+
+    if isinstance(weights, np.ndarray) and is_real(weights.dtype):
+        weights = weights.copy()  # JAX may read it later, when the caller has changed it.
+    elif weights is not None:
+        if not _can_compute_on(weights):
+            return []
+        weights = on_this_process(weights)
+    with aside(), jax.transfer_guard("allow"):
+        sums = _reducer()([on_this_process(leaves[place]) for place in places], weights)
+    for place, pair in zip(places, sums, strict=True):
+        leaves[place] = pair
+    return places
+
+
+def _can_compute_on(value: Any) -> bool:
+    if not is_on_device(value) or value.is_deleted():
+        return False
+    return is_real(value.dtype) and on_this_process(value) is not None
+
+
+@functools.cache
+def _reducer() -> Any:
+    import jax
+    import jax.numpy as jnp
+
+    def sum_metrics(arrays: list[Any], weights: Any) -> list[Any]:
+        widest = jnp.result_type(float)
+        weights = jnp.ones((), widest) if weights is None else in_device_memory(weights).astype(widest)
+        return [weighted_sums(in_device_memory(array).astype(widest), weights) for array in arrays]
+
+    return jax.jit(sum_metrics)
+
+
+def _sums_on_host(values: Any, weights: Any) -> list[float]:
+    if type(values) is float and type(weights) is float:
+        return [values * weights, weights]
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        sums: list[float] = weighted_sums(np.asarray(values, float), np.asarray(weights, float)).tolist()
+    return sums
 
 
 class _Sums:
     def __init__(self, reported: set[str]) -> None:
-        self._by_name: dict[str, tuple[float, float]] = {}
-        """The weighted sum of the values, and the sum of the weights."""
+        self._by_name: dict[str, Term] = {}
         self._problems: dict[str, str] = {}
         self.reported = reported
         """The names whose problem has been handed out. All copies share this set."""
@@ -107,24 +232,13 @@ class _Sums:
         copy._problems = self._problems.copy()
         return copy
 
-    def add(self, values: dict[Any, Any]) -> None:
-        try:
-            weight = _as_weight(values[_WEIGHT])
-        except Unloggable as error:
-            self._skip(values, f"its weight is bad: {error}")
-            return
-        if weight == 0:
-            return
-        for name, value in values.items():
-            if name is _WEIGHT:
-                continue
-            try:
-                number = value if type(value) is float else _as_number(value)
-            except Unloggable as error:
-                self._skip([name], str(error))
-                continue
-            total, weights = self._by_name.get(name, (0.0, 0.0))
-            self._by_name[name] = (total + number * weight, weights + weight)
+    def add(self, terms: dict[str, Term | str]) -> None:
+        for name, term in terms.items():
+            if isinstance(term, str):
+                self._problems.setdefault(name, term)
+            elif term[1]:
+                total, weights = self._by_name.get(name, (0.0, 0.0))
+                self._by_name[name] = (total + term[0], weights + term[1])
 
     def means(self) -> Means:
         problems = {
@@ -134,11 +248,6 @@ class _Sums:
         }
         self.reported.update(problems)
         return Means({name: total / weights for name, (total, weights) in self._by_name.items()}, problems)
-
-    def _skip(self, names: Iterable[Any], problem: str) -> None:
-        for name in names:
-            if name is not _WEIGHT:
-                self._problems.setdefault(name, problem)
 
 
 class _Snapshot(Snapshot):
@@ -156,18 +265,22 @@ class _Snapshot(Snapshot):
         return sums.means()
 
 
-def _as_number(value: Any) -> float:
+def _as_numbers(value: Any) -> Any:
+    """A float, or a NumPy array of numbers."""
     if isinstance(value, int | float):
         return as_float(value)
     if isinstance(value, Unloggable):
         raise Unloggable(str(value))
-    got = "text" if isinstance(value, str) else type(value).__name__.lower()
+    if is_real(getattr(value, "dtype", None)):
+        return value
+    got = "text" if isinstance(value, str) else getattr(value, "dtype", type(value).__name__.lower())
     raise Unloggable(f"only numbers can be averaged, got {got}")
 
 
-def _as_weight(value: Any) -> float:
-    if isinstance(value, Unloggable):
-        raise Unloggable(str(value))
-    if not isinstance(value, int | float) or not 0 <= as_float(value) < math.inf:
-        raise Unloggable(f"expected a finite number from 0 up, got {shown(value)}")
-    return float(value)
+def _checked_weight(weight: Any) -> Any:
+    """The elements of an array are checked as they are summed."""
+    if isinstance(weight, Unloggable) or hasattr(weight, "shape"):
+        return _as_numbers(weight)
+    if not isinstance(weight, int | float) or not 0 <= as_float(weight) < math.inf:
+        raise Unloggable(f"expected a finite number from 0 up, got {shown(weight)}")
+    return float(weight)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from cfgutil._run.pipeline import exits
-from cfgutil._run.pipeline.capture import may_hold
+from cfgutil._run.pipeline.call import Call
+from cfgutil._run.pipeline.capture import leaves_of, may_give
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.pipeline.writer import Writer
 from cfgutil._run.store.ending import Ending
@@ -31,10 +32,9 @@ class LiveRun:
         self.writer.watched[metric] = collections.deque()
         self.watchers[metric] = on_value
 
-    def put(self, step: int | None, frozen: Any, media_bytes: int = 0) -> None:
-        """Queue a `Capture`, or a dict of plain values. The step is None if it is not known yet."""
-        self.writer.make_room(media_bytes)
-        self.writer.entries.append((step, time.time(), frozen))
+    def put(self, call: Call) -> None:
+        self.writer.make_room(call.nbytes)
+        self.writer.entries.append((None, time.time(), call))
 
     def check(self) -> None:
         """Raise unless the run takes rows."""
@@ -46,7 +46,7 @@ class LiveRun:
             )
         if writer.state == "failing":
             writer.catch_up()  # The disk may have room again.
-        if writer.has_lost_its_folder:
+        if writer.has_ended_itself:
             writer.ended.wait()
         if writer.failure:
             raise writer.failure
@@ -58,7 +58,7 @@ class LiveRun:
         if self.writer.state == "closing":
             self.check()
         for metric, on_value in self.watchers.items():
-            if may_hold(values, metric):
+            if any(may_give(*leaf, metric) for leaf in zip(*leaves_of(values), strict=True)):
                 self.writer.catch_up()
             points = self.writer.watched[metric]
             while points:

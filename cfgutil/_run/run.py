@@ -17,8 +17,8 @@ from cfgutil._console.rank import Rank, find_rank
 from cfgutil._folders import open_folder
 from cfgutil._metrics.plain import STEP_LIMIT
 from cfgutil._run.live_run import LiveRun
-from cfgutil._run.pipeline import preemption
-from cfgutil._run.pipeline.capture import STEP, Capture, freeze_step
+from cfgutil._run.pipeline import exits, preemption
+from cfgutil._run.pipeline.call import Call
 from cfgutil._run.pipeline.choosing import choose_trackers, odd_settings, open_feeds
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed, QueuedFeed
 from cfgutil._run.pipeline.pending import PENDING
@@ -93,6 +93,8 @@ class Run:
         self._feeds: list[Feed] = []
         self._live: LiveRun | None = None
         self._has_warned_of_summaries = False
+        if not exits.any_open():
+            PENDING.begin_anew()
         number, source = find_rank() if rank is None else Rank(rank, "the rank argument")
         if number != 0:
             logger.warning("This is rank %d (from %s), and only rank 0 writes the run", number, source)
@@ -122,8 +124,9 @@ class Run:
     def log(self, values: Any, step: Any = None) -> None:
         """Capture `values` and return, waiting for neither the device nor the disk.
 
-        `values` is a mapping, a NamedTuple or a dataclass of numbers, text, array scalars, summaries and
-        averages, nested or not. `step` may be an array, and defaults to the last step plus one.
+        `values` is a mapping, a NamedTuple or a dataclass of numbers, text, arrays, summaries and averages,
+        nested or not. `step` defaults to the last step plus one. If it is a 1-D array, as from `scan`, each
+        value has that leading axis, and each step gets a row.
         """
         live = self._live
         if live is None:
@@ -131,14 +134,9 @@ class Run:
         writer = live.writer
         if writer.state != "open":
             live.check()
-        if step is not None and not (type(step) is int and 0 <= step < STEP_LIMIT):
-            step = freeze_step(step)
-        if step is not None and type(step) is not int:
-            capture = Capture(values, beside={STEP: step})
-            live.put(None, capture, capture.nbytes)
-        elif type(values) is not dict or not _all_immutable(map(type, values.values())):
-            capture = Capture(values)
-            live.put(step, capture, capture.nbytes)
+        is_plain_step = step is None or (type(step) is int and 0 <= step < STEP_LIMIT)
+        if not (is_plain_step and type(values) is dict and _all_immutable(map(type, values.values()))):
+            live.put(Call(values, step))
         else:
             # This repeats `put`. Most calls bring plain numbers, and one more call would slow them visibly.
             if len(writer.entries) >= MOST_ROWS:

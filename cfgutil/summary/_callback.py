@@ -5,19 +5,29 @@ import functools
 import itertools
 from typing import Any
 
-from cfgutil._metrics.summaries import Scalar, Summary
-from cfgutil._run.pipeline.device import Copies
+from cfgutil._metrics.summaries import Histogram, Scalar, Summary
+from cfgutil._run.pipeline.device import Copies, NotWhole
 from cfgutil._run.pipeline.pending import PENDING, CallSite
-from cfgutil.summary._tracing import is_jax_array, jax_if_loaded
+from cfgutil._support.jax_arrays import is_jax_array
+from cfgutil.summary._tracing import jax_if_loaded
+from cfgutil.summary._vmap import batched_zero
 
 _numbers = itertools.count()
 _recent_blocks: collections.deque[tuple[Any, int]] = collections.deque(maxlen=64)
 
 
 def send_now(name: str, summary: Summary) -> None:
-    if is_jax_array(summary.arrays[0]):
-        summary = summary.with_arrays(Copies(summary.arrays).fetch())
-    PENDING.add(name, summary)
+    on_device = [array for array in summary.arrays if is_jax_array(array)]
+    try:
+        fetched = iter(Copies(on_device).fetch() if on_device else ())
+    except NotWhole:
+        raise NotWhole(name) from None
+    PENDING.add(name, summary.with_arrays(next(fetched) if is_jax_array(x) else x for x in summary.arrays))
+
+
+def has_been_traced() -> bool:
+    """Whether any of JAX's cached traces may hold a callback of ours."""
+    return bool(_recent_blocks)
 
 
 def send_when_run(name: str, summary: Summary, level: Any) -> None:
@@ -38,16 +48,24 @@ def send_when_run(name: str, summary: Summary, level: Any) -> None:
         jax.debug.callback(arrive, *arrays)
         return ()
 
-    send.def_vmap(lambda size, batched, *arrays: (send(*arrays), ()))
+    def send_batch(size: int, are_batched: list[bool], *arrays: Any) -> tuple[tuple[()], tuple[()]]:
+        pairs = zip(arrays, are_batched, strict=True)
+        return send(*(x if is_batched else jax.lax.broadcast(x, (size,)) for x, is_batched in pairs)), ()
+
+    send.def_vmap(send_batch)
     axes = jax.sharding.get_abstract_mesh().manual_axes
-    shard = jax.lax.axis_index(axes) if axes and not isinstance(summary, Scalar) else 0
-    send(shard, *summary.arrays)
+    shard = jax.lax.axis_index(axes) if axes and not isinstance(summary, Scalar | Histogram) else 0
+    # Under a transform that runs eagerly, constants go to the device here.
+    with jax.transfer_guard("allow"):
+        send(batched_zero(name) + shard, *summary.arrays)
 
 
 def _arrive(name: str, empty: Summary, block: int, call: int, shard: Any, *arrays: Any) -> None:
     import numpy as np
 
-    PENDING.add(name, empty.with_arrays(arrays), CallSite(block, call, int(np.max(shard))))
+    PENDING.add(
+        name, empty.with_arrays(arrays), CallSite(block, call, int(np.max(np.asarray(shard), initial=0)))
+    )
 
 
 def _block_of(level: Any) -> int:

@@ -1,16 +1,18 @@
 """Emitting a summary, and deciding where it goes."""
 
+import contextlib
 import contextvars
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from cfgutil._console.logs import logger
 from cfgutil._metrics.flattening import flatten, is_nested
-from cfgutil._metrics.summaries import Scalar, Summary
+from cfgutil._metrics.summaries import Summary
+from cfgutil._support.jax_arrays import is_jax_array
 from cfgutil.summary import _callback, _reduce
-from cfgutil.summary._switch import is_off
-from cfgutil.summary._tracing import current_level, is_jax_array, jax_if_loaded
+from cfgutil.summary._collected import packed
+from cfgutil.summary._switch import is_off, traced_apart
+from cfgutil.summary._tracing import current_level, jax_if_loaded
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,7 +25,6 @@ class _Collector(NamedTuple):
 
 
 _collector: contextvars.ContextVar[_Collector | None] = contextvars.ContextVar("collector", default=None)
-_warned_of: set[object] = set()
 
 
 def scalar(name: str, value: Any) -> None:
@@ -39,7 +40,9 @@ def scalar(name: str, value: Any) -> None:
 
 
 def image(name: str, value: Any) -> None:
-    """Emit a picture (HW or HWC), or a batch of them (NHWC) as a grid. Floats in 0..1, or uint8.
+    """Emit a picture (HW or HWC), or a batch of them (NHWC) as a grid.
+
+    It is uint8, or floats in 0..1. Floats far outside of that are scaled by their own range.
 
     >>> import cfgutil, numpy
     >>> with cfgutil.Run(console_secs=None) as run:
@@ -51,6 +54,8 @@ def image(name: str, value: Any) -> None:
 
 def histogram(name: str, value: Any) -> None:
     """Emit the distribution of an array's finite values. Only the bins leave the device.
+
+    Several emissions in one step are pooled.
 
     >>> import cfgutil, jax
     >>> _, values = cfgutil.summary.collect(cfgutil.summary.histogram)("weights", jax.numpy.arange(9.0))
@@ -74,8 +79,8 @@ def tensor(name: str, value: Any) -> None:
 def collect(fn: Callable[P, T]) -> Callable[P, tuple[T, dict[str, Any]]]:
     """Wrap `fn` so that it returns `(result, summaries)`, with no host callback.
 
-    `summaries` is a dict and a pytree, for `run.log` or `emit`. `collect` belongs inside the innermost
-    transform: a summary under a further one falls back to a callback.
+    `summaries` works like a dict and is a pytree, for `run.log` or `emit`. Its scalars leave a step as one
+    output. `collect` belongs inside the innermost transform: a summary under a further one is an error.
 
     >>> import jax
     >>> from cfgutil import summary
@@ -91,10 +96,16 @@ def collect(fn: Callable[P, T]) -> Callable[P, tuple[T, dict[str, Any]]]:
     def collecting(*args: P.args, **kwargs: P.kwargs) -> tuple[T, dict[str, Any]]:
         collector = _Collector(fn, current_level(), {})
         token = _collector.set(collector)
+        # An inner `jit` that was traced before would keep its callbacks, which `collect` cannot notice.
+        may_miss_some = _callback.has_been_traced() and not is_off()
         try:
-            return fn(*args, **kwargs), collector.summaries
+            with traced_apart("collect") if may_miss_some else contextlib.nullcontext():
+                result = fn(*args, **kwargs)
         finally:
             _collector.reset(token)
+        if collector.level is None:
+            return result, collector.summaries
+        return result, packed({name: _in_jax(summary) for name, summary in collector.summaries.items()})
 
     return collecting
 
@@ -116,6 +127,12 @@ def emit(values: Mapping[str, Any]) -> None:
         _emit(_unchanged if isinstance(value, Summary) else _reduce.scalar, name, value)
 
 
+def _in_jax(summary: Summary) -> Summary:
+    """JAX's transfer guard lets no NumPy constant out of a transform that runs eagerly."""
+    put = jax_if_loaded().device_put
+    return summary.with_arrays(array if is_jax_array(array) else put(array) for array in summary.arrays)
+
+
 def _unchanged(name: str, summary: Summary) -> Summary:
     return summary
 
@@ -126,43 +143,21 @@ def _emit(reduce: Callable[[str, Any], Summary], name: str, value: Any) -> None:
     summary = reduce(name, value)
     level = current_level()
     collector = _collector.get()
-    if collector is not None and collector.level == level:
-        merge(collector.summaries, name, summary)
-        return
-    # A collector outside the current transform cannot keep the summary, because its tracers would leak.
-    if collector is not None:
-        _warn_of_fallback(name, collector.function)
-    if level is None:
+    if collector is None and level is None:
         _callback.send_now(name, summary)
-    else:
+    elif collector is None:
         _callback.send_when_run(name, summary, level)
+    elif collector.level == level:
+        merge(collector.summaries, name, summary)
+    else:
+        function = getattr(collector.function, "__name__", type(collector.function).__name__)
+        raise ValueError(
+            f"summary {name!r}: it is under a transform, such as scan, vmap or jit, inside"
+            f" collect({function}), which cannot see into that. Collect there too, and pass the values on:\n"
+            "    carry, values = jax.lax.scan(summary.collect(body), carry, xs)\n"
+            "    summary.emit(values)"
+        )
 
 
 def merge(summaries: dict[str, Summary], name: str, summary: Summary) -> None:
-    """A scalar joins the earlier ones of its name. Any other kind takes their place."""
-    earlier = summaries.get(name)
-    if isinstance(earlier, Scalar) and isinstance(summary, Scalar):
-        summary = Scalar((_concatenated(earlier.arrays[0], summary.arrays[0]),))
-    summaries[name] = summary
-
-
-def _concatenated(*arrays: Any) -> Any:
-    import numpy as np
-
-    xp = jax_if_loaded().numpy if any(map(is_jax_array, arrays)) else np
-    # In bfloat16 or float16, an int or a wider float from another call would be rounded.
-    widened = [x if x.dtype.itemsize >= 4 else x.astype("float32") for x in arrays]
-    return xp.concatenate([x.ravel() for x in widened])
-
-
-def _warn_of_fallback(name: str, function: Any) -> None:
-    # A closure is made anew for each trace, but its code stays the same.
-    identity = getattr(function, "__code__", type(function))
-    if identity not in _warned_of:
-        _warned_of.add(identity)
-        logger.warning(
-            "The summary %r is under a transform inside collect(%s), so it falls back to a host callback."
-            " Write it with run.record(step), or put a collect inside that transform and emit its values",
-            name,
-            getattr(function, "__name__", type(function).__name__),
-        )
+    summaries[name] = summaries[name].followed_by(summary) if name in summaries else summary

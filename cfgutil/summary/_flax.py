@@ -7,16 +7,17 @@ from typing import Any
 from cfgutil._metrics.flattening import entries, is_mapping, is_record
 from cfgutil._metrics.summaries import Summary
 from cfgutil._support.extras import loaded
+from cfgutil._support.jax_arrays import is_jax_array
 from cfgutil.summary import _reduce
 from cfgutil.summary._emit import merge
-from cfgutil.summary._tracing import is_jax_array, jax_if_loaded
+from cfgutil.summary._tracing import jax_if_loaded
 
 
 def from_flax(x: Any) -> dict[str, Any]:
     """Turn a linen `sow` collection, an NNX state or `nnx.metrics` into values for `run.log`.
 
     Names are the paths, joined with `/`. An array of one element is a scalar, averaged if it was sown
-    several times; a larger one is a histogram. Random keys are left out.
+    several times; a larger one is a histogram, pooled likewise. Random keys are left out.
 
     >>> from flax import nnx
     >>> from cfgutil import summary

@@ -25,8 +25,7 @@ def disabled() -> Iterator[None]:
     """
     token = _is_off.set(True)
     try:
-        marked_as_off = _cache_key()(True) if jax_if_loaded() else contextlib.nullcontext()
-        with marked_as_off:
+        with traced_apart("disabled") if jax_if_loaded() else contextlib.nullcontext():
             yield
     finally:
         _is_off.reset(token)
@@ -36,10 +35,14 @@ def is_off() -> bool:
     return _is_off.get()
 
 
+def traced_apart(reason: str) -> Any:
+    """Inside this context, `jit` and `scan` reuse no trace that was made outside of it."""
+    return _cache_key()(reason)
+
+
 @functools.cache
 def _cache_key() -> Any:
-    """A context that JAX adds to its cache keys. Without it, `jit` would reuse its first trace either way."""
-    return jax_if_loaded().make_user_context(False)
+    return jax_if_loaded().make_user_context("")
 
 
 # Adding the key clears JAX's caches, so it is done at import, when nothing has been compiled yet.

@@ -5,7 +5,7 @@ import sys
 import threading
 from typing import Any
 
-from cfgutil._metrics.summaries import Histogram, Image, Scalar, Summary, Tensor
+from cfgutil._metrics.summaries import Histogram, Image, Scalar, Tensor
 
 _preparing = threading.RLock()
 
@@ -17,27 +17,25 @@ def jax_if_loaded() -> Any:
         return _prepared_jax()
 
 
+def as_pytree(kind: type) -> None:
+    """Register a class that has `tree_flatten` and `tree_unflatten`, once."""
+    with _preparing:
+        _register(kind)
+
+
+@functools.cache
+def _register(kind: type) -> None:
+    sys.modules["jax"].tree_util.register_pytree_node_class(kind)
+
+
 @functools.cache
 def _prepared_jax() -> Any:
     import jax
     import jax.extend.core
 
     for kind in (Scalar, Image, Histogram, Tensor):
-        jax.tree_util.register_pytree_node(kind, _flatten, functools.partial(_unflatten, kind))
+        as_pytree(kind)
     return jax
-
-
-def _flatten(summary: Summary) -> tuple[tuple[Any, ...], int]:
-    return summary.arrays, summary.ndim
-
-
-def _unflatten(kind: type[Summary], ndim: int, arrays: Any) -> Summary:
-    return kind(tuple(arrays), ndim)
-
-
-def is_jax_array(value: Any) -> bool:
-    jax = jax_if_loaded()
-    return jax is not None and isinstance(value, jax.Array)
 
 
 def current_level() -> Any:

@@ -57,6 +57,60 @@ def test_bfloat16_values_and_weights_are_summed_in_float64():
     assert average.result()["x"] == pytest.approx(expected, rel=1e-13)
 
 
+@pytest.fixture(params=["numpy", "jax", "jax values only", "jax weights only"])
+def mean_of(request):
+    import jax.numpy as jnp
+
+    as_values = jnp.asarray if request.param in ("jax", "jax values only") else np.asarray
+    as_weights = jnp.asarray if request.param in ("jax", "jax weights only") else np.asarray
+
+    def mean_of(*batches):
+        average = cfgutil.Average()
+        for values, weight in batches:
+            average.add({"x": as_values(values)}, None if weight is None else as_weights(weight))
+        return average.result().get("x")
+
+    return mean_of
+
+
+@pytest.mark.parametrize(
+    ("batches", "expected"),
+    [
+        ([([1.0] * 7, None), ([9.0], None)], 2),
+        ([([1.0] * 7, None), (9.0, None)], 2),
+        ([([1, 3, 100], [1, 1, 0])], 2),
+        ([([1, 3, math.nan], [True, True, False]), ([math.inf], [False])], 2),
+        ([([[1, 3], [10, 20]], [3, 1]), ([[4, 4]], [4])], (12 + 30 + 32) / 16),
+        ([([[1, 3], [10, 20]], [[1, 1], [0, 1]])], 8),
+        ([([1, 3], 1), ([8, 8, 8], 2)], 6),
+        ([(1.0, [1, 1, 1]), (5.0, [1, 0])], 2),
+        ([([1.0, 5.0], [[1, 1, 1], [1, 0, 0]])], 2),
+        ([([], None), ([], 3), ([1.0, 1.0], [0, 0])], None),
+    ],
+)
+def test_arrays_are_per_example_values_and_weights(mean_of, batches, expected, caplog):
+    assert mean_of(*batches) == expected and caplog.messages == []
+
+
+def test_lists_of_numbers_count_as_arrays():
+    average = cfgutil.Average()
+    average.add({"loss": [1, 3, 100], "lr": 0.5}, weight=[1, 1, 0])
+    assert average.result() == {"loss": 2.0, "lr": 0.5}
+
+
+def test_weights_that_do_not_line_up_are_an_error(mean_of):
+    with pytest.raises(ValueError, match=r"'x' has the shape \(2, 3\), and the weight has \(3,\)"):
+        mean_of((np.ones((2, 3)), np.ones(3)))
+
+
+def test_only_two_sums_of_an_array_stay_on_the_device():
+    import jax.numpy as jnp
+
+    average = cfgutil.Average()
+    average.add({"x": jnp.full((500, 100), 3, jnp.bfloat16)}, jnp.arange(500) < 400)
+    assert average._pending[0]._capture.nbytes == 8 and average.result() == {"x": 3.0}
+
+
 def four_devices():
     import jax
 
@@ -82,8 +136,9 @@ def test_padded_batches_on_a_mesh_give_the_mean_over_real_tokens(devices):
             loss, mask = jax.device_put(batch, jax.P("data"))
             metrics, summaries = eval_step(loss, mask)
             average.add(metrics | summaries, weight=mask.sum())
+            average.add({"each": loss}, weight=mask)
     expected = losses[masks].mean(dtype=np.float64)
-    assert average.result() == pytest.approx({"loss": expected, "again": expected}, rel=1e-6)
+    assert average.result() == pytest.approx(dict.fromkeys(["loss", "again", "each"], expected), rel=1e-6)
 
 
 def test_values_may_be_donated_or_changed_afterwards():
@@ -141,13 +196,13 @@ def test_add_waits_once_too_many_calls_are_pending(monkeypatch):
     [
         ("warm", 1, "only numbers can be averaged, got text"),
         (None, 1, "got NoneType"),
-        (np.zeros(3), 1, "shape (3,) is no scalar"),
+        (np.array(["a", "b"]), 1, "only numbers can be averaged"),
         (summary.collect(summary.histogram)("h", np.zeros(3))[1]["h"], 1, "got histogram"),
         (1.0, -1, "its weight is bad: expected a finite number from 0 up, got -1"),
         (1.0, math.nan, "got nan"),
         (1.0, 10**400, "its weight is bad"),
         (1.0, "2", "got '2'"),
-        (1.0, np.ones(2), "its weight is bad: an array of shape (2,)"),
+        (1.0, np.array([2, -1]), "its weight is bad: expected finite numbers from 0 up"),
     ],
 )
 def test_what_cannot_be_averaged_is_skipped_with_one_warning(caplog, value, weight, reason):
@@ -165,7 +220,7 @@ def test_a_run_warns_once_though_each_evaluation_has_a_new_average(tmp_path, cap
     with cfgutil.Run(tmp_path, console_secs=None) as run:
         for step in range(3):
             average = cfgutil.Average()
-            average.add({"loss": math.inf if step else 1.0, "logits": np.zeros(3)})
+            average.add({"loss": math.inf if step else 1.0, "logits": None})
             run.log({"eval": average}, step)
     skipped, infinite = caplog.messages
     assert "'eval/logits'" in skipped and infinite == "The metric 'eval/loss' is inf at step 1"

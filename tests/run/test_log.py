@@ -103,8 +103,8 @@ def test_what_cannot_be_logged_is_skipped_with_one_warning_for_its_name(run, cap
         "list": [1.0],
         "pair": (1.0, 2.0),
         "bytes": b"1",
-        "numpy": np.zeros(3),
-        "jax": jnp.zeros(3),
+        "objects": np.array([None, None]),
+        "large complex": jnp.zeros(200, "complex64"),
         "complex": np.complex64(1),
         "jax complex": jnp.complex64(1),
         "date": np.datetime64(1, "ns"),
@@ -119,7 +119,7 @@ def test_what_cannot_be_logged_is_skipped_with_one_warning_for_its_name(run, cap
     jax.jit(lambda x: run.log({"tracer": x, **collect("traced", x)[1]}))(1.0)
     assert rows(run) == [{"_step": 0, "good": 1.0}, {"_step": 1, "good": 1.0}]
     assert [message.split("'")[1] for message in caplog.messages] == [*bad, "tracer", "traced"]
-    assert "summary.histogram" in caplog.messages[4] and "donated" in caplog.messages[10]
+    assert "real numbers" in caplog.messages[4] and "donated" in caplog.messages[10]
 
 
 @pytest.mark.parametrize("stage", [["__init__"], ["is_ready", "fetch"]])
@@ -171,25 +171,16 @@ def test_the_step_may_be_an_array_and_defaults_to_the_last_plus_one(run):
     assert [row["_step"] for row in rows(run)] == [0, 1, 10, 11, 20, 30, 5, 6]
 
 
-@pytest.mark.parametrize("step", [1.5, "3", True, math.nan, 2**63, np.zeros(2)])
+@pytest.mark.parametrize("step", [1.5, "3", True, math.nan, 2**63, np.zeros((2, 2)), [0, 0.5]])
 def test_a_bad_step_is_an_error_at_the_call(run, step):
     with pytest.raises(ValueError, match="bad step"):
-        run.log({"x": 1}, step)
+        run.log({"x": np.ones(2)}, step)
 
 
-def test_a_jax_vector_is_a_bad_step_too(run):
+def test_a_jax_matrix_is_a_bad_step_too(run):
     import jax.numpy as jnp
 
-    test_a_bad_step_is_an_error_at_the_call(run, jnp.zeros(2, int))
-
-
-def test_a_bad_step_on_the_device_loses_no_row(run, caplog):
-    import jax.numpy as jnp
-
-    run.log({"x": 1}, 4)
-    run.log({"x": 2}, jnp.float32(0.5))
-    assert [row["_step"] for row in rows(run)] == [4, 5]
-    assert "bad step" in caplog.text
+    test_a_bad_step_is_an_error_at_the_call(run, jnp.zeros((2, 2), int))
 
 
 def test_swapped_arguments_are_an_error(run):
@@ -246,13 +237,13 @@ def test_log_does_not_wait_for_the_device_and_earlier_rows_do_not_either(run):
     assert rows(run)[2] == {"_step": 2, "late": 500.0}
 
 
-def test_a_row_s_arrays_are_copied_in_one_buffer_for_each_dtype():
+def test_a_row_s_arrays_are_copied_in_one_buffer_for_each_dtype_and_shape():
     import jax
     import jax.numpy as jnp
 
     arrays = [jnp.float32(1), jnp.int32(2), jnp.ones((2, 2)), jnp.int32(4)]
     copies = Copies(arrays)
-    assert len(copies._buffers) == 2
+    assert len(copies._buffers) == 3
     np.testing.assert_equal(copies.fetch(), jax.device_get(arrays))
 
 

@@ -44,7 +44,7 @@ def shared(tmp_path, monkeypatch):
     (run,) = cfgutil.list_runs(tmp_path)
     assert len(strict_rows(run.directory)) == 3 and run.info["status"] == "finished"
     assert pairs(run, "loss") == [(0, 0.0), (1, 6.0), (2, 12.0)]
-    assert pairs(run, "rows")[2][1].tolist() == [0, 2]
+    assert pairs(run, "rows")[2][1].tolist() == [0, 2, 4, 6]
     assert run.info["machine"]["accelerators"] == {
         "platform": "cpu",
         "kind": "cpu",
@@ -73,7 +73,7 @@ def test_two_processes_leave_one_run_and_one_copy_of_each_line(hosts, shared, ca
     @jax.jit
     @cfgutil.summary.collect
     def train_step(x):
-        cfgutil.summary.tensor("rows", x)
+        cfgutil.summary.tensor("rows", jax.lax.with_sharding_constraint(x, jax.P()))
         return jnp.sum(x)
 
     with cfgutil.Run(shared / "run", console_secs=0) as run, jax.set_mesh(mesh):
@@ -134,7 +134,7 @@ def test_a_summary_that_arrives_on_the_other_rank_warns_there(hosts, caplog):
 @testing.generate(
     [{"hosts": testing.NamedDistribution("two_hosts", jax.devices, num_workers=2, cpu_devices=2)}]
 )
-def test_one_rank_alone_can_average_and_log_global_arrays(hosts, tmp_path, caplog):
+def test_one_rank_alone_can_average_and_log_global_arrays(hosts, tmp_path):
     from jax.experimental import multihost_utils
 
     rows = jax.NamedSharding(jax.sharding.Mesh(np.array(hosts), ("data",)), jax.P("data"))
@@ -154,16 +154,25 @@ def test_one_rank_alone_can_average_and_log_global_arrays(hosts, tmp_path, caplo
         with cfgutil.Run(tmp_path, rates={"tokens/s": size}) as run:
             run.log({"eval": alone}, size)
         assert pairs(tmp_path, "eval/loss") == [(5, expected)]
-        check_a_value_that_is_all_elsewhere_costs_only_itself(hosts[-1], tmp_path / "elsewhere", caplog)
+        check_that_a_share_of_an_array_is_refused(hosts, tmp_path / "shares")
     assert multihost_utils.process_allgather(np.int32(jax.process_index())).tolist() == [0, 1]
 
 
-def check_a_value_that_is_all_elsewhere_costs_only_itself(device, directory, caplog):
-    """As the loss of a pipeline's last stage is."""
-    sharding = jax.NamedSharding(jax.sharding.Mesh(np.array([device]), ("stage",)), jax.P())
-    far = jax.make_array_from_single_device_arrays((), sharding, [], dtype=jnp.int32)
+def check_that_a_share_of_an_array_is_refused(hosts, directory):
+    def spread(axis):
+        sharding = jax.NamedSharding(jax.sharding.Mesh(np.reshape(hosts, (2, 2)), ("host", "device")), axis)
+        return jax.make_array_from_callback((200,), sharding, np.arange(200.0).__getitem__)
+
+    last_stage = jax.NamedSharding(jax.sharding.Mesh(np.array(hosts[-1:]), ("stage",)), jax.P())
+    far = jax.make_array_from_single_device_arrays((), last_stage, [], dtype=jnp.int32)
+    average = cfgutil.Average()
     with cfgutil.Run(directory, console_secs=None) as run:
-        for step in (0, far, 2):
-            run.log({"far": far, "near": jnp.float32(1), "plain": 1}, step)
-    assert pairs(directory, "near") == pairs(directory, "plain") == [(0, 1), (1, 1), (2, 1)]
-    assert caplog.text.count("'far': it is on the devices of other processes only") == 1
+        for share in (far, spread(jax.P("host"))):
+            for call in (run.log, average.add):
+                with pytest.raises(ValueError, match=r"cannot read all of 'x'.* Reduce it inside jit"):
+                    call({"near": jnp.float32(1), "x": share})
+        for whole in (spread(jax.P()), spread(jax.P("device"))):
+            run.log({"x": whole})
+            average.add({"x": whole}, weight=whole)
+    assert [histogram.sum for _, histogram in pairs(directory, "x")] == [19_900] * 2
+    assert average.result() == {"x": pytest.approx(133)}

@@ -103,7 +103,7 @@ def test_sown_values_become_scalars_and_histograms(wrap, run, stored):
 
     run.log(wrap(step)(init(Twice())), 0)
     assert stored("block/peak") == {0: 4.5}
-    assert stored("block/input")[0].sum == 8.0
+    assert stored("block/input")[0].sum == 12.0
 
 
 def test_values_captured_from_nnx(run, stored):

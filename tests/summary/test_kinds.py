@@ -72,6 +72,64 @@ def test_a_histogram_holds_the_finite_values_whatever_they_are(through, run, val
     assert strict_rows(run.directory)
 
 
+def test_a_histogram_takes_less_scratch_memory_than_its_input():
+    x = jnp.zeros((1000, 1000), jnp.bfloat16)
+    compiled = jax.jit(summary.collect(lambda x: summary.histogram("h", x))).lower(x).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < x.nbytes
+
+
+def test_a_histogram_s_sums_keep_growing_where_float32_stops(run, stored):
+    summary.histogram("h", jnp.tile(jnp.array([-1, 1], jnp.int8), 10_000_001))
+    run.record(0)
+    got = stored("h")[0]
+    assert (got.counts.sum(), got.sum_squares) == (20_000_002, pytest.approx(20_000_002, rel=1e-6))
+
+
+@pytest.mark.parametrize("parts", [3, 600])
+def test_histograms_of_one_step_are_pooled(run, stored, parts):
+    rng = np.random.default_rng(0)
+    x = rng.normal(rng.normal(size=(parts, 1)), 1, (parts, 12_000 // parts))
+    for part in [*x, [], [x.max()], [math.nan]]:
+        summary.histogram("h", part)
+    run.record(0)
+    got, x = stored("h")[0], np.append(x, x.max())
+    counts, edges = np.histogram(x, 32)
+    np.testing.assert_allclose(got.edges, edges)
+    assert (got.counts.sum(), got.sum, got.sum_squares) == pytest.approx((x.size, x.sum(), x @ x), rel=1e-9)
+    assert abs(got.counts.cumsum() - counts.cumsum()).max() < x.size / 200
+
+
+@pytest.mark.parametrize("kind", [summary.scalar, summary.histogram, summary.image, summary.tensor])
+@pytest.mark.parametrize("memory", ["device", "pinned_host"])
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit, jax.vmap], ids=["eager", "jit", "vmap"])
+def test_it_works_under_jax_s_strict_settings_and_on_offloaded_arrays(run, stored, kind, memory, wrap):
+    place = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind=memory)
+    x = jax.device_put(np.ones((1, 1, 1), jnp.bfloat16), place)
+
+    def emit(x):
+        kind("it", x)
+        for constant in (1, 2.0, np.float16(6)):
+            summary.scalar("mixed", constant)
+
+    with jax.transfer_guard("disallow"), jax.numpy_dtype_promotion("strict"):
+        wrap(emit)(x)
+        run.record(0)
+        values = wrap(summary.collect(emit))(x)[1]
+        run.log(values, 1)
+        assert float(values["mixed"]) == 3
+    assert list(stored("it")) == [0, 1] and stored("mixed") == {0: 3, 1: 3}
+
+
+def test_what_was_emitted_before_a_run_opened_is_dropped(tmp_path, caplog):
+    step = jax.jit(lambda x: summary.scalar("x", x))
+    step(100.0)
+    with cfgutil.Run(tmp_path, console_secs=None) as run:
+        step(1.0)
+        cfgutil.Run(console_secs=None).close()
+        run.record(0)
+    assert cfgutil.read_run(tmp_path).series("x")[0].value == 1 and caplog.messages == []
+
+
 def test_only_a_histogram_s_bins_leave_the_device():
     _, values = jax.eval_shape(summary.collect(lambda x: summary.histogram("h", x)), jnp.zeros((1000, 1000)))
     assert sum(leaf.size for leaf in jax.tree.leaves(values)) < 100
@@ -87,8 +145,8 @@ def test_an_image_comes_back_and_is_a_png_that_others_open(through, run, shape):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
-def test_float_pixels_are_scaled_and_clipped(through, dtype):
-    pixels = np.array([[0, 0.25, 1, 2, -1, math.nan, math.inf, -math.inf]], dtype)
+def test_float_pixels_near_their_range_are_clipped(through, dtype):
+    pixels = np.array([[0, 0.25, 1, 1.05, -0.05, math.nan, math.inf, -math.inf]], dtype)
     assert through(summary.image, pixels).ravel().tolist() == [0, 64, 255, 255, 0, 0, 255, 0]
 
 
@@ -275,21 +333,16 @@ def test_a_large_summary_does_not_hang_when_the_devices_take_every_thread(tmp_pa
     np.testing.assert_equal(cfgutil.read_run(tmp_path).series("x")[0].value, np.full((512, 512), 3))
 
 
-@pytest.mark.parametrize(("low", "high"), [(0, 255), (-1, 1)])
-def test_an_image_of_floats_in_another_range_warns_once(through, run, caplog, low, high):
-    pixels = np.array([[low, high, math.nan]], np.float32)
-    through(summary.image, pixels)
-    summary.image("it", pixels)
-    run.record(1)
-    run.flush()
-    (warning,) = caplog.messages
-    assert f"The image 'it' has values from {low} to {high}" in warning
-
-
-@pytest.mark.parametrize("pixels", [np.float32([[-0.03, 1.05, math.inf]]), np.uint8([[0, 255]])])
-def test_an_image_in_range_or_nearly_so_is_quiet(through, caplog, pixels):
-    through(summary.image, pixels)
+@pytest.mark.parametrize(("low", "high"), [(0, 255), (-1, 1), (-3e38, 3e38)])
+def test_an_image_of_floats_in_another_range_is_scaled_by_that(through, caplog, low, high):
+    pixels = np.array([[low, 0.8 * low + 0.2 * high, high, math.nan, math.inf]], np.float32)
+    assert through(summary.image, pixels).ravel().tolist() == [0, 51, 255, 0, 255]
     assert caplog.messages == []
+
+
+@pytest.mark.parametrize(("value", "expected"), [(255, 255), (-1, 0), (math.nan, 0)])
+def test_an_image_of_one_value_has_no_range_to_scale_by(through, value, expected):
+    assert through(summary.image, np.full((1, 2), value, np.float32)).ravel().tolist() == [expected] * 2
 
 
 @pytest.mark.parametrize(("mean", "spread"), [(1, 1e-4), (-3000, 1e-2), (0, 1e-6), (1e20, 1e15)])

@@ -102,23 +102,73 @@ def test_collected_values_are_the_same_and_need_no_callback(transform, kept, run
 
 
 @each_transform
-def test_a_transform_inside_collect_falls_back_and_leaks_nothing(transform, kept, run, stored, request):
-    # JAX 0.10's checker takes any callback under `grad` of `scan`, a `debug.print` too, for a leak.
-    with jax.check_tracer_leaks("grad-scan" not in request.node.name):
-        _, values = jax.jit(summary.collect(transform(plain(model))))(XS)
-    run.log(values, 0) if transform is eager else run.record(0)
-    assert stored("double") == {0: 6.0}
+def test_a_transform_inside_collect_is_an_error_that_says_what_to_write(transform, kept):
+    step = jax.jit(summary.collect(transform(plain(model))))
+    if transform is not eager:
+        with pytest.raises(ValueError, match=r"(?s)summary 'double': it is under a transform.*summary.emit"):
+            step.trace(XS)
 
 
-def test_the_fallback_is_reported_once(run, caplog):
-    def layers(xs):
-        return jax.vmap(model)(xs)
-
-    for _ in range(3):
-        summary.collect(layers)(XS)
+@pytest.mark.parametrize("transform", [jax.jit, scan])
+def test_it_is_an_error_too_if_jax_has_traced_the_inner_transform_before(transform, run):
+    inner = transform(plain(model))
+    inner(XS)
     run.record(0)
-    (warning,) = caplog.messages
-    assert "'double'" in warning and "collect(layers)" in warning and "run.record" in warning
+    with pytest.raises(ValueError, match="under a transform"):
+        jax.jit(summary.collect(inner)).trace(XS)
+
+
+def branch(x):
+    summary.scalar("x", x)
+
+
+@pytest.mark.parametrize("emit", [branch, jax.jit(branch), lambda x: summary.scalar("x", 1.0)])
+@pytest.mark.parametrize("wrap", [eager, jax.jit])
+def test_a_branch_that_only_some_of_a_batch_take_is_an_error(emit, wrap):
+    step = jax.vmap(wrap(lambda x: lax.cond(x > 0, emit, lambda x: None, x)))
+    with pytest.raises(ValueError, match="summary 'x': it is in a branch of a cond under vmap"):
+        jax.jit(step).trace(jnp.array([1.0, 3.0, -10.0]))
+
+
+def test_a_loop_that_some_of_a_batch_leave_early_is_an_error():
+    with pytest.raises(ValueError, match="summary 'x': it is in a while_loop under vmap"):
+        jax.vmap(lambda x: lax.while_loop(lambda x: x < 5, lambda x: branch(x) or x + 1, x))(XS)
+
+
+def test_a_branch_that_the_whole_batch_takes_emits_for_each_element(run, stored):
+    jax.jit(lambda taken: jax.vmap(lambda x: lax.cond(taken, branch, lambda x: None, x))(XS))(True)
+    run.record(0)
+    lax.cond(True, jax.vmap(branch), lambda x: None, 2 * XS)
+    run.record(1)
+    assert stored("x") == {0: 3, 1: 6}
+
+
+def test_collected_branches_under_vmap_give_what_each_element_chose():
+    def other(x):
+        summary.scalar("y", x)
+        summary.scalar("x", 0.0)
+
+    def taken(x):
+        summary.scalar("x", x)
+        summary.scalar("y", 0.0)
+
+    step = jax.vmap(lambda x: lax.cond(x > 0, summary.collect(taken), summary.collect(other), x))
+    values = step(jnp.array([1.0, 5.0, -9.0]))[1]
+    assert (float(values["x"]), float(values["y"])) == (2, -3)
+
+
+@pytest.mark.parametrize("wrap", [plain, summary.collect])
+@pytest.mark.parametrize("transform", [jax.vmap, scan])
+def test_the_histograms_of_a_batch_or_a_scan_are_pooled(run, stored, wrap, transform):
+    def each(x):
+        summary.histogram("h", x)
+        summary.histogram("constant", np.ones(2))
+
+    values = jax.jit(transform(wrap(each)))(np.arange(12.0).reshape(3, 4))[1]
+    run.log(values, 0) if values else run.record(0)
+    got = stored("h")[0]
+    assert (got.counts.sum(), got.edges[0], got.edges[-1], got.sum) == (12, 0, 11, 66)
+    assert stored("constant")[0].counts.sum() == 6
 
 
 def test_emit_passes_inner_summaries_to_the_enclosing_collect(run, stored):
@@ -318,7 +368,7 @@ def test_collect_counts_a_constant_as_often_as_a_python_loop_does(program):
     assert float(jax.jit(program(summary.collect))(XS)["x"]) == 1.5
 
 
-def test_a_callback_counts_a_value_that_is_not_batched_once_as_the_docs_say(run, stored):
+def test_so_does_a_callback_under_vmap(run, stored):
     jax.jit(batched_and_not(plain))(XS)
     run.record(0)
-    assert stored("x") == {0: XS.sum() / 5}
+    assert stored("x") == {0: 1.5}

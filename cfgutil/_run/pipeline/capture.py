@@ -1,23 +1,31 @@
-"""Capturing what `log` was given, so that the caller is free to change it or donate it afterwards.
+"""Capturing values, so that the caller is free to change them or donate them afterwards.
 
 Each value is frozen on the caller's thread, by a freezer that is chosen from its type. An array is copied
-where it lives. The writer thread later fetches the copies and turns them into plain values.
+where it lives. Another thread later fetches the copies.
 """
 
+import enum
 import functools
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from cfgutil._metrics.flattening import flatten, is_nested
-from cfgutil._metrics.plain import Unloggable, check_single, local_tensor, to_plain, to_step
+from cfgutil._metrics.flattening import entries, is_nested, named_leaves
+from cfgutil._metrics.plain import Unloggable, is_real, local_tensor, to_numpy, to_plain
 from cfgutil._metrics.row import Media, media_bytes
-from cfgutil._metrics.summaries import Summary
-from cfgutil._run.pipeline.device import Copies
+from cfgutil._metrics.summaries import Packed, Scalar, Scalars, Summary
+from cfgutil._run.pipeline.device import Copies, NotWhole, is_whole_here
 from cfgutil._support.text import first_line
 
-STEP: Any = object()
-"""The name under which a step travels among the values while it is still on a device."""
+
+class Beside(enum.Enum):
+    """The names of what travels with the values without being a metric."""
+
+    STEP = "the step"
+    WEIGHT = "the weight"
+
+    def __repr__(self) -> str:
+        return self.value
 
 
 class Means:
@@ -45,139 +53,185 @@ class Accumulator:
         raise NotImplementedError
 
 
-class Capture:
-    """Values that no longer depend on anything the caller holds. Making one waits for no device.
-
-    `beside` holds what travels with the values without being a metric, such as a step.
-    """
-
-    def __init__(self, values: Any, beside: Mapping[Any, Any] | None = None) -> None:
-        self._values = _flat(values)
-        self._values.update(beside or ())
-        self.nbytes = 0
-        self._on_device: dict[Any, Any] = {}
-        self._in_torch: dict[Any, Any] = {}
-        self._snapshots: dict[Any, Snapshot] = {}
-        for name, value in self._values.items():
-            try:
-                self._values[name] = _freezer(type(value))(self, name, value)
-            except Exception as error:
-                self._values[name] = _as_unloggable(error)
-        self._copies = self._copy_on_device() if self._on_device else None
-
-    def is_ready(self) -> bool:
-        """Whether `fetch` would return at once. A failed computation is left for `fetch` to report."""
-        if self._in_torch or not all(snapshot.is_ready() for snapshot in self._snapshots.values()):
-            return False
-        return self._copies is None or _or_unloggable(self._copies.is_ready) is True
-
-    def fetch(self) -> dict[Any, Any]:
-        """Wait for the devices. A value that cannot be logged is given as its `Unloggable`.
-
-        It changes nothing, so several threads may call it.
-        """
-        values = self._values.copy()
-        for name, tensor in self._in_torch.items():
-            values[name] = _or_unloggable(to_plain, tensor)
-        for name, snapshot in self._snapshots.items():
-            values[name] = snapshot.fetch()
-        try:
-            arrays = iter(self._copies.fetch() if self._copies else ())
-        except Exception as error:
-            return values | dict.fromkeys(self._on_device, _as_unloggable(error))
-        for name, value in self._on_device.items():
-            if isinstance(value, Summary):
-                on_host = value.with_arrays(next(arrays) for _ in value.arrays)
-                values[name] = _or_unloggable(on_host.value)
-            else:
-                # Its size was checked as it was captured, and `to_plain` is quicker with a built-in number.
-                values[name] = _or_unloggable(to_plain, next(arrays).item())
-        return values
-
-    def _copy_on_device(self) -> Copies | None:
-        arrays = [array for value in self._on_device.values() for array in _arrays(value)]
-        try:
-            copies = Copies(arrays)
-        except Exception as error:
-            self._values.update(dict.fromkeys(self._on_device, _as_unloggable(error)))
-            self._on_device.clear()
-            return None
-        self.nbytes += copies.nbytes
-        return copies
-
-    def _freeze_plain(self, name: Any, value: Any) -> Any:
-        return to_plain(value)
-
-    def _freeze_media(self, name: Any, value: Any) -> Any:
-        self.nbytes += media_bytes(value)
-        return value
-
-    def _freeze_torch(self, name: Any, value: Any) -> Any:
-        check_single(value)
-        local = local_tensor(value)
-        if local.is_cpu:
-            return to_plain(local.detach())
-        self._in_torch[name] = local.detach().clone()
-        return None
-
-    def _freeze_average(self, name: Any, value: Accumulator) -> None:
-        self._snapshots[name] = value._snapshot()
-
-    def _freeze_jax(self, name: Any, value: Any) -> None:
-        check_single(value)
-        _check_readable(value)
-        self._on_device[name] = value
-
-    def _refuse_tracer(self, name: Any, value: Any) -> None:
-        raise Unloggable("it is a tracer; inside compiled code, use cfgutil.summary")
-
-    def _freeze_summary(self, name: Any, value: Summary) -> Any:
-        freezer = _freezer(type(value.arrays[0]))
-        if freezer is Capture._refuse_tracer:
-            self._refuse_tracer(name, value)
-        if freezer is not Capture._freeze_jax:
-            return self._freeze_media(name, value.value())
-        for array in value.arrays:
-            _check_readable(array)
-        self._on_device[name] = value
-        return None
-
-
-def _flat(values: Any) -> dict[Any, Any]:
+def leaves_of(values: Any) -> tuple[Sequence[Any], list[Any]]:
+    """The flat names and the values that were logged. Packed scalars are one value, named by its prefix."""
     if is_nested(type(values)):
-        return flatten(values)
+        return named_leaves(values, entries=_packed_entries)
     if isinstance(values, Accumulator):
-        return {"": values}
+        return ("",), [values]
     raise TypeError(f"log takes a mapping of names to values, got {type(values).__name__}")
 
 
-def may_hold(values: Any, metric: str) -> bool:
-    """Whether logging `values` may give `metric`. An average's names are known only when it is read."""
-    return any(
-        name == metric or (isinstance(value, Accumulator) and metric.startswith(name))
-        for name, value in _flat(values).items()
-    )
+def _packed_entries(nested: Any) -> Iterable[tuple[Any, Any]]:
+    return nested.packed_items() if isinstance(nested, Packed) else entries(nested)
 
 
-def freeze_step(step: Any) -> Any:
-    """An int, or the array itself if reading it would wait for a device."""
-    if isinstance(step, Mapping):
-        raise ValueError("bad step: got a mapping; the values come first, as in run.log(values, step)")
-    freezer = _freezer(type(step))
-    try:
-        if freezer not in (Capture._freeze_jax, Capture._freeze_torch):
-            return to_step(step)
-        check_single(step)
-        if freezer is Capture._freeze_jax:
-            _check_alive(step)
-        else:
-            step = local_tensor(step)
-    except Unloggable as error:
-        raise ValueError(f"bad step: {error}") from None
-    return step
+def may_give(name: str, value: Any, metric: str) -> bool:
+    """Whether a leaf may be stored as `metric`. An average's names are known only when it is read."""
+    if isinstance(value, Scalars):
+        return metric.startswith(name) and any(metric[len(name) :] in names for names in value.columns)
+    if isinstance(value, Accumulator):
+        return metric.startswith(name)
+    return metric == name or metric.startswith(f"{name}/")
 
 
-def _find_freezer(kind: type) -> Callable[[Capture, Any, Any], Any]:
+class Capture:
+    """Values that no longer depend on anything the caller holds. Making one waits for no device.
+
+    It takes over the list of values. Their first `axes` axes are steps or trials, which no mean runs over.
+    """
+
+    def __init__(self, names: Sequence[Any], values: list[Any], axes: int = 0) -> None:
+        self.nbytes = 0
+        self._names = names
+        self._values = values
+        self._axes = axes
+        # These hold places in the list of values.
+        self._arrays: list[int] = []
+        self._summaries: list[int] = []
+        self._device_summaries: list[int] = []
+        self._in_torch: list[int] = []
+        self._snapshots: list[int] = []
+        self._freeze()
+        self._copies = self._copy_on_device()
+
+    def is_ready(self) -> bool:
+        """Whether `fetch` would return at once. A failed computation is left for `fetch` to report."""
+        if self._in_torch or not all(self._values[place].is_ready() for place in self._snapshots):
+            return False
+        return self._copies is None or or_unloggable(self._copies.is_ready) is True
+
+    def fetch(self) -> dict[Any, Any]:
+        """Wait for the devices. It changes nothing, so several threads may call it.
+
+        A value is then a built-in one, a NumPy array, a summary of media, `Means` or an `Unloggable`.
+        """
+        values = self._values.copy()
+        for place in self._in_torch:
+            values[place] = or_unloggable(_from_host, values[place])
+        for place in self._snapshots:
+            values[place] = values[place].fetch()
+        if self._copies:
+            self._fetch_copies(self._copies, values)
+        by_name = dict(zip(self._names, values, strict=True))
+        for place in self._summaries:
+            self._average_scalars(self._names[place], values[place], by_name)
+        return by_name
+
+    def _freeze(self) -> None:
+        array_kind = None
+        for place, value in enumerate(self._values):
+            kind = type(value)
+            if kind is array_kind:  # A row may have hundreds of these, so they skip the calls below.
+                self._arrays.append(place)
+                continue
+            freezer = _freezer(kind)
+            if freezer is Capture._freeze_jax:
+                array_kind = kind
+            self._values[place] = or_unloggable(freezer, self, place, value)
+
+    def _copy_on_device(self) -> Copies | None:
+        places = self._arrays + self._device_summaries
+        if not places:
+            return None
+        arrays = list(map(self._values.__getitem__, self._arrays))
+        arrays += [array for place in self._device_summaries for array in self._values[place].arrays]
+        try:
+            copies = Copies(arrays)
+        except Exception as error:
+            self._leave_out(places, error)
+            return self._copy_on_device()
+        self.nbytes += copies.nbytes
+        for place in self._arrays:
+            self._values[place] = None
+        for place in self._device_summaries:
+            self._values[place] = self._values[place].with_arrays([None] * len(self._values[place].arrays))
+        return copies
+
+    def _leave_out(self, places: list[int], error: Exception) -> None:
+        """Find out which values the copy failed for. To ask each of them beforehand would take too long."""
+        arrays = {place: arrays_of(self._values[place]) for place in places}
+        deleted = [place for place in places if any(array.is_deleted() for array in arrays[place])]
+        problem = Unloggable("the array was donated or deleted before it was logged") if deleted else error
+        for place in () if deleted else places:
+            if not all(map(is_whole_here, arrays[place])):
+                raise NotWhole(self._names[place] or "a summary") from None
+        for place in deleted or places:
+            self._values[place] = _as_unloggable(problem)
+            (self._arrays if place in self._arrays else self._device_summaries).remove(place)
+
+    def _fetch_copies(self, copies: Copies, values: list[Any]) -> None:
+        try:
+            fetched = iter(copies.fetch())
+        except Exception as error:
+            for place in self._arrays + self._device_summaries:
+                values[place] = _as_unloggable(error)
+            return
+        for place in self._arrays:
+            values[place] = next(fetched)
+        for place in self._device_summaries:
+            values[place] = values[place].with_arrays([next(fetched) for _ in values[place].arrays])
+
+    def _average_scalars(self, name: str, summary: Any, by_name: dict[Any, Any]) -> None:
+        if isinstance(summary, Scalars):
+            del by_name[name]
+            means = summary.means(self._axes)
+            by_name.update(zip(map(name.__add__, means), means.values(), strict=True) if name else means)
+        elif isinstance(summary, Scalar):
+            mean = summary.means(self._axes)
+            by_name[name] = mean if self._axes else mean.item()
+
+    def _freeze_host(self, place: int, value: Any) -> Any:
+        frozen = _from_host(value)
+        self.nbytes += getattr(frozen, "nbytes", 0)
+        return frozen
+
+    def _freeze_media(self, place: int, value: Any) -> Any:
+        self.nbytes += media_bytes(value)
+        return value
+
+    def _freeze_torch(self, place: int, value: Any) -> Any:
+        local = local_tensor(value).detach()
+        if local.is_cpu:
+            return self._freeze_host(place, local)
+        self._in_torch.append(place)
+        self.nbytes += local.nbytes
+        return local.clone()
+
+    def _freeze_average(self, place: int, value: Accumulator) -> Snapshot:
+        self._snapshots.append(place)
+        return value._snapshot()
+
+    def _freeze_jax(self, place: int, value: Any) -> Any:
+        self._arrays.append(place)
+        return value
+
+    def _refuse_tracer(self, place: int, value: Any) -> None:
+        raise Unloggable("it is a tracer; inside compiled code, use cfgutil.summary")
+
+    def _freeze_summary(self, place: int, value: Summary) -> Summary:
+        freezers = [_freezer(type(array)) for array in value.arrays]
+        if Capture._refuse_tracer in freezers:
+            self._refuse_tracer(place, value)
+        self._summaries.append(place)
+        if Capture._freeze_jax not in freezers:
+            self.nbytes += sum(array.nbytes for array in value.arrays)
+            return value
+        self._device_summaries.append(place)
+        put = sys.modules["jax"].device_put
+        return value.with_arrays(array if is_on_device(array) else put(array) for array in value.arrays)
+
+
+def is_on_device(value: Any) -> bool:
+    """Whether it is a JAX array of numbers, and no tracer."""
+    return _freezer(type(value)) is Capture._freeze_jax
+
+
+def arrays_of(value: Any) -> Sequence[Any]:
+    return value.arrays if isinstance(value, Summary) else (value,)
+
+
+def _find_freezer(kind: type) -> Callable[[Capture, int, Any], Any]:
     # A library that has not been imported has no values yet.
     jax, torch = sys.modules.get("jax"), sys.modules.get("torch")
     if issubclass(kind, Summary):
@@ -193,28 +247,24 @@ def _find_freezer(kind: type) -> Callable[[Capture, Any, Any], Any]:
         return Capture._freeze_jax
     if torch is not None and issubclass(kind, torch.Tensor):
         return Capture._freeze_torch
-    return Capture._freeze_plain
+    return Capture._freeze_host
 
 
 _freezer: Callable[[type], Any] = functools.lru_cache(maxsize=256)(_find_freezer)
 
 
-def _check_alive(array: Any) -> None:
-    if array.is_deleted():
-        raise Unloggable("the array was donated or deleted before it was logged")
+def _from_host(value: Any) -> Any:
+    if isinstance(value, Unloggable):
+        return value
+    if not getattr(value, "shape", ()):
+        return to_plain(value)
+    array = to_numpy(value)
+    if not is_real(array.dtype) and array.dtype.kind != "U":
+        raise Unloggable(f"expected real numbers, got an array of {array.dtype}")
+    return array
 
 
-def _check_readable(array: Any) -> None:
-    _check_alive(array)
-    if not (array.is_fully_addressable or array.addressable_shards):
-        raise Unloggable("it is on the devices of other processes only; replicate it over the whole mesh")
-
-
-def _arrays(value: Any) -> Iterable[Any]:
-    return value.arrays if isinstance(value, Summary) else (value,)
-
-
-def _or_unloggable(convert: Callable[..., Any], *arguments: Any) -> Any:
+def or_unloggable(convert: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return convert(*arguments)
     except Exception as error:

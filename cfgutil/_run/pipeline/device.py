@@ -1,8 +1,8 @@
 """Copying JAX arrays on their device now, and bringing the copies to the host later.
 
 Only a copy on the device survives donation. One compiled call copies all of a row's arrays, into one
-buffer for each dtype: a call for each array is thirty times slower, and a shared dtype would round ints.
-Nothing here computes on a global array, which every process of the job would have to do together.
+buffer for each dtype and shape: a call for each array is thirty times slower, and a shared dtype would round
+ints. Nothing here computes on a global array, which every process of the job would have to do together.
 """
 
 import functools
@@ -11,55 +11,75 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-Shape = tuple[int, ...]
+from cfgutil._support.jax_arrays import aside, in_device_memory
+
 # Where a shard starts in the whole array, along each axis.
 Corner = tuple[int, ...]
-# For each buffer: which of the call's arguments it holds, and their shapes.
-Packed = dict[tuple[tuple[int, Shape], ...], Any]
+# Each buffer, by which of the call's arguments it holds.
+Buffers = dict[tuple[int, ...], Any]
+# For each argument of a call, the array and the corner that it is a shard of. None if they are the arrays.
+Places = list[tuple[int, Corner]] | None
+
+
+class NotWhole(ValueError):
+    """Some of an array is on the devices of other processes only."""
+
+    def __init__(self, name: object) -> None:
+        super().__init__(
+            f"this process cannot read all of {name!r}, and one host's share is not the whole. Reduce it"
+            " inside jit, as with jnp.mean(x), or replicate it over all processes' devices"
+        )
 
 
 class Copies:
-    """Copies of what this process holds of some arrays. Making them does not wait for the device."""
+    """Copies of arrays that this process can read whole. Making them does not wait for the device."""
 
     def __init__(self, arrays: Sequence[Any]) -> None:
-        import jax
-
         self._count = len(arrays)
-        # A mesh in force would claim the call for all its devices, and a NaN check would wait for it.
-        with jax.set_mesh(_no_mesh()), jax.debug_nans(False), jax.debug_infs(False):
-            self._parts = [(places, _packer()(*shards)) for places, shards in _by_device(arrays)]
-        self._buffers = [buffer for _, packed in self._parts for buffer in packed.values()]
+        with aside():
+            self._parts = [(places, _copier()(*shards)) for places, shards in _by_device(arrays)]
+        self._buffers = [buffer for _, buffers in self._parts for buffer in buffers.values()]
         self.nbytes = sum(buffer.nbytes for buffer in self._buffers)
 
     def is_ready(self) -> bool:
         return all(buffer.is_ready() for buffer in self._buffers)
 
     def fetch(self) -> list[Any]:
-        """The arrays in NumPy. Of one that spans processes, this is the part that is held here."""
-        import numpy as np
+        """The arrays in NumPy, and those with no axis as built-in numbers."""
+        import jax
 
-        blocks: list[dict[Corner, Any]] = [{} for _ in range(self._count)]
-        for places, packed in self._parts:
-            for layout, buffer in packed.items():
-                flat = np.asarray(buffer)
-                start = 0
-                for argument, shape in layout:
-                    number, corner = places[argument]
-                    end = start + math.prod(shape)
-                    blocks[number][corner] = flat[start:end].reshape(shape)
-                    start = end
+        # The guard is for transfers that nobody has asked for.
+        with jax.transfer_guard_device_to_host("allow"):
+            fetched = [(places, _unstacked(buffers)) for places, buffers in self._parts]
+        blocks: list[dict[Corner, Any]] = []
+        for places, shards in fetched:
+            if places is None:
+                return shards
+            blocks = blocks or [{} for _ in range(self._count)]
+            for (number, corner), shard in zip(places, shards, strict=True):
+                blocks[number][corner] = shard
         return [_joined(parts) for parts in blocks]
 
 
-def _by_device(arrays: Sequence[Any]) -> Iterable[tuple[list[tuple[int, Corner]], Sequence[Any]]]:
-    """For each device: where its shards belong, by array and corner, and the shards themselves."""
+def is_whole_here(array: Any) -> bool:
+    if array.is_fully_addressable:
+        return True
+    shards = _local_shards(array) if array.addressable_shards else ()
+    return sum(math.prod(shard.shape) for _, shard in shards) == int(array.size)
+
+
+def _by_device(arrays: Sequence[Any]) -> Iterable[tuple[Places, Sequence[Any]]]:
+    """For each device: where its shards belong, and the shards themselves."""
     shardings = [array.sharding for array in arrays]
     first = shardings[0]
-    # The outputs of a step on one device mostly share one sharding object, and need no sorting.
-    if shardings.count(first) == len(arrays) and len(first.device_set) == 1 and not hasattr(first, "mesh"):
-        return [([(number, ()) for number in range(len(arrays))], arrays)]
+    # The outputs of a step mostly share one sharding object, and need no sorting.
+    if shardings.count(first) == len(arrays) and first.is_fully_replicated and first.addressable_devices:
+        is_local = len(first.device_set) == 1 and not hasattr(first, "mesh")
+        return [(None, arrays if is_local else [array.addressable_data(0) for array in arrays])]
     groups: dict[Any, tuple[list[tuple[int, Corner]], list[Any]]] = {}
     for number, array in enumerate(arrays):
+        if not is_whole_here(array):
+            raise NotWhole(number)
         for corner, shard in _local_shards(array):
             places, shards = groups.setdefault(shard.sharding, ([], []))
             places.append((number, corner))
@@ -78,6 +98,17 @@ def _local_shards(array: Any) -> Any:
     return by_corner.items()
 
 
+def _unstacked(buffers: Buffers) -> list[Any]:
+    """The arguments that the buffers were made of."""
+    import numpy as np
+
+    by_argument: dict[int, Any] = {}
+    for arguments, buffer in buffers.items():
+        stack = np.asarray(buffer)
+        by_argument.update(zip(arguments, stack.tolist() if stack.ndim == 1 else stack, strict=True))
+    return list(map(by_argument.get, range(len(by_argument))))
+
+
 def _joined(blocks: dict[Corner, Any], axis: int = 0) -> Any:
     if len(blocks) == 1:
         return next(iter(blocks.values()))
@@ -89,28 +120,17 @@ def _joined(blocks: dict[Corner, Any], axis: int = 0) -> Any:
 
 
 @functools.cache
-def _no_mesh() -> Any:
-    """Older releases of JAX do not take None for this."""
-    import jax
-    import numpy as np
-
-    return jax.sharding.Mesh(np.empty((), dtype=object), ())
-
-
-@functools.cache
-def _packer() -> Any:
+def _copier() -> Any:
     import jax
     import jax.numpy as jnp
 
-    def copy_metrics(*arrays: Any) -> Packed:
-        by_dtype: dict[Any, list[int]] = {}
+    def copy_metrics(*arrays: Any) -> Buffers:
+        alike: dict[Any, list[int]] = {}
         for argument, array in enumerate(arrays):
-            by_dtype.setdefault(array.dtype, []).append(argument)
-        # Without `copy`, jit would hand back a lone vector as the very array that it was given.
-        packed: Packed = {}
-        for group in by_dtype.values():
-            layout = tuple((argument, arrays[argument].shape) for argument in group)
-            packed[layout] = jnp.concatenate([arrays[argument].ravel() for argument in group]).copy()
-        return packed
+            alike.setdefault((array.dtype, array.shape), []).append(argument)
+        return {
+            tuple(arguments): jnp.stack([in_device_memory(arrays[argument]) for argument in arguments])
+            for arguments in alike.values()
+        }
 
     return jax.jit(copy_metrics)

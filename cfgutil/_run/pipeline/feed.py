@@ -5,11 +5,12 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import inform, logger
+from cfgutil._metrics.block import value_count
 from cfgutil._metrics.row import Histogram, Image, Media, Row, Tensor, as_read
 from cfgutil._run.pipeline import exits
 from cfgutil._support.text import first_line
@@ -42,7 +43,7 @@ class Feed:
         self._abandoned = False
         self._thread = start_thread(f"cfgutil-{name}", self._serve)
 
-    def offer(self, rows: list[Row], media_bytes: int) -> None:
+    def offer(self, rows: Sequence[Row], media_bytes: int) -> None:
         """Tell it of rows that were logged. It never waits."""
         raise NotImplementedError
 
@@ -171,16 +172,16 @@ class QueuedFeed(Feed):
     """For the console, and for a run with no directory, whose rows are nowhere else."""
 
     def __init__(self, name: str, tracker: Any, config: dict[str, Any] | None) -> None:
-        self._batches: queue.SimpleQueue[tuple[list[Row], int] | None] = queue.SimpleQueue()
+        self._batches: queue.SimpleQueue[tuple[Sequence[Row], int] | None] = queue.SimpleQueue()
         self._weight_in = self._weight_out = self._rows_dropped = 0
         super().__init__(name, tracker, config)
 
-    def offer(self, rows: list[Row], media_bytes: int) -> None:
+    def offer(self, rows: Sequence[Row], media_bytes: int) -> None:
         if self._weight_in - self._weight_out >= MOST_WEIGHT:
             self._rows_dropped += len(rows)
             self._report("behind", "is far behind", "it is losing rows")
             return
-        size = media_bytes + _BYTES_A_VALUE * sum(len(row.values) for row in rows)
+        size = media_bytes + _BYTES_A_VALUE * value_count(rows)
         weight = max(len(rows), size // _BYTES_A_ROW)
         self._weight_in += weight
         self._rows_in += len(rows)
@@ -199,7 +200,7 @@ class QueuedFeed(Feed):
         usable = self._start()
         for rows, weight in iter(self._batches.get, None):
             if usable:
-                self._deliver(rows)
+                self._deliver(list(rows))
             self._rows_out += len(rows)
             self._weight_out += weight
         if usable:

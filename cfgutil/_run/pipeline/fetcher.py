@@ -3,10 +3,9 @@
 import contextlib
 import queue
 from collections.abc import Callable
-from typing import Any
 
 from cfgutil._console.callers import start_thread
-from cfgutil._run.pipeline.capture import Capture
+from cfgutil._run.pipeline.call import Call, Fetched
 
 _ASK_SECS = 0.2
 
@@ -16,15 +15,15 @@ class Fetcher:
 
     def __init__(self, keeps_waiting: Callable[[], bool]) -> None:
         self._keeps_waiting = keeps_waiting
-        self._captures: queue.SimpleQueue[Capture | None] = queue.SimpleQueue()
-        self._fetched: queue.SimpleQueue[dict[Any, Any] | Exception] = queue.SimpleQueue()
+        self._calls: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
+        self._fetched: queue.SimpleQueue[Fetched | Exception] = queue.SimpleQueue()
         self._has_given_up = False
         # It may first be needed at exit, when no thread can be started.
         start_thread("cfgutil-fetcher", self._serve)
 
-    def fetch(self, capture: Capture) -> dict[Any, Any] | None:
-        """The capture's values, or None if the wait was given up."""
-        self._captures.put(capture)
+    def fetch(self, call: Call) -> Fetched | None:
+        """The call's values, or None if the wait was given up."""
+        self._calls.put(call)
         while not self._has_given_up:
             with contextlib.suppress(queue.Empty):
                 fetched = self._fetched.get(timeout=_ASK_SECS)
@@ -35,12 +34,12 @@ class Fetcher:
         return None
 
     def stop(self) -> None:
-        self._captures.put(None)
+        self._calls.put(None)
 
     def _serve(self) -> None:
-        for capture in iter(self._captures.get, None):
+        for call in iter(self._calls.get, None):
             try:
-                self._fetched.put(capture.fetch())
+                self._fetched.put(call.fetch())
             except Exception as error:
                 self._fetched.put(error)
-            del capture  # It holds copies on the device.
+            del call  # It holds copies on the device.

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 from cfgutil._console.logs import logger
 from cfgutil._metrics.row import Value
-from cfgutil._metrics.summaries import Scalar, Summary
+from cfgutil._metrics.summaries import Histogram, Scalar, Summary
 
 _MOST_BYTES = 256 << 20
 _BYTES_A_NAME = 4096
 _EMISSIONS_BEFORE_WARNING = 1000
+# Each pooling blurs the bins a little, so histograms are kept apart until they hold this many arrays.
+_MOST_HISTOGRAM_ARRAYS = 512
 
 
 class CallSite(NamedTuple):
@@ -93,6 +95,12 @@ class Pending:
         """Drop what one run left unrecorded, so that it does not turn up in the next."""
         self._of_this_thread.get(self._outside_trials).discard()
 
+    def begin_anew(self) -> None:
+        """Drop in silence what was emitted before a run opened, as by a model's initialisation."""
+        with contextlib.suppress(Exception):  # A step that failed was the trainer's to notice.
+            _wait_for_callbacks()
+        self._of_this_thread.get(self._outside_trials).discard(quietly=True)
+
     def _owners(self, *, trusts_thread: bool) -> "list[_Summaries]":
         """Whose a summary may be."""
         of_trials = self._of_trials.copy()
@@ -122,7 +130,7 @@ def _wait_for_callbacks() -> None:
 
 
 class _Summaries:
-    """One value for each name: the mean of a scalar, the last of any other kind."""
+    """One value for each name: the mean of a scalar, the pool of a histogram, the last of another kind."""
 
     def __init__(self) -> None:
         self.stray: str | None = None
@@ -134,8 +142,7 @@ class _Summaries:
         self._has_warned = False
 
     def add(self, name: str, summary: Summary, site: CallSite | None = None) -> None:
-        shape = summary.arrays[0].shape
-        if 0 in shape[: len(shape) - summary.ndim]:
+        if all(0 in array.shape[: array.ndim - summary.ndim] for array in summary.arrays):
             return  # A `vmap` over nothing has emitted nothing.
         with self._lock:
             earlier = self._held.get(name)
@@ -160,9 +167,9 @@ class _Summaries:
             self._has_warned = False
         return held
 
-    def discard(self) -> None:
+    def discard(self, *, quietly: bool = False) -> None:
         with self._lock:
-            if self._held:
+            if self._held and not quietly:
                 self._warn(f"Summaries such as {next(iter(self._held))!r} were emitted and never recorded")
             self._held = {}
             self._bytes = 0
@@ -177,10 +184,15 @@ class _Summaries:
 def _merged(earlier: _Held | None, summary: Summary, site: CallSite | None) -> _Held:
     emissions = earlier.emissions + 1 if earlier else 1
     if isinstance(summary, Scalar):
-        total = summary.total() + (earlier.total if earlier else 0)
-        count = summary.arrays[0].size + (earlier.terms if earlier else 0)
-        mean = summary.value() if count == 1 else total / count
-        return _Held(mean, emissions, site, total, count)
+        mean, count = summary.value(), sum(array.size for array in summary.arrays)
+        total = mean * count + (earlier.total if earlier else 0)
+        count += earlier.terms if earlier else 0
+        return _Held(mean if count == 1 else total / count, emissions, site, total, count)
+    if isinstance(summary, Histogram) and earlier and isinstance(earlier.value, Histogram):
+        is_full = len(earlier.value.arrays) >= _MOST_HISTOGRAM_ARRAYS
+        return _Held(
+            (earlier.value.pooled() if is_full else earlier.value).followed_by(summary), emissions, site
+        )
     # Callbacks arrive in any order, so keep the one that comes last in the program, not the latest arrival.
     if earlier and _comes_before(site, earlier.site):
         return earlier._replace(emissions=emissions)

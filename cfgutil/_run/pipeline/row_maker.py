@@ -1,18 +1,24 @@
-"""Making a `Row` of fetched values: giving it its step, and warning of what is unloggable or suspect."""
+"""Making rows of fetched values: giving them their steps, and warning of what is unloggable or suspect."""
 
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from cfgutil._console.logs import logger
-from cfgutil._metrics.plain import Unloggable, to_plain, to_step
-from cfgutil._metrics.row import Image, Media, Row, Value
-from cfgutil._run.pipeline.capture import STEP, Means
+from cfgutil._metrics.binning import binned
+from cfgutil._metrics.block import Block
+from cfgutil._metrics.plain import Unloggable, is_real, to_plain
+from cfgutil._metrics.row import Media, Row, Value, are_finite_numbers
+from cfgutil._metrics.summaries import LargeArray, Summary
+from cfgutil._run.pipeline.call import MOST_ELEMENTS, at_index
+from cfgutil._run.pipeline.capture import Means, or_unloggable
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import encodable
 
-_all_floats = frozenset({float}).issuperset
+_all_built_in = frozenset({float, int, bool}).issuperset
 _all_text = frozenset({str}).issuperset
+_BLOCK_VALUES = 32_768
 
 
 class RowMaker:
@@ -21,11 +27,27 @@ class RowMaker:
         self._warned_of: set[object] = set()
 
     def make(self, step: int | None, time: float, values: dict[Any, Any], delay: float) -> Row:
-        if STEP in values:
-            step = self._device_step(values.pop(STEP))
         step = self._next_step if step is None else step
         self._next_step = step + 1
         return Row(step, time, values if _needs_no_work(values) else self._checked(values, step), delay)
+
+    def make_stacked(
+        self, steps: list[int], time: float, values: dict[Any, Any], delay: float
+    ) -> Iterator[Sequence[Row]]:
+        """The rows of values that have a leading axis of steps, some at a time to bound their memory."""
+        columns = dict(self._spread(values, axes=1))
+        length = max(1, _BLOCK_VALUES // max(1, len(columns)))
+        for start in range(0, len(steps), length):
+            span = slice(start, start + length)
+            part = {name: _part_of(column, span) for name, column in columns.items()}
+            if part and all(
+                isinstance(column, list) and are_finite_numbers(column) for column in part.values()
+            ):
+                self._next_step = steps[span][-1] + 1
+                yield Block(steps[span], time, part, delay)
+            else:
+                rows = (self.make(step, time, at_index(part, i), delay) for i, step in enumerate(steps[span]))
+                yield [row for row in rows if row.values]
 
     def add_rates(self, row: Row, rates: Mapping[str, float]) -> None:
         for name, rate in rates.items():
@@ -34,49 +56,44 @@ class RowMaker:
             else:
                 row.values[name] = rate
 
-    def _device_step(self, value: Any) -> int | None:
-        try:
-            return to_step(_raise_if_unloggable(value))
-        except Unloggable as error:
-            self._warn_once(STEP, f"Using the last step plus one in place of a bad step: {error}")
-            return None
-
-    def _checked(self, values: dict[Any, Any], step: int) -> dict[str, Value]:
-        checked: dict[str, Value] = {}
+    def _spread(self, values: dict[Any, Any], axes: int) -> Iterator[tuple[str, Any]]:
+        """The final names, with one for each element of an array. The first `axes` axes are kept."""
         for key, value in values.items():
             # `str.__str__` gives the value of a str Enum's member, where `str` would give its name.
             name = encodable(SECRETS.masked_inside(str.__str__(key) if isinstance(key, str) else str(key)))
             if isinstance(value, Means):
-                checked |= self._checked_means(value, f"{name}/" if name else "", step)
-                continue
-            try:
-                is_done = type(value) is float or isinstance(value, Media)
-                checked[name] = value if is_done else _plain(value)
-            except Unloggable as error:
-                self._warn_of_skipped(name, error)
+                prefix = f"{name}/" if name else ""
+                problems = {inner: Unloggable(problem) for inner, problem in value.problems.items()}
+                for part in (problems, value.values):
+                    yield from self._spread({prefix + inner: each for inner, each in part.items()}, axes)
+            elif not hasattr(value, "reshape"):
+                yield name, value
+            elif math.prod(value.shape[axes:]) > MOST_ELEMENTS:
+                yield name, or_unloggable(_binned, value, axes)
             else:
-                self._warn_if_suspect(name, checked[name], step)
+                yield from _elements(name, value, axes)
+
+    def _checked(self, values: dict[Any, Any], step: int) -> dict[str, Value]:
+        checked: dict[str, Value] = {}
+        for name, value in self._spread(values, axes=0):
+            if isinstance(value, LargeArray):
+                self._warn_of_large_array(name)
+            plain = value if type(value) is float else or_unloggable(_plain, value)
+            if isinstance(plain, Unloggable):
+                self._warn_once(name, f"Skipping the metric {name!r}: {plain}")
+                continue
+            if type(plain) is float and not math.isfinite(plain):
+                self._warn_once((name, float), f"The metric {name!r} is {plain} at step {step}")
+            checked[name] = plain
         return checked
 
-    def _checked_means(self, means: Means, prefix: str, step: int) -> dict[str, Value]:
-        for name, problem in means.problems.items():
-            self._warn_of_skipped(prefix + name, problem)
-        return self._checked({prefix + name: mean for name, mean in means.values.items()}, step)
-
-    def _warn_of_skipped(self, name: str, problem: object) -> None:
-        self._warn_once(name, f"Skipping the metric {name!r}: {problem}")
-
-    def _warn_if_suspect(self, name: str, value: Value, step: int) -> None:
-        if type(value) is float:
-            if not math.isfinite(value):
-                self._warn_once((name, float), f"The metric {name!r} is {value} at step {step}")
-        elif isinstance(value, Image) and value.clipped_from:
-            low, high = value.clipped_from
-            self._warn_once(
-                (name, Image),
-                f"The image {name!r} has values from {low:.3g} to {high:.3g}, which are clipped to 0..1;"
-                " scale it to that range, or pass uint8",
-            )
+    def _warn_of_large_array(self, name: str) -> None:
+        self._warn_once(
+            LargeArray,
+            f"The metric {name!r} is stored as a histogram, as is any array of more than {MOST_ELEMENTS}"
+            " elements. To store something else, log its mean, use cfgutil.Average or summary.tensor, or pass"
+            " one step for each element",
+        )
 
     def _warn_once(self, subject: object, message: str) -> None:
         if subject not in self._warned_of:
@@ -85,8 +102,8 @@ class RowMaker:
 
 
 def _needs_no_work(values: dict[Any, Any]) -> bool:
-    """Whether all values are finite floats and all names ASCII, as in most rows. It has no Python loop."""
-    if not _all_floats(map(type, values.values())) or not math.isfinite(sum(values.values())):
+    """Whether all values are finite numbers and all names ASCII, as in most rows. It has no Python loop."""
+    if not _all_built_in(map(type, values.values())) or not are_finite_numbers(values.values()):
         return False
     if not _all_text(map(type, values)):
         return False
@@ -94,12 +111,34 @@ def _needs_no_work(values: dict[Any, Any]) -> bool:
     return names.isascii() and SECRETS.masked_inside(names) == names
 
 
-def _plain(value: Any) -> bool | int | float | str:
-    plain = to_plain(_raise_if_unloggable(value))
+def _elements(name: str, array: Any, axes: int) -> Iterator[tuple[str, Any]]:
+    """An element is named by its index, without the axes that have a length of one."""
+    shape = array.shape[axes:]
+    indices = itertools.product(*(map(str, range(length)) for length in shape if length != 1))
+    by_element = array.reshape(*array.shape[:axes], math.prod(shape)).T
+    for index, element in zip(indices, by_element, strict=True):
+        yield "/".join((name, *index)), element
+
+
+def _binned(array: Any, axes: int) -> LargeArray:
+    if not is_real(array.dtype):
+        raise Unloggable(f"expected real numbers, got an array of {array.dtype}")
+    return LargeArray(binned(array, axes), 1)
+
+
+def _part_of(column: Any, span: slice) -> Any:
+    if isinstance(column, Unloggable):
+        return column
+    if isinstance(column, Summary):
+        return column.at(span)
+    # A long double would stay one in the list.
+    return (column[span].astype(float) if column.dtype.char == "g" else column[span]).tolist()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Unloggable | Media):
+        return value
+    if isinstance(value, Summary):
+        return value.value()
+    plain = to_plain(value)
     return SECRETS.masked(plain) if isinstance(plain, str) else plain
-
-
-def _raise_if_unloggable(value: Any) -> Any:
-    if isinstance(value, Unloggable):
-        raise value
-    return value

@@ -4,7 +4,7 @@ import bisect
 import functools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,7 +46,7 @@ class StoredFeed(Feed):
         self._woken = threading.Event()
         super().__init__(name, tracker, config)
 
-    def offer(self, rows: list[Row], media_bytes: int) -> None:
+    def offer(self, rows: Sequence[Row], media_bytes: int) -> None:
         self._rows_in += len(rows)
         self._woken.set()
 

@@ -13,7 +13,7 @@ from cfgutil._console.logs import logger
 from cfgutil._console.rank import find_rank
 from cfgutil._metrics.row import Row
 from cfgutil._run.pipeline import exits, signals
-from cfgutil._run.pipeline.capture import Capture
+from cfgutil._run.pipeline.call import BadStep, Call, Fetched
 from cfgutil._run.pipeline.feed import Feed
 from cfgutil._run.pipeline.fetcher import Fetcher
 from cfgutil._run.pipeline.rates import Rates
@@ -31,8 +31,8 @@ _BATCH_ROWS = 100
 MOST_ROWS = 10_000
 MOST_MEDIA_BYTES = 256 << 20
 
-# One call of `log`: its step if that is known, its time, and its values.
-Entry = tuple[int | None, float, "dict[Any, Any] | Capture"]
+# One call of `log`: its step, its time, and its plain values. A `Call` knows its step itself.
+Entry = tuple[int | None, float, "dict[Any, Any] | Call"]
 
 State = Literal["open", "failing", "closing", "disowned"]
 """Rows are taken only while it is open. It is failing while the disk is, and disowned in a forked child."""
@@ -70,6 +70,7 @@ class Writer:
         self._feeds = [console, *trackers] if console else trackers
         self._requests: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._loss: Lost | None = None
+        self._bad_step: BadStep | None = None
         self._is_abandoned = False
         self._fetcher = Fetcher(self._keeps_waiting)
         self._device_deadline = math.inf
@@ -84,8 +85,8 @@ class Writer:
         exits.register(self)
 
     @property
-    def has_lost_its_folder(self) -> bool:
-        return self._loss is not None
+    def has_ended_itself(self) -> bool:
+        return self._loss is not None or self._bad_step is not None
 
     def wake(self) -> None:
         self._requests.put(None)
@@ -168,6 +169,7 @@ class Writer:
             last_rates = self._rates.closing_row() if self._rates else None
             self._deliver([last_rates] if last_rates else [], 0)
             self._store(sync=True)
+            self.failure = self.failure or self._bad_step
         except Exception as error:
             self.failure = error
             self.begin_closing(Ending.of(error))
@@ -185,8 +187,8 @@ class Writer:
         exits.look_for_signals()
         self._drain()
         self._store(sync=request is not None and request.sync)
-        # After a loss, whoever waits is to be told where the rows are, which is known only at the end.
-        if request is not None and self._loss is None:
+        # What has ended the run is known in full only at the end, and whoever waits is to be told of it.
+        if request is not None and not self.has_ended_itself:
             request.done.set()
         for feed in self._feeds:
             feed.report_if_hung()
@@ -202,39 +204,62 @@ class Writer:
         media_bytes = 0
         for _ in range(len(self.entries)):
             step, when, values = self.entries.popleft()
-            must_wait = isinstance(values, Capture) and not values.is_ready()
-            # Deliver the finished rows before waiting for a device, and before they take much memory.
-            if len(rows) >= _BATCH_ROWS or _is_large(media_bytes) or must_wait:
-                self._deliver(rows, media_bytes)
-                rows = []
-                media_bytes = 0
-            if isinstance(values, Capture):
-                self._has_captures = True
-                media_bytes += values.nbytes
-                fetched = self._fetch(values, must_wait)
-                if fetched is None:
-                    self._rows_left_on_device += 1
-                    continue
-                values = fetched
-            delay = max(0.0, time.time() - when) if must_wait else 0.0
-            row = self._row_maker.make(step, when, values, delay)
-            if self._rates:
-                self._row_maker.add_rates(row, self._rates.due_at(row))
-            if row.values:
+            if type(values) is dict:
+                row: Row | None = self._make_row(step, when, values, 0.0)
+            else:
+                assert isinstance(values, Call)
+                must_wait = not values.is_ready()
+                # Deliver the finished rows before waiting for a device, and before they take much memory.
+                if must_wait or values.is_stacked or _is_large(media_bytes):
+                    self._deliver(rows, media_bytes)
+                    rows, media_bytes = [], 0
+                media_bytes += 0 if values.is_stacked else values.nbytes
+                row = self._take_call(values, when, must_wait)
+            if row is not None and row.values:
                 rows.append(row)
+            if len(rows) >= _BATCH_ROWS:
+                self._deliver(rows, media_bytes)
+                rows, media_bytes = [], 0
         self._deliver(rows, media_bytes)
 
-    def _fetch(self, capture: Capture, must_wait: bool) -> dict[Any, Any] | None:
-        values = self._fetcher.fetch(capture) if must_wait else capture.fetch()
-        if _is_large(capture.nbytes):
-            self._large_sizes.remove(capture.nbytes)
-        return values
+    def _take_call(self, call: Call, when: float, must_wait: bool) -> Row | None:
+        """Return the row that is yet to be delivered. Of stacked steps, that has only the rates."""
+        fetched = self._fetch(call, must_wait)
+        if fetched is None:
+            return None
+        step, values = fetched
+        delay = max(0.0, time.time() - when) if must_wait else 0.0
+        if not isinstance(step, list):
+            return self._make_row(step, when, values, delay)
+        for rows in self._row_maker.make_stacked(step, when, values, delay):
+            self._deliver(rows, call.nbytes * len(rows) // len(step))
+        return self._make_row(step[-1], when, {}, delay) if step else None
+
+    def _make_row(self, step: int | None, when: float, values: dict[Any, Any], delay: float) -> Row:
+        row = self._row_maker.make(step, when, values, delay)
+        if self._rates:
+            self._row_maker.add_rates(row, self._rates.due_at(row))
+        return row
+
+    def _fetch(self, call: Call, must_wait: bool) -> Fetched | None:
+        self._has_captures = True
+        try:
+            fetched = self._fetcher.fetch(call) if must_wait else call.fetch()
+        except BadStep as error:
+            self._bad_step = self._bad_step or error
+            self.begin_closing(Ending.of(error))
+            return None
+        finally:
+            if _is_large(call.nbytes):
+                self._large_sizes.remove(call.nbytes)
+        self._rows_left_on_device += fetched is None
+        return fetched
 
     def _keeps_waiting(self) -> bool:
         exits.look_for_signals()
         return time.monotonic() < self._device_deadline
 
-    def _deliver(self, rows: list[Row], media_bytes: int) -> None:
+    def _deliver(self, rows: Sequence[Row], media_bytes: int) -> None:
         if not rows:
             return
         self._has_rows = True

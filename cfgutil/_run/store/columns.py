@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from cfgutil._metrics.block import Block
 from cfgutil._run.store import row_format
 from cfgutil._run.store.row_format import Record
 
@@ -28,10 +29,15 @@ class Columns:
         self.rows = 0
         self.damaged = 0
 
-    def of(self, records: list[Record]) -> Iterator[Column]:
+    def of(self, records: list[Record] | Block) -> Iterator[Column]:
         """The metrics come in the order in which they were first logged. One may have several columns."""
         first = self.rows
         self.rows += len(records)
+        if isinstance(records, Block):
+            numbers = range(first, self.rows)
+            for name, values in records.columns.items():
+                yield Column(name, numbers, records.steps, values, _kind(values[:1]))
+            return
         for keys, places in _by_keys(records).items():
             alike = records if len(places) == len(records) else map(records.__getitem__, places)
             flat = list(itertools.chain.from_iterable(map(dict.values, alike)))

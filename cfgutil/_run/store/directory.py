@@ -3,12 +3,14 @@
 import contextlib
 import importlib
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cfgutil._code.version import Code, named
 from cfgutil._console.logs import inform, logger
 from cfgutil._folders import Folder
+from cfgutil._metrics.block import Block
 from cfgutil._metrics.row import Row
 from cfgutil._run.store import claim, digest, moves, pieces, row_format, run_info, surroundings
 from cfgutil._run.store.claim import Lost
@@ -74,7 +76,11 @@ class Directory:
         """Raise `claim.Lost` if the folder is no longer this attempt's. It may wait for the network."""
         self._claim.check()
 
-    def add(self, rows: list[Row]) -> None:
+    def add(self, rows: Sequence[Row]) -> None:
+        if isinstance(rows, Block):
+            self._outlet.file.add(row_format.lines_of_block(rows), {})
+            self._digester.tally.add(rows)
+            return
         media: dict[str, bytes] = {}
         records = [row_format.record_of(row, media) for row in rows]
         self._outlet.file.add(row_format.lines_of(records), media)

@@ -1,6 +1,7 @@
 """The format of metrics.jsonl: a row as a line of JSON, and that line's values read back."""
 
 import functools
+import itertools
 import json
 import math
 import operator
@@ -9,15 +10,15 @@ import re
 from array import array
 from typing import Any, NamedTuple, TypedDict
 
+from cfgutil._metrics.block import Block
 from cfgutil._metrics.plain import json_number
-from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
+from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value, are_finite_numbers
 from cfgutil._support import png
 
 MEDIA = "media"
 
 Record = dict[str, Any]
 
-_all_floats = frozenset({float}).issuperset
 _RESERVED = re.compile(r"_+(step|time)")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _MEDIA_FILE = re.compile(rf"{MEDIA}/[\w-]+\.(png|npy)", re.ASCII)
@@ -42,7 +43,7 @@ def name_of(key: str) -> str:
 def record_of(row: Row, files: dict[str, bytes]) -> Record:
     """The row as JSON's own types. The media files that it points to are added to `files`, by their path."""
     values: Any = row.values
-    if not _all_floats(map(type, values.values())) or not math.isfinite(sum(values.values())):
+    if not are_finite_numbers(values.values()):
         values = {name: _encode_value(value, row.step, files) for name, value in values.items()}
     if _has_reserved(tuple(values)):
         values = {key_of(name): value for name, value in values.items()}
@@ -53,11 +54,25 @@ def lines_of(records: list[Record]) -> bytes:
     """The lines are ASCII, with a space after each comma and colon, as users' scripts may expect."""
     import msgspec
 
-    lines = [msgspec.json.format(line, indent=0) for line in map(msgspec.json.encode, records)]
-    data = b"\n".join([*lines, b""])
+    if not records:
+        return b""
+    listed = msgspec.json.format(msgspec.json.encode(records), indent=0)
+    # This text stands only between two records, since a quote inside a string is escaped.
+    data = listed[1:-1].replace(b'}, {"_step": ', b'}\n{"_step": ') + b"\n"
     if data.isascii():
         return data
     return _NOT_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], data.decode()).encode()
+
+
+def lines_of_block(block: Block) -> bytes:
+    """The same lines as for its rows, made by encoding each column at once."""
+    import msgspec
+
+    keys = [json.dumps(key_of(name)).replace("%", "%%") for name in block.columns]
+    fields = ['"_step": %b', f'"_time": {block.time!r}', *(f"{key}: %b" for key in keys)]
+    line = ("{" + ", ".join(fields) + "}\n").encode()
+    columns = [msgspec.json.encode(x)[1:-1].split(b",") for x in (block.steps, *block.columns.values())]
+    return (line * len(block)) % tuple(itertools.chain.from_iterable(zip(*columns, strict=True)))
 
 
 def _encode_value(value: Value, step: int, files: dict[str, bytes]) -> Any:
