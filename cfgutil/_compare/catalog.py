@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from cfgutil._compare.entries import Entry
-from cfgutil._config.export.compare import is_under
+from cfgutil._config.export.views import is_under
 from cfgutil._schema.given import ABSENT
 from cfgutil._support.text import did_you_mean
 

@@ -13,6 +13,7 @@ from cfgutil._schema.nodes.sections import Fields
 from cfgutil._schema.options import nodes_along
 from cfgutil._schema.schema import Schema
 from cfgutil._schema.syntax import paths
+from cfgutil._support.credentials import names_credential
 from cfgutil._support.known_secrets import LONG, SECRETS
 from cfgutil._support.text import MASK
 
@@ -24,6 +25,14 @@ def is_secret(cfg: object, path: str) -> bool:
     except ValueError:
         return False
     return any(node.secret for nodes in steps for node in nodes) or any(map(leads_to_secret, steps[-1]))
+
+
+def is_unmarked_secret(key: object, data: object) -> bool:
+    """Whether a dump is a secret by the name of its field or key, or by its class."""
+    if isinstance(data, Unnamed):
+        return hasattr(type(data.value), "get_secret_value")
+    items = data if type(data) is list else [data]
+    return names_credential(key) and all(item is None or isinstance(item, str) for item in items)
 
 
 def leads_to_secret(start: Node) -> bool:
@@ -60,16 +69,17 @@ def remember_secrets(root: Node, config: object) -> None:
         remember_dumped(root.dump(config))
 
 
-def remember_dumped(data: object) -> None:
-    if isinstance(data, Fields):
-        parts = [item for name, item in data.items() if not _is_placeholder(data.schema, name, item)]
-    elif isinstance(data, (dict, list)):
-        parts = list(data.values() if isinstance(data, dict) else data)
-    else:
-        return SECRETS.add(_texts(data, False))
-    for part in parts:
-        if type(part) not in PLAIN:
-            remember_dumped(part)
+def remember_dumped(data: object, name: object = None) -> None:
+    """Let the process know the secrets of a dump, which is the value of the field or key `name`."""
+    if isinstance(data, (dict, list)):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            is_placeholder = isinstance(data, Fields) and _is_placeholder(data.schema, str(key), item)
+            if type(item) not in PLAIN and not is_placeholder:
+                remember_dumped(item, key)
+        return
+    SECRETS.add(_texts(data, False))
+    if isinstance(data, Hidden) and isinstance(data.value, (str, int)) and str(data.value) in SECRETS.texts:
+        SECRETS.fields.add((name, data.value))
 
 
 def _is_placeholder(schema: Schema, name: str, item: object) -> bool:

@@ -11,7 +11,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from cfgutil._config.export.views import View
+from cfgutil._config.export.views import plain
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import is_dtype, is_mapping
 from cfgutil._schema.given import TAG
@@ -72,8 +72,8 @@ def _as_in_a_config(value: Any, where: str) -> Any:
     dumped = ANY.dump(value)
     if isinstance(dumped, Unnamed) or dumped is value:
         raise TypeError(f"{where} is of type {type(value).__name__}")
-    plain = View().plain(dumped)
-    return {key: item for key, item in plain.items() if key != TAG} if isinstance(plain, dict) else plain
+    data = plain(dumped)
+    return {key: item for key, item in data.items() if key != TAG} if isinstance(data, dict) else data
 
 
 def _encode_dict(mapping: Mapping[Any, Any], where: str) -> Any:

@@ -9,14 +9,19 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar, overload
 
-from cfgutil._config.export.compare import is_incidental
 from cfgutil._config.export.diff import diff
+from cfgutil._config.export.fingerprint import fingerprint
+from cfgutil._config.export.views import is_incidental
 from cfgutil._config.load import Template
 from cfgutil._points import Point, Points, label, read_points
-from cfgutil._run.names import fingerprint_of, folder_name, leaves, warn_of_unnamed
-from cfgutil._schema.errors import ConfigError, Problem, warn
+from cfgutil._run.names import folder_names
+from cfgutil._run.names.settings import given_in, settings_of_point, split
+from cfgutil._schema.equality import same
+from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.secrets import is_secret
+from cfgutil._support.credentials import is_credential
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
 from cfgutil.sweep import _return_value
 
@@ -71,12 +76,12 @@ def plain_overrides(trial: Trial[Any]) -> Point:
 
 def plain_value(cls: type, path: str, value: Any) -> Any:
     """A point's value as plain data, without secrets. What has no spelling gets a label."""
-    if _may_hold_secret(cls, path):
+    if _may_hold_secret(cls, path) or is_credential(split(path)[-1], value):
         return MASK
     try:
-        return _return_value.decode(_return_value.encode(value))
+        return SECRETS.masked_data(_return_value.decode(_return_value.encode(value)))
     except (TypeError, ValueError, RecursionError):
-        return label(value)
+        return SECRETS.masked(label(value))
 
 
 _may_hold_secret = functools.lru_cache(maxsize=1024)(is_secret)
@@ -95,23 +100,16 @@ def _gc_paused() -> Iterator[None]:
 
 
 def _named(points: list[Point], configs: list[Config]) -> list[Trial[Config]]:
-    alike: dict[str, dict[int, Trial[Config]]] = collections.defaultdict(dict)
-    unnamed: dict[str, None] = {}
-    for position, (point, config) in enumerate(zip(points, configs, strict=True)):
-        digest, left_out = fingerprint_of(config)
-        alike[digest][position] = Trial(folder_name(point, config, digest), point, config)
-        unnamed |= dict.fromkeys(left_out)
-    planned: dict[int, Trial[Config]] = {}
-    incidental: dict[str, None] = {}
-    for group in alike.values():
-        planned |= _told_apart(group, incidental)
-    if incidental:
-        warn(
-            f"Some points differ only in {', '.join(incidental)}, which is Incidental, so they are one trial."
-            " To sweep over a field, remove that mark."
-        )
-    warn_of_unnamed(unnamed, "trials are", "run a finished trial again")
-    return [planned[position] for position in sorted(planned)]
+    """A trial has the place of its first point. Which point names it does not depend on their order."""
+    digests = list(map(fingerprint, configs))
+    names = folder_names(list(zip(map(settings_of_point, points, configs), digests, strict=True)))
+    alike: dict[str, list[Trial[Config]]] = collections.defaultdict(list)
+    for digest, trial in zip(digests, map(Trial, names, points, configs), strict=True):
+        alike[digest].append(trial)
+    problems = {problem: None for group in alike.values() for problem in _unseen_differences(group)}
+    if problems:
+        raise ConfigError(type(configs[0]).__name__, list(problems))
+    return [min(group, key=_rank) if len(group) > 1 else group[0] for group in alike.values()]
 
 
 def _build_all(template: Template, points: list[Point], common_origin: str | None) -> list[Any]:
@@ -148,46 +146,20 @@ def _source(source: str, numbers: list[int], total: int) -> str:
     return f"{source}, with {points}" if source else points
 
 
-def _told_apart(alike: dict[int, Trial[Any]], incidental: dict[str, None]) -> dict[int, Trial[Any]]:
-    """Merge the equal configs among trials that share a fingerprint, and number those that remain.
-
-    The keys are positions in the sweep. A merged trial takes the position of its first point. Which point
-    names it does not depend on their order.
-    """
-    kept: dict[int, Trial[Any]] = {}
-    for position, trial in alike.items():
-        equal = (at for at, other in kept.items() if _is_same(other.config, trial.config, incidental))
-        first = next(equal, None)
-        if first is None:
-            kept[position] = trial
-        else:
-            kept[first] = min(kept[first], trial, key=_rank)
-    if len(kept) == 1:
-        return kept
-    # What is left differs only in secrets, which no name may show.
-    ranked = sorted(kept, key=lambda position: _rank(kept[position]))
-    for number, position in enumerate(ranked, 1):
-        trial = kept[position]
-        kept[position] = dataclasses.replace(trial, name=f"{trial.name}_{number}")
-    return kept
-
-
 def _rank(trial: Trial[Any]) -> tuple[int, str, list[str]]:
-    return len(trial.name), trial.name, sorted(map(repr, leaves(trial.overrides)))
+    return len(trial.name), trial.name, sorted(map(repr, given_in(trial.overrides)))
 
 
-def _is_same(one: Any, other: Any, incidental: dict[str, None]) -> bool:
-    """Compare two configs that share a fingerprint. If they are one trial, note the `incidental` paths.
-
-    Those that differ in a secret can be numbered. Those that differ in a value with no name, such as a
-    lambda, would get other numbers in the next process, so they are refused.
-    """
-    found = diff(one, other)
-    changes = {path: change for path, change in found.items() if not is_incidental(one, path)}
-    unnamed = [path for path, change in changes.items() if change != (MASK, MASK)]
-    if unnamed:
-        message = "two points differ only in this value, which has no name; make another field differ too"
-        raise ConfigError(type(one).__name__, [Problem(path, message) for path in unnamed])
-    if not changes:
-        incidental |= dict.fromkeys(found)
-    return not changes
+def _unseen_differences(alike: list[Trial[Any]]) -> Iterator[Problem]:
+    """Configs with one fingerprint that are not equal. No later process could tell their results apart."""
+    first = alike[0].config
+    # One point twice is one trial, even if an incidental default, such as a timestamp, is new each time.
+    for other in (trial for trial in alike[1:] if not same(trial.overrides, alike[0].overrides)):
+        for path, (old, _) in diff(first, other.config).items():
+            if is_incidental(first, path):
+                what = "this value, which is Incidental; to sweep over it, remove that mark"
+            elif MASK in str(old):
+                what = "a secret, which no trial records; make another field differ too"
+            else:
+                what = "an object that counts by its class; give it __eq__, or let another field differ"
+            yield Problem(path, f"two points differ only in {what}")

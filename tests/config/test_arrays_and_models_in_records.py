@@ -1,4 +1,4 @@
-"""Arrays and the objects of pydantic and attrs, which the first release left out of its records."""
+"""Arrays and the objects of pydantic and attrs, in files, fingerprints and runs."""
 
 import dataclasses
 from typing import Any
@@ -37,9 +37,6 @@ SHAPES = {
     "any": lambda cls, value: (Any, value),
     "in_any": lambda cls, value: (dict[str, Any], {"a": value, "b": 1}),
 }
-# What the first release gave for `C()`, in each of those shapes.
-OLD_FINGERPRINT = "9c9ba942d8bb6213cd855c3e8ddfeb6640a23616f11f4da3d8e77555902a6107"
-OLD_FILE = "lr: 0.1\n"
 
 
 @pytest.fixture(params=MAKERS)
@@ -47,7 +44,7 @@ def make(request):
     return MAKERS[request.param]
 
 
-def config_class(make, shape):
+def config_class(make, shape, n=1):
     """A class whose field `x` has `make()` in its default, and another value for that field."""
     cls = type(make())
     if make is jax_array:
@@ -55,36 +52,18 @@ def config_class(make, shape):
 
         cls = jax.Array
     annotation, other = SHAPES[shape](cls, make(n=5))
-    default = dataclasses.field(default_factory=lambda: SHAPES[shape](cls, make())[1])
+    default = dataclasses.field(default_factory=lambda: SHAPES[shape](cls, make(n=n))[1])
     return dataclasses.make_dataclass("C", [("lr", float, 0.1), ("x", annotation, default)]), other
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_it_enters_a_fingerprint_only_when_it_is_not_the_default(make, shape):
+def test_it_counts_by_its_values_whether_or_not_it_is_the_default(make, shape, tmp_path):
     cls, other = config_class(make, shape)
-    assert cfgutil.fingerprint(cls()) == OLD_FINGERPRINT
-    assert cfgutil.fingerprint(cls(x=other)) == cfgutil.fingerprint(cfgutil.to_dict(cls(x=other)))
-    assert cfgutil.fingerprint(cls(x=other)) != OLD_FINGERPRINT
-
-
-class Deriving(pydantic.BaseModel):
-    n: int = 1
-
-    def model_post_init(self, context):
-        self.n += 1
-
-
-@attrs.define
-class Converting:
-    n: int = attrs.field(default=1, converter=lambda n: n + 1)
-
-
-@pytest.mark.parametrize("section", [Deriving, Converting])
-def test_its_default_is_what_the_class_makes(section):
-    fields = [("lr", float, 0.1), ("x", section, dataclasses.field(default_factory=section))]
-    cls = dataclasses.make_dataclass("C", fields)
-    assert cfgutil.fingerprint(cls()) == OLD_FINGERPRINT
-    assert cfgutil.fingerprint(cls(x=section(n=0))) != OLD_FINGERPRINT
+    edited, _ = config_class(make, shape, n=5)
+    assert cfgutil.fingerprint(cls()) != cfgutil.fingerprint(edited()) == cfgutil.fingerprint(cls(x=other))
+    cfgutil.Run(tmp_path, config=cls()).close()
+    with pytest.raises(ValueError, match=r"\bx\b"):
+        cfgutil.Run(tmp_path, config=edited())
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -96,20 +75,7 @@ def test_it_is_saved_and_loads_back_with_its_fingerprint(make, shape, tmp_path):
         assert cfgutil.fingerprint(loaded) == cfgutil.fingerprint(cfg)
         assert "any" in shape or repr(loaded) == repr(cfg)
     assert repr(loaded) == repr(cls())
-    assert ((tmp_path / "c.yaml").read_text() == OLD_FILE) == ("any" in shape)
-
-
-@pytest.mark.parametrize("shape", ["alone", "optional", "list", "dict"])
-def test_a_restart_whose_old_record_lacks_it_warns_and_goes_on(make, shape, tmp_path):
-    cls, other = config_class(make, shape)
-    for name, cfg in {"default": cls(), "changed": cls(x=other)}.items():
-        # Of a dict that was not the default, the first release kept the entries that it could write.
-        emptied = {"x": {}} if (name, shape) == ("changed", "dict") else {}
-        cfgutil.Run(tmp_path / name, config={"lr": 0.1} | emptied).close()
-        with pytest.raises(ValueError, match="lr"), pytest.warns(UserWarning, match="no record of x"):
-            cfgutil.Run(tmp_path / name, config=dataclasses.replace(cfg, lr=1.0))
-        with pytest.warns(UserWarning, match="no record of x"):
-            cfgutil.Run(tmp_path / name, config=cfg).close()
+    assert ((tmp_path / "c.yaml").read_text() == "lr: 0.1\n") == ("any" in shape)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -114,8 +114,8 @@ def test_an_incidental_field_is_saved_and_shown_but_is_no_part_of_an_identity(tm
     )
     section = holding(Annotated[Data, Incidental] | None, None)
     assert cfgutil.fingerprint(section(Data("b"))) == cfgutil.fingerprint({})
-    with pytest.warns(cfgutil.ConfigWarning, match="differ only in out, which is Incidental"):
-        assert len(sweep.trials(Train, sweep.combine(out=["a", "b"], lr=[1, 2]))) == 2
+    assert "Incidental" in problems_of(sweep.trials, Train, sweep.combine(out=["a", "b"], lr=[1, 2]))["out"]
+    assert len(sweep.trials(Train, sweep.paired(out=["a", "b"], lr=[1, 2]))) == 2
     assert cfgutil.run_directory(tmp_path, Train(out="b")) == cfgutil.run_directory(tmp_path, Train())
     for out in "ab":
         cfgutil.Run(tmp_path, config=Train(out=out)).close()

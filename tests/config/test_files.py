@@ -156,7 +156,7 @@ def test_toml_dates_are_dates(write):
         ("c.yaml", "tags: *a", 1, "has no anchor"),
         ("c.yaml", "opt: {<<: 1}", 1, "the merge key"),
         ("c.yaml", "\nname: é".encode("cp1252"), 2, "save the file as UTF-8"),
-        ("c.yaml", "_format_: 2", 0, "upgrade cfgutil"),
+        ("c.yaml", "_format_: 3", 0, "upgrade cfgutil"),
         ("c.json", '{"steps": "x"}', 0, "expected an int"),
         ("c.json", '{"clip": 1e999}', 0, "too large"),
         ("c.toml", "steps = " + "9" * 5000, 0, "too large"),

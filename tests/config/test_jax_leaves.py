@@ -124,10 +124,10 @@ def test_a_value_with_no_name_is_left_out_if_it_is_the_default_and_else_refused(
     cfgutil.save(cls(), "saved.yaml")
     assert cfgutil.to_args(cls()) == []
     assert cfgutil.diff(cls, cfgutil.load(cls, "saved.yaml")) == {}
-    assert cfgutil.fingerprint(cls()) == cfgutil.fingerprint({})
     other = cls(make(2))
     assert len(cfgutil.diff(cls, other)) == 1
-    for record in (cfgutil.fingerprint, cfgutil.to_args, lambda cfg: cfgutil.save(cfg, "saved.yaml")):
+    assert cfgutil.fingerprint(cls()) != cfgutil.fingerprint(other)
+    for record in (cfgutil.to_args, lambda cfg: cfgutil.save(cfg, "saved.yaml")):
         [(path, message)] = problems_of(record, other).items()
         assert path.startswith("x")
         assert "has no name" in message

@@ -184,10 +184,11 @@ def test_an_odd_object_is_just_a_value_with_no_spelling(make, annotation, tmp_pa
     name = type(value).__name__
     assert cfgutil.to_dict(cfg)["x"] in (name, [name])
     assert cfgutil.diff(cfg, cfg) == cfgutil.diff(with_default, cfgutil.override(with_default())) == {}
-    for record in (cfgutil.fingerprint, cfgutil.to_args, lambda cfg: cfgutil.save(cfg, tmp_path / "c.yaml")):
+    for record in (cfgutil.to_args, lambda cfg: cfgutil.save(cfg, tmp_path / "c.yaml")):
         assert "no name or spelling" in "".join(problems_of(record, cfg).values())
         record(with_default())
-    warned(lambda: cfgutil.Run(tmp_path / "run", config=cfg).close())
+    assert cfgutil.fingerprint(cfg) == cfgutil.fingerprint(with_default())
+    cfgutil.Run(tmp_path / "run", config=cfg).close()
     assert cfgutil.json_schema(with_default)["properties"]["x"].get("default") in (None, [name])
     assert "x" in cfgutil.config_from_dataclass(with_default)
     assert problems_of(cfgutil.load, holding(int | str), {"x": value})
@@ -205,7 +206,7 @@ def test_a_run_records_a_partial_and_a_restart_compares_it(is_default, tmp_path)
     attempt(scaled(0.1))
     attempt(scaled(0.1))
     assert "partial(operator.mul, 0.1)" in (tmp_path / "config.yaml").read_text()
-    assert cfgutil.read_run(tmp_path).config == {}
+    assert cfgutil.read_run(tmp_path).config == ({} if is_default else {"x": "partial(operator.mul, 0.1)"})
     with pytest.raises(
         ValueError, match=r"x: 'partial\(operator.mul, 0.1\)' -> 'partial\(operator.mul, 0.3\)'"
     ):
@@ -214,15 +215,10 @@ def test_a_run_records_a_partial_and_a_restart_compares_it(is_default, tmp_path)
         attempt(operator.mul)
 
 
-def test_loading_a_run_says_that_its_partial_is_not_read(tmp_path):
+def test_a_run_loads_without_a_partial_that_was_the_default(tmp_path):
     cls = holding(Callable, scaled(1))
-    cfgutil.Run(tmp_path / "default", config=cls()).close()
-    assert cfgutil.load(cls, tmp_path / "default") == cls()
-    cfgutil.Run(tmp_path / "other", config=cls(scaled(2))).close()
-    assert (
-        "x: was partial(operator.mul, 2), which a file cannot give"
-        in warned(cfgutil.load, cls, tmp_path / "other")[1]
-    )
+    cfgutil.Run(tmp_path, config=cls()).close()
+    assert cfgutil.load(cls, tmp_path) == cls()
 
 
 def test_tyros_marker_in_an_instance_is_no_value():

@@ -17,7 +17,7 @@ import yaml
 from ml_collections import ConfigDict
 
 import cfgutil
-from cfgutil._config.export.compare import Record
+from cfgutil._config.export.compare import Record, Today
 from cfgutil._config.export.save import to_yaml
 from tests.config import postponed
 from tests.config.shapes import Color, Opt, Sgd, Train, assert_same, holding, problems_of
@@ -202,29 +202,39 @@ def test_explain_gives_every_leaf_its_origin(write):
     assert cfgutil.explain(Everything, write("\noptim: opt"), {"optim.lr": 1})["optim._type_"] == "c.yaml:2"
 
 
-def test_a_runs_record_has_comments_for_what_has_no_spelling(write):
+def test_a_runs_record_has_a_note_of_what_has_no_spelling(write):
     cfg = {
         "fn": lambda: 0,
         "only": {"fn": lambda: 0},
         "items": [1, [lambda: 0]],
         "groups": [{"fn": len, "x": object()}],
     }
-    with pytest.warns(UserWarning, match="has no name or spelling"):
-        text = to_yaml(cfg)
-    assert yaml.safe_load(text) == {"only": {}, "groups": [{"fn": "builtins.len"}]}
-    assert "# fn: a function" in text
+    text = to_yaml(cfg)
+    assert yaml.safe_load(text) == {
+        "_format_": 2,
+        "fn": "???",
+        "only": {"fn": "???"},
+        "items": "???",
+        "groups": [{"fn": "builtins.len", "x": "???"}],
+        "_left_out_": {
+            "fn": "lambda: 0",
+            "only.fn": "lambda: 0",
+            "items": [1, ["lambda: 0"]],
+            "groups[0].x": "object(...)",
+        },
+    }
     assert changes_since(write(text), cfg) == {}
 
 
 def changes_since(name, cfg):
-    return Record(name, None, cfg).changes(Record.of(cfg))
+    return Record(name, Path(name).read_text(), cfg).changes(Today(cfg))
 
 
-def test_a_key_that_means_something_else_in_a_file_is_not_recorded(write):
+def test_a_key_that_means_something_else_in_a_file_is_only_noted(write):
     cfg = {"_base_": "gone.yaml", "a": {"_base_": 1}}
-    with pytest.warns(UserWarning, match="_base_"):
-        name = write(to_yaml(cfg))
+    name = write(to_yaml(cfg))
     assert changes_since(name, cfg) == {}
+    assert changes_since(name, cfg | {"_base_": "other.yaml"}).keys() == {"_base_"}
     assert problems_of(cfgutil.save, cfg, name).keys() == {"_base_"}
 
 

@@ -41,10 +41,8 @@ def test_the_config_loads_back(tmp_path):
 @pytest.mark.parametrize("kind", [dict, ml_collections.ConfigDict])
 def test_a_config_may_be_a_mapping_and_hold_what_has_no_spelling(tmp_path, kind):
     for _ in range(2):
-        with pytest.warns(UserWarning, match="init"):
-            attempt(tmp_path, config=kind({"optim": {"lr": 0.1}, "init": lambda: 0}))
-    assert cfgutil.read_run(tmp_path).config == {"optim": {"lr": 0.1}}
-    assert "# init" in (tmp_path / "config.yaml").read_text()
+        attempt(tmp_path, config=kind({"optim": {"lr": 0.1}, "init": lambda: 0}))
+    assert cfgutil.read_run(tmp_path).config == {"optim": {"lr": 0.1}, "init": "lambda: 0"}
 
 
 def test_run_info_tells_how_and_where_it_ran(tmp_path):

@@ -88,9 +88,9 @@ def test_a_new_field_at_its_default_keeps_the_folder_of_a_run_and_of_a_trial(tmp
     folder = started(tmp_path, Train(steps=5))
     assert started(tmp_path, Later(steps=5)) == folder != run_directory(tmp_path, Later(steps=5, dropout=0.1))
 
-    points = sweep.combine(steps=[1, 2], token=["a", "b"])
+    points = sweep.paired(steps=[1, 2], token=["a", "b"])
     before = sweep.run(lambda config, run: "old", Train, points, tmp_path / "sweep")
-    after = sweep.run(lambda config, run: "new", Later, points, tmp_path / "sweep")
+    after = sweep.run(lambda config, run: "new", Later, points, tmp_path / "sweep", accept_code=True)
     assert [(r.trial.name, r.value) for r in after] == [(r.trial.name, "old") for r in before]
     changed = sweep.run(lambda config, run: "new", Later(dropout=0.1), points, tmp_path / "sweep")
     assert {result.value for result in changed} == {"new"}
@@ -127,9 +127,25 @@ def test_a_damaged_config_is_reported_and_no_second_run_is_begun(tmp_path):
         started(tmp_path, Train())
 
 
-def test_a_value_with_no_name_warns(tmp_path):
-    with pytest.warns(UserWarning, match="extra has no name, so its run's folder is named without it"):
-        run_directory(tmp_path, Train(extra=lambda: 0))
+def test_a_folder_is_named_after_the_preset_that_its_config_is_nearest_to(tmp_path):
+    model = dataclasses.make_dataclass("Model", [(f"size{n}", int, 0) for n in range(9)], frozen=True)
+    fields = [
+        ("data", str),
+        ("lr", float, 0.1),
+        ("seed", int, 0),
+        ("steps", int, 1),
+        ("model", model, model()),
+    ]
+    cls = dataclasses.make_dataclass("C", fields)
+    cfgutil.register_presets(model, {"large": model(*range(1, 10))})
+    cfgutil.register_presets(cls, {"long": {"seed": 1, "steps": 9, "model": "large"}})
+
+    def name(*sources):
+        return settings(run_directory(tmp_path, cfgutil.load(cls, {"data": "c4"}, *sources)))
+
+    assert [name("long", {"lr": lr}) for lr in (0.01, 0.02)] == ["long_lr-0.01", "long_lr-0.02"]
+    assert name({"model": "large"}, {"model.size0": 7}) == "data-c4_model-large_size0-7"
+    assert name({"lr": 1}) == "data-c4_lr-1"
 
 
 def test_the_root_is_a_path_like_any_other(tmp_path, monkeypatch):

@@ -124,7 +124,7 @@ def test_a_long_secret_is_masked_inside_other_text(tmp_path, monkeypatch, meet):
         raise OSError(f"cannot reach {url}")
     assert not files_with(TOKEN, tmp_path) and TOKEN not in repr(spy.seen)
     saved = cfgutil.read_run(tmp_path)
-    assert saved.config["url"] == saved.tags[1] == "https://***@host"
+    assert saved.config["url"].partition(" #")[0] == saved.tags[1] == "https://***@host"
     assert saved.info["traceback"].endswith("OSError: cannot reach https://***@host")
 
 
@@ -144,14 +144,14 @@ def test_a_run_is_found_and_continued_whichever_secrets_are_known(tmp_path, give
     attempt(directory, config=config)
     assert cfgutil.fingerprint(config) == plain and TOKEN not in directory.name
 
-    renewed = given(cfgutil.load(Train, {"token": TOKEN[::-1], "url": f"https://{TOKEN[::-1]}@host"}))
+    renewed = given(cfgutil.load(Train, {"token": TOKEN[::-1], "url": f"https://{TOKEN}@host"}))
     assert cfgutil.run_directory(tmp_path, renewed) == directory
     attempt(directory, config=renewed)
-    with pytest.raises(ValueError, match=r"url: 'https://\*\*\*@host' -> 'https://\*\*\*@other'"):
+    with pytest.raises(ValueError, match=r"url: 'https://\*\*\*@host #\w+' -> 'https://\*\*\*@other #"):
         attempt(directory, config=given(Train(token=TOKEN, url=f"https://{TOKEN}@other")))
 
     SECRETS.forget()
-    attempt(directory, config=config)
+    attempt(directory, config={"optim": dataclasses.asdict(Optim()), "url": f"https://{TOKEN}@host"})
 
 
 def test_a_run_that_was_saved_with_its_secret_continues_without_it(tmp_path):

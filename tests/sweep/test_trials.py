@@ -168,24 +168,28 @@ def test_a_name_is_the_same_in_another_process():
     assert [name.decode().strip()] == names([{"act": "a", "seed": 1}], Train)
 
 
-def test_points_that_differ_only_in_a_secret_are_numbered_and_show_none():
-    points = sweep.combine({"login.token": ["hunter2", "swordfish", "hunter2"]})
-    found = sweep.trials(Model, points)
-    [plain] = names([{}])
-    assert [(trial.name, trial.config.login.token) for trial in found] == [
-        (f"{plain}_1", "hunter2"),
-        (f"{plain}_2", "swordfish"),
-    ]
-    assert sweep.trials(Model, points[1:]) == found[::-1]
+def test_points_that_differ_only_in_a_secret_are_refused():
+    assert problems(sweep.combine({"login.token": ["hunter2", "swordfish"]})) == [("login.token", "")]
+    found = sweep.trials(Model, sweep.paired({"login.token": ["hunter2", "swordfish"], "seed": [1, 2]}))
+    assert [trial.config.login.token for trial in found] == ["hunter2", "swordfish"]
     assert "hunter2" not in repr(found)
 
 
-@pytest.mark.parametrize("init", [lambda: 0, [np.ones, lambda: 0]])
-def test_a_value_with_no_name_is_left_out_with_a_warning(init):
-    with pytest.warns(match=r"The value of init(\[1\])? has no name") as caught:
-        assert len(names(sweep.combine(seed=[0, 1, 1]), base=Model(init=init))) == 2
-    assert [warning.filename for warning in caught] == [__file__]
+def starts(points):
+    return [name.rpartition("_")[0] for name in names(points)]
 
 
-def test_points_that_differ_only_in_a_value_with_no_name_are_refused():
-    assert problems(sweep.combine(init=[lambda: 0, lambda: 1])) == [("init", "")]
+def test_lambdas_are_trials_of_their_own():
+    assert starts(sweep.combine(init=[lambda: 0, lambda: 1, lambda: 0])) == ["init-lambda-0", "init-lambda-1"]
+
+
+def test_names_show_what_differs_between_the_trials():
+    alike = {"name": "a-very-long-name-indeed", "depth": 100, "betas": (0.125, 0.875), "out": "somewhere"}
+    assert [name[:8] for name in starts(sweep.combine(alike, width=[2, 4]))] == ["width-2_", "width-4_"]
+    assert starts(sweep.combine(out=[f"/mnt/shared/datasets/text/{n}" for n in ("c4", "pile")])) == [
+        "out-c4",
+        "out-pile",
+    ]
+    assert starts(sweep.combine(optim=[Sgd(0.5), Sgd(0.8)])) == [
+        f"momentum-{n}_optim-Sgd" for n in (0.5, 0.8)
+    ]

@@ -6,122 +6,109 @@ its default, and each leaf is read by the type that it has now.
 
 from __future__ import annotations
 
-import functools
-import json
+import itertools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from cfgutil._config.engine.build import build_part
 from cfgutil._config.engine.report import Report
-from cfgutil._config.export.diff import differences
-from cfgutil._config.export.save import record_of
-from cfgutil._config.export.views import View, dumped, flattened, leaves, recordable, whole
-from cfgutil._config.road import Loaded, travel
+from cfgutil._config.export.contents import Contents
+from cfgutil._config.export.diff import Changes, differences
+from cfgutil._config.export.leaves import Leaf, leaves, leaves_of, token_of
+from cfgutil._config.export.older_files import OlderFile
+from cfgutil._config.export.views import is_incidental, is_under, recordable, todays_keys
+from cfgutil._config.export.yaml_writer import write_yaml
+from cfgutil._config.road import travel
 from cfgutil._config.sources.files import read_record
+from cfgutil._config.sources.files.bases import LEFT_OUT
 from cfgutil._config.sources.layers import Layer
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.errors import ConfigError, Problem
-from cfgutil._schema.given import ABSENT, DEFAULT, NOT_GIVEN, Keys
-from cfgutil._schema.nodes.node import ArrayData, Unnamed
-from cfgutil._schema.nodes.sections import Fields
+from cfgutil._schema.given import Keys
+from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import nodes_along
-from cfgutil._schema.schema import Default
 from cfgutil._schema.suggestions import Suggestions
 from cfgutil._schema.syntax import paths
-from cfgutil._support.known_secrets import SECRETS, may_stand_for
 
-Changes = dict[str, tuple[Any, Any]]
+
+class Setting(NamedTuple):
+    """A value in a record. Two are the same if their tokens are."""
+
+    token: str
+    shown: Any
 
 
 class Record:
     """A saved config, as the class of `like` reads it today. Raises `ConfigError` if it is no config file."""
 
-    def __init__(self, name: str, text: str | None, like: object) -> None:
-        is_typed = is_config_class(type(like))
-        files = read_record(name, text, references=is_typed)
-        self._late_additions: list[Keys] = []
-        self.left_out: list[str] = []  # The values that have no spelling, if this is today's config.
-        self._loaded: Loaded | None = None
-        self.partials = {path: noted.get("call") for path, noted in files.partials.items()}
-        if not is_typed:
-            self.values = flattened(SECRETS.masked_data(files.plain()))
-            return
-        report, root = Report(strict=False), root_of(like)
-        layers = [Layer(files.mappings, files.has_references)]
-        self._loaded = travel(root, (), layers, report, "stand-in")
-        view = _Compared()
-        self.values = flattened(SECRETS.masked_data(view.plain(dumped(self._loaded.config))))
-        self._late_additions = view.late_additions
-        for note in report.notes:
-            if note.level == "unknown" and not is_incidental(like, paths.join(note.keys)):
-                self.values |= self._removed(self._loaded, note.keys)
-        self.partials = {path: call for path, call in self.partials.items() if not is_incidental(like, path)}
+    def __init__(self, name: str, text: str, like: object) -> None:
+        self._root = root_of(like) if is_config_class(type(like)) else None
+        noted = read_record(name, text, references=False).left_out if LEFT_OUT in text else {}
+        notes = {self._todays_path(path): note for path, note in noted.items()}
+        found = _beside(notes, self._leaves(name, text))
+        every = {leaf.path: Setting(token_of(leaf.identity), leaf.shown) for leaf in found}
+        every |= {path: Setting(token_of(note), note) for path, note in notes.items()}
+        marked = {leaf.path for leaf in found if leaf.incidental}
+        marked |= {path for path in notes if is_incidental(like, path)}
+        self.settings = {path: each for path, each in every.items() if path not in marked}
+        self.incidental = {path: each for path, each in every.items() if path in marked}
+        self._older = None if notes else OlderFile(name, text, like, found, self._todays_path)
 
-    @classmethod
-    def of(cls, cfg: object) -> Record:
-        """Today's config takes the same way, so that a default which does not fit its type is read alike."""
-        cfg = recordable(cfg)
-        text, problems = record_of(cfg, masks=True)
-        record = cls("config.yaml", text, cfg)
-        record.left_out = [problem.path for problem in problems if not is_incidental(cfg, problem.path)]
-        return record
+    def certain(self) -> dict[str, str]:
+        """The tokens that any config of this run has, by path, so that many runs can be looked up at once."""
+        doubtful = self._older.doubtful() if self._older else ()
+        return {path: each.token for path, each in self.settings.items() if not is_under(path, doubtful)}
 
-    @functools.cached_property
-    def key(self) -> str:
-        """Equal for two records with the same values, so that many can be looked up at once."""
-        values = {path: _with_whole_floats(value) for path, value in self.values.items()}
-        return json.dumps(values, sort_keys=True, default=str)
-
-    def changes(self, new: Record) -> Changes:
+    def changes(self, new: Today) -> Changes:
         """How `new` differs from this one, as far as this one has a record."""
-        unknown = self.unchecked(new)
-        before, after = _without(self.values, unknown), _without(new.values, unknown)
-        for path in new.left_out:
-            if self._gives(paths.split(path)):
-                after[path] = NOT_GIVEN
-        for path in self.partials.keys() | {path for path in new.partials if self._gives(paths.split(path))}:
-            before[path] = self.partials.get(path, before.get(path, ABSENT))
-            after[path] = new.partials.get(path, after.get(path, ABSENT))
-        # The process that wrote this one may have known of other secrets.
-        masked = {path: after[path] for path in before if may_stand_for(before[path], after.get(path))}
-        return differences(before | masked, after)
+        changes = setting_changes(self.settings, new.settings)
+        return self._older.revised(changes, new.contents) if self._older else changes
 
-    def unchecked(self, new: Record) -> list[str]:
-        """The paths of `new` that this file has no record of, though it may have had a value there."""
-        return [
-            paths.join(keys) for keys in new._late_additions if new._gives(keys) and not self._gives(keys)
-        ]
+    def unchecked(self, new: Today) -> list[str]:
+        """The paths of `new` at which an older file does not say what it had."""
+        return self._older.unchecked(new.contents) if self._older else []
 
-    def _gives(self, keys: Keys) -> bool:
-        if self._loaded is None:
-            return any(is_under(path, [paths.join(keys)]) for path in self.values)
-        places = self._loaded.top.path_to(keys)
-        return len(places) > len(keys) and places[-1].given.origin is not DEFAULT
+    def _leaves(self, name: str, text: str) -> list[Leaf]:
+        if self._root is None:
+            return leaves_of(read_record(name, text, references=False).plain())
+        dump, unknown = _read_by_class(self._root, name, text)
+        removed = (leaves(ANY.dump(value), keys) for keys, value in unknown.items())
+        return [*leaves(dump), *itertools.chain(*removed)]
 
-    def _removed(self, loaded: Loaded, keys: Keys) -> dict[str, Any]:
-        place = loaded.top.path_to(keys)[-1]
-        value, _ = build_part(place, place.given, strict=False)
-        return {paths.join(inner): leaf for inner, leaf in leaves(View().plain(ANY.dump(value)), keys)}
+    def _todays_path(self, path: str) -> str:
+        return paths.join(todays_keys(self._root, paths.split(path))) if self._root else path
 
 
-def is_under(path: str, sections: Iterable[str]) -> bool:
-    return any(path == each or path.startswith((f"{each}.", f"{each}[")) for each in sections)
+class Today(Record):
+    """A config at hand. It is written and read again, so that a value is read as a saved one is."""
+
+    def __init__(self, source: object) -> None:
+        cfg = recordable(source)
+        self.contents = Contents(leaves_of(cfg))
+        super().__init__("config.yaml", write_yaml(self.contents.as_file(notes_defaults=True)), cfg)
 
 
-def is_incidental(cfg: object, path: str) -> bool:
-    """Whether a path of a config or class is marked `Incidental`, or lies under such a field."""
-    is_typed = is_config_class(cfg) or is_config_class(type(cfg))
-    return is_typed and _is_incidental(root_of(cfg), path)
+def setting_changes(old: dict[str, Setting], new: dict[str, Setting]) -> Changes:
+    return differences(old, new, lambda one, other: one.token == other.token, lambda each: each.shown)
 
 
-@functools.lru_cache(maxsize=4096)
-def _is_incidental(root: Any, path: str) -> bool:
-    try:
-        steps = list(nodes_along(root, paths.split(path)))
-    except ValueError:
-        return False
-    return any(nodes and all(node.incidental for node in nodes) for nodes in steps)
+def _read_by_class(root: Section, name: str, text: str) -> tuple[Any, dict[Keys, Any]]:
+    """The dump of a saved config, with today's defaults filled in, and the values of its unknown keys."""
+    files, report = read_record(name, text), Report(strict=False)
+    loaded = travel(root, (), [Layer(files.mappings, files.has_references)], report, "stand-in")
+    places = {
+        note.keys: loaded.top.path_to(note.keys)[-1] for note in report.notes if note.level == "unknown"
+    }
+    unknown = {keys: build_part(place, place.given, strict=False)[0] for keys, place in places.items()}
+    return root.dump(loaded.config), unknown
+
+
+def _beside(notes: dict[str, Any], found: list[Leaf]) -> list[Leaf]:
+    """Where the file leaves a value out, the class fills in a default that the run need not have had."""
+    omitted = map(paths.join, Contents(found).defaults if notes else ())
+    filled = [*notes, *(field for field in omitted if any(is_under(path, [field]) for path in notes))]
+    return [leaf for leaf in found if leaf.counts and not is_under(leaf.path, filled)]
 
 
 def checked_paths(cfg: object, given: Iterable[str], argument: str) -> list[str]:
@@ -141,39 +128,3 @@ def checked_paths(cfg: object, given: Iterable[str], argument: str) -> list[str]
     if problems:
         raise ConfigError(type(cfg).__name__, problems)
     return checked
-
-
-class _Compared(View):
-    """No secrets, nothing incidental, and nothing that has no spelling."""
-
-    has_incidental = False
-
-    def __init__(self) -> None:
-        self.late_additions: list[Keys] = []
-
-    def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        if _is_late_addition(data) and not any(keys[: len(outer)] == outer for outer in self.late_additions):
-            self.late_additions.append(keys)
-        return ABSENT if isinstance(data, Unnamed) else super().entry(data, keys, default)
-
-
-def _without(values: dict[str, Any], unknown: list[str]) -> dict[str, Any]:
-    """The values that are neither under one of those paths, nor the empty dict around it."""
-    return {
-        path: value
-        for path, value in values.items()
-        if not is_under(path, unknown)
-        and not (value == {} and any(is_under(each, [path]) for each in unknown))
-    }
-
-
-def _is_late_addition(data: object) -> bool:
-    if isinstance(data, Fields):
-        return data.schema.kind.is_late_addition
-    return isinstance(data, ArrayData) or (isinstance(data, list) and any(map(_is_late_addition, data)))
-
-
-def _with_whole_floats(value: object) -> object:
-    if isinstance(value, list):
-        return list(map(_with_whole_floats, value))
-    return whole(value) if isinstance(value, float) else value

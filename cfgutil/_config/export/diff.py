@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from cfgutil._config.export.views import View, dumped, flattened
+from cfgutil._config.export.leaves import Leaf, leaves_of, token_of
 from cfgutil._config.load import load
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.equality import same
 from cfgutil._schema.errors import ConfigError
-from cfgutil._schema.given import ABSENT, NOT_GIVEN, Keys
-from cfgutil._schema.nodes.node import Hidden, Unnamed
-from cfgutil._schema.schema import Default
-from cfgutil._support.text import MASK, shown
+from cfgutil._schema.given import ABSENT, NOT_GIVEN
+
+Changes = dict[str, tuple[Any, Any]]
 
 
 def diff(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:
@@ -26,23 +26,47 @@ def diff(old: Any, new: Any) -> dict[str, tuple[Any, Any]]:
     >>> cfgutil.diff(Train, Train(lr=0.5))
     {'lr': (0.1, 0.5)}
     """
-    return differences(_comparable(old), _comparable(new))
+    before, after = (leaves_of(_defaults_of(cfg) if isinstance(cfg, type) else cfg) for cfg in (old, new))
+    return diff_of(before, after)
 
 
-def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    pairs = {path: (before.get(path, ABSENT), after.get(path, ABSENT)) for path in before | after}
-    changed = {path: pair for path, pair in pairs.items() if not same(*pair)}
+def diff_of(old: list[Leaf], new: list[Leaf]) -> Changes:
+    before, after = ({leaf.path: leaf for leaf in side if leaf.data is not ABSENT} for side in (old, new))
+    return differences(before, after, _is_same, lambda leaf: leaf.shown)
+
+
+def differences(
+    before: Mapping[str, Any],
+    after: Mapping[str, Any],
+    is_same: Callable[[Any, Any], bool] = same,
+    show: Callable[[Any], Any] = lambda value: value,
+) -> Changes:
+    """The changes between two flat configs."""
+    changes = {}
+    for path in {**before, **after}:
+        if path not in before or path not in after or not is_same(before[path], after[path]):
+            old, new = (show(side[path]) if path in side else NOT_GIVEN for side in (before, after))
+            changes[path] = old, new
     # Where a None or an empty container has become one with entries, those entries say it all.
-    parents = {path[: cut.start()] for path in changed for cut in re.finditer(r"[.\[]", path)}
+    parents = {path[: cut.start()] for path in changes for cut in re.finditer(r"[.\[]", path)}
     return {
-        path: (_shown(old), _shown(new))
-        for path, (old, new) in changed.items()
-        if path not in parents or (new if old is ABSENT else old) not in (None, {}, [])
+        path: (old, new)
+        for path, (old, new) in changes.items()
+        if path not in parents or (old if path in before else new) not in (None, {}, [])
     }
 
 
-def _comparable(cfg: object) -> dict[str, Any]:
-    return flattened(_Comparable().plain(dumped(_defaults_of(cfg) if isinstance(cfg, type) else cfg)))
+def _is_same(old: Leaf, new: Leaf) -> bool:
+    """A diff also sees what an identity does not: secrets, and the state of any object."""
+    is_one_identity = not (old.counts and new.counts) or token_of(old.identity) == token_of(new.identity)
+    if same(old.data, new.data):
+        return is_one_identity or (not old.is_unwritable and repr(old.data) == repr(new.data))
+    if old.is_unwritable and new.is_unwritable:
+        from cfgutil._schema.descriptions import UNSEEN
+
+        return is_one_identity and UNSEEN not in str(old.identity)
+    # A saved config has a note in the place of a value that it leaves out.
+    return old.is_left_out != new.is_left_out and same(old.shown, new.shown)
 
 
 def _defaults_of(cls: type) -> object:
@@ -54,23 +78,3 @@ def _defaults_of(cls: type) -> object:
         return load(cls)
     except ConfigError:
         return root.roots[0].defaults()
-
-
-def _shown(value: object) -> object:
-    if isinstance(value, Hidden):
-        return MASK
-    if isinstance(value, Unnamed):
-        return shown(value.value)
-    if isinstance(value, list):
-        return list(map(_shown, value))
-    return NOT_GIVEN if value is ABSENT else value
-
-
-class _Comparable(View):
-    """Secrets and values that cannot be written stay as they are, and are compared by what they hold."""
-
-    def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        return self.plain(data, keys, default)
-
-    def single(self, data: Any, keys: Keys) -> Any:
-        return data if isinstance(data, (Hidden, Unnamed)) else super().single(data, keys)

@@ -6,7 +6,8 @@ import json
 import re
 from typing import Any
 
-from cfgutil._config.export.views import Faithful
+from cfgutil._config.export.leaves import leaves
+from cfgutil._config.export.views import plain
 from cfgutil._config.sources.files.bases import BASE, FORMAT, KNOWN_FORMAT, SCHEMA
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.field_docs import doc_of, summary_of
@@ -18,7 +19,7 @@ from cfgutil._schema.schema import Field, Schema
 _DEFERRED = "reference-or-not-given"
 _HEADER: Json = {
     BASE: {"description": "Files to load first, relative to this one.", "type": ["string", "array", "null"]},
-    FORMAT: {"const": KNOWN_FORMAT},
+    FORMAT: {"enum": [1, KNOWN_FORMAT]},
     SCHEMA: {"type": "string"},
 }
 
@@ -111,8 +112,9 @@ class _Definitions:
 
 
 def _default(field: Field) -> Any:
-    view = Faithful()
-    data = ABSENT if field.node.secret else view.plain(ANY.dump_as(field.node, field.shown_default()))
+    dump = ANY.dump_as(field.node, field.shown_default())
+    is_left_out = any(leaf.is_left_out for leaf in leaves(dump, (field.name,)))
+    data = ABSENT if field.node.secret or is_left_out else plain(dump)
     try:
         json.dumps(data, allow_nan=False)
     except (TypeError, ValueError):  # There is none, or strict JSON cannot hold it.

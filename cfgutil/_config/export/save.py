@@ -2,35 +2,22 @@
 
 from __future__ import annotations
 
-import functools
+import json
 import os
 from collections.abc import Callable
 from typing import Any
 
+from cfgutil._config.export.contents import Contents, refuse_unwritable
+from cfgutil._config.export.leaves import Leaf, leaves_of
 from cfgutil._config.export.read_back import warn_if_file_differs
-from cfgutil._config.export.views import (
-    Faithful,
-    View,
-    dumped,
-    flattened,
-    leaves,
-    map_text,
-    path_of,
-    recordable,
-)
+from cfgutil._config.export.views import flattened, map_text, nested, plain, recordable
 from cfgutil._config.export.yaml_writer import write_yaml
 from cfgutil._config.load import Template
 from cfgutil._config.sources.files import storage
-from cfgutil._config.sources.files.bases import PARTIALS, RESERVED
-from cfgutil._config.sources.files.document import escape_marker
-from cfgutil._schema.errors import ConfigError, Problem, warn
-from cfgutil._schema.given import Keys
-from cfgutil._schema.nodes.node import Hidden, Unnamed
-from cfgutil._schema.schema import Default
-from cfgutil._schema.syntax import paths
-from cfgutil._schema.syntax.references import escape
+from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.given import ABSENT, Keys
 from cfgutil._support.known_secrets import SECRETS
-from cfgutil._support.text import encodable
+from cfgutil._support.text import MASK, encodable
 
 
 def to_dict(cfg: Any, *, flat: bool = False) -> dict[str, Any]:
@@ -42,8 +29,20 @@ def to_dict(cfg: Any, *, flat: bool = False) -> dict[str, Any]:
     >>> cfgutil.to_dict(Train(Optim()), flat=True)
     {'optim.betas': [0.9, 0.95]}
     """
-    data: dict[str, Any] = View().plain(dumped(cfg))
+    data = SECRETS.masked_settings(nested((leaf.keys, _public(leaf)) for leaf in leaves_of(cfg)))
     return flattened(data) if flat else data
+
+
+def _public(leaf: Leaf) -> Any:
+    if leaf.is_secret or (leaf.is_masked and leaf.identity == MASK):
+        return ABSENT
+    return leaf.identity if leaf.is_masked else map_text(plain(leaf.data), str)
+
+
+def shown_settings(cfg: object) -> dict[str, Any]:
+    """Each leaf by its path, as a tracker gets it. A value with no spelling is described."""
+    found = (leaf for leaf in leaves_of(cfg) if not leaf.is_secret and leaf.data is not ABSENT)
+    return {SECRETS.masked_inside(leaf.path): leaf.shown for leaf in found}
 
 
 def save(cfg: Any, path: str | os.PathLike[str]) -> None:
@@ -55,13 +54,14 @@ def save(cfg: Any, path: str | os.PathLike[str]) -> None:
     >>> cfgutil.load(Train, "config.yaml")
     Train(lr=0.0003)
     """
-    cfg, name, view = recordable(cfg), os.fspath(path), _Saved()
+    cfg, name = recordable(cfg), os.fspath(path)
     extension = storage.extension_of(name)
     if extension not in (".yaml", ".yml", ".json"):
         problem = Problem("", "a config is saved as YAML or JSON; end the name in .yaml, .yml or .json", name)
         raise ConfigError(type(cfg).__name__, [problem])
-    data = _escaped(view.plain(dumped(cfg)))
-    view.refuse_unnamed(cfg)
+    contents = Contents(leaves_of(cfg))
+    refuse_unwritable(cfg, contents.missing)
+    data = contents.as_file(notes_defaults=False)
     text = _as_json(data) if extension == ".json" else write_yaml(data)
     storage.write_text(name, text)
     warn_if_file_differs(cfg, name, text)
@@ -76,64 +76,17 @@ def explain(cls: Any, *sources: Any) -> dict[str, str]:
     {'steps': 'default', 'lr': 'source 1'}
     """
     loaded = Template(cls, sources).load()
-    data = _WithSecrets().plain(dumped(loaded.config))
-    return {path_of(keys): loaded.origin(keys) for keys, _ in leaves(data)}
+    return {
+        leaf.path: loaded.origin(leaf.keys) for leaf in leaves_of(loaded.config) if leaf.data is not ABSENT
+    }
 
 
-def to_yaml(cfg: object, origin: Callable[[Keys], str] | None = None, *, masks: bool = False) -> str:
-    """As `save` writes it, but a value that cannot be written is a comment, and so is each origin.
-
-    With `masks`, a secret is also masked where it stands in a field that is not marked as one.
-    """
-    text, left_out = record_of(cfg, origin, masks=masks)
-    for problem in left_out:
-        warn(str(problem))
-    return text
-
-
-def record_of(
-    cfg: object, origin: Callable[[Keys], str] | None = None, *, masks: bool
-) -> tuple[str, list[Problem]]:
-    """The text of `to_yaml`, and what it leaves out. A partial is noted, so that a restart can compare it."""
-    view, dump = _Saved(), dumped(cfg)
-    data = view.plain(dump)
-    if view.has_met_partial and origin is None:
-        from cfgutil._config.export.partials import partials_in
-
-        changed = {paths.join(keys) for keys, _ in view.unnamed}
-        calls = partials_in(dump).items()
-        data[PARTIALS] = {path: {"call": call, "is_default": path not in changed} for path, call in calls}
-        view.unnamed = [each for each in view.unnamed if not isinstance(each[1], functools.partial)]
-    if masks:
-        data = SECRETS.masked_data(data)
-    return write_yaml(_escaped(data), origin), view.problems("it is left out of the recorded config")
-
-
-class _WithSecrets(View):
-    def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        return None if isinstance(data, Hidden) else super().entry(data, keys, default)
-
-
-class _Saved(Faithful):
-    """A mapping may have keys that mean something else at the top of a file. Those cannot be written."""
-
-    has_met_partial = False
-
-    def single(self, data: Any, keys: Keys) -> Any:
-        self.has_met_partial |= isinstance(data, Unnamed) and isinstance(data.value, functools.partial)
-        return super().single(data, keys)
-
-    def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        is_reserved = len(keys) == 1 and keys[0] in RESERVED
-        return super().entry(Unnamed(data) if is_reserved else data, keys, default)
-
-
-def _escaped(data: Any) -> Any:
-    return map_text(data, lambda text: escape_marker(escape(text)))
+def to_yaml(cfg: object, origin: Callable[[Keys], str] | None = None) -> str:
+    """Any config as a run records it. With `origin` it is for people, and has a comment for each value."""
+    data = Contents(leaves_of(cfg)).as_file(notes_defaults=origin is None)
+    return write_yaml(data, origin)
 
 
 def _as_json(data: Any) -> str:
-    import json
-
     text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
     return encodable(text)  # That escapes a lone surrogate as JSON does.

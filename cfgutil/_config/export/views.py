@@ -1,22 +1,28 @@
-"""A config as plain data. Saved files, flags, diffs and fingerprints are all made from these views."""
+"""A config as nested data: what its nodes dump, and the same as plain data."""
 
 from __future__ import annotations
 
+import functools
+import itertools
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY, root_of
-from cfgutil._schema.equality import same
-from cfgutil._schema.errors import ConfigError, NotAConfig, Problem
+from cfgutil._schema.errors import NotAConfig
 from cfgutil._schema.foreign import as_source, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Keys
-from cfgutil._schema.nodes.node import PLAIN, ArrayData, Hidden, PartlyIncidental, Unnamed
-from cfgutil._schema.nodes.sections import Fields
-from cfgutil._schema.schema import Default
+from cfgutil._schema.nodes.node import Hidden, Node, Unnamed
+from cfgutil._schema.nodes.sections import Fields, Section
+from cfgutil._schema.options import moves_in, nodes_along
+from cfgutil._schema.secrets import remember_dumped
 from cfgutil._schema.syntax import paths
 from cfgutil._support.known_secrets import SECRETS
+
+
+class Index(int):
+    """Among the keys of a value, a position in a list, as opposed to an int that is the key of a dict."""
 
 
 def recordable(source: object) -> object:
@@ -29,191 +35,69 @@ def recordable(source: object) -> object:
     return read_untyped(source)
 
 
-def dumped(cfg: object) -> Any:
+def dumped(source: object) -> Any:
     """What the nodes make of a config."""
-    data = _dump(recordable(cfg))
+    cfg = recordable(source)
+    if not is_config_class(type(cfg)) and not is_mapping(cfg):
+        what = f"the class {cfg.__name__}" if isinstance(cfg, type) else f"a {type(cfg).__name__}"
+        raise NotAConfig(f"expected a dataclass instance, a ConfigDict or a mapping, got {what}")
+    data = root_of(cfg).dump(cfg) if is_config_class(type(cfg)) else ANY.as_dict.dump(cfg)
+    if isinstance(data, Unnamed):
+        raise NotAConfig("the keys of a config must be text or numbers")
     if SECRETS.is_declared:
-        from cfgutil._schema.secrets import remember_dumped
-
         remember_dumped(data)
     return data
 
 
-def _dump(cfg: object) -> Any:
-    if is_config_class(type(cfg)):
-        return root_of(cfg).dump(cfg)
-    if not is_mapping(cfg):
-        what = f"the class {cfg.__name__}" if isinstance(cfg, type) else f"a {type(cfg).__name__}"
-        raise NotAConfig(f"expected a dataclass instance, a ConfigDict or a mapping, got {what}")
-    data = ANY.as_dict.dump(cfg)
-    if isinstance(data, Unnamed):
-        raise NotAConfig("the keys of a config must be text or numbers")
+def plain(data: Any) -> Any:
+    """A dump as plain data, without its marked secrets. What has no spelling shows its type's name."""
+    if isinstance(data, Fields) and TAG in data:
+        data = data | {TAG: data.section.tag_of(data.schema)}
+    if isinstance(data, dict):
+        given = {key: item for key, item in data.items() if item is not ABSENT}
+        return {key: plain(item) for key, item in given.items() if not isinstance(item, Hidden)}
+    if isinstance(data, list):
+        return list(map(plain, data))
+    if isinstance(data, (Unnamed, Hidden)):
+        return type(data.value).__name__
     return data
 
 
-class View:
-    """Turns a dump into plain data, with no secrets. A value that cannot be written shows its type's name."""
-
-    as_is = PLAIN
-    """Values of these classes stay as they are, and no method is asked about them."""
-
-    has_incidental = True
-    """Whether the fields that are marked `Incidental` are in the view."""
-
-    def plain(self, data: Any, keys: Keys = (), default: Default | None = None) -> Any:
-        if type(data) is Fields:
-            return self.section(data, keys, default)
-        if not self.has_incidental and isinstance(data, PartlyIncidental):
-            data = data.essential
-        if isinstance(data, dict):
-            return self.entries(data, keys)
-        return self.items(data, keys) if isinstance(data, list) else self.single(data, keys)
-
-    def section(self, data: Fields, keys: Keys, default: Default | None) -> dict[str, Any]:
-        result, schema, as_is = dict(data), data.schema, self.as_is
-        left_out = () if self.has_incidental else schema.incidental
-        for name in left_out:
-            result.pop(name, None)
-        for name, item in data.items():
-            if type(item) not in as_is and name != TAG and name not in left_out:
-                field = schema.fields.get(name)
-                inner = Default(default, schema, field) if field else None
-                result[name] = self.entry(item, (*keys, name), inner)
-                if result[name] is ABSENT:
-                    del result[name]
-        tag = self.tag(data, default) if TAG in data or data.section.may_vary() else None
-        return {TAG: tag} | result | {TAG: tag} if tag else result
-
-    def entries(self, data: dict[Any, Any], keys: Keys) -> dict[Any, Any]:
-        entries = ((key, self.entry(item, (*keys, key), None)) for key, item in data.items())
-        return {key: item for key, item in entries if item is not ABSENT}
-
-    def items(self, data: list[Any], keys: Keys) -> list[Any]:
-        items = list(data)
-        for index, item in enumerate(data):
-            if type(item) not in self.as_is:
-                items[index] = self.plain(item, (*keys, index))
-        return items
-
-    def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        """What stands for a field or for an entry of a dict, or ABSENT to leave it out."""
-        return ABSENT if isinstance(data, Hidden) else self.plain(data, keys, default)
-
-    def single(self, data: Any, keys: Keys) -> Any:
-        if isinstance(data, (Unnamed, Hidden)):
-            return type(data.value).__name__
-        return str(data) if isinstance(data, str) else data
-
-    def tag(self, fields: Fields, default: Default | None) -> str | None:
-        is_needed = TAG in fields or fields.section.needs_tag(fields.schema, default)
-        return fields.section.tag_of(fields.schema) if is_needed else None
+def nested(values: Iterable[tuple[Keys, Any]]) -> dict[Any, Any]:
+    """Values by their keys, as dicts and lists. ABSENT leaves a key out, and makes an item None."""
+    top: dict[Any, Any] = {}
+    for keys, value in values:
+        parent: Any = top
+        for key, following in itertools.pairwise(keys):
+            if key == len(parent) if type(key) is Index else key not in parent:
+                _put(parent, key, [] if type(following) is Index else {})
+            parent = parent[key]
+        _put(parent, keys[-1], value)
+    return top
 
 
-class Faithful(View):
-    """A view that loads back. A value that cannot be written is left out if it is the default.
-
-    Otherwise it is listed in `unnamed`, and the nearest field or entry around it is an `Unnamed`.
-
-    Arrays and the objects of pydantic and attrs are *late additions*: older records do not have them. One
-    that `is_optional` is left out while it is the default.
-    """
-
-    excluded: Collection[Keys] = ()
-    """The paths, with each key as text, that have no say in whether a value is the default."""
-
-    def __init__(self) -> None:
-        self.unnamed: list[tuple[Keys, Any]] = []
-        self._optional = 0  # How many optional late additions have been met, and not left out.
-        self.is_in_late_addition = False
-
-    def is_optional(self, data: Fields | ArrayData) -> bool:
-        """Under `Any` it would load back as a dict or list, so the default itself serves better."""
-        return not data.is_typed
-
-    def entry(self, data: Any, keys: Keys, default: Default | None) -> Any:
-        unnamed, optional = len(self.unnamed), self._optional
-        value = ABSENT if type(data) is Hidden else self.plain(data, keys, default)
-        if len(self.unnamed) == unnamed and self._optional == optional:
-            return value
-        if self.is_default(data, keys, default):
-            del self.unnamed[unnamed:]
-            self._optional = optional
-            return ABSENT
-        return Unnamed(self.unnamed[-1][1]) if _has_unnamed(value) else value
-
-    def section(self, data: Fields, keys: Keys, default: Default | None) -> dict[str, Any]:
-        if not data.schema.kind.is_late_addition or self.is_in_late_addition:
-            return super().section(data, keys, default)
-        self.is_in_late_addition = True
-        result = super().section(data, keys, default)
-        self.is_in_late_addition = False
-        if self.is_optional(data):
-            self._optional += 1
-        return result
-
-    def items(self, data: list[Any], keys: Keys) -> list[Any]:
-        if isinstance(data, ArrayData) and not self.is_in_late_addition and self.is_optional(data):
-            self._optional += 1
-        return super().items(data, keys)
-
-    def single(self, data: Any, keys: Keys) -> Any:
-        if isinstance(data, Unnamed):
-            self.unnamed.append((keys, data.value))
-        return super().single(data, keys) if isinstance(data, Hidden) else data
-
-    def is_default(self, data: object, keys: Keys, default: Default | None) -> bool:
-        """Whether the dump of a field is that of its default, secrets aside."""
-        if default is None:
-            return False
-        view = _Without(self.excluded)
-        view.has_incidental = self.has_incidental
-        return same(view.plain(data, keys), view.plain(ANY.dump_as(default.field.node, default.made()), keys))
-
-    def problems(self, otherwise: str) -> list[Problem]:
-        return [
-            Problem(paths.join(keys), f"a {type(value).__name__} has no name or spelling; {otherwise}")
-            for keys, value in self.unnamed
-        ]
-
-    def refuse_unnamed(self, cfg: object) -> None:
-        if self.unnamed:
-            advice = "use a function or class that can be imported, or teach its type with register_type"
-            raise ConfigError(type(cfg).__name__, self.problems(advice))
+def _put(parent: Any, key: Any, value: Any) -> None:
+    if type(key) is Index:
+        parent[key:] = [None if value is ABSENT else value]
+    elif value is not ABSENT:
+        parent[key] = value
 
 
-def _has_unnamed(items: object) -> bool:
-    return isinstance(items, Unnamed) or (isinstance(items, list) and any(map(_has_unnamed, items)))
+def flattened(data: dict[Any, Any]) -> dict[str, Any]:
+    """Plain data with one dotted key for each leaf."""
+    return {path_of(keys): value for keys, value in _flat(data, ())}
 
 
-class _Without(View):
-    """No secrets, and None at each excluded path."""
-
-    as_is = frozenset()
-
-    def __init__(self, excluded: Collection[Keys]) -> None:
-        self._excluded = excluded
-
-    def plain(self, data: Any, keys: Keys = (), default: Default | None = None) -> Any:
-        return None if tuple(map(str, keys)) in self._excluded else super().plain(data, keys, default)
-
-    def single(self, data: Any, keys: Keys) -> Any:
-        return data
-
-
-def leaves(data: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
-    """Each leaf of plain data, by its keys. A list is one leaf, unless it holds sections or dicts."""
-    if isinstance(data, dict) and (data or not keys):
-        for key, item in data.items():
-            yield from leaves(item, (*keys, key))
-    elif _holds_mappings(data):
-        for index, item in enumerate(data):
-            yield from leaves(item, (*keys, index))
+def _flat(data: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
+    if (isinstance(data, dict) and (data or not keys)) or holds_mappings(data):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _flat(item, (*keys, key))
     else:
         yield keys, data
 
 
-def flattened(data: dict[Any, Any]) -> dict[str, Any]:
-    return {path_of(keys): value for keys, value in leaves(data)}
+def holds_mappings(data: Any) -> bool:
+    return isinstance(data, list) and any(isinstance(item, dict) or holds_mappings(item) for item in data)
 
 
 def path_of(keys: Keys) -> str:
@@ -224,6 +108,41 @@ def path_of(keys: Keys) -> str:
     return path
 
 
+def todays_keys(root: Section, written: Keys) -> Keys:
+    """A path as a dump has it: without aliases or old names, and in a nested named tuple by position."""
+    for old, places in moves_in(root).items():
+        if written[: len(old)] == old and not all(nodes_along(root, old)):
+            written = places[0] + written[len(old) :]
+    keys = list(written)
+    holders: list[list[Node]] = [[root], *nodes_along(root, keys[:-1])]
+    for depth, (key, nodes) in enumerate(zip(written, holders, strict=True)):
+        schemas = [schema for node in nodes if node.as_section for schema in node.as_section.variants()]
+        for schema in sorted(schemas, key=lambda each: key in each.fields):
+            if field := schema.field(key):
+                is_by_position = depth > 0 and schema.kind.shape == "tuple"
+                keys[depth] = list(schema.fields).index(field.name) if is_by_position else field.name
+    return tuple(keys)
+
+
+def is_under(path: str, sections: Iterable[str]) -> bool:
+    return any(path == each or path.startswith((f"{each}.", f"{each}[")) for each in sections)
+
+
+def is_incidental(cfg: object, path: str) -> bool:
+    """Whether a path of a config or class is marked `Incidental`, or lies under such a field."""
+    is_typed = is_config_class(cfg) or is_config_class(type(cfg))
+    return is_typed and _is_incidental(root_of(cfg), path)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_incidental(root: Any, path: str) -> bool:
+    try:
+        steps = list(nodes_along(root, paths.split(path)))
+    except ValueError:
+        return False
+    return any(nodes and all(node.incidental for node in nodes) for nodes in steps)
+
+
 def map_text(data: Any, change: Callable[[str], str]) -> Any:
     """Plain data with each str value changed."""
     if isinstance(data, dict):
@@ -231,12 +150,3 @@ def map_text(data: Any, change: Callable[[str], str]) -> Any:
     if isinstance(data, list):
         return [map_text(item, change) for item in data]
     return change(data) if isinstance(data, str) else data
-
-
-def whole(number: float) -> float:
-    """A whole float as an int, since `1` and `1.0` are the same setting."""
-    return int(number) if number.is_integer() else number
-
-
-def _holds_mappings(data: Any) -> bool:
-    return isinstance(data, list) and any(isinstance(item, dict) or _holds_mappings(item) for item in data)

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cfgutil._schema.given import Keys
-from cfgutil._schema.nodes.node import Unnamed
+from cfgutil._config.sources.files.bases import RESERVED
+from cfgutil._schema.given import NOT_GIVEN, Keys
 from cfgutil._schema.syntax import inline
 from cfgutil._support.text import printable
 
@@ -19,23 +19,21 @@ _LONGEST_KEY = 200  # YAML wants a key that is much longer than this to be annou
 
 
 def write_yaml(data: dict[Any, Any], comment: Comment | None = None) -> str:
-    """`comment` says what follows the value at these keys. What is `Unnamed` becomes a comment itself."""
-    lines = list(_mapping(data, ()))
-    if _is_all_comments(data):
-        lines.append(("{}", None))
+    """`comment` says what follows the value at these keys."""
+    lines = list(_mapping(data, ())) or [("{}", None)]
     width = max((len(text) for text, keys in lines if keys and len(text) <= 48), default=0)
     written = []
     for text, keys in lines:
-        written.append(f"{text:<{width}}  # {printable(comment(keys))}" if comment and keys else text)
+        if comment and keys and keys[0] not in RESERVED:
+            written.append(f"{text:<{width}}  # {printable(comment(keys))}")
+        else:
+            written.append(text)
     return "\n".join(written) + "\n"
 
 
 def _mapping(data: dict[Any, Any], above: Keys) -> Iterator[tuple[str, Keys | None]]:
     for key, value in data.items():
         name, keys = inline.write(key), (*above, key)
-        if isinstance(value, Unnamed):
-            yield f"# {name}: a {printable(type(value.value).__name__)}, which has no spelling", None
-            continue
         if len(name) > _LONGEST_KEY:
             yield f"? {name}", None
             name = ""
@@ -43,9 +41,7 @@ def _mapping(data: dict[Any, Any], above: Keys) -> Iterator[tuple[str, Keys | No
             yield f"{name}:", None
             yield from ((f"  {text}", leaf) for text, leaf in _block(value, keys))
         else:
-            yield f"{name}: {inline.write(_without_unnamed(value))}", keys
-            if isinstance(value, dict):  # It is empty, or all of its entries are comments.
-                yield from ((f"  {text}", None) for text, _ in _mapping(value, keys))
+            yield f"{name}: {_inline(value)}", keys
 
 
 def _block(data: Any, above: Keys) -> Iterator[tuple[str, Keys | None]]:
@@ -54,7 +50,7 @@ def _block(data: Any, above: Keys) -> Iterator[tuple[str, Keys | None]]:
         return
     for index, item in enumerate(data):
         keys = (*above, index)
-        lines = _block(item, keys) if _is_block(item) else [(inline.write(_without_unnamed(item)), keys)]
+        lines = _block(item, keys) if _is_block(item) else [(_inline(item), keys)]
         for number, (text, leaf) in enumerate(lines):
             yield f"{'  ' if number else '- '}{text}", leaf
 
@@ -62,12 +58,8 @@ def _block(data: Any, above: Keys) -> Iterator[tuple[str, Keys | None]]:
 def _is_block(value: Any) -> bool:
     if isinstance(value, list):
         return any(isinstance(item, dict) or _is_block(item) for item in value)
-    return isinstance(value, dict) and not _is_all_comments(value)
+    return isinstance(value, dict) and bool(value)
 
 
-def _is_all_comments(data: dict[Any, Any]) -> bool:
-    return all(isinstance(value, Unnamed) for value in data.values())
-
-
-def _without_unnamed(value: Any) -> Any:
-    return {} if isinstance(value, dict) else value
+def _inline(value: Any) -> str:
+    return NOT_GIVEN if value == NOT_GIVEN else inline.write(value)

@@ -122,6 +122,7 @@ class ConfigFlag(SettingFlag):
         self._own_help = text
 
     def serialize(self) -> str:
+        from cfgutil._config.export.contents import unwritable
         from cfgutil._config.flags.to_args import FlagWriter
 
         line, config = self.family.line, self.value
@@ -129,7 +130,7 @@ class ConfigFlag(SettingFlag):
             return ""
         writer = FlagWriter(line)
         lines = writer.changes(config)
-        for problem in (*writer.view.problems("the flag file will not have it"), *writer.problems):
+        for problem in (*unwritable(writer.left_out, "the flag file will not have it"), *writer.problems):
             warn(str(problem))
         # The program that reads the file may or may not call `set_default` as this one has.
         return "\n".join(FlagWriter(line).everything(config) if self.family.defaults else lines)

@@ -6,7 +6,7 @@ import enum
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cfgutil._config.export.views import View
+from cfgutil._config.export.views import plain
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.field_docs import doc_of, summary_of
 from cfgutil._schema.given import ABSENT
@@ -121,7 +121,7 @@ def _default_text(option: Option, default: object) -> str:
         return data.section.tag_of(data.schema)
     if data is None or isinstance(data, float):
         return repr(data)
-    text = printable(inline.write(View().plain(data)))
+    text = printable(inline.write(plain(data)))
     if len(text) <= _LONGEST_DEFAULT:
         return text
     if isinstance(data, (list, dict)) and len(data) > 1:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import enum
+import functools
+import operator
 import sys
 from collections.abc import Iterator
 from typing import Any
 
+from cfgutil._config.export.contents import Contents, refuse_unwritable
+from cfgutil._config.export.leaves import Leaf, leaves
 from cfgutil._config.export.read_back import warn_if_different
-from cfgutil._config.export.views import Faithful, dumped, map_text
+from cfgutil._config.export.views import dumped, map_text
 from cfgutil._config.flags.argv import split_flag
 from cfgutil._config.flags.command_line import CommandLine, read_alone, taken_in
 from cfgutil._config.load import checked_instance, default_for
@@ -45,7 +49,7 @@ def to_args(cfg: Any, name: str = "config", *, base: Any = None, prefix: bool = 
     line = CommandLine(name, cls if base is None else base, True, prefix, taken)
     writer = FlagWriter(line)
     flags = writer.changes(cfg)
-    writer.view.refuse_unnamed(cfg)
+    refuse_unwritable(cfg, writer.left_out)
     if writer.problems:
         raise ConfigError(cls.__name__, writer.problems)
     settings = [(flag, value or "") for flag, value in map(split_flag, flags)]
@@ -57,7 +61,7 @@ class FlagWriter:
     """Writes a config as the flags of `line`. What cannot be written is left out, and listed."""
 
     def __init__(self, line: CommandLine) -> None:
-        self.view = Faithful()
+        self.left_out: list[Leaf] = []
         self.problems: list[Problem] = []
         self._line = line
 
@@ -86,10 +90,14 @@ class FlagWriter:
                     before = _fresh(data, field.shown_default())
                 yield from self._flags(None if old is None else before, data, keys)
             elif _needs_a_flag(before, data):
-                unnamed = len(self.view.unnamed)
-                plain = self.view.plain(data, keys)
-                if len(self.view.unnamed) == unnamed:
-                    yield self._leaf(keys, field.node if field else ANY, plain)
+                yield from self._value(keys, field.node if field else ANY, data)
+
+    def _value(self, keys: Keys, node: Node, data: object) -> Iterator[str]:
+        """A dict is given without its secrets. Any other value that holds one gets no flag."""
+        contents = Contents(leaves(data, keys))
+        self.left_out += contents.missing
+        if not contents.missing and not all(leaf.is_secret for leaf in contents.leaves):
+            yield self._leaf(keys, node, functools.reduce(operator.getitem, keys, contents.values()))
 
     def _leaf(self, keys: Keys, node: Node, data: object) -> str:
         path = paths.join(keys)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from cfgutil._config.export import compare, save
+from cfgutil._config.export.views import is_under
 from cfgutil._console.logs import inform
 from cfgutil._folders import Folder
 from cfgutil._run.store import saved_config
@@ -17,7 +18,7 @@ MayChange = bool | Iterable[str]
 def write(folder: Folder, config: Any, may_differ: MayChange, *, is_restart: bool) -> str | None:
     """Write config.yaml. If a different one was there, keep it under a new name, and return that."""
     may_differ = _checked(may_differ, config)
-    text = save.to_yaml(config, masks=True).encode()
+    text = save.to_yaml(config).encode()
     earlier = folder.read(CONFIG) if folder.has(CONFIG) else None
     if earlier == text:
         return None
@@ -52,7 +53,7 @@ def _differs(folder: Folder, config: Any, may_differ: MayChange) -> bool:
     except ValueError as error:
         changes = {"": f"its {CONFIG} cannot be read: {error}"}
     if isinstance(may_differ, Iterable):
-        refused = [line for path, line in changes.items() if not compare.is_under(path, may_differ)]
+        refused = [line for path, line in changes.items() if not is_under(path, may_differ)]
         advice = "add those paths to allow_config_change"
     else:
         refused = [] if may_differ else list(changes.values())

@@ -5,6 +5,7 @@ A restart, `run_directory` and a sweep all decide that here, so that they never 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -12,31 +13,40 @@ from cfgutil._folders import Folder
 from cfgutil._run.store import run_info
 
 if TYPE_CHECKING:
-    from cfgutil._config.export.compare import Changes, Record
+    from cfgutil._config.export.compare import Record, Today
+    from cfgutil._config.export.diff import Changes
+
+    _Records = dict[tuple[str, ...], dict[tuple[str | None, ...], list[tuple[Folder, Record]]]]
+    """Runs by the paths that they have a record of, and then by their tokens there."""
 
 CONFIG = "config.yaml"
 
 
 def changes(folder: Folder, config: Any) -> Changes:
     """How `config` differs from the one saved in `folder`. A file that cannot be read is a `ValueError`."""
-    from cfgutil._config.export.compare import Record
-    from cfgutil._schema.errors import warn
-
-    old, new = _read(folder, config), Record.of(config)
-    unchecked = old.unchecked(new)
-    if unchecked:
-        warn(
-            f"{folder / CONFIG} has no record of {', '.join(unchecked)}, so a change there cannot be noticed"
-        )
+    old, new = _read(folder, config), _today(config)
+    warn_of_unchecked(folder, old.unchecked(new))
     return old.changes(new)
+
+
+def incidental_changes(folder: Folder, config: Any) -> Changes:
+    """The `Incidental` values of `config` that differ from those saved in `folder`."""
+    from cfgutil._config.export.compare import setting_changes
+
+    return setting_changes(_read(folder, config).incidental, _today(config).incidental)
 
 
 def holds_another(folder: Folder, config: Any) -> bool:
     """Whether `folder` is known to hold the run of a different config."""
-    from cfgutil._config.export.compare import Record
-
     old = _read_if_run(folder, config)
-    return old is not None and bool(old.changes(Record.of(config)))
+    return old is not None and bool(old.changes(_today(config)))
+
+
+def warn_of_unchecked(folder: Folder, paths: list[str]) -> None:
+    from cfgutil._schema.errors import warn
+
+    if paths:
+        warn(f"{folder / CONFIG} has no record of {', '.join(paths)}, so a change there cannot be noticed")
 
 
 class Index:
@@ -44,27 +54,32 @@ class Index:
 
     def __init__(self, folders: Iterable[Folder]) -> None:
         self._folders = list(folders)
-        self._by_class: dict[type, dict[str, list[tuple[Folder, Record]]]] = {}
+        self._by_class: dict[type, _Records] = {}
 
     def find(self, config: Any) -> list[Folder]:
-        """The folders that hold a run of `config`."""
-        from cfgutil._config.export.compare import Record
-
+        """The folders that hold a run of `config`. Those whose record has gaps come last."""
         if not self._folders:
             return []
         if type(config) not in self._by_class:
             self._by_class[type(config)] = self._read_all(config)
-        new = Record.of(config)
-        return [
-            folder for folder, old in self._by_class[type(config)].get(new.key, ()) if not old.changes(new)
-        ]
+        new = _today(config)
+        tokens = {path: setting.token for path, setting in new.settings.items()}
+        alike = (
+            each.get(tuple(map(tokens.get, paths)), ())
+            for paths, each in self._by_class[type(config)].items()
+        )
+        found = {folder: old for folder, old in itertools.chain(*alike) if not old.changes(new)}
+        return sorted(found, key=lambda folder: (bool(found[folder].unchecked(new)), folder.name))
 
-    def _read_all(self, like: Any) -> dict[str, list[tuple[Folder, Record]]]:
-        records: dict[str, list[tuple[Folder, Record]]] = {}
+    def _read_all(self, like: Any) -> _Records:
+        records: _Records = {}
         found = self._folders[0].map(lambda folder: _read_if_run(folder, like), self._folders)
         for folder, record in zip(self._folders, found, strict=True):
             if record is not None:
-                records.setdefault(record.key, []).append((folder, record))
+                tokens = record.certain()
+                records.setdefault(tuple(tokens), {}).setdefault(tuple(tokens.values()), []).append(
+                    (folder, record)
+                )
         return records
 
 
@@ -73,10 +88,16 @@ def folders_in(root: Folder) -> list[Folder]:
     return [root / name for name in root.list().folders if not name.startswith(".")]
 
 
+def _today(config: Any) -> Today:
+    from cfgutil._config.export.compare import Today
+
+    return Today(config)
+
+
 def _read(folder: Folder, like: Any) -> Record:
     from cfgutil._config.export.compare import Record
 
-    return Record(str(folder / CONFIG), None, like)
+    return Record(str(folder / CONFIG), folder.read(CONFIG).decode(), like)
 
 
 def _read_if_run(folder: Folder, like: Any) -> Record | None:

@@ -29,6 +29,17 @@ class _Entries(PartlyIncidental, dict[Any, Any]):
         self.essential = {name: item for name, item in entries.items() if name not in schema.incidental}
 
 
+class PartlyHidden(Hidden):
+    """In a dump, a named tuple that has a secret item. A list has no way to leave an item out."""
+
+    def __init__(self, value: object, items: list[Any], schema: Schema) -> None:
+        super().__init__(value)
+        pairs = zip(schema.fields.values(), items, strict=True)
+        self.essential = [
+            None if field.node.secret or field.node.incidental else item for field, item in pairs
+        ]
+
+
 class TupleSection(Section):
     takes_list = True
 
@@ -44,9 +55,9 @@ class TupleSection(Section):
 
     def dump(self, value: Any) -> Any:
         positions, schema = self._by_position(), self.roots[0]
-        if positions.secret:  # A list has no way to leave an item out, so a secret item hides the whole.
-            return Hidden(value)
         items = positions.dump(value)
+        if positions.secret:
+            return PartlyHidden(value, items, schema)
         return _Items(items, schema) if schema.incidental else items
 
     def json_schema(self, definitions: Definitions) -> Json:

@@ -20,9 +20,10 @@ from cfgutil._schema.syntax.scalars import infer, read_digits
 BASE = "_base_"
 FORMAT = "_format_"
 SCHEMA = "$schema"
+LEFT_OUT = "_left_out_"
 PARTIALS = "_partials_"
-RESERVED = (BASE, FORMAT, SCHEMA, PARTIALS)
-KNOWN_FORMAT = 1
+RESERVED = (BASE, FORMAT, SCHEMA, LEFT_OUT, PARTIALS)
+KNOWN_FORMAT = 2
 RUN_CONFIG = "config.yaml"
 
 _VALUES_A_FILE = 500  # What an include costs by itself, so that empty files cannot multiply without end.
@@ -63,7 +64,8 @@ class Files(Reading):
         self.mappings: list[Given] = []
         self.is_complete = True
         self.records: dict[str, str | None] = {}  # The files that we wrote, with their text if it is at hand.
-        self.partials: dict[str, Any] = {}  # What a run has noted of values that no file can give, by path.
+        self.left_out: dict[str, Any] = {}  # What a run has noted of the values that it left out, by path.
+        self.partials: dict[str, Any] = {}  # The same in format 1, which noted only partials.
         self.guesses: dict[str, None] = {}  # The paths that might merge otherwise, given a class.
 
     def plain(self) -> dict[Any, Any]:
@@ -71,7 +73,7 @@ class Files(Reading):
         data, *later = list(map(_plain, self.mappings)) or [{}]
         for changes in later:
             self.guesses |= dict.fromkeys(_update(data, changes, ()))
-        return data  # type: ignore[no-any-return]
+        return _with_notes(data, "", self.left_out) if self.left_out else data  # type: ignore[no-any-return]
 
     def add_any(self, source: str, waiting: tuple[str, ...] = (), named_at: Origin | None = None) -> None:
         """Add a data file, a run's folder or a Python file. The program names it, so it may be run."""
@@ -101,8 +103,9 @@ class Files(Reading):
         except Unreadable as error:
             self._fail_to_read(name, error, named_at)
             return
-        noted = _plain(entries.pop(PARTIALS, Given({}, origin)))
-        self.partials |= noted if isinstance(noted, dict) else {}
+        for key, notes in ((LEFT_OUT, self.left_out), (PARTIALS, self.partials)):
+            noted = _plain(entries.pop(key, Given({}, origin)))
+            notes.update(noted if isinstance(noted, dict) else {})
         for base in self._bases(entries.pop(BASE, None)):
             self.add_base(base, (*waiting, name))
         self.mappings.append(Given(entries, origin))
@@ -218,8 +221,10 @@ def _top_of(content: Given) -> dict[str, Given]:
     entries = dict(content.value or {})
     entries.pop(SCHEMA, None)  # It tells an editor where the JSON Schema is.
     version = entries.pop(FORMAT, None)
-    if version is not None and read_digits(str(version.value)) != KNOWN_FORMAT:
-        raise Unreadable(f"the file has a {FORMAT} other than {KNOWN_FORMAT}; upgrade cfgutil to read it")
+    if version is not None and read_digits(str(version.value)) not in (1, KNOWN_FORMAT):
+        raise Unreadable(
+            f"the file has a {FORMAT} other than 1 or {KNOWN_FORMAT}; upgrade cfgutil to read it"
+        )
     return entries
 
 
@@ -236,6 +241,16 @@ def _plain(given: Given) -> Any:
     if value is ABSENT:
         return NOT_GIVEN
     return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def _with_notes(data: Any, path: str, notes: dict[str, Any]) -> Any:
+    """Each `???` of a run's config becomes its note of that value, by which a table tells runs apart."""
+    if isinstance(data, dict):
+        inner = {key: paths.child(path, key) if path else str(key) for key in data}
+        return {key: _with_notes(item, inner[key], notes) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_with_notes(item, paths.child(path, index), notes) for index, item in enumerate(data)]
+    return notes.get(path, data) if data == NOT_GIVEN else data
 
 
 def _update(data: dict[Any, Any], changes: dict[Any, Any], keys: Keys) -> Iterator[str]:

@@ -1,0 +1,90 @@
+"""Telling a credential by its name or by its form. The answer depends on nothing but the text."""
+
+import functools
+import re
+
+from cfgutil._support.text import MASK
+
+_ENDINGS = """
+    password passwd passphrase authorization apikey api_key api_keys api_secret api_token
+    access_key account_key license_key openai_key private_key secret_key wandb_key
+    app_secret client_secret consumer_secret jwt_secret webhook_secret
+    access_token auth_token bearer_token bot_token gh_token github_token gitlab_token hf_token hub_token
+    huggingface_token oauth_token refresh_token sas_token session_token slack_token wandb_token
+"""
+_NAME = re.compile(rf"(^|_)({'|'.join(_ENDINGS.split())})$")
+_VARIABLE = re.compile(r"(^|_)(token|key|secret|credentials?)$")
+
+# Each of these patterns has the credential as its group `secret`.
+_KEY = r"""(?<![A-Za-z0-9])(?P<secret>
+    sk-(?=[\w-]*[A-Za-z0-9]{16})(?=[\w-]*[0-9A-Z])[\w-]{20,}  # OpenAI, Anthropic
+  | hf_[A-Za-z0-9]{30,}                                       # Hugging Face
+  | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
+  | A[KS]IA[0-9A-Z]{16}\b | AIza[\w-]{35}                     # AWS, Google
+  | xox[abprs]-[\w-]{20,} | hooks\.slack\.com/services/[\w/]{20,}
+  | wandb_v1_\w{30,}
+  | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}                     # A JSON web token
+  | -----BEGIN\ [A-Z ]*PRIVATE\ KEY-----[\s\S]*?(?:-----END\ [A-Z ]*-----\n?|\Z)
+)"""
+
+# A password may have a bare @ in it, so it reaches to the last one before the path.
+_PASSWORD = r"""://[^\s/:@"']*:(?P<secret>[^\s/"']+)@"""
+
+# A flag, a URL's query or a repr: `api_key=abc`, `api_key='abc'` and `'api_key': 'abc'`.
+# The value is only looked ahead at, since it may hold a name and a value of its own.
+_NAMED = r"""(?<![\w-])(?P<name>[\w-]+)(?:=|["']:\ ?(?=["']))(?P<quote>["'])?
+    (?=(?P<secret>(?(quote)[^"'\n]{1,4096}|[^\s"'&;,()]{1,4096})))"""
+
+_HINT = re.compile(r"[=@:]|[\w-]{16}|-----")
+"""Text that has none of this has no credential, and most text in a config is such."""
+
+
+@functools.lru_cache(maxsize=4096)
+def names_credential(name: object) -> bool:
+    """Whether a field, key or flag is named like a credential. `eos_token` and `prompt_key` are not."""
+    return isinstance(name, str) and _NAME.search(_snake_case(name)) is not None
+
+
+def is_credential(name: object, value: object) -> bool:
+    return isinstance(value, str) and bool(value) and names_credential(name)
+
+
+def variable_names_credential(name: str) -> bool:
+    """For an environment variable, an ending such as `_TOKEN` or `_KEY` is enough."""
+    return names_credential(name) or _VARIABLE.search(_snake_case(name)) is not None
+
+
+def credentials_in(text: str) -> list[str]:
+    """The well-known keys, the passwords of URLs, and the values that follow a credential's name."""
+    return [text[start:end] for start, end in _spans(text)]
+
+
+def without_credentials(text: str) -> str:
+    kept, position = [], 0
+    for start, end in _spans(text):
+        if start >= position:
+            kept += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join(kept) + text[position:]
+
+
+def _spans(text: str) -> list[tuple[int, int]]:
+    if not _HINT.search(text):
+        return []
+    matches = (match for pattern in _patterns() for match in pattern.finditer(text))
+    return sorted(match.span("secret") for match in matches if _is_credential(match))
+
+
+def _is_credential(match: re.Match[str]) -> bool:
+    name = match.groupdict().get("name")
+    is_placeholder = match["secret"] in (MASK, "None") or match["secret"].startswith(("$", "{"))
+    return not is_placeholder and (name is None or names_credential(name))
+
+
+@functools.cache
+def _patterns() -> list[re.Pattern[str]]:
+    return [re.compile(pattern, re.VERBOSE) for pattern in (_KEY, _PASSWORD, _NAMED)]
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
