@@ -22,6 +22,16 @@ def process_index() -> int | None:
     return index if index or source.device_count() > source.local_device_count() else None
 
 
+def held_platform() -> str | None:
+    """The kind of accelerator that this process has taken, such as "gpu". To list the GPUs takes none."""
+    if not has_started():
+        return None
+    for device in sys.modules["jax"].local_devices():
+        if device.platform == "tpu" or (device.memory_stats() or {}).get("pool_bytes"):
+            return str(device.platform)
+    return None
+
+
 def distributed_id() -> int | None:
     """The id that `jax.distributed.initialize` was given, or None before that call."""
     is_initialized = getattr(sys.modules.get("jax.distributed"), "is_initialized", None)

@@ -30,6 +30,11 @@ def polling(seconds: float, longest_pause: float = 0.05) -> Iterator[None]:
         yield
 
 
+def wait_for(condition: Callable[[], object], seconds: float, longest_pause: float = 0.05) -> bool:
+    """Return whether the condition has come true in that time."""
+    return any(condition() for _ in polling(seconds, longest_pause))
+
+
 def is_passing(error: BaseException) -> bool:
     """Whether this is a full disk or an outage, which may be over in a while."""
     return isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in _PASSING

@@ -1,7 +1,12 @@
 """One attempt at one trial. It is the same in this process, in a worker and on a cluster."""
 
+import contextlib
+import errno
+import functools
+import math
 import os
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 from cfgutil._console.callers import on_behalf_of
 from cfgutil._console.handlers import naming_trial
@@ -10,8 +15,10 @@ from cfgutil._run.live_run import LiveRun
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.run import Run, live_run
 from cfgutil._run.store import run_info, surroundings
-from cfgutil._run.store.claim import Busy
-from cfgutil._run.store.ending import Ending, is_interruption
+from cfgutil._run.store.claim import Busy, Claim, Lost
+from cfgutil._run.store.ending import is_interruption
+from cfgutil._support.extras import loaded
+from cfgutil._support.patience import is_passing, patiently
 from cfgutil._support.text import printable
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._folder import ATTEMPTS, FILE, Record, TrialFolder
@@ -19,6 +26,8 @@ from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Trial, plain_overrides
 from cfgutil.trackers._base import DefaultProject
+
+T = TypeVar("T")
 
 
 class Pruned(BaseException):
@@ -28,11 +37,23 @@ class Pruned(BaseException):
 class Judge(Protocol):
     """What a search adds to an attempt."""
 
-    def watch(self, run: LiveRun) -> None:
-        """Make `run.log` raise `Pruned` once the trial is hopeless."""
+    watched: list[str]
+    """The metrics whose values it wants as they are logged."""
+
+    def is_hopeless(self, step: int, value: float) -> bool: ...
 
     def score(self, outcome: Outcome, folder: TrialFolder) -> Outcome:
         """The outcome with its score, or a failure if it has none."""
+
+
+class Supervisor(Protocol):
+    """The process that has started a worker, as the attempt in that worker sees it."""
+
+    def is_hopeless(self, step: int, value: float) -> bool:
+        """What the attempt's judge says there."""
+
+    def note_return(self) -> None:
+        """The trial's function has returned, so its time limit is over."""
 
 
 class Attempt:
@@ -49,47 +70,66 @@ class Attempt:
         self._id = os.urandom(8).hex()
 
     def has_begun(self) -> bool:
-        record = self.folder.read()
+        record = self._patiently(self.folder.read)
         return record is not None and record.attempt_id == self._id
 
     def stored_or(self, fallback: Outcome) -> Outcome:
         """For an attempt that sent no outcome: the one that it managed to store, or else `fallback`."""
-        stored = self.folder.outcome()
+        stored = self._patiently(self.folder.outcome)
         return stored if stored.is_done or (stored.has_ended and self.has_begun()) else fallback
 
-    def run_trial(self, patience_secs: float = 0.0) -> Outcome:
+    def amend(self, outcome: Outcome) -> None:
+        """Replace the outcome that this attempt has stored. A later attempt's is left alone."""
+        if self.has_begun():
+            self._patiently(lambda: self.folder.amend(outcome))
+
+    def is_hopeless(self, step: int, value: float) -> bool:
+        return self._judge is not None and self._judge.is_hopeless(step, value)
+
+    def run_trial(self, patience_secs: float = 0.0, supervisor: Supervisor | None = None) -> Outcome:
         """Run the trial unless it is done. Only Ctrl-C, and an exit from a signal's handler, are raised.
 
         Another process that is running it gets `patience_secs` to end.
         """
         self.plan.log_setup.adopt()
         with naming_trial(self.name), PENDING.of_one_trial():
-            return on_behalf_of(self.plan.caller, self._claim_and_call, patience_secs)
+            return on_behalf_of(self.plan.caller, self._claim_and_call, patience_secs, supervisor)
 
-    def _claim_and_call(self, patience_secs: float) -> Outcome:
+    def _claim_and_call(self, patience_secs: float, supervisor: Supervisor | None) -> Outcome:
         try:
-            claim = self.folder.claim(patience_secs)
+            claim = self._patiently(lambda: self.folder.claim(patience_secs))
         except Busy:
             return Outcome("running", error="this trial is already running, in another call of the sweep")
         except OSError as error:
-            return _outcome.failed(error)
+            return _outcome.of_error(error)
         try:
             with claim:
-                self.folder.finish_move()
-                # Dask runs a task again when the worker that held its result is lost.
-                stored = self.folder.outcome()
-                if stored.is_done:
-                    return stored
-                if not self.plan.resume:
-                    self._warn_of_plain_run()
-                    self.folder.set_aside()
-                self._store(Outcome("running"))
-                outcome = self._call()
-                claim.check()
-                self._store(outcome)
-                return outcome
+                return self._patiently(self._begin) or self._call(claim, supervisor)
+        except Busy as error:  # Something else has the run open, as with `mode="add"`.
+            return Outcome("running", error=str(error))
         except Exception as error:
-            return _outcome.failed(error)
+            return _outcome.of_error(error)
+
+    def _begin(self) -> Outcome | None:
+        """Make the folder ready, or return the outcome of a trial that turns out to be done."""
+        if self.folder.run.exists():
+            self.folder.finish_move()
+            # Dask runs a task again when the worker that held its result is lost.
+            stored = self.folder.outcome()
+            if stored.is_done:
+                return stored
+            if not self.plan.resume:
+                self._warn_of_plain_run()
+                self.folder.set_aside()
+        self._store(Outcome("running"))
+        return None
+
+    def _patiently(self, call: Callable[[], T], outcome: Outcome | None = None) -> T:
+        """To store a trial that is done, it waits for as long as that takes."""
+        what = f"{printable(str(self.folder.run))} cannot be used"
+        if outcome and outcome.is_done:
+            return patiently(call, what, seconds=math.inf, may_pass=_may_be_mended)
+        return patiently(call, what)
 
     def _warn_of_plain_run(self) -> None:
         """`run_directory` names a run as a trial is named, so the two may meet in one folder."""
@@ -102,30 +142,37 @@ class Attempt:
     def _store(self, outcome: Outcome) -> None:
         self.folder.write(Record(outcome, self._overrides, self._id))
 
-    def _call(self) -> Outcome:
+    def _call(self, claim: Claim, supervisor: Supervisor | None) -> Outcome:
         run = None
         try:
-            with self._open_run() as run:
-                outcome = self._train(run)
+            with self._patiently(self._open_run) as run:
+                outcome = self._train(run, claim, supervisor)
+                self._close(live_run(run), outcome)
             if self._judge and outcome.is_done:
-                outcome = self._judge.score(outcome, self.folder)
+                outcome = self._patiently(functools.partial(self._judge.score, outcome, self.folder), outcome)
         except BaseException as error:
-            if is_interruption(error):
+            if is_interruption(error) or (run is None and isinstance(error, Busy)):
                 raise
-            outcome = _outcome.failed(error)
-        if run is not None:
-            # Tables go by the run's status, which the trainer may have set before the outcome was known.
-            live_run(run).restate(outcome.ending)
+            outcome = _outcome.of_error(error)
+
+        def store() -> None:
+            claim.check()
+            if run is not None:
+                # Tables go by the run's status, which the trainer may have set before the outcome was known.
+                with contextlib.suppress(Busy):
+                    live_run(run).restate(outcome.ending)
+            self._store(outcome)
+
+        self._patiently(store, outcome)
         return outcome
 
-    def _train(self, run: Run) -> Outcome:
+    def _train(self, run: Run, claim: Claim, supervisor: Supervisor | None) -> Outcome:
         live = live_run(run)
-        if self._judge:
-            self._judge.watch(live)
+        for metric in self._judge.watched if self._judge else ():
+            live.watch(metric, functools.partial(_prune_if_hopeless, supervisor or self))
         try:
             value = self.plan.fn(self._config, run)
         except Pruned:
-            live.close(Ending("pruned"))
             return Outcome("pruned")
         except SystemExit as stop:
             # A trial that calls `sys.exit` fails alone, but a signal's handler means the program.
@@ -133,15 +180,34 @@ class Attempt:
                 raise
             if live.status != "interrupted":
                 raise RuntimeError(f"the trial exited, with {stop!r}, instead of returning") from stop
-        except Exception:
+        except Exception as error:
+            if isinstance(error, loaded("optuna", "TrialPruned")):
+                return Outcome("pruned", error=str(error) or "the trainer gave up")
             # A handler that closes the run makes the trainer's next `log` raise.
             if live.status != "interrupted":
-                raise
+                outcome = _outcome.of_error(error) if _answers(claim) else _outcome.troubled(error)
+                if outcome.status == "failed":
+                    raise
+                return outcome
+        finally:
+            if supervisor:
+                supervisor.note_return()
         if live.status == "interrupted":
             return Outcome("interrupted", error="the trial closed its run as interrupted")
         if live.status == "failed":
             return _outcome.failed("the trial closed its run as failed")
         return _outcome.finished(value)
+
+    def _close(self, live: LiveRun, outcome: Outcome) -> None:
+        if outcome.is_done:
+            self._patiently(live.flush, outcome)
+        try:
+            live.close(outcome.ending)
+        except OSError:
+            if not outcome.is_done:
+                raise
+            # The rows are safe, and only the status is missing.
+            self._patiently(lambda: live.writer.restate(outcome.ending), outcome)
 
     def _open_run(self) -> Run:
         defaults: dict[str, Any] = {
@@ -157,3 +223,22 @@ class Attempt:
                 rank=0,  # A worker inherits the rank variables of whatever launched it.
                 **defaults | self.plan.run_options,
             )
+
+
+def _prune_if_hopeless(judge: Supervisor | Attempt, step: int, value: Any) -> None:
+    if isinstance(value, int | float) and judge.is_hopeless(step, value):
+        raise Pruned(f"at step {step}")
+
+
+def _may_be_mended(error: BaseException) -> bool:
+    """Such as a login or a limit on the size of files, which are the user's to see to."""
+    return is_passing(error) or getattr(error, "errno", None) in (errno.EACCES, errno.EFBIG, errno.EROFS)
+
+
+def _answers(claim: Claim) -> bool:
+    """A trainer that fails while its folder is away has most likely failed to write a checkpoint there."""
+    try:
+        claim.check()
+    except (OSError, Lost):
+        return False
+    return True

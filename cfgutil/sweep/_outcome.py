@@ -1,10 +1,14 @@
 """How an attempt at a trial ended."""
 
+import errno
+import os
 import traceback
 from typing import Any, Literal, NamedTuple
 
+from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.ending import Ending
 from cfgutil._support.known_secrets import SECRETS
+from cfgutil._support.patience import is_passing
 from cfgutil.sweep import _return_value
 
 Status = Literal["finished", "pruned", "failed", "interrupted", "running"]
@@ -19,6 +23,8 @@ class Outcome(NamedTuple):
     score: float | None = None
     is_lost: bool = False
     """The trial itself said nothing, because its process or its executor is gone."""
+    blame: Literal["trial", "surroundings", "signal"] = "trial"
+    """What has interrupted it. Only the first can count against the trial."""
 
     @property
     def is_done(self) -> bool:
@@ -48,6 +54,22 @@ def finished(value: Any) -> Outcome:
 
 def failed(cause: BaseException | str) -> Outcome:
     return Outcome("failed", error=_described(cause))
+
+
+def of_error(error: BaseException) -> Outcome:
+    """A failure, unless the cause is a full disk, an outage or a lost folder."""
+    text = _described(error)
+    # Libraries that write checkpoints have errors of their own, which quote the system's.
+    is_full = any(os.strerror(number) in text for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return troubled(text) if is_full or is_passing(error) or isinstance(error, Lost) else failed(text)
+
+
+def troubled(cause: BaseException | str) -> Outcome:
+    return Outcome("interrupted", error=_described(cause), blame="surroundings")
+
+
+def stopped(why: str) -> Outcome:
+    return Outcome("interrupted", error=why, blame="signal")
 
 
 def lost(cause: BaseException | str) -> Outcome:

@@ -17,7 +17,7 @@ REOPENED = Outcome("interrupted", error="the trial is to run again")
 
 def configs_of(work: list[Trial[Any]] | Draws) -> list[Any]:
     if isinstance(work, Draws):
-        return [work._check_space().config, work.search.space]
+        return [work.sample, work.search.space]
     return [trial.config for trial in work]
 
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from cfgutil._run.pipeline import signals
 from cfgutil._run.store import run_info
 from cfgutil._run.store.claim import Claim
+from cfgutil._support.patience import patiently
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._folder import TrialFolder
@@ -68,9 +69,16 @@ class Reservations:
         self._held: dict[str, Claim] = {}
         self._false_starts = 0
 
+    def __len__(self) -> int:
+        return len(self._held)
+
     def add(self, folder: TrialFolder) -> bool:
         """False if the trial is out already, from this process or another."""
-        reservation = None if folder.name in self._held else folder.reserve()
+        reservation = (
+            None
+            if folder.name in self._held
+            else patiently(folder.reserve, f"{folder.run} cannot be reserved")
+        )
         if reservation is not None:
             self._held[folder.name] = reservation
         return reservation is not None
@@ -87,9 +95,9 @@ class Reservations:
 
         Nobody may be watching, so a trial that gets nowhere must fail, and an engine that starts nothing too.
         """
-        if outcome.status == "running":
+        if outcome.status == "running" or outcome.blame == "signal":
             return outcome
-        if not outcome.is_done and not attempt.has_begun():
+        if outcome.blame == "surroundings" or not (outcome.is_done or attempt.has_begun()):
             return self._false_start(outcome)
         self._false_starts = 0
         if not outcome.has_ended:
@@ -106,8 +114,8 @@ class Reservations:
         self._false_starts += 1
         if self._false_starts >= _MOST_FALSE_STARTS:
             raise RuntimeError(
-                f"{_MOST_FALSE_STARTS} trials in a row could not be started. They are left for the next call."
-                f" The last one: {outcome.error}"
+                f"{_MOST_FALSE_STARTS} trials in a row could not be started or stored. They are left for the"
+                f" next call. The last one: {outcome.error}"
             )
         return outcome._replace(status="interrupted")
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import os
 import shutil
 import sys
 import threading
@@ -17,6 +18,8 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 
 import cfgutil
 from cfgutil import sweep
+from cfgutil._support import patience
+from tests.processes import wait_until
 from tests.sweep.trainers import Optim, Train, go_on, steps_from
 
 LR = {"optim.lr": FloatDistribution(0.001, 1, log=True)}
@@ -264,6 +267,7 @@ def test_values_that_do_not_go_together_fail_their_draw_alone(tmp_path):
         ({"metric": ["a", "b"]}, TypeError, "one metric"),
         ({"maximize": "minimize"}, TypeError, "True or False"),
         ({"pruner": optuna.pruners.MedianPruner}, TypeError, "pruner must be None or one of Optuna's"),
+        ({"sampler": optuna.samplers.RandomSampler(), "seed": 0}, ValueError, "seed is for the default"),
         ({"sampler": "tpe"}, TypeError, "sampler must be"),
         ({"directory": "s3://bucket/search"}, ValueError, "a search cannot be kept in a bucket"),
     ],
@@ -469,3 +473,204 @@ def test_a_run_has_its_trial_s_status_though_the_trainer_closes_it(tmp_path, los
 
     [result] = run_search(train, tmp_path, trials=1, pruner=optuna.pruners.ThresholdPruner(upper=1))
     assert result.status == cfgutil.read_run(tmp_path / result.trial.name).info["status"] == status
+
+
+@dataclasses.dataclass(frozen=True)
+class Cosine:
+    warmup: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Sgd:
+    momentum: float
+    lr: float = 0.1
+    schedule: Cosine | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Adam:
+    lr: float = 0.1
+    beta: float = 0.9
+
+
+@dataclasses.dataclass(frozen=True)
+class Choosing:
+    optim: Sgd | Adam = Adam()
+
+
+@pytest.mark.parametrize("chooser", ["optim", "optim._type_"])
+def test_a_path_is_drawn_only_where_it_exists(tmp_path, chooser):
+    space = {
+        "optim.momentum": FloatDistribution(0, 1),
+        "optim.beta": [0.5, 0.6],
+        chooser: ["Adam", "Sgd"],
+        "optim.lr": FloatDistribution(0.1, 1),
+    }
+    for trials in (6, 13):
+        results = run_search(Trainer(), tmp_path, space, base=Choosing, trials=trials, seed=0)
+    drawn = {(type(result.trial.config.optim), *sorted(result.trial.overrides)) for result in results}
+    assert drawn == {(Adam, chooser, "optim.beta", "optim.lr"), (Sgd, chooser, "optim.lr", "optim.momentum")}
+    assert [draw.params for draw in study_in(tmp_path).trials] == [each.trial.overrides for each in results]
+    assert states(tmp_path) == ["COMPLETE"] * 13
+
+
+def test_variants_nest_and_may_be_none(tmp_path):
+    space = {
+        "optim": ["Sgd", "Adam"],
+        "optim.momentum": 0.5,
+        "optim.schedule": [None, "Cosine"],
+        "optim.schedule.warmup": [7],
+    }
+    sampler = optuna.samplers.BruteForceSampler()
+    results = run_search(Trainer(), tmp_path, space, base=Choosing, trials=3, sampler=sampler)
+    assert {result.trial.config.optim for result in results} == {Adam(), Sgd(0.5), Sgd(0.5, 0.1, Cosine(7))}
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ({"optim.momentu": [0.5]}, "momentu"),
+        ({"optim.beta": ["high"]}, "high"),
+        ({"optim.lr": [1, "x"]}, "'x'"),
+    ],
+)
+def test_a_mistake_inside_a_variant_is_still_one(tmp_path, more, message):
+    space = {"optim": ["Sgd", "Adam"], "optim.momentum": [0.5]} | more
+    with pytest.raises(cfgutil.ConfigError, match=message):
+        run_search(Trainer(), tmp_path, space, base=Choosing)
+
+
+def logging(*points, name="acc"):
+    def train(config, run):
+        for step, value in points:
+            run.log({name: value}, step)
+
+    return train
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments", "score", "direction"),
+    [
+        ("acc:max", {}, 3, "MAXIMIZE"),
+        ("acc:max", {"maximize": False}, 3, "MINIMIZE"),
+        ("acc:min", {}, 1, "MINIMIZE"),
+        ("acc:last", {}, 2, "MINIMIZE"),
+    ],
+)
+def test_the_best_value_may_be_the_score(tmp_path, metric, arguments, score, direction):
+    train = logging((0, 1), (1, 3), (2, math.nan), (3, 2))
+    pruner = optuna.pruners.NopPruner()
+    [result] = run_search(train, tmp_path, metric=metric, trials=1, pruner=pruner, **arguments)
+    study = study_in(tmp_path)
+    assert (result.score, study.best_value, study.direction.name) == (score, score, direction)
+    assert len(study.trials[0].intermediate_values) == 4
+
+
+def test_a_metric_s_own_name_may_end_as_a_statistic_does(tmp_path):
+    [result] = run_search(logging((0, 3), (1, 2), name="a:max"), tmp_path, metric="a:max", trials=1)
+    assert result.score == 2
+
+
+def test_the_score_is_the_value_that_was_logged_last_and_not_that_of_the_highest_step(tmp_path):
+    train = logging((20, 0.5), (30, math.nan), (20, 0.4), (25, 0.2))
+    [result] = run_search(train, tmp_path, metric="acc", trials=1)
+    assert (result.status, result.score) == ("finished", 0.2)
+
+
+@pytest.mark.parametrize("engine", [{}, {"workers": 1}])
+def test_a_step_that_is_logged_again_is_judged_again(tmp_path, engine):
+    train, pruner = logging((1, 0.5), (2, 0.5), (1, 9), (2, 0.5)), optuna.pruners.ThresholdPruner(upper=1)
+    [result] = run_search(train, tmp_path, metric="acc", trials=1, pruner=pruner, run=engine)
+    assert (result.status, result.score) == ("pruned", 9)
+
+
+@pytest.mark.parametrize(("points", "score"), [([], None), ([(0, 4)], 4), ([(0, math.nan)], None)])
+def test_a_trainer_that_gives_up_is_pruned(tmp_path, points, score):
+    def train(config, run):
+        logging(*points)(config, run)
+        raise optuna.TrialPruned("diverged")
+
+    [result] = run_search(train, tmp_path, metric="acc", trials=1)
+    [draw], [run] = study_in(tmp_path).trials, cfgutil.list_runs(tmp_path)
+    assert (result.status, result.score, result.error) == ("pruned", score, "diverged")
+    assert (draw.state.name, draw.value, run.info["status"]) == ("PRUNED", score, "pruned")
+
+
+def test_a_search_whose_first_trials_all_fail_alike_stops_and_says_why(tmp_path):
+    trainer = Trainer()
+    with pytest.raises(RuntimeError, match=r"first 5 trials have all failed.*did you mean 'eval/loss'"):
+        run_search(trainer, tmp_path, metric="eval/los", trials=25)
+    assert len(trainer.configs) == 5
+    assert [result.status for result in run_search(trainer, tmp_path, trials=2)] == ["finished"] * 2
+
+
+def test_a_search_whose_trials_fail_in_several_ways_goes_on(tmp_path):
+    errors = iter([KeyError, ValueError] * 4)
+
+    def train(config, run):
+        raise next(errors)
+
+    assert len(run_search(train, tmp_path, trials=8)) == 8
+
+
+@pytest.mark.parametrize("line", [b'{"op_code":4,"wor', b"\xff\x00", b"[]", b'{"op_code":77}'])
+@pytest.mark.parametrize("number", [3, -1])
+def test_a_damaged_study_is_named_and_rerun_begins_again(tmp_path, line, number):
+    run_search(Trainer(), tmp_path, trials=2)
+    lines = (tmp_path / "study.log").read_bytes().splitlines()
+    lines[number] = line
+    (tmp_path / "study.log").write_bytes(b"\n".join([*lines, b""]))
+    with pytest.raises(ValueError, match=rf"line {number % len(lines) + 1} of .*study\.log is damaged"):
+        run_search(Trainer(), tmp_path, trials=2)
+    run_search(Trainer(), tmp_path, trials=3, run={"rerun": True})
+    assert len(states(tmp_path)) == len(sweep.results(tmp_path)) == 3
+    assert line in (tmp_path / ".attempts/study.log/1.log").read_bytes()
+
+
+def test_the_journal_is_not_locked_while_it_is_synced_and_a_broken_lock_fails_nothing(tmp_path, monkeypatch):
+    from cfgutil.sweep._search import journal
+
+    lock, locked_syncs, sync = tmp_path / "study.log.lock", [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: locked_syncs.append(lock.is_symlink()) or sync(file))
+    run_search(Trainer(), tmp_path, trials=1, pruner=optuna.pruners.NopPruner())
+    assert set(locked_syncs) == {False}
+    monkeypatch.setattr(journal, "_drop_torn_line", lambda file: lock.unlink())
+    run_search(Trainer(), tmp_path, trials=2, pruner=optuna.pruners.NopPruner())
+    assert states(tmp_path) == ["COMPLETE"] * 2
+
+
+def test_the_journal_is_read_once_however_many_trials_are_judged(tmp_path, monkeypatch):
+    from cfgutil.sweep._search import journal
+
+    sizes, unread = [], journal._Backend._unread
+    monkeypatch.setattr(journal._Backend, "_unread", lambda self: sizes.append(data := unread(self)) or data)
+    run_search(Trainer(), tmp_path, trials=5, pruner=optuna.pruners.NopPruner())
+    assert b"".join(sizes) == (tmp_path / "study.log").read_bytes()
+
+
+@pytest.mark.waits
+def test_a_draw_whose_run_is_open_elsewhere_is_taken_up_later(tmp_path, capsys):
+    def stopped(config, run):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_search(stopped, tmp_path, trials=1)
+    [saved] = cfgutil.list_runs(tmp_path)
+    with ThreadPoolExecutor(1) as thread, cfgutil.Run(saved.directory, mode="add"):
+        call = thread.submit(
+            run_search, Trainer(), tmp_path, trials=1, run={"resume": True, "accept_code": True}
+        )
+        wait_until(lambda: call.done() or "with another process" in capsys.readouterr().err)
+    assert [result.status for result in call.result()] == ["finished"]
+
+
+def test_a_disk_that_stays_full_stops_a_search_and_fails_no_draw(tmp_path, monkeypatch):
+    def full(config, run):
+        raise ValueError("RESOURCE_EXHAUSTED: Error writing ckpt [OS error 28: No space left on device]")
+
+    monkeypatch.setattr(patience, "SECS", 0.01)
+    with pytest.raises(RuntimeError, match=r"(?s)left for the next call.*No space left"):
+        run_search(full, tmp_path, trials=2)
+    assert [result.status for result in sweep.results(tmp_path)] == ["interrupted"]
+    run_search(Trainer(), tmp_path, trials=2)
+    assert states(tmp_path) == ["COMPLETE"] * 2

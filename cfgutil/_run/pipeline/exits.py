@@ -1,15 +1,17 @@
 """The ways a process leaves its open runs behind: a normal exit, a signal, and a fork."""
 
 import atexit
+import contextlib
 import os
 import sys
 import threading
-import time
+from collections.abc import Iterator
 from typing import Protocol
 
 from cfgutil._run.pipeline import signals
 from cfgutil._run.pipeline.exit_calls import ExitCalls
 from cfgutil._run.store.ending import Ending
+from cfgutil._support.patience import wait_for
 
 # After a signal, this is how long a run waits for its device, and for a bucket that takes nothing.
 DEVICE_SECS = 10.0
@@ -33,7 +35,7 @@ _open: dict[OpenRun, object] = {}
 def register(run: OpenRun) -> None:
     _open[run] = getattr(sys, "last_value", None)
     close_runs_first()
-    _signals.catch()
+    CATCHER.catch()
     _exit_calls.watch()
     process = sys.modules.get("multiprocessing.process")
     if process is not None and process.parent_process() is not None:
@@ -46,8 +48,19 @@ def register(run: OpenRun) -> None:
 def unregister(run: OpenRun) -> None:
     _open.pop(run, None)
     if not _open:
-        _signals.release()
+        CATCHER.release()
         _exit_calls.release()
+
+
+@contextlib.contextmanager
+def catching_signals() -> Iterator[None]:
+    """On the main thread, this lets the runs of other threads hear of a signal."""
+    CATCHER.catch()
+    try:
+        yield
+    finally:
+        if not _open:
+            CATCHER.release()
 
 
 def any_open() -> bool:
@@ -77,14 +90,12 @@ def _close_for_signal(name: str) -> None:
     runs = list(_open)
     for run in runs:
         run.begin_closing(Ending("interrupted", name))
-    deadline = time.monotonic() + _SIGTERM_SECS
-    while time.monotonic() < deadline and not all(run.ended.is_set() for run in runs):
-        time.sleep(0.01)
+    wait_for(lambda: all(run.ended.is_set() for run in runs), _SIGTERM_SECS)
 
 
 _exit_calls = ExitCalls()
-_signals = signals.Catcher(_close_for_signal)
-look_for_signals = _signals.look
+CATCHER = signals.Catcher(_close_for_signal)
+look_for_signals = CATCHER.look
 
 
 def _disown_in_child() -> None:

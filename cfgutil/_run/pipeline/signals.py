@@ -10,21 +10,37 @@ Python's usual one does, and any call of `signal.signal` brings the usual one ba
 """
 
 import contextlib
+import math
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from cfgutil._support.patience import wait_for
+
 NAMES = ("SIGTERM", "SIGHUP")
 _NUMBERS = [getattr(signal, name) for name in NAMES if hasattr(signal, name)]
+# A scheduler may signal a trial and its supervisor alike. It does so within the first of these times, and
+# what the supervisor passes on within the second is the same signal.
+_SCHEDULER_SECS = 0.2
+_SAME_SIGNAL_SECS = 10.0
 
 
 class Catcher:
-    """On a signal it calls `last_words` with the signal's name, and then lets the process end."""
+    """On a signal it calls `last_words` with the signal's name, and then lets the process end.
+
+    Further signals change nothing, so they cannot cut the last writes short.
+    """
 
     def __init__(self, last_words: Callable[[str], None]) -> None:
+        self.holds: set[object] = set()
+        """The end waits until other threads have taken out what they put here."""
+        self.is_ending = False
+        self._has_main_thread = False
+        self._last_sigterm = -math.inf
         self._last_words = last_words
         self._usual_handler: int | None = None
         self._pipe: tuple[int, int] | None = None
@@ -47,7 +63,11 @@ class Catcher:
                 _set_c_handler(number, _our_c_handler())
 
     def release(self) -> None:
-        if self._usual_handler is None or threading.current_thread() is not threading.main_thread():
+        if (
+            self.is_ending
+            or self._usual_handler is None
+            or threading.current_thread() is not threading.main_thread()
+        ):
             return
         for number in _NUMBERS:
             is_ours = _c_handler(number) in (self._usual_handler, _our_c_handler())
@@ -59,18 +79,36 @@ class Catcher:
     def look(self) -> None:
         """Act on a signal that the main thread has not handled. Any thread may call this, and it returns."""
         for number in self._arrived():
+            if number == signal.SIGTERM:
+                self._last_sigterm = time.monotonic()
             if number in _NUMBERS and _c_handler(number) == _our_c_handler():
-                _set_c_handler(number, None)
-                threading.Thread(target=self._end, args=(number,), name="cfgutil-signal", daemon=True).start()
+                self._end_in_background(number)
+
+    def pass_on_sigterm(self) -> None:
+        """Give this process SIGTERM, unless it has just had one. A program's own handler would run twice."""
+        time.sleep(_SCHEDULER_SECS)
+        self.look()
+        if time.monotonic() - self._last_sigterm > _SAME_SIGNAL_SECS:
+            os.kill(os.getpid(), signal.SIGTERM)
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if signal.getsignal(number) != self._on_signal:
             return  # The program's own handler is passing the signal on, and it decides what happens.
-        signal.signal(number, signal.SIG_DFL)
-        self._end(number)
+        if self.holds:  # Their threads may need a lock that this one has.
+            self._end_in_background(number)
+        elif not self._has_main_thread:
+            self._has_main_thread = self.is_ending = True
+            self._end(number)
+
+    def _end_in_background(self, number: int) -> None:
+        if not self.is_ending:
+            self.is_ending = True
+            threading.Thread(target=self._end, args=(number,), name="cfgutil-signal", daemon=True).start()
 
     def _end(self, number: int) -> None:
+        wait_for(lambda: not self.holds, math.inf)
         self._last_words(signal.Signals(number).name)
+        _set_c_handler(number, None)
         signal.raise_signal(number)
         os._exit(128 + number)  # The first process of a container is immune to the default action.
 
@@ -98,8 +136,10 @@ class Catcher:
             signal.pthread_sigmask(signal.SIG_SETMASK, self._masks.earlier)
 
     def _in_child(self) -> None:
+        self.is_ending = self._has_main_thread = False
         self.release()
         self._pipe = None
+        self.holds.clear()
         self._resume()
 
 

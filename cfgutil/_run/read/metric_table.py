@@ -70,6 +70,14 @@ class MetricTable:
     def __contains__(self, tag: object) -> bool:
         return tag in self._blocks
 
+    def last_logged(self, tag: str) -> Any:
+        """If the trainer went back to a checkpoint, this value is not the one at the highest step."""
+        rows = _joined([block.rows for block in self._blocks[tag]])
+        values = self.curve(tag).values
+        for move in self._order(rows).moves:
+            rows = move(rows)
+        return values[rows.index(max(rows))]
+
     def curve(self, tag: str) -> Curve:
         blocks = self._blocks[tag]
         # Metrics that were always logged together come in the same order, which is worked out once.

@@ -7,6 +7,8 @@ from concurrent.futures import CancelledError, Executor, Future
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from cfgutil._run.pipeline import exits, preemption
+from cfgutil._support.extras import require
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._engines import workers
@@ -27,8 +29,9 @@ def is_dask(executor: Any) -> bool:
 def on_executor(queue: Queue, executor: Executor) -> None:
     feeder = _Feeder(queue, executor)
     try:
-        while feeder.submit_more():
-            feeder.wait()
+        with exits.catching_signals():  # The executor's threads cannot do so for their trials.
+            while feeder.submit_more():
+                feeder.wait()
     finally:
         feeder.withdraw()
 
@@ -69,9 +72,7 @@ class _Feeder:
         return True
 
     def _submit(self, attempt: Attempt) -> None:
-        call = functools.partial(
-            Attempt.run_trial if attempt.plan.timeout is None else _run_apart, attempt, _HANDOVER_SECS
-        )
+        call = functools.partial(_run_on_dask if is_dask(self._executor) else _run, attempt)
         future: Future[Outcome]
         try:
             future = self._executor.submit(Parcel(call) if attempt.plan.copies_main else call)
@@ -102,17 +103,42 @@ class _Feeder:
         self._has_progressed = False
 
 
-def _run_apart(attempt: Attempt, patience_secs: float) -> Outcome:
+def _run(attempt: Attempt) -> Outcome:
+    return attempt.run_trial(_HANDOVER_SECS) if attempt.plan.timeout is None else _run_apart(attempt)
+
+
+def _run_on_dask(attempt: Attempt) -> Outcome:
+    """A trial runs on one of its worker's threads. It must hear of SIGTERM, and of the worker's closing."""
+    distributed = require("distributed", extra="dask")
+    worker = distributed.get_worker()
+    worker.loop.add_callback(exits.CATCHER.catch)  # The worker's event loop has the main thread.
+
+    def is_closing() -> bool:
+        return worker.status.name in ("closing", "closed")
+
+    token = preemption.HOST_IS_CLOSING.set(is_closing)
+    try:
+        with contextlib.suppress(SystemExit):
+            outcome = _run(attempt)
+            if outcome.has_ended or not is_closing():
+                return outcome
+        raise distributed.Reschedule
+    finally:
+        preemption.HOST_IS_CLOSING.reset(token)
+
+
+def _run_apart(attempt: Attempt) -> Outcome:
     """Only a process can be ended when its time is up."""
     # Dask's workers are daemons, which may have no children lest those outlive them. Ours never do.
     multiprocessing.current_process().daemon = False
-    worker = workers.Worker(attempt, patience_secs)
-    try:
-        worker.start()
-        while True:
-            workers.wait_a_moment([worker])
-            outcome = worker.poll()
-            if outcome:
-                return outcome
-    finally:
-        workers.stop([worker])
+    waiting = iter([attempt])
+    outcomes = [_outcome.stopped("the trial was stopped")]
+    with preemption.held_back() as has_sigterm:
+        workers.supervise(
+            lambda: next(waiting, None),
+            lambda attempt, outcome: outcomes.append(outcome),
+            [{}],
+            is_stopped=has_sigterm,
+            patience_secs=_HANDOVER_SECS,
+        )
+    return outcomes[-1]

@@ -4,20 +4,21 @@ Each trial gets a process of its own. So a crash costs one attempt, and signals 
 """
 
 import contextlib
+import functools
+import math
 import os
 import runpy
 import signal
 import site
-import subprocess
 import sys
 import types
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
+from cfgutil._support import patience, slurm
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
-from cfgutil.sweep._engines import parcel, workers
+from cfgutil.sweep._engines import parcel, slots, workers
 from cfgutil.sweep._engines.script import has_guard, main_script
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
@@ -31,6 +32,9 @@ WORK = "work.pickle"
 WARNING_SECS = 90
 """How long before a time limit submitit asks for the warning, unless it is told otherwise."""
 _REQUEUE_SECS = 30
+_ASKING_SECS = 10
+# At the limit itself, SLURM by default follows SIGTERM with SIGKILL after 30 seconds.
+_UNWARNED_SECS = 15
 _IMPORTING = "__mp_main__"
 
 
@@ -87,69 +91,82 @@ def _is_importing_script() -> bool:
     return False
 
 
+Cause = Literal["time limit", "grace time", "ended"]
+"""Why a job has had a signal. If it is ended, by a preemption or by `scancel`, SLURM does the rest."""
+
+
 class Job:
-    def __init__(self, submission: Path, program: Program, most_stalls: int, warning_secs: int) -> None:
+    def __init__(
+        self, submission: Path, program: Program, most_stalls: int, warning_secs: int, log_suffix: str
+    ) -> None:
         self._submission = submission
         self._program = program
         self._most_stalls = most_stalls
         self._wind_up_secs = max(warning_secs, WARNING_SECS) - _REQUEUE_SECS
-        self._signals: set[int] = set()
+        self._log_suffix = log_suffix
+        self._handled: set[int] = set()
+        self._causes: dict[frozenset[int], Cause] = {}
 
     def run(self) -> None:
         self._listen()
-        self._program.restore()
-        plan, work = parcel.unpack((self._submission / WORK).read_bytes())
-        self._listen()  # The script may have installed handlers, which are meant for its trials.
+        os.environ[slurm.LOG_VARIABLE] = str(self._submission / f"{slurm.job_id()}_0_log{self._log_suffix}")
         with contextlib.closing(Reservations(self._most_stalls)) as reservations:
-            self._work_through(_queue_of(plan, work, reservations))
-        if self._signals and _is_out_of_time():
-            say("This job is out of time, and is requeued")
-            subprocess.run(["scontrol", "requeue", _job_id()], check=True, timeout=60)
+            with slots.without_accelerators():
+                self._program.restore()
+                plan, work = parcel.unpack((self._submission / WORK).read_bytes())
+                self._listen()  # The script may have installed handlers, which are meant for its trials.
+                queue = _queue_of(plan, work, reservations)
+            workers.supervise(
+                functools.partial(_take, queue),
+                functools.partial(self._settle, queue),
+                slots.variables_of_slots(1),
+                is_stopped=lambda: bool(self._signals()),
+                grace_secs=self._grace_secs,
+            )
+        if self._signals() and self._cause() != "ended":
+            reason = "is out of time" if self._cause() == "time limit" else "was preempted"
+            say(f"This job {reason}, and is requeued")
+            slurm.ask("scontrol", "requeue", str(slurm.job_id()), seconds=patience.SECS)
 
     def _listen(self) -> None:
         """submitit's own handlers ignore SIGTERM, and stop requeueing after three time limits."""
         for number in (signal.SIGTERM, _warning()):
-            signal.signal(number, lambda number, frame: self._signals.add(number))
+            signal.signal(number, lambda number, frame: self._handled.add(number))
+        # The warning may go to every process of the job, and would kill them. They inherit this mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [_warning()])
 
-    def _work_through(self, queue: Queue) -> None:
-        while not self._signals and (attempt := queue.take()):
-            say(f"{attempt.name} begins")
-            outcome = self._run_trial(attempt)
-            if self._signals and not outcome.is_done:
-                self._put_back(queue, attempt)
+    def _signals(self) -> frozenset[int]:
+        return frozenset(self._handled | signal.sigpending())
+
+    def _grace_secs(self) -> float:
+        """A job that is out of time must live to requeue itself. Any other has until SLURM kills it."""
+        if self._cause() != "time limit":
+            return math.inf
+        return self._wind_up_secs if _warning() in self._signals() else _UNWARNED_SECS
+
+    def _settle(self, queue: Queue, attempt: Attempt, outcome: Outcome) -> None:
+        """Whatever the trial made of a signal, it has not failed. Only time limits count against it."""
+        if self._signals() and not outcome.is_done:
+            if self._cause() == "time limit":
+                outcome = _outcome.lost("the trial's job ran out of time")
             else:
-                queue.settle(attempt, outcome)
+                outcome = _outcome.stopped("the trial's job was stopped")
+            attempt.amend(outcome)
+        queue.settle(attempt, outcome)
 
-    def _run_trial(self, attempt: Attempt) -> Outcome:
-        worker = workers.Worker(attempt)
-        is_winding_up = False
-        try:
-            with _shielded_from_the_warning():
-                worker.start()
-            while True:
-                workers.wait_a_moment([worker])
-                if self._signals and not is_winding_up:
-                    is_winding_up = True
-                    worker.allow(self._wind_up_secs)
-                    # SLURM's SIGTERM has reached the trial too, and a second would cut its writes short.
-                    if signal.SIGTERM not in self._signals:
-                        worker.process.terminate()
-                outcome = worker.poll()
-                if outcome:
-                    return outcome
-        finally:
-            workers.stop([worker])
+    def _cause(self) -> Cause:
+        """SLURM is asked again after a further signal, since a job that was warned may then be cancelled."""
+        signals = self._signals()
+        if signals not in self._causes:
+            self._causes[signals] = _ask_for_cause(is_warned=_warning() in signals)
+        return self._causes[signals]
 
-    def _put_back(self, queue: Queue, attempt: Attempt) -> None:
-        """Whatever the trial made of the signal, it has not failed. Only time limits count against it."""
-        is_out_of_time = _is_out_of_time()
-        outcome = _outcome.lost(
-            "the trial's job ran out of time" if is_out_of_time else "the trial's job was stopped"
-        )
-        if attempt.has_begun():
-            attempt.folder.amend(outcome)
-        if is_out_of_time:
-            queue.settle(attempt, outcome)
+
+def _take(queue: Queue) -> Attempt | None:
+    attempt = queue.take()
+    if attempt:
+        say(f"{attempt.name} begins")
+    return attempt
 
 
 def _queue_of(plan: Plan, work: list[Trial[Any]] | SentSearch, reservations: Reservations) -> Queue:
@@ -170,36 +187,13 @@ def _warning() -> signal.Signals:
     return signal.Signals[f"SIG{os.environ.get('SUBMITIT_PREEMPT_SIGNAL', 'USR2')}"]
 
 
-@contextlib.contextmanager
-def _shielded_from_the_warning() -> Iterator[None]:
-    """SLURM sends it to every process of the job, and by default it kills. Children inherit this mask."""
-    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [_warning()])
+def _ask_for_cause(*, is_warned: bool) -> Cause:
+    columns = "--Format=State:|,Reason:|,PreemptTime:"
+    command = ("squeue", "--noheader", "--all", "--states=all", f"--jobs={slurm.job_id()}", columns)
     try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
-
-
-def _is_out_of_time() -> bool:
-    """After a signal: whether the job must requeue itself, unlike one that is preempted or cancelled.
-
-    A job that still counts as running has only been warned. One that missed the warning has hit the limit.
-    """
-    state, _, reason = squeue("--states=all", f"--jobs={_job_id()}", "--format=%T %r").strip().partition(" ")
-    return state == "RUNNING" or reason == "TimeLimit"
-
-
-def _job_id() -> str:
-    """The last task of an array has the array's own id, which on its own would mean all of the tasks."""
-    array = os.environ.get("SLURM_ARRAY_JOB_ID")
-    return f"{array}_{os.environ['SLURM_ARRAY_TASK_ID']}" if array else os.environ["SLURM_JOB_ID"]
-
-
-def squeue(*arguments: str) -> str:
-    # A user's own defaults for squeue would hide jobs.
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
-    command = ["squeue", "--noheader", "--all", *arguments]
-    done = subprocess.run(command, env=variables, capture_output=True, check=False, timeout=120)
-    if done.returncode:
-        raise RuntimeError(f"SLURM's queue cannot be read: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout)
+        state, reason, preempted_at = slurm.ask(*command, seconds=_ASKING_SECS).strip().split("|")
+    except (slurm.NoAnswer, ValueError):
+        return "time limit" if is_warned else "ended"
+    if state == "RUNNING":
+        return "grace time" if preempted_at[:1].isdigit() else "time limit"
+    return "time limit" if reason == "TimeLimit" else "ended"

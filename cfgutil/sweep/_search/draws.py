@@ -4,15 +4,15 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
 from cfgutil._config.load import Template
 from cfgutil._points import Point, label
-from cfgutil._run.names import fingerprint_of
 from cfgutil._schema.presets import Preset, adopt_presets, all_presets
 from cfgutil._support.text import MASK
 from cfgutil.sweep._search.space import Search
+from cfgutil.sweep._search.variants import Variants
 from cfgutil.sweep._trials import Trial, build_trials, listed_sources, plain_value
 
 
@@ -23,7 +23,12 @@ class Draws:
         self.search = search
         self._given = (search, base, listed_sources(sources))
         self._template = Template(base, self._given[2])
-        cls = type(self._check_space().config)
+        self._variants = Variants(
+            self._template, {path: _samples(axis) for path, axis in search.space.items()}
+        )
+        self.sample = self._check_space().config
+        """One of the configs that the space gives."""
+        cls = type(self.sample)
         self._plain = {
             path: [plain_value(cls, path, choice) for choice in axis]
             for path, axis in search.space.items()
@@ -36,7 +41,10 @@ class Draws:
 
     def suggest(self, draw: Any) -> None:
         """Have Optuna fill in one of its trials. A parameter that the trial has already stays as it is."""
-        for path, axis in self.search.space.items():
+        for path in self._variants.outermost_first:
+            axis = self.search.space[path]
+            if not self._variants.has(path, self.point(draw.params)):
+                continue
             if isinstance(axis, list):
                 self._suggest_choice(draw, path)
             else:
@@ -49,7 +57,12 @@ class Draws:
             if isinstance(axis, list)
             else parameters[path]
             for path, axis in self.search.space.items()
+            if path in parameters
         }
+
+    def may_draw(self, paths: Set[str]) -> bool:
+        """Whether a draw may set just these paths."""
+        return self._variants.always <= paths <= self.search.space.keys()
 
     def trial(self, parameters: Mapping[str, Any]) -> Trial[Any]:
         """Raises `ConfigError` if these values, each valid on its own, do not go together."""
@@ -78,14 +91,7 @@ class Draws:
 
     def _check_space(self) -> Trial[Any]:
         """Try every choice and the ends of every range, each with the first values of the other paths."""
-        samples = {path: _samples(axis) for path, axis in self.search.space.items()}
-        first = {path: values[0] for path, values in samples.items()}
-        trials = self._build([first | {path: value} for path, values in samples.items() for value in values])
-        if len({fingerprint_of(trial.config)[0] for trial in trials}) < len(trials):
-            raise ValueError(
-                "some choices of the space differ only in a secret, which a search cannot record"
-            )
-        return trials[0]
+        return self._build(self._variants.points_to_check())[0]
 
     def _build(self, points: list[Point]) -> list[Trial[Any]]:
         return build_trials(self._template, points, origin="the search's space")

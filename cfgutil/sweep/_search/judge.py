@@ -1,66 +1,63 @@
-"""Pruning and scoring a trial, in the process that runs it."""
+"""Pruning and scoring a trial."""
 
 import dataclasses
 import math
+from collections.abc import Collection
+from typing import Any
 
 from cfgutil._folders import Folder
-from cfgutil._run.live_run import LiveRun
+from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._support.text import closest, shown
 from cfgutil.sweep import _outcome
-from cfgutil.sweep._attempt import Pruned
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.sweep._outcome import Outcome
-from cfgutil.sweep._search.space import Search
+from cfgutil.sweep._search.space import Search, readings_of
 from cfgutil.sweep._search.study import Study
 
 _MOST_NAMES_LISTED = 10
 
 
 class MetricJudge:
-    def __init__(self, root: Folder, search: Search, number: int) -> None:
+    def __init__(self, root: Folder, search: Search, call: str, number: int) -> None:
         self._root = root
         self._search = dataclasses.replace(search, space={}, sampler=None)  # A worker needs neither.
+        self._call = call
         self._number = number
+        self.watched = [] if search.pruner is None else [name for name, _ in readings_of(search.metric)]
 
-    def watch(self, run: LiveRun) -> None:
-        if self._search.pruner is None:
-            return
-        study = Study(self._root, self._search)
-        draw = study.take_over(self._number)
-        # A trial that goes on from a checkpoint repeats steps, and Optuna takes one value for each.
-        reported = set(
-            next(each for each in study.draws() if each.number == self._number).intermediate_values
-        )
-
-        def report(step: int, value: float) -> None:
-            if step in reported:
-                return
-            reported.add(step)
-            draw.report(value, step)
-            if draw.should_prune():
-                raise Pruned(f"at step {step}")
-
-        run.watch(self._search.metric, report)
+    def is_hopeless(self, step: int, value: float) -> bool:
+        return Study(self._root, self._search, self._call).report(self._number, step, value)
 
     def score(self, outcome: Outcome, folder: TrialFolder) -> Outcome:
-        metric = self._search.metric
-        run = folder.saved_run()
-        digests = run.digests() if run else {}
-        if metric not in digests:
-            return _outcome.failed(
-                f"the trial never logged the search's metric {metric!r}; {_hint(metric, list(digests))}"
-            )
-        last = digests[metric].last
-        if not isinstance(last, int | float) or math.isnan(last):
-            return _outcome.failed(
-                f"the last value of the search's metric {metric!r} is {shown(last)}, which is not a number"
-            )
-        return outcome._replace(score=float(last))
+        score = _score(folder.saved_run(), self._search.metric)
+        if isinstance(score, float):
+            return outcome._replace(score=score)
+        has_given_up = outcome.status == "pruned" and outcome.error is not None
+        return outcome if has_given_up else _outcome.failed(score)
 
 
-def _hint(metric: str, logged: list[str]) -> str:
-    near = closest(metric, logged)
+def _score(run: StoredRun | None, metric: str) -> float | str:
+    """The score, or why there is none."""
+    digests = run.digests() if run else {}
+    readings = readings_of(metric)
+    name, statistic = next((reading for reading in readings if reading[0] in digests), readings[-1])
+    if run is None or name not in digests:
+        return f"the trial never logged the search's metric {name!r}; {_hint(name, digests)}"
+    digest = digests[name]
+    value: Any = {"min": digest.lowest, "max": digest.highest}.get(statistic)
+    if value is None:
+        value = run.table(only=name).last_logged(name)
+    if not isinstance(value, int | float) or math.isnan(value):
+        return f"the last value of the search's metric {name!r} is {shown(value)}, which is not a number"
+    return float(value)
+
+
+def _hint(metric: str, logged: Collection[str]) -> str:
+    stem, _, _ = metric.rpartition(":")
+    if stem in logged:
+        return f"after {stem} may come :min, :max or :last"
+    near = closest(metric, list(logged))
     if near:
         return f"did you mean {near!r}?"
-    listed = ", ".join(map(repr, logged[:_MOST_NAMES_LISTED]))
+    listed = ", ".join(map(repr, list(logged)[:_MOST_NAMES_LISTED]))
     return f"it logged {listed}" if logged else "it logged nothing. Pass the metric to run.log"

@@ -6,27 +6,31 @@ between any two steps.
 """
 
 import dataclasses
+import os
+import re
 import time
 from typing import Any
 
-from cfgutil._run.store import saved_config
+from cfgutil._run.store import claim, saved_config
 from cfgutil._schema.errors import ConfigError
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._outcome import Outcome, Status
 from cfgutil.sweep._placing import in_its_folder, set_aside_done
 from cfgutil.sweep._plan import Plan
-from cfgutil.sweep._progress import cause_of
+from cfgutil.sweep._progress import cause_of, say
 from cfgutil.sweep._queues import Note, Reservations
 from cfgutil.sweep._results import Result, result_of
 from cfgutil.sweep._search.draws import Draws
 from cfgutil.sweep._search.judge import MetricJudge
+from cfgutil.sweep._search.space import DamagedStudy
 from cfgutil.sweep._search.study import Study
 from cfgutil.sweep._trials import Trial
 
 IDLE_SECS = 1.0
 """With nothing to hand out, how long until it looks again for a trial whose process has died."""
 
+_FIRST_FAILURES = 5
 _FOLDER = "folder"
 _ERROR = "error"
 _STATUSES: dict[str, Status] = {"COMPLETE": "finished", "PRUNED": "pruned", "FAIL": "failed"}
@@ -40,17 +44,25 @@ class SearchQueue:
         self._plan = plan
         self._draws = draws
         self._reservations = reservations
-        self._study = Study(plan.root, draws.search)
+        self._call = os.urandom(8).hex()
+        self._study = Study(plan.root, draws.search, self._call)
         self._index = saved_config.Index(saved_config.folders_in(plan.root))
         self._noted: set[int] = set()
+        self._awaited: set[str] = set()
         self._idle_until = 0.0
-        # Trials that a process with no reservation turned out to be running, such as a dead sweep's worker.
+        # Trials that a process with no reservation turned out to be running, such as a dead sweep's worker,
+        # or to have open, as with `mode="add"`.
         self._busy: set[str] = set()
 
     def prepare(self, *, rerun: bool) -> bool:
         """Create the study, or make sure that the one there is of this search. Return whether it is new."""
         with self._study.locked():
-            earlier = self._study.draws() if self._study.exists() else None
+            try:
+                earlier = self._study.draws() if self._study.exists() else None
+            except DamagedStudy:
+                if not rerun:
+                    raise
+                earlier = []
             # A study of nothing but failures knows nothing, and the fault may have been put right since.
             is_fruitless = bool(earlier) and all(draw.state.name == "FAIL" for draw in earlier or ())
             if earlier is not None and (rerun or is_fruitless):
@@ -76,6 +88,8 @@ class SearchQueue:
         if attempt is None:
             self._idle_until = time.monotonic() + IDLE_SECS
         self.note_endings()
+        if attempt is None and not self._reservations:
+            self._explain_idleness()
         return attempt
 
     def settle(self, attempt: Attempt, outcome: Outcome) -> None:
@@ -89,6 +103,30 @@ class SearchQueue:
             self._reservations.release(attempt.name)
         self.note_endings()
 
+    def _common_failure(self) -> str | None:
+        """Why to draw no more, if the first trials have all failed in one way."""
+        if self._study.draws("COMPLETE", "PRUNED"):
+            return None
+        failed = [draw for draw in self._study.draws("FAIL") if _FOLDER in draw.user_attrs]
+        errors = {_name_of(draw): str(draw.user_attrs.get(_ERROR)) for draw in failed}
+        kinds = {re.sub(r"\d[\w.+-]*", "", error.replace(name, "")) for name, error in errors.items()}
+        if len(errors) < _FIRST_FAILURES or len(kinds) > 1:
+            return None
+        name, error = errors.popitem()
+        return (
+            f"the search has stopped, since its first {len(errors) + 1} trials have all failed as {name} did:"
+            f" {error}\nIf the space is at fault, narrow it. The next call begins a new study."
+        )
+
+    def _explain_idleness(self) -> None:
+        """There is nothing to hand out, and nothing is out from this process."""
+        running = [_name_of(draw) for draw in self._study.draws("RUNNING")]
+        if not running and self.unfinished() and (failure := self._common_failure()):
+            raise RuntimeError(failure)
+        if running and not set(running) <= self._awaited:
+            self._awaited = set(running)
+            say(f"The trials that are left are with another process: {', '.join(running)}")
+
     def unfinished(self) -> list[str]:
         """The numbers of the draws that have yet to end."""
         draws = self._study.draws()
@@ -96,11 +134,7 @@ class SearchQueue:
         return [str(number) for number in (*(draw.number for draw in _running(draws)), *to_come)]
 
     def newly_ended(self) -> list[tuple[str, Outcome]]:
-        draws = [
-            draw
-            for draw in self._study.draws()
-            if draw.state.is_finished() and draw.number not in self._noted
-        ]
+        draws = [draw for draw in self._study.draws(*_STATUSES) if draw.number not in self._noted]
         self._noted.update(draw.number for draw in draws)
         return [(_name_of(draw), self._outcome_of(draw)) for draw in draws]
 
@@ -113,6 +147,7 @@ class SearchQueue:
 
     def _set_aside(self, draws: list[Any]) -> None:
         names = {draw.user_attrs[_FOLDER] for draw in draws if _FOLDER in draw.user_attrs}
+        names = names or set(self._drawable())
         if any(self._plan.folder(name).is_claimed() for name in names):
             raise RuntimeError(f"the search in {self._plan.root} is still running, so it cannot be set aside")
         set_aside_done(self._plan, names)
@@ -122,8 +157,11 @@ class SearchQueue:
         """The trials, such as those of a list, whose points set just the paths of the space."""
         folders = [self._plan.folder(folder.name) for folder in saved_config.folders_in(self._plan.root)]
         records = {folder.name: folder.read() for folder in folders}
-        paths = self._draws.search.space.keys()
-        return [name for name, record in records.items() if record and record.overrides.keys() == paths]
+        return [
+            name
+            for name, record in records.items()
+            if record and self._draws.may_draw(record.overrides.keys())
+        ]
 
     def _check_base(self, draw: Any) -> None:
         """Scores from two different base configs cannot be compared."""
@@ -138,7 +176,7 @@ class SearchQueue:
             )
 
     def _take_up(self) -> Attempt | None:
-        for draw in _running(self._study.draws()):
+        for draw in self._study.draws("RUNNING"):
             name = draw.user_attrs.get(_FOLDER)
             # With no name, its process died while it was drawing.
             attempt = (
@@ -150,6 +188,8 @@ class SearchQueue:
 
     def _draw_new(self) -> Attempt | None:
         for count in range(len(self._study.draws()), self._draws.search.trials):
+            if self._common_failure():
+                return None
             attempt = self._begin(self._study.ask(count))
             if attempt:
                 return attempt
@@ -176,14 +216,17 @@ class SearchQueue:
 
     def _hand_out(self, number: int, name: str) -> Attempt | None:
         folder = self._plan.folder(name)
-        if (name in self._busy and folder.is_claimed()) or not self._reservations.add(folder):
+        is_busy = name in self._busy and (folder.is_claimed() or claim.is_held(folder.run))
+        if is_busy or not self._reservations.add(folder):
             return None
         outcome = folder.outcome()
+        if outcome.is_done:  # It may have finished as a point of a list, or under another metric.
+            outcome = self._judge(number).score(outcome, folder)
         if outcome.has_ended:
             self._tell(name, outcome)
             self._reservations.release(name)
             return None
-        draw = next(draw for draw in self._twins(name) if draw.number == number)
+        draw = self._study.draw(number)
         if draw.state.is_finished():  # It was told along with its twin.
             self._reservations.release(name)
             return None
@@ -192,15 +235,13 @@ class SearchQueue:
     def _tell(self, name: str, outcome: Outcome) -> None:
         """Tell every running draw of that trial."""
         twins = self._twins(name)
-        reported: dict[int, float] = next(
-            (draw.intermediate_values for draw in twins if draw.intermediate_values), {}
-        )
+        reports = [draw.intermediate_values for draw in twins if draw.intermediate_values]
         for draw in _running(twins):
-            if outcome.is_done:  # It may have finished as a point of a list, or under another metric.
+            if outcome.is_done and outcome.score is None:  # Another call ran it, as a point of a list.
                 outcome = self._judge(draw.number).score(outcome, self._plan.folder(name))
             live = self._study.take_over(draw.number)
-            if outcome.status == "pruned" and reported and not draw.intermediate_values:
-                live.report(reported[max(reported)], max(reported))  # A sampler ranks pruned draws by this.
+            if outcome.status == "pruned" and outcome.score is not None and not draw.intermediate_values:
+                live.report(outcome.score, max(reports[0]) if reports else 0)  # A sampler ranks it by this.
             if outcome.error is not None:
                 live.set_user_attr(_ERROR, cause_of(outcome.error))
             self._study.tell(draw.number, outcome)
@@ -209,11 +250,11 @@ class SearchQueue:
         return [draw for draw in self._study.draws() if draw.user_attrs.get(_FOLDER) == name]
 
     def _judge(self, number: int) -> MetricJudge:
-        return MetricJudge(self._plan.root, self._draws.search, number)
+        return MetricJudge(self._plan.root, self._draws.search, self._call, number)
 
     def _trial_of(self, draw: Any) -> Trial[Any]:
         if _FOLDER not in draw.user_attrs:
-            is_whole = draw.params.keys() == self._draws.search.space.keys()
+            is_whole = self._draws.may_draw(draw.params.keys())
             return Trial(_name_of(draw), self._draws.point(draw.params) if is_whole else {}, None)
         return dataclasses.replace(self._draws.trial(draw.params), name=_name_of(draw))
 
@@ -222,7 +263,10 @@ class SearchQueue:
         stored = self._plan.folder(_name_of(draw)).outcome()
         if stored.status != status:  # The folder is gone, or there never was one.
             stored = Outcome(status, error=draw.user_attrs.get(_ERROR))
-        return stored if draw.value is None else stored._replace(score=draw.value)
+        is_pruned_here = (
+            status == "pruned" and stored.score is not None
+        )  # Optuna has its highest step's value.
+        return stored if draw.value is None or is_pruned_here else stored._replace(score=draw.value)
 
 
 def _running(draws: list[Any]) -> list[Any]:

@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from cfgutil._points import read_axes
-from cfgutil._schema.errors import warn
 from cfgutil._support.extras import loaded, require
 from cfgutil.sweep._plan import check_count
 
 _LOCK = type(threading.Lock())
+
+
+class DamagedStudy(ValueError):
+    """The study's file cannot be read."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +40,7 @@ def search(
     *,
     metric: str,
     trials: int,
-    maximize: bool = False,
+    maximize: bool | None = None,
     sampler: Any = None,
     pruner: Any = None,
     seed: int | None = None,
@@ -45,7 +48,9 @@ def search(
     """Let Optuna choose `trials` points from `space`. The result stands for the points in `run` or `submit`.
 
     `space` maps a path to a list of choices, one of Optuna's distributions, or one value. A trial's score is
-    the last value that it logs for `metric`. With a `pruner`, logging the metric may end a hopeless trial.
+    the last value that it logs for `metric`, or the best with a name such as `"eval/acc:max"`. The score is
+    minimized, unless `maximize` or that `:max` says otherwise. With a `pruner`, logging the metric may end a
+    hopeless trial.
 
     >>> import dataclasses, optuna, tempfile
     >>> from cfgutil import sweep
@@ -60,20 +65,29 @@ def search(
     if not isinstance(metric, str) or not metric:
         raise TypeError(f"metric must be the name of one metric, such as 'eval/loss', got {metric!r}")
     check_count("trials", trials)
+    if maximize is None:
+        maximize = readings_of(metric)[-1][1] == "max"
     if not isinstance(maximize, bool):
         raise TypeError(f"maximize must be True or False, got {maximize!r}")
     _check_kind("sampler", sampler, optuna.samplers.BaseSampler, "optuna.samplers.TPESampler()")
     _check_kind("pruner", pruner, optuna.pruners.BasePruner, "optuna.pruners.SuccessiveHalvingPruner()")
-    if seed is not None and not hasattr(seed, "__index__"):
+    if seed is not None and (not hasattr(seed, "__index__") or isinstance(seed, bool)):
         raise TypeError(f"seed must be None or an int, got {seed!r}")
     if seed is not None and sampler is not None:
-        warn("The search's seed is for the default sampler. Give the seed to your own sampler instead.")
+        raise ValueError("seed is for the default sampler; leave it out, and give it to your own sampler")
     axes = {path: _axis(path, value) for path, value in read_axes(space, {}).items()}
     if not axes:
         raise ValueError(
             "the space is empty; map at least one path to a list or one of Optuna's distributions"
         )
     return Search(axes, metric, int(trials), maximize, sampler, pruner, None if seed is None else int(seed))
+
+
+def readings_of(metric: str) -> list[tuple[str, str]]:
+    """The names and statistics that `metric` may mean. As in the command, a name as it stands comes first."""
+    name, _, statistic = metric.rpartition(":")
+    has_statistic = name and statistic in ("last", "min", "max")
+    return [(metric, "last"), (name, statistic)] if has_statistic else [(metric, "last")]
 
 
 def locks_in(sampler: Any) -> list[Any]:

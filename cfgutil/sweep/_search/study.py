@@ -1,6 +1,8 @@
 """A sweep's Optuna study. One of its trials is called a draw here, since two may stand for one of ours."""
 
 import copy
+import functools
+import math
 import random
 import threading
 from typing import Any, Literal
@@ -8,38 +10,46 @@ from typing import Any, Literal
 from cfgutil._folders import Folder
 from cfgutil._run.store import claim
 from cfgutil._run.store.run_info import refuse_newer_format
+from cfgutil._support.patience import patiently
+from cfgutil._support.text import printable
 from cfgutil.sweep._folder import ATTEMPTS
 from cfgutil.sweep._outcome import Outcome
-from cfgutil.sweep._search.space import Search, locks_in
+from cfgutil.sweep._search.space import DamagedStudy, Search, locks_in
 
 FILE = "study.log"
 FORMAT = 1
 _NAME = "sweep"
 _GOAL = "cfgutil"
-_LOCK_SECS = 3600.0
 
 
 class Study:
-    def __init__(self, root: Folder, search: Search) -> None:
-        from cfgutil.sweep._search.journal import open_journal
-
+    def __init__(self, root: Folder, search: Search, call: str) -> None:
+        """`call` is unique to one call of the sweep, or to one job."""
         if root.local is None:
             raise ValueError(
                 f"a search cannot be kept in a bucket, since its study is a file that all workers append to;"
                 f" use a local or shared file system in place of {root}"
             )
-        root.make()
         self._root = root
+        self._path = root.local / FILE
+        self._history = root / f"{ATTEMPTS}/{FILE}"
         self._search = search
-        self._storage = open_journal(root.local / FILE)
+        self._call = call
         new_locks = {id(lock): threading.Lock() for lock in locks_in(search.sampler)}
         self._sampler = copy.deepcopy(search.sampler, new_locks)
         self._own_draws = 0
 
+    @functools.cached_property
+    def _storage(self) -> Any:
+        from cfgutil.sweep._search.journal import open_journal
+
+        return open_journal(self._path, self._call)
+
     def locked(self) -> claim.Claim:
         """Hold this to count and then ask. Workers that did so side by side would draw too many."""
-        folder = self._root / f"{ATTEMPTS}/{FILE}"
-        return claim.acquire(folder, _LOCK_SECS)
+        return patiently(
+            lambda: claim.acquire(self._history, math.inf), f"{printable(str(self._root))} cannot be written"
+        )
 
     def exists(self) -> bool:
         return any(study.study_name == _NAME for study in self._storage.get_all_studies())
@@ -56,9 +66,11 @@ class Study:
 
     def set_aside(self) -> None:
         """Keep a copy, and delete the study. Other processes have the journal open, so that must stay."""
-        history = self._root / f"{ATTEMPTS}/{FILE}"
-        history.write(history.free_name("{}.log"), self._root.read(FILE))
-        self._storage.delete_study(self._storage.get_study_id_from_name(_NAME))
+        self._history.write(self._history.free_name("{}.log"), self._root.read(FILE))
+        try:
+            self._storage.delete_study(self._storage.get_study_id_from_name(_NAME))
+        except DamagedStudy:
+            self._root.remove(FILE)
 
     def check_goal(self, space: dict[str, Any]) -> None:
         """Record what is searched for, or refuse a change. Optuna would mix the old scores with the new."""
@@ -68,6 +80,8 @@ class Study:
             study.set_user_attr(_GOAL, goal)
         old = study.user_attrs[_GOAL]
         refuse_newer_format(old, FORMAT, f"{self._root}/{FILE}")
+        if not (isinstance(old, dict) and isinstance(old.get("space"), dict) and "metric" in old):
+            raise self.refusal([f"its attribute {_GOAL!r} is damaged"])
         changes = _changed_axes(old["space"], space)
         if old["metric"] != goal["metric"]:
             changes.append(f"the metric: {old['metric']!r} -> {goal['metric']!r}")
@@ -82,9 +96,16 @@ class Study:
             + "\nChoose another directory, or pass rerun=True to set that search aside."
         )
 
-    def draws(self) -> list[Any]:
-        """Optuna's frozen trials, without those that a user has enqueued and nobody has taken yet."""
-        return [draw for draw in self._load().get_trials(deepcopy=False) if draw.state.name != "WAITING"]
+    def draws(self, *states: str) -> list[Any]:
+        """Optuna's frozen trials. By default all but those that a user has enqueued and nobody has taken."""
+        from optuna.trial import TrialState
+
+        wanted = tuple(TrialState[name] for name in states or ("COMPLETE", "PRUNED", "FAIL", "RUNNING"))
+        study_id = self._storage.get_study_id_from_name(_NAME)
+        return list(self._storage.get_all_trials(study_id, deepcopy=False, states=wanted))
+
+    def draw(self, number: int) -> Any:
+        return self._storage.get_trial(self._id_of(number))
 
     def ask(self, count: int) -> Any:
         """A new live draw, with no parameters yet. `count` is how many there are."""
@@ -96,9 +117,23 @@ class Study:
         """The live draw of that number, whichever process began it."""
         import optuna
 
+        return optuna.trial.Trial(self._load(), self._id_of(number))
+
+    def report(self, number: int, step: int, value: float) -> bool:
+        """Record a value, and return whether the pruner gives the draw up.
+
+        Optuna's own `report` keeps a step's first value, and pruners look at the highest step. A trainer that
+        has gone back to a checkpoint is to be judged by where it stands now.
+        """
+        self._storage.set_trial_intermediate_value(self._id_of(number), step, float(value))
+        draw = copy.copy(self.draw(number))
+        draw.intermediate_values = {at: each for at, each in draw.intermediate_values.items() if at <= step}
+        study = self._load()
+        return bool(study.pruner.prune(study, draw))
+
+    def _id_of(self, number: int) -> int:
         study_id = self._storage.get_study_id_from_name(_NAME)
-        draw_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
-        return optuna.trial.Trial(self._load(), draw_id)
+        return int(self._storage.get_trial_id_from_study_id_trial_number(study_id, number))
 
     def tell(self, number: int, outcome: Outcome) -> None:
         from optuna.trial import TrialState
