@@ -1,12 +1,9 @@
 """One attempt at one trial. It is the same in this process, in a worker and on a cluster."""
 
 import contextlib
-import errno
 import functools
-import math
 import os
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from cfgutil._console.callers import on_behalf_of
 from cfgutil._console.handlers import naming_trial
@@ -18,7 +15,6 @@ from cfgutil._run.store import run_info, surroundings
 from cfgutil._run.store.claim import Busy, Claim, Lost
 from cfgutil._run.store.ending import is_interruption
 from cfgutil._support.extras import loaded
-from cfgutil._support.patience import is_passing, patiently
 from cfgutil._support.text import printable
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._folder import ATTEMPTS, FILE, Record, TrialFolder
@@ -26,8 +22,6 @@ from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Trial, plain_overrides
 from cfgutil.trackers._base import DefaultProject
-
-T = TypeVar("T")
 
 
 class Pruned(BaseException):
@@ -70,18 +64,18 @@ class Attempt:
         self._id = os.urandom(8).hex()
 
     def has_begun(self) -> bool:
-        record = self._patiently(self.folder.read)
+        record = self.folder.patiently(self.folder.read)
         return record is not None and record.attempt_id == self._id
 
     def stored_or(self, fallback: Outcome) -> Outcome:
         """For an attempt that sent no outcome: the one that it managed to store, or else `fallback`."""
-        stored = self._patiently(self.folder.outcome)
+        stored = self.folder.patiently(self.folder.outcome)
         return stored if stored.is_done or (stored.has_ended and self.has_begun()) else fallback
 
     def amend(self, outcome: Outcome) -> None:
         """Replace the outcome that this attempt has stored. A later attempt's is left alone."""
         if self.has_begun():
-            self._patiently(lambda: self.folder.amend(outcome))
+            self.folder.patiently(lambda: self.folder.amend(outcome))
 
     def is_hopeless(self, step: int, value: float) -> bool:
         return self._judge is not None and self._judge.is_hopeless(step, value)
@@ -97,14 +91,14 @@ class Attempt:
 
     def _claim_and_call(self, patience_secs: float, supervisor: Supervisor | None) -> Outcome:
         try:
-            claim = self._patiently(lambda: self.folder.claim(patience_secs))
+            claim = self.folder.patiently(lambda: self.folder.claim(patience_secs))
         except Busy:
             return Outcome("running", error="this trial is already running, in another call of the sweep")
         except OSError as error:
             return _outcome.of_error(error)
         try:
             with claim:
-                return self._patiently(self._begin) or self._call(claim, supervisor)
+                return self.folder.patiently(self._begin) or self._call(claim, supervisor)
         except Busy as error:  # Something else has the run open, as with `mode="add"`.
             return Outcome("running", error=str(error))
         except Exception as error:
@@ -124,13 +118,6 @@ class Attempt:
         self._store(Outcome("running"))
         return None
 
-    def _patiently(self, call: Callable[[], T], outcome: Outcome | None = None) -> T:
-        """To store a trial that is done, it waits for as long as that takes."""
-        what = f"{printable(str(self.folder.run))} cannot be used"
-        if outcome and outcome.is_done:
-            return patiently(call, what, seconds=math.inf, may_pass=_may_be_mended)
-        return patiently(call, what)
-
     def _warn_of_plain_run(self) -> None:
         """`run_directory` names a run as a trial is named, so the two may meet in one folder."""
         if self.folder.run.has(run_info.FILE) and not self.folder.run.has(FILE):
@@ -145,11 +132,12 @@ class Attempt:
     def _call(self, claim: Claim, supervisor: Supervisor | None) -> Outcome:
         run = None
         try:
-            with self._patiently(self._open_run) as run:
+            with self.folder.patiently(self._open_run) as run:
                 outcome = self._train(run, claim, supervisor)
                 self._close(live_run(run), outcome)
             if self._judge and outcome.is_done:
-                outcome = self._patiently(functools.partial(self._judge.score, outcome, self.folder), outcome)
+                score = functools.partial(self._judge.score, outcome, self.folder)
+                outcome = self.folder.patiently(score, keeps_a_result=True)
         except BaseException as error:
             if is_interruption(error) or (run is None and isinstance(error, Busy)):
                 raise
@@ -163,7 +151,7 @@ class Attempt:
                     live_run(run).restate(outcome.ending)
             self._store(outcome)
 
-        self._patiently(store, outcome)
+        self.folder.patiently(store, keeps_a_result=outcome.is_done)
         return outcome
 
     def _train(self, run: Run, claim: Claim, supervisor: Supervisor | None) -> Outcome:
@@ -200,14 +188,14 @@ class Attempt:
 
     def _close(self, live: LiveRun, outcome: Outcome) -> None:
         if outcome.is_done:
-            self._patiently(live.flush, outcome)
+            self.folder.patiently(live.flush, keeps_a_result=True)
         try:
             live.close(outcome.ending)
         except OSError:
             if not outcome.is_done:
                 raise
             # The rows are safe, and only the status is missing.
-            self._patiently(lambda: live.writer.restate(outcome.ending), outcome)
+            self.folder.patiently(lambda: live.writer.restate(outcome.ending), keeps_a_result=True)
 
     def _open_run(self) -> Run:
         defaults: dict[str, Any] = {
@@ -228,11 +216,6 @@ class Attempt:
 def _prune_if_hopeless(judge: Supervisor | Attempt, step: int, value: Any) -> None:
     if isinstance(value, int | float) and judge.is_hopeless(step, value):
         raise Pruned(f"at step {step}")
-
-
-def _may_be_mended(error: BaseException) -> bool:
-    """Such as a login or a limit on the size of files, which are the user's to see to."""
-    return is_passing(error) or getattr(error, "errno", None) in (errno.EACCES, errno.EFBIG, errno.EROFS)
 
 
 def _answers(claim: Claim) -> bool:

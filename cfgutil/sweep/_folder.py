@@ -1,16 +1,23 @@
 """What a sweep keeps for one trial: trial.json beside the run's files, a claim, and earlier attempts."""
 
 import contextlib
+import errno
 import json
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from cfgutil._folders import Folder
 from cfgutil._points import Point
 from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._run.store import claim, moves, run_info
 from cfgutil._run.store.claim import Claim
+from cfgutil._support.patience import is_passing, patiently
+from cfgutil._support.text import printable
 from cfgutil.sweep import _return_value
 from cfgutil.sweep._outcome import Outcome
+
+T = TypeVar("T")
 
 FILE = "trial.json"
 FORMAT = 1
@@ -42,6 +49,17 @@ class TrialFolder:
 
     def is_claimed(self) -> bool:
         return claim.is_held(self._history)
+
+    def is_in_use(self) -> bool:
+        """Whether a sweep runs the trial, or anything else has its run open."""
+        return self.is_claimed() or claim.is_held(self.run)
+
+    def patiently(self, call: Callable[[], T], *, keeps_a_result: bool = False) -> T:
+        """Outlast a full disk or an outage. To keep a trial's result, wait for as long as that takes."""
+        what = f"{printable(str(self.run))} cannot be used"
+        if keeps_a_result:
+            return patiently(call, what, seconds=math.inf, may_pass=_may_be_mended)
+        return patiently(call, what)
 
     def was_ever_claimed(self) -> bool:
         return self._history.exists()
@@ -79,7 +97,7 @@ class TrialFolder:
         """None if no attempt has begun, or if the file is damaged."""
         try:
             stored = json.loads(self.run.read(FILE))
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
             return None
         run_info.refuse_newer_format(stored, FORMAT, f"{self.run}/{FILE}")
         with contextlib.suppress(TypeError, ValueError):
@@ -120,11 +138,12 @@ class TrialFolder:
         """Note an attempt that was cut short. Return how many in a row have logged no step that is new."""
         try:
             earlier = json.loads(self._history.read(_STALLS))
-        except (FileNotFoundError, ValueError):
-            earlier = {"step": -1, "count": 0}
+            furthest, count = int(earlier["step"]), int(earlier["count"])
+        except (FileNotFoundError, ValueError, TypeError, KeyError):
+            furthest, count = -1, 0
         step = self._last_step()
-        count = 0 if step > earlier["step"] else int(earlier["count"]) + 1
-        self._history.write(_STALLS, json.dumps({"step": max(step, earlier["step"]), "count": count}))
+        count = 0 if step > furthest else count + 1
+        self._history.write(_STALLS, json.dumps({"step": max(step, furthest), "count": count}))
         return count
 
     def forget_stalls(self) -> None:
@@ -136,6 +155,11 @@ class TrialFolder:
             if run is not None:
                 return max((digest.step for digest in run.digests().values()), default=-1)
         return -1
+
+
+def _may_be_mended(error: BaseException) -> bool:
+    """A login that has expired, or a limit on the size of files, is the user's to see to."""
+    return is_passing(error) or getattr(error, "errno", None) in (errno.EACCES, errno.EFBIG, errno.EROFS)
 
 
 def _encoded(record: Record) -> dict[str, Any]:
@@ -158,5 +182,6 @@ def _decoded(stored: Any) -> Record | None:
             outcome = Outcome(
                 content["status"], content.get("value"), content.get("error"), content.get("score")
             )
-            return Record(outcome, dict(content.get("overrides", {})), content.get("attempt"))
+            if isinstance(outcome.error, str | None) and isinstance(outcome.score, float | int | None):
+                return Record(outcome, dict(content.get("overrides", {})), content.get("attempt"))
     return None

@@ -6,7 +6,6 @@ from typing import Any, Protocol
 from cfgutil._run.pipeline import signals
 from cfgutil._run.store import run_info
 from cfgutil._run.store.claim import Claim
-from cfgutil._support.patience import patiently
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._folder import TrialFolder
@@ -74,11 +73,7 @@ class Reservations:
 
     def add(self, folder: TrialFolder) -> bool:
         """False if the trial is out already, from this process or another."""
-        reservation = (
-            None
-            if folder.name in self._held
-            else patiently(folder.reserve, f"{folder.run} cannot be reserved")
-        )
+        reservation = None if folder.name in self._held else folder.patiently(folder.reserve)
         if reservation is not None:
             self._held[folder.name] = reservation
         return reservation is not None
@@ -101,13 +96,13 @@ class Reservations:
             return self._false_start(outcome)
         self._false_starts = 0
         if not outcome.has_ended:
-            if attempt.folder.note_stall() <= self._most_stalls:
+            if attempt.folder.patiently(attempt.folder.note_stall) <= self._most_stalls:
                 return outcome
             outcome = _outcome.failed(
                 f"{outcome.error}, and {self._most_stalls + 1} attempts in a row have logged no new step"
             )
-            attempt.folder.amend(outcome)
-        attempt.folder.forget_stalls()
+            attempt.amend(outcome)
+        attempt.folder.patiently(attempt.folder.forget_stalls)
         return outcome
 
     def _false_start(self, outcome: Outcome) -> Outcome:
@@ -136,10 +131,12 @@ class SharedList:
     def take(self) -> Attempt | None:
         for name in list(self._open):
             folder = self._plan.folder(name)
-            if folder.outcome().has_ended:
+            if folder.patiently(folder.outcome).has_ended:
                 del self._open[name]
             elif self._reservations.add(folder):
-                if not folder.outcome().has_ended:  # It may have ended just before it was reserved.
+                if not folder.patiently(
+                    folder.outcome
+                ).has_ended:  # It may have ended just before it was reserved.
                     return Attempt(self._plan, self._open[name])
                 self._reservations.release(name)
         return None

@@ -2,10 +2,11 @@
 
 import dataclasses
 import os
-from typing import Any, Generic
+from typing import Any, Generic, Literal
 
 from cfgutil._console.logs import logger
 from cfgutil._folders import open_folder
+from cfgutil._run.read.queued import waiting_in
 from cfgutil._run.store.saved_config import folders_in
 from cfgutil.sweep._folder import Record, TrialFolder
 from cfgutil.sweep._outcome import Outcome, Status
@@ -20,7 +21,7 @@ class Result(Generic[Config]):
     """
 
     trial: Trial[Config]
-    status: Status
+    status: Status | Literal["queued"]
     value: Any
     error: str | None
     score: float | None = None
@@ -31,7 +32,7 @@ def result_of(trial: Trial[Config], outcome: Outcome) -> Result[Config]:
 
 
 def results(directory: str | os.PathLike[str]) -> list[Result[dict[str, Any]]]:
-    """Read the results of the trials that have begun in `directory`, by name. Nothing is run.
+    """Read the results of the trials in `directory` that have begun or wait on SLURM, by name.
 
     No class is needed, so each trial's `config` and `overrides` are plain data.
 
@@ -46,8 +47,14 @@ def results(directory: str | os.PathLike[str]) -> list[Result[dict[str, Any]]]:
     root = open_folder(directory)
     if not root.exists():
         raise FileNotFoundError(f"there is no sweep in {root}")
-    found = root.map(_read, [TrialFolder(root, folder.name) for folder in folders_in(root)])
-    return [result for result in found if result is not None]
+    # These are listed first, so that a trial which begins in between is not missed.
+    by_name = {
+        name: Result(Trial(name, waiting.overrides, waiting.config), "queued", None, None)
+        for name, waiting in waiting_in(root).items()
+    }
+    begun = root.map(_read, [TrialFolder(root, folder.name) for folder in folders_in(root)])
+    by_name |= {result.trial.name: result for result in begun if result is not None}
+    return [by_name[name] for name in sorted(by_name)]
 
 
 def _read(folder: TrialFolder) -> Result[dict[str, Any]] | None:

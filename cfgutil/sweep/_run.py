@@ -12,7 +12,7 @@ from cfgutil._run.run import Run
 from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.executor import is_dask, on_executor
 from cfgutil.sweep._engines.script import main_script
-from cfgutil.sweep._engines.workers import in_processes
+from cfgutil.sweep._engines.workers import check_platform, in_processes
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan, check_count
 from cfgutil.sweep._preparing import configs_of, prepare_list, prepare_search
@@ -122,6 +122,8 @@ def _choose_engine(plan: Plan, workers: Any, executor: Any) -> Engine:
         raise TypeError("executor is a Dask client; pass client.get_executor(pure=False)")
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}")
+    if workers is not None or plan.timeout is not None:
+        check_platform()
     plan.copies_main = is_dask(executor) or main_script() is None
     if executor is not None:
         return functools.partial(on_executor, executor=executor)

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from cfgutil._config.export.save import to_dict
 from cfgutil._points import Points
+from cfgutil._run.read.queued import Waiting
 from cfgutil._run.run import Run
 from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.job import Program
@@ -16,7 +18,7 @@ from cfgutil.sweep._queues import Reservations
 from cfgutil.sweep._search.draws import Draws
 from cfgutil.sweep._search.queue import SearchQueue
 from cfgutil.sweep._search.space import Search
-from cfgutil.sweep._trials import Trial, trials
+from cfgutil.sweep._trials import Trial, plain_overrides, trials
 
 
 def submit(
@@ -64,7 +66,9 @@ def submit(
             unfinished, reopened = _prepare_search(plan, work, rerun=rerun)
         else:
             work, reopened = _prepare_list(plan, work, rerun=rerun)
-            unfinished = [trial.name for trial in work]
+            unfinished = {
+                trial.name: Waiting(plain_overrides(trial), to_dict(trial.config)) for trial in work
+            }
         unqueued = set(unfinished) - (cluster.queued_for(live) - reopened)
         wanted = max(len(unqueued), len(unfinished) - len(live))
         now = max(0, min(wanted, jobs - len(live)))
@@ -72,6 +76,8 @@ def submit(
         later = max(0, min(jobs, len(unqueued)) - now)
         ids = cluster.submit(parcel.check(plan, work), unfinished, now=now, later=later, after=live)
     say(f"Sweep in {plan.root}. Trials left: {len(unfinished)}. Jobs: {len(ids)} new, {len(live)} earlier.")
+    if live:
+        say("The earlier jobs keep the code and the arguments that they were submitted with.")
     return ids
 
 
@@ -85,8 +91,8 @@ def _prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> tupl
     return waiting, {name for name, outcome in outcomes.items() if outcome.has_ended or outcome is REOPENED}
 
 
-def _prepare_search(plan: Plan, draws: Draws, *, rerun: bool) -> tuple[list[str], set[str]]:
+def _prepare_search(plan: Plan, draws: Draws, *, rerun: bool) -> tuple[dict[str, Waiting | None], set[str]]:
     queue = SearchQueue(plan, draws, Reservations())
     is_new = prepare_search(plan, draws, queue, rerun=rerun)
-    unfinished = queue.unfinished()
+    unfinished: dict[str, Waiting | None] = dict.fromkeys(queue.unfinished())
     return unfinished, set(unfinished) if is_new else set()

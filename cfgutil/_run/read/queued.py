@@ -40,13 +40,14 @@ def listed_in(submission: Path) -> dict[str, Any]:
 
 def waiting_in(root: Folder) -> dict[str, Waiting]:
     """By name. Where SLURM cannot be asked, every trial that was submitted and has not begun counts."""
-    if root.local is None:
+    submissions = (root / FOLDER).list().folders if root.local else []
+    if root.local is None or not submissions:
         return {}
     top = (root.local / FOLDER).resolve()
     begun = {name for name in root.list().folders if (root / name).has(run_info.FILE)}
     found = [
         (top / number, name, Waiting(*entry))
-        for number in (root / FOLDER).list().folders
+        for number in submissions
         for name, entry in listed_in(top / number).items()
         if name not in begun and isinstance(entry, list) and list(map(type, entry)) == [dict, dict]
     ]

@@ -71,7 +71,15 @@ class Cluster:
         """The trials that those jobs will get to."""
         return {name for folder in {each.folder for each in live} for name in queued.listed_in(folder)}
 
-    def submit(self, work: bytes, listed: Any, *, now: int, later: int, after: list[LiveJob]) -> list[str]:
+    def submit(
+        self,
+        work: bytes,
+        listed: Mapping[str, queued.Waiting | None],
+        *,
+        now: int,
+        later: int,
+        after: list[LiveJob],
+    ) -> list[str]:
         """Submit `now` jobs, and `later` more that wait for the jobs `after`. Return all their ids."""
         if not now and not later:
             return []

@@ -11,7 +11,7 @@ import re
 import time
 from typing import Any
 
-from cfgutil._run.store import claim, saved_config
+from cfgutil._run.store import saved_config
 from cfgutil._schema.errors import ConfigError
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
@@ -210,16 +210,15 @@ class SearchQueue:
         name = in_its_folder(trial, self._index, set()).name
         folder = self._plan.folder(name)
         if not self._twins(name) and folder.outcome().status == "failed":
-            folder.reopen()  # It failed in an earlier study, or as a point of a list.
+            folder.patiently(folder.reopen)  # It failed in an earlier study, or as a point of a list.
         live.set_user_attr(_FOLDER, name)
         return self._hand_out(live.number, name)
 
     def _hand_out(self, number: int, name: str) -> Attempt | None:
         folder = self._plan.folder(name)
-        is_busy = name in self._busy and (folder.is_claimed() or claim.is_held(folder.run))
-        if is_busy or not self._reservations.add(folder):
+        if (name in self._busy and folder.is_in_use()) or not self._reservations.add(folder):
             return None
-        outcome = folder.outcome()
+        outcome = folder.patiently(folder.outcome)
         if outcome.is_done:  # It may have finished as a point of a list, or under another metric.
             outcome = self._judge(number).score(outcome, folder)
         if outcome.has_ended:
@@ -260,7 +259,8 @@ class SearchQueue:
 
     def _outcome_of(self, draw: Any) -> Outcome:
         status = _STATUSES.get(draw.state.name, "running")
-        stored = self._plan.folder(_name_of(draw)).outcome()
+        folder = self._plan.folder(_name_of(draw))
+        stored = folder.patiently(folder.outcome)
         if stored.status != status:  # The folder is gone, or there never was one.
             stored = Outcome(status, error=draw.user_attrs.get(_ERROR))
         is_pruned_here = (
