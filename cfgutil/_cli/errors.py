@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from cfgutil._folders import open_folder
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.errors import ConfigError
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.local_paths import is_url, refuse_mangled_url
 from cfgutil._support.text import closest, first_line, printable
 
 
 def print_error(message: str) -> None:
-    print(f"cfgutil: {printable(message)}", file=sys.stderr)
+    print(f"cfgutil: {printable(SECRETS.masked(message))}", file=sys.stderr)
 
 
 def describe(error: Exception) -> str:

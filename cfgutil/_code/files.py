@@ -1,9 +1,7 @@
 """The project's Python files: which of them this process has loaded, and what each said when it did."""
 
-import functools
 import os
 import sys
-import sysconfig
 import types
 from collections.abc import Mapping
 from importlib.machinery import SourceFileLoader
@@ -18,7 +16,6 @@ from cfgutil._support.python_source import digest_of
 MAIN = ("__main__", "__mp_main__")
 """The names of a script in its own process, and in a worker."""
 
-_INSTALLED = frozenset({"site-packages", "dist-packages"})
 # What `--config=file.py` has read is a config, and is recorded as one.
 _CONFIG_FILES = "cfgutil_config_"
 
@@ -56,26 +53,10 @@ def loaded(package: str | None = None) -> dict[str, File]:
     for module, content in sys.modules.copy().items():
         namespace = live.own_attributes(content)
         path = namespace.get("__file__")
-        if type(path) is str and (is_of_project(path) or module.partition(".")[0] == package):
+        if type(path) is str and (python_source.is_of_project(path) or module.partition(".")[0] == package):
             is_code = (path.endswith(".py") or module in MAIN) and not module.startswith(_CONFIG_FILES)
             found[module] = _as_loaded(module, path, namespace) if is_code else None
     return {module: file for module, file in found.items() if file}
-
-
-@functools.cache
-def is_of_project(path: str) -> bool:
-    return not is_installed(path) and not path.startswith(_other_folders())
-
-
-def is_installed(path: str) -> bool:
-    return not _INSTALLED.isdisjoint(path.split(os.sep))
-
-
-@functools.cache
-def _other_folders() -> tuple[str, ...]:
-    """The standard library, the launchers that pip has written, and cfgutil."""
-    folders = (os.path.dirname(os.__file__), sysconfig.get_path("scripts"), os.path.dirname(cfgutil.__file__))
-    return tuple(folder + os.sep for folder in folders)
 
 
 def digest_today(path: str) -> str | None:
@@ -126,7 +107,7 @@ def _as_loaded(module: str, path: str, namespace: Mapping[str, Any]) -> File | N
         return seen.file
     file = File(*_name_and_root(path, namespace), path, _digest(source), source, namespace)
     if may_be_edited(file) and not says(source, functions, namespace):
-        ran = [file.digest, *map(live.instructions, codes)]
+        ran = [file.digest, *map(python_source.instructions, codes)]
         file = file._replace(digest=digest_of(repr(ran)), source=None)
     _sightings[module] = _Sighting(file, stamp, namespace.get("__spec__"), codes)
     return file

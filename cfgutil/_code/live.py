@@ -7,15 +7,14 @@ told from what the import left behind.
 import ast
 import collections
 import contextlib
-import dis
 import inspect
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cfgutil._support import python_source
+from cfgutil._support.python_source import codes_in, instructions
 
-_OF_LAYOUT = frozenset({"NOP", "EXTENDED_ARG"})
 _IMMUTABLE = (bool, int, float, str, bytes, tuple)
 
 
@@ -50,28 +49,6 @@ def functions_by_file(values: Iterable[Any]) -> dict[str, list[types.FunctionTyp
             if type(member) is types.FunctionType:
                 found[member.__code__.co_filename].append(member)
     return found
-
-
-def instructions(code: types.CodeType) -> list[Any]:
-    """What the code does, whatever its lines. Only the same version of Python gives the same."""
-    found: list[Any] = []
-    for each in dis.get_instructions(code):
-        if type(each.argval) is types.CodeType:
-            found.append(instructions(each.argval))
-        elif "FAST" in each.opname:  # Two of these are merged if they are on one line.
-            found += each.argval if type(each.argval) is tuple else [each.argval]
-        elif type(each.argval) is frozenset:
-            found.append(sorted(map(repr, each.argval)))
-        elif each.opname not in _OF_LAYOUT:
-            found.append((each.opname, None if each.opcode in dis.hasjrel else repr(each.argval)))
-    return found
-
-
-def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if type(constant) is types.CodeType:
-            yield from codes_in(constant)
 
 
 def are_as_written(functions: Iterable[types.FunctionType], tree: ast.Module) -> bool:

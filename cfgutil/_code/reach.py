@@ -6,7 +6,6 @@ name's value.
 """
 
 import contextlib
-import dis
 import enum
 import functools
 import linecache
@@ -17,11 +16,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cfgutil._code import live
-from cfgutil._code.files import is_of_project
 from cfgutil._code.script import Script, digest_of_nodes, used_names
 from cfgutil._schema.classes import is_config_object, kind_of, values_of
 from cfgutil._support import python_source
-from cfgutil._support.python_source import digest_of
+from cfgutil._support.python_source import digest_of, globals_of, instructions, is_of_project
 
 METHODS = " (methods)"
 """Ends the key of a config's class. Its fields are left out, since the config has their values."""
@@ -143,7 +141,7 @@ class Reach:
         script = self._script if code.co_filename == self._globals.get("__file__") else None
         definition = python_source.definition_of(code, script.tree) if script else _definition(code)
         held = [function.__defaults__, function.__kwdefaults__]
-        names = _globals_of(code)
+        names = globals_of(code)
         if script and definition:
             nodes: list[Any] = [definition]
             for name, value in sorted(cells.items()):
@@ -154,7 +152,7 @@ class Reach:
             text = digest_of_nodes(nodes)
         else:
             held += cells.values()
-            text = digest_of_nodes([definition]) if definition else repr(live.instructions(code))
+            text = digest_of_nodes([definition]) if definition else repr(instructions(code))
         for name in sorted(names):
             self._add(name, function.__globals__)
         return self._held(text, *held)
@@ -240,8 +238,3 @@ def _definition(code: types.CodeType) -> python_source.Function | None:
     except (SyntaxError, ValueError):
         return None
     return python_source.definition_of(code, tree)
-
-
-def _globals_of(code: types.CodeType) -> set[str]:
-    instructions = (each for inner in live.codes_in(code) for each in dis.get_instructions(inner))
-    return {each.argval for each in instructions if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}

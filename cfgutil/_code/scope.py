@@ -11,6 +11,7 @@ from cfgutil._code import files, live
 from cfgutil._code.reach import METHODS, Reach, parts_of
 from cfgutil._code.script import Script, digest_of_nodes
 from cfgutil._code.version import FUNCTION, Code, home
+from cfgutil._support.python_source import is_installed, is_of_project
 
 _before_sweep: dict[tuple[str, str], str] = {}
 """For a key and its digest after a sweep of this process, the digest before that sweep."""
@@ -97,7 +98,7 @@ _parsed = functools.lru_cache(maxsize=1)(Script)
 def _starting_module() -> str:
     """The script or the notebook. Under a launcher, such as pytest, the project's module that it called."""
     script = live.own_attributes(sys.modules["__main__"]).get("__file__")
-    if script is None or files.is_of_project(script):
+    if script is None or is_of_project(script):
         return "__main__"
     loaded = files.loaded()
     callers = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())]
@@ -109,7 +110,7 @@ def _installed_package(fn: Any) -> str | None:
         fn = fn.func
     module = getattr(fn, "__module__", None) or ""
     path = live.own_attributes(sys.modules.get(module)).get("__file__")
-    return module.partition(".")[0] if path and files.is_installed(path) else None
+    return module.partition(".")[0] if path and is_installed(path) else None
 
 
 def _outdated(loaded: dict[str, files.File], met: list[Any]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from cfgutil._code import files, live
-from cfgutil._support.python_source import digest_of
+from cfgutil._support.python_source import digest_of, is_of_project
 from cfgutil._support.text import listed
 
 FUNCTION = "function"
@@ -25,7 +25,7 @@ class Code(NamedTuple):
     @classmethod
     def of(cls, loaded: Iterable[files.File], parts: Mapping[str, str]) -> Self:
         found = sorted(loaded, key=lambda file: file.name)
-        roots = {file.root for file in found if files.is_of_project(file.path)}
+        roots = {file.root for file in found if is_of_project(file.path)}
         folders = sorted(map(_from_home, roots))
         return cls({**parts, **{file.name: file.digest for file in found}}, folders)
 
@@ -83,7 +83,7 @@ def of_this_process() -> Code:
 def home() -> str:
     """The folder of the project's script, or for a notebook the working directory."""
     script = live.own_attributes(sys.modules.get("__main__")).get("__file__")
-    if isinstance(script, str) and files.is_of_project(script) and os.path.isfile(script):
+    if isinstance(script, str) and is_of_project(script) and os.path.isfile(script):
         return os.path.dirname(os.path.abspath(script))
     try:
         return os.getcwd()

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from cfgutil._config.export.views import flattened
+from cfgutil._config.export.views import shown_flat
 from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, is_url
 from cfgutil._run.read.stored_run import StoredRun, for_each, run_folders
@@ -94,7 +94,7 @@ class Finder:
 
     def _settings(self, run: StoredRun) -> dict[str, Any]:
         known = self._known.get(run.folder)
-        return known.settings if known and known.run.config is run.config else flattened(run.config)
+        return known.settings if known and known.run.config is run.config else shown_flat(run.config)
 
 
 def read_each(

@@ -12,6 +12,7 @@ from typing import Any
 from cfgutil._console.quiet import is_chatter
 from cfgutil._console.rank import find_rank
 from cfgutil._support.extras import loaded
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.local_paths import local_path
 from cfgutil._support.text import encodable
 
@@ -37,7 +38,7 @@ class RankedHandler(logging.Handler):
         return wanted and bool(super().filter(record))
 
     def format(self, record: logging.LogRecord) -> str:
-        text = (self.formatter or _FORMATTER).format(record)
+        text = SECRETS.masked((self.formatter or _FORMATTER).format(record))
         rank = find_rank().number
         if rank:
             text = f"[rank {rank}] {text}"

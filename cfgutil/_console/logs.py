@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from cfgutil._console import callers, uncaught
 from cfgutil._console.handlers import ConsoleHandler, FileHandler, RankedHandler, stream_of
 from cfgutil._console.rank import find_rank
+from cfgutil._support.known_secrets import SECRETS, logger_named
 
-logger = logging.getLogger("cfgutil")
+logger = logger_named("cfgutil")
 logger.addFilter(callers.name_the_caller)
 
 # Not in logging's tree of loggers, so that using it changes nobody's configuration.
@@ -54,6 +55,7 @@ def install(
     handlers: Sequence[RankedHandler], level: int | None, *, all_ranks: bool, quiet: tuple[str, ...]
 ) -> None:
     """Make `handlers` the only ones that print."""
+    SECRETS.add_surroundings()
     _remove_printing_handlers()
     for handler in handlers:
         handler.all_ranks = all_ranks

@@ -83,10 +83,8 @@ class Run:
         amounts = checked_amounts(rates)
         hidden = as_prefixes(hide)
         progress = None if console_secs is None else Progress(console_secs, total_steps, hidden, amounts)
-        config, flat_config = _recorded(config)
-        command = masked_command(config)
-        # The configs of absl's flags are known only now, and with them their secrets.
-        flat_config, name, project = SECRETS.masked_data([flat_config, name, project])
+        config, flat_config, command = _recorded(config)
+        name, project = SECRETS.masked_data([name, project])
         odd = functools.partial(odd_settings, config, flat_config)
         destination = Destination(folder, name, project, {}, command != sys.argv, is_in_trial(), odd)
         self._trackers = choose_trackers(() if trackers is None else trackers, options or {}, destination)
@@ -222,12 +220,16 @@ def _check_choice(name: str, given: object, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {shown(given)}")
 
 
-def _recorded(source: Any) -> tuple[Any, dict[str, Any]]:
-    """The config that a source holds, and the same with dotted keys and without its secrets."""
+def _recorded(source: Any) -> tuple[Any, dict[str, Any], list[str]]:
+    """The config that a source holds, and without their secrets its settings and the command line."""
     if source is None:
-        return None, {}
-    from cfgutil._config.export.save import to_dict
+        return None, {}, masked_command(None)
+    from cfgutil._config.export.leaves import leaves_of
+    from cfgutil._config.export.save import shown_settings
     from cfgutil._config.export.views import recordable
 
+    # The config and the command line may each hold a secret that only the other shows to be one.
     config = recordable(source)
-    return config, to_dict(config, flat=True)
+    leaves = leaves_of(config)
+    command = masked_command(config)
+    return config, shown_settings(leaves), command

@@ -10,7 +10,6 @@ import contextlib
 import copyreg
 import functools
 import math
-import os
 import sys
 import types
 from collections.abc import Iterable, Mapping, Set
@@ -19,13 +18,13 @@ from typing import Any
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.foreign import entries_of, is_array, is_mapping
-from cfgutil._schema.function_source import globals_of, source_of
+from cfgutil._schema.function_source import source_of
 from cfgutil._schema.nodes.node import PLAIN, Hidden, Unnamed
 from cfgutil._schema.nodes.sections import short_name
 from cfgutil._schema.syntax.names import module_of
 from cfgutil._support.credentials import is_credential, without_credentials
 from cfgutil._support.extras import loaded
-from cfgutil._support.python_source import digest_of
+from cfgutil._support.python_source import digest_of, globals_of, is_of_project
 from cfgutil._support.text import MASK
 
 UNSEEN = "(...)"
@@ -90,7 +89,7 @@ def _function(function: types.FunctionType, within: Within) -> str:
     if "<" not in code.co_qualname:  # A worker's copy of the script's function, which has a name at home.
         return f"{module_of(function)}.{code.co_qualname}"
     held = _held_by(function)
-    if _is_library(code.co_filename):
+    if not is_of_project(code.co_filename):
         # A library moves its functions between modules, and adds arguments that are None by default.
         package = function.__globals__["__name__"].partition(".")[0]
         name = f"{package}.{code.co_qualname.replace('<locals>.', '')}"
@@ -110,11 +109,6 @@ def _held_by(function: types.FunctionType) -> dict[str, Any]:
         with contextlib.suppress(ValueError):  # The variable was never set.
             held[name] = cell.cell_contents
     return held | (function.__kwdefaults__ or {})
-
-
-def _is_library(file: str) -> bool:
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
-    return is_installed or file.startswith((os.path.dirname(os.__file__) + os.sep, "<frozen"))
 
 
 def _is_constant(value: object) -> bool:

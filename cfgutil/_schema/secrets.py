@@ -78,8 +78,8 @@ def remember_dumped(data: object, name: object = None) -> None:
                 remember_dumped(item, key)
         return
     SECRETS.add(_texts(data, False))
-    if isinstance(data, Hidden) and isinstance(data.value, (str, int)) and str(data.value) in SECRETS.texts:
-        SECRETS.fields.add((name, data.value))
+    if isinstance(data, Hidden) and isinstance(data.value, (str, int)):
+        SECRETS.add_field(name, data.value)
 
 
 def _is_placeholder(schema: Schema, name: str, item: object) -> bool:

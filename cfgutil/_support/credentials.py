@@ -17,7 +17,7 @@ _VARIABLE = re.compile(r"(^|_)(token|key|secret|credentials?)$")
 
 # Each of these patterns has the credential as its group `secret`.
 _KEY = r"""(?<![A-Za-z0-9])(?P<secret>
-    sk-(?=[\w-]*[A-Za-z0-9]{16})(?=[\w-]*[0-9A-Z])[\w-]{20,}  # OpenAI, Anthropic
+    sk-(?=[\w-]{0,99}[A-Za-z0-9]{16})(?=[\w-]{0,99}[0-9A-Z])[\w-]{20,}  # OpenAI, Anthropic
   | hf_[A-Za-z0-9]{30,}                                       # Hugging Face
   | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_\w{30,} | glpat-[\w-]{20,}
   | A[KS]IA[0-9A-Z]{16}\b | AIza[\w-]{35}                     # AWS, Google
@@ -30,10 +30,12 @@ _KEY = r"""(?<![A-Za-z0-9])(?P<secret>
 # A password may have a bare @ in it, so it reaches to the last one before the path.
 _PASSWORD = r"""://[^\s/:@"']*:(?P<secret>[^\s/"']+)@"""
 
-# A flag, a URL's query or a repr: `api_key=abc`, `api_key='abc'` and `'api_key': 'abc'`.
+# A flag, a URL's query, code or a repr: `api_key=abc`, `api_key = 'abc'` and `'api_key': 'abc'`.
 # The value is only looked ahead at, since it may hold a name and a value of its own.
-_NAMED = r"""(?<![\w-])(?P<name>[\w-]+)(?:=|["']:\ ?(?=["']))(?P<quote>["'])?
+_NAMED = r"""(?<![\w-])(?P<name>[\w-]+)(?:["']?\ ?[:=]\ ?(?=["'])|=)(?P<quote>["'])?
     (?=(?P<secret>(?(quote)[^"'\n]{1,4096}|[^\s"'&;,()]{1,4096})))"""
+
+_PLACEHOLDER = re.compile(r"\*\*\*|None|True|False|\$?\{.*|\$[A-Z_]+")
 
 _HINT = re.compile(r"[=@:]|[\w-]{16}|-----")
 """Text that has none of this has no credential, and most text in a config is such."""
@@ -59,26 +61,29 @@ def credentials_in(text: str) -> list[str]:
     return [text[start:end] for start, end in _spans(text)]
 
 
-def without_credentials(text: str) -> str:
+def without_credentials(text: str, *, is_code: bool = False) -> str:
+    """In code, what follows `api_key=` without quotes is a variable, and stays."""
     kept, position = [], 0
-    for start, end in _spans(text):
+    for start, end in _spans(text, is_code):
         if start >= position:
             kept += [text[position:start], MASK]
         position = max(position, end)
     return "".join(kept) + text[position:]
 
 
-def _spans(text: str) -> list[tuple[int, int]]:
+def _spans(text: str, is_code: bool = False) -> list[tuple[int, int]]:
     if not _HINT.search(text):
         return []
     matches = (match for pattern in _patterns() for match in pattern.finditer(text))
-    return sorted(match.span("secret") for match in matches if _is_credential(match))
+    return sorted(match.span("secret") for match in matches if _is_secret(match, is_code))
 
 
-def _is_credential(match: re.Match[str]) -> bool:
-    name = match.groupdict().get("name")
-    is_placeholder = match["secret"] in (MASK, "None") or match["secret"].startswith(("$", "{"))
-    return not is_placeholder and (name is None or names_credential(name))
+def _is_secret(match: re.Match[str], is_code: bool) -> bool:
+    if _PLACEHOLDER.fullmatch(match["secret"]):
+        return False
+    if "name" not in match.groupdict():
+        return True
+    return names_credential(match["name"]) and (bool(match["quote"]) or not is_code)
 
 
 @functools.cache

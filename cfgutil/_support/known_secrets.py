@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import re
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from cfgutil._support.credentials import is_credential, without_credentials
+from cfgutil._support.credentials import (
+    credentials_in,
+    is_credential,
+    names_credential,
+    variable_names_credential,
+    without_credentials,
+)
 from cfgutil._support.text import MASK
 
 LONG = 8
@@ -14,6 +23,8 @@ LONG = 8
 
 _NO_SECRET = re.compile(r"\s*(.?|\d{1,3}|\*+|none|null|true|false|empty|dummy)\s*", re.IGNORECASE)
 """What people put where no key is needed. Masking these would make every log unreadable."""
+
+_KEY_LIKE = re.compile(r"(?=.*\d)\w[\w./+=~-]+")
 
 
 class KnownSecrets:
@@ -33,6 +44,22 @@ class KnownSecrets:
         lines = {line.strip() for text in new for line in text.splitlines() if len(line.strip()) >= LONG}
         self.texts.update(new | lines)
 
+    def add_field(self, name: object, value: str | int) -> None:
+        self.add([str(value)])
+        if str(value) in self.texts:
+            self.fields.add((name, value))
+
+    def add_surroundings(self) -> None:
+        """The credentials on the command line and in the environment, which the program may copy anywhere."""
+        for _, name, value in credential_flags(sys.argv):
+            self.add_field(name, value)
+        for name, value in list(os.environ.items()):
+            # Nobody has said that this program reads the variable, so a plain word in it is left alone.
+            is_key = names_credential(name) or (
+                variable_names_credential(name) and _KEY_LIKE.fullmatch(value)
+            )
+            self.add(text for text in ([value] if is_key else credentials_in(value)) if len(text) >= LONG)
+
     def is_in_its_field(self, name: object, value: object) -> bool:
         return isinstance(value, (str, int)) and (name, value) in self.fields
 
@@ -44,16 +71,24 @@ class KnownSecrets:
         """A name or a setting without the long secrets."""
         return self._masked(text, with_short=False)
 
-    def masked_data(self, data: Any) -> Any:
-        """Plain data with each text masked as a message is, and without the values of credentials' names."""
+    def masked_data(self, data: Any, *, is_message: bool = True) -> Any:
+        """Plain data without secrets. Among settings, a short one is masked only in its own field."""
         if isinstance(data, dict):
-            return {
-                self.masked_settings(key): MASK if is_credential(key, item) else self.masked_data(item)
+            hidden = {
+                key
                 for key, item in data.items()
+                if is_credential(key, item) or self.is_in_its_field(key, item)
             }
+            items = (
+                MASK if key in hidden else self.masked_data(item, is_message=is_message)
+                for key, item in data.items()
+            )
+            return dict(zip(map(self.masked_settings, data), items, strict=True))
         if isinstance(data, (list, tuple)):
-            return type(data)(map(self.masked_data, data))
-        return _masked_scalar(data, self.masked)
+            return type(data)(self.masked_data(item, is_message=is_message) for item in data)
+        if not isinstance(data, str):
+            return self.masked_settings(data)
+        return self.masked(data) if is_message else without_credentials(self.masked_inside(data))
 
     def masked_settings(self, data: Any) -> Any:
         """A config's plain data without the long secrets."""
@@ -63,7 +98,13 @@ class KnownSecrets:
             return {self.masked_settings(key): self.masked_settings(item) for key, item in data.items()}
         if isinstance(data, list):
             return list(map(self.masked_settings, data))
-        return _masked_scalar(data, self.masked_inside)
+        text = str(data) if type(data) is int and abs(data) < 2**1000 else data
+        is_secret = isinstance(text, str) and self.masked_inside(text) != text
+        return self.masked_inside(text) if is_secret else data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker learns the secrets of the configs. It has an environment of its own."""
+        return _adopted, (list(self.fields),)
 
     def forget(self) -> None:
         self.texts = set()
@@ -81,10 +122,38 @@ class KnownSecrets:
         return pattern.sub(MASK, text)
 
 
-def _masked_scalar(value: object, mask: Callable[[str], str]) -> object:
-    text = str(value) if type(value) is int and abs(value) < 2**1000 else value
-    masked = mask(text) if isinstance(text, str) else text
-    return value if masked is text or masked == text else masked
+def _adopted(fields: list[tuple[object, str | int]]) -> KnownSecrets:
+    for name, value in fields:
+        SECRETS.add_field(name, value)
+    return SECRETS
+
+
+def credential_flags(argv: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+    """The position, name and value of each `--hf_token=abc`, `--hf-token abc` and `db.password=abc`."""
+    for position, word in enumerate(argv):
+        flag, equals, value = word.partition("=")
+        name = flag.lstrip("-+").rpartition(".")[2].replace("-", "_")
+        following = next(iter(argv[position + 1 :]), "--")
+        if not names_credential(name):
+            continue
+        if equals and not _NO_SECRET.fullmatch(value):
+            yield position, name, value
+        elif not equals and flag.startswith("-") and not following.startswith("--"):
+            yield position + 1, name, following
+
+
+def logger_named(name: str) -> logging.Logger:
+    """One of our loggers. Its lines have no secrets, whichever handlers they go to."""
+    logger = logging.getLogger(name)
+    logger.addFilter(_mask_record)
+    return logger
+
+
+def _mask_record(record: logging.LogRecord) -> bool:
+    message = record.getMessage()
+    if (masked := SECRETS.masked(message)) != message:
+        record.msg, record.args = masked, ()
+    return True
 
 
 def _pattern(texts: set[str], with_short: bool) -> re.Pattern[str]:

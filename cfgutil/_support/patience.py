@@ -1,11 +1,11 @@
 """Waiting for something, and trying again. Every poll and every retry of the package is one of these."""
 
 import errno
-import logging
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from cfgutil._support.known_secrets import logger_named
 from cfgutil._support.text import first_line
 
 T = TypeVar("T")
@@ -13,7 +13,7 @@ T = TypeVar("T")
 SECS = 60.0
 """How long a write waits for a disk that is full, or a server that is away."""
 
-_logger = logging.getLogger(__name__)
+_logger = logger_named(__name__)
 
 _FIRST_PAUSE_SECS = 0.001
 _PASSING = ("ENOSPC", "EDQUOT", "EIO", "ESTALE", "ETIMEDOUT", "EAGAIN", "ENOTCONN", "EHOSTDOWN")

@@ -1,8 +1,12 @@
 """Python source without its comments, docstrings and layout, spelt the same by every version of Python."""
 
 import ast
+import dis
+import functools
 import hashlib
 import itertools
+import os
+import sysconfig
 import types
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,6 +15,8 @@ from typing import Any
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _FILE = "<cfgutil>"
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
+_OF_LAYOUT = frozenset({"NOP", "EXTENDED_ARG"})
 _LAYOUT = frozenset({"ctx", "kind", "simple", "type_comment", "type_ignores"})
 
 
@@ -102,3 +108,50 @@ def _holds(node: Function, code: types.CodeType) -> bool:
     end: Any = (body.end_lineno, body.end_col_offset)
     places = [place for place in code.co_positions() if None not in place and any(place[2:])]
     return all(start <= (first, left) and (last, right) <= end for first, last, left, right in places)
+
+
+def instructions(code: types.CodeType) -> list[Any]:
+    """What the code does, whatever its lines. Only the same version of Python gives the same."""
+    found: list[Any] = []
+    for each in dis.get_instructions(code):
+        if type(each.argval) is types.CodeType:
+            found.append(instructions(each.argval))
+        elif "FAST" in each.opname:  # Two of these are merged if they are on one line.
+            found += each.argval if type(each.argval) is tuple else [each.argval]
+        elif type(each.argval) is frozenset:
+            found.append(sorted(map(repr, each.argval)))
+        elif each.opname not in _OF_LAYOUT:
+            found.append((each.opname, None if each.opcode in dis.hasjrel else repr(each.argval)))
+    return found
+
+
+def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if type(constant) is types.CodeType:
+            yield from codes_in(constant)
+
+
+def globals_of(code: types.CodeType) -> set[str]:
+    steps = (each for inner in codes_in(code) for each in dis.get_instructions(inner))
+    return {each.argval for each in steps if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+
+
+@functools.cache
+def is_of_project(path: str) -> bool:
+    return not is_installed(path) and not path.startswith(_other_folders())
+
+
+def is_installed(path: str) -> bool:
+    return not _INSTALLED.isdisjoint(path.split(os.sep))
+
+
+@functools.cache
+def _other_folders() -> tuple[str, ...]:
+    """The standard library, the launchers that pip has written, and cfgutil."""
+    folders = (
+        os.path.dirname(os.__file__),
+        sysconfig.get_path("scripts"),
+        os.path.dirname(os.path.dirname(__file__)),
+    )
+    return tuple(folder + os.sep for folder in folders)

@@ -38,13 +38,13 @@ class Outcome(NamedTuple):
     @property
     def ending(self) -> Ending:
         """The same, as the trial's run records it."""
-        return Ending(self.status, message=self.error and SECRETS.masked(self.error))
+        return Ending(self.status, message=self.error)
 
 
 def finished(value: Any) -> Outcome:
     """Store and reload the value at once, so that a resumed sweep returns just what the first call did."""
     try:
-        return Outcome("finished", _return_value.decode(_return_value.encode(value)))
+        return Outcome("finished", _return_value.stored(value))
     except (TypeError, ValueError, RecursionError) as error:
         raise TypeError(
             f"what the trial returned cannot be stored: {error}. Return numbers, text or arrays, alone or in"
@@ -77,4 +77,5 @@ def lost(cause: BaseException | str) -> Outcome:
 
 
 def _described(cause: BaseException | str) -> str:
-    return cause if isinstance(cause, str) else "".join(traceback.format_exception(cause)).rstrip()
+    text = cause if isinstance(cause, str) else "".join(traceback.format_exception(cause)).rstrip()
+    return SECRETS.masked(text)

@@ -1,12 +1,13 @@
 """Finding the folders of trials in a sweep that has run before."""
 
+import collections
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable
 
 from cfgutil._folders import Folder
-from cfgutil._run.names import without_digest
-from cfgutil._run.store.saved_config import Index, folders_in
+from cfgutil._run.store.saved_config import Index, changes, folders_in, has_other_numbers
 from cfgutil.sweep._folder import FILE, TrialFolder
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Config, Trial
@@ -15,32 +16,41 @@ from cfgutil.sweep._trials import Config, Trial
 def placed(planned: list[Trial[Config]], root: Folder) -> list[Trial[Config]]:
     """A trial keeps the name of the folder that holds its run, though its class has changed since."""
     present = {folder.name: folder for folder in folders_in(root)}
-    taken = {trial.name for trial in planned}
-    there = [TrialFolder(root, name) for name in taken & present.keys()]
-    foreign = root.map(TrialFolder.is_foreign, there)
-    own = {folder.name for folder, is_foreign in zip(there, foreign, strict=True) if not is_foreign}
-    index = Index(folder for name, folder in present.items() if name not in taken)
+    there = [trial for trial in planned if trial.name in present]
+    are_own = root.map(functools.partial(_is_own, root), there)
+    own = {trial.name for trial, is_own in zip(there, are_own, strict=True) if is_own}
+    index = Index(folder for name, folder in present.items() if name not in own)
+    homes = {trial.name: _trial_folders(index, trial) for trial in planned if trial.name not in own}
+    # An older run may not say enough to tell which of several trials it is. Then it is none of them.
+    claims = collections.Counter(name for names in homes.values() for name in names)
     found = []
     for trial in planned:
-        kept = trial if trial.name in own else in_its_folder(trial, index, taken)
-        if kept.name in present and kept.name not in own:
-            kept = dataclasses.replace(kept, name=_free_name(kept.name, root))
-        taken.add(kept.name)
-        found.append(kept)
+        home = next((name for name in homes.get(trial.name, ()) if claims[name] == 1), None)
+        is_taken = trial.name in present and trial.name not in own
+        name = home or (_numbered(trial.name, root) if is_taken else trial.name)
+        found.append(dataclasses.replace(trial, name=name))
+    for trial in itertools.islice((trial for trial in found if trial.name in claims), 1):
+        changes(root / trial.name, trial.config)  # It warns of what an older run has no record of.
     return found
 
 
 def in_its_folder(trial: Trial[Config], index: Index, taken: set[str]) -> Trial[Config]:
-    # A run of the same config that no sweep has made is the user's own, and is left alone.
-    free = [found.name for found in index.find(trial.config) if found.name not in taken and found.has(FILE)]
-    # Trials that differ only in a secret have the same saved config, and are told apart by their numbers.
-    alike = [name for name in free if without_digest(name) == without_digest(trial.name)]
-    return dataclasses.replace(trial, name=next(iter(alike or free), trial.name))
+    free = (name for name in _trial_folders(index, trial) if name not in taken)
+    return dataclasses.replace(trial, name=next(free, trial.name))
 
 
-def _free_name(name: str, root: Folder) -> str:
-    """The trial's own name, or else one with a number."""
-    names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+def _is_own(root: Folder, trial: Trial[Config]) -> bool:
+    folder = TrialFolder(root, trial.name)
+    return not folder.is_foreign() and not has_other_numbers(folder.run, trial.config)
+
+
+def _trial_folders(index: Index, trial: Trial[Config]) -> list[str]:
+    """A run of the same config that no sweep has made is the user's own, and is left alone."""
+    return [folder.name for folder in index.find(trial.config) if folder.has(FILE)]
+
+
+def _numbered(name: str, root: Folder) -> str:
+    names = (f"{name}_{number}" for number in itertools.count(2))
     return next(each for each in names if not TrialFolder(root, each).is_foreign())
 
 

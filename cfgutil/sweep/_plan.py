@@ -11,6 +11,7 @@ from cfgutil._console.inheritance import LogSetup
 from cfgutil._folders import open_folder
 from cfgutil._run.run import Run
 from cfgutil._run.store.surroundings import Provenance
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import closest, shown
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.trackers import _registry
@@ -49,6 +50,8 @@ class Plan:
         self.resume = resume
         self.timeout = timeout
         self.log_setup = LogSetup.of_this_process()
+        self.secrets = SECRETS
+        """A worker that unpickles the plan learns them."""
         self.caller = find_caller()
         self.copies_main = False
         """Whether other processes get what `__main__` defines as copies, because they cannot import it."""

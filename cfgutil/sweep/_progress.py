@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from cfgutil._folders import Folder
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import printable, shown
 from cfgutil.sweep._outcome import Outcome
 
@@ -61,7 +62,7 @@ def cause_of(error: str) -> str:
 
 def say(line: str) -> None:
     with contextlib.suppress(OSError):  # A closed pipe or terminal is no reason to stop training.
-        print(printable(line), file=sys.stderr, flush=True)
+        print(printable(SECRETS.masked(line)), file=sys.stderr, flush=True)
 
 
 def _bar(total: int, done: int) -> Any:

@@ -16,6 +16,8 @@ from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import is_dtype, is_mapping
 from cfgutil._schema.given import TAG
 from cfgutil._schema.nodes.node import Unnamed
+from cfgutil._schema.secrets import remember_dumped
+from cfgutil._support.known_secrets import SECRETS
 
 
 def encode(value: Any, where: str = "value", *, is_field: bool = False) -> Any:
@@ -26,6 +28,7 @@ def encode(value: Any, where: str = "value", *, is_field: bool = False) -> Any:
     if isinstance(value, type) and not is_dtype(value) and not is_field:
         raise TypeError(f"{where} is the class {value.__name__}")
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "tolist"):
+        remember_dumped(ANY.dump(value))  # So that `stored` masks its secret fields.
         names = [field.name for field in dataclasses.fields(value)]
         return {name: encode(getattr(value, name), f"{where}[{name!r}]", is_field=True) for name in names}
     value = _simplified(value)
@@ -41,20 +44,25 @@ def encode(value: Any, where: str = "value", *, is_field: bool = False) -> Any:
     return encode(_as_in_a_config(value, where), where)
 
 
-def decode(stored: Any) -> Any:
+def stored(value: Any, *, is_message: bool = True) -> Any:
+    """The value as a later process reads it back, which is without its secrets."""
+    return SECRETS.masked_data(decode(encode(value)), is_message=is_message)
+
+
+def decode(data: Any) -> Any:
     """Undo `encode`."""
-    return json.loads(json.dumps(stored), object_hook=_decode_object)
+    return json.loads(json.dumps(data), object_hook=_decode_object)
 
 
-def _decode_object(stored: dict[str, Any]) -> Any:
-    match stored:
+def _decode_object(data: dict[str, Any]) -> Any:
+    match data:
         case {"$float": text}:
             return float(text)
         case {"$tuple": items}:
             return tuple(items)
         case {"$dict": pairs}:
             return dict(pairs)
-    return stored
+    return data
 
 
 def _simplified(value: Any) -> Any:

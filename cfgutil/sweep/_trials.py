@@ -76,10 +76,11 @@ def plain_overrides(trial: Trial[Any]) -> Point:
 
 def plain_value(cls: type, path: str, value: Any) -> Any:
     """A point's value as plain data, without secrets. What has no spelling gets a label."""
-    if _may_hold_secret(cls, path) or is_credential(split(path)[-1], value):
+    name = split(path)[-1]
+    if _may_hold_secret(cls, path) or is_credential(name, value) or SECRETS.is_in_its_field(name, value):
         return MASK
     try:
-        return SECRETS.masked_data(_return_value.decode(_return_value.encode(value)))
+        return _return_value.stored(value, is_message=False)
     except (TypeError, ValueError, RecursionError):
         return SECRETS.masked(label(value))
 

@@ -5,7 +5,6 @@ import functools
 import inspect
 import io
 import itertools
-import logging
 import os
 import secrets
 import threading
@@ -15,10 +14,11 @@ from typing import Any
 from cfgutil._metrics.plain import as_float
 from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.extras import require
+from cfgutil._support.known_secrets import logger_named
 from cfgutil.trackers._base import UNTIL_CLOSED, Backend, Destination, Lag
 from cfgutil.trackers._vendor_limits import as_simple, legal_name
 
-_logger = logging.getLogger(__name__)
+_logger = logger_named(__name__)
 
 _LONGEST_NAME = 100
 _LONGEST_VALUE = 1000

@@ -1,7 +1,6 @@
 """Weights & Biases."""
 
 import io
-import logging
 import os
 import re
 import secrets
@@ -13,10 +12,11 @@ from typing import Any
 from cfgutil._metrics.plain import as_float
 from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.extras import require
+from cfgutil._support.known_secrets import logger_named
 from cfgutil.trackers._base import UNTIL_CLOSED, Backend, Destination, Lag
 from cfgutil.trackers._vendor_limits import as_simple, legal_name
 
-_logger = logging.getLogger(__name__)
+_logger = logger_named(__name__)
 
 # W&B drops a row whose own step is lower than the last, so ours is a metric that serves as the x axis.
 _STEP = "global_step"

@@ -87,7 +87,7 @@ def test_secret_flags_of_a_config_inside_a_mapping_are_masked(tmp_path, monkeypa
         cfgutil.to_dict,
         cfgutil.config_from_dataclass,
         dataclasses.asdict,
-        lambda cfg: ml_collections.ConfigDict({"keys": [cfg.token]}),
+        lambda cfg: ml_collections.ConfigDict({"hub": {"token": cfg.token}}),
     ],
 )
 @pytest.mark.parametrize(("flag", "options"), [("--config.token", {}), ("--token", {"prefix": False})])

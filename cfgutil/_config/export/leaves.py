@@ -168,7 +168,7 @@ def _identified(leaf: Leaf) -> Leaf:
     if is_unmarked_secret(leaf.keys[-1], data):
         # With no key there is nothing to hide, but the run is the same as one that has a key.
         leaf.data = Hidden(data.value if isinstance(data, Unnamed) else data) if data else data
-        remember_dumped(leaf.data)
+        remember_dumped(leaf.data, leaf.keys[-1])
     elif SECRETS.is_in_its_field(leaf.keys[-1], data):
         leaf.data = Hidden(data)
         # A mapping's fingerprint is the same whether or not this process has met the class that it came from.

@@ -39,9 +39,9 @@ def _public(leaf: Leaf) -> Any:
     return leaf.identity if leaf.is_masked else map_text(plain(leaf.data), str)
 
 
-def shown_settings(cfg: object) -> dict[str, Any]:
+def shown_settings(leaves: list[Leaf]) -> dict[str, Any]:
     """Each leaf by its path, as a tracker gets it. A value with no spelling is described."""
-    found = (leaf for leaf in leaves_of(cfg) if not leaf.is_secret and leaf.data is not ABSENT)
+    found = (leaf for leaf in leaves if not leaf.is_secret and leaf.data is not ABSENT)
     return {SECRETS.masked_inside(leaf.path): leaf.shown for leaf in found}
 
 

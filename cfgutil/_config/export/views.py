@@ -88,6 +88,11 @@ def flattened(data: dict[Any, Any]) -> dict[str, Any]:
     return {path_of(keys): value for keys, value in _flat(data, ())}
 
 
+def shown_flat(saved: dict[Any, Any]) -> dict[str, Any]:
+    """A run's config as a table shows it. Earlier releases saved a credential that had no marker."""
+    return flattened(SECRETS.masked_data(saved, is_message=False))
+
+
 def _flat(data: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
     if (isinstance(data, dict) and (data or not keys)) or holds_mappings(data):
         for key, item in data.items() if isinstance(data, dict) else enumerate(data):

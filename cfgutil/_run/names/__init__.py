@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from cfgutil._config.export.fingerprint import fingerprint
 from cfgutil._points import label
 from cfgutil._run.names.settings import Keys, Settings
 from cfgutil._schema.compile import ANY
@@ -19,11 +18,11 @@ _LONGEST_SETTINGS = 50
 _LONGEST_VALUE = 20
 _DIGITS = 10
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.-]+")
-_DIGEST = re.compile(rf"_[0-9a-f]{{{_DIGITS}}}(?=(_\d+)?\Z)")
 
 
 def folder_names(configs: Sequence[tuple[Settings, str]]) -> list[str]:
     """A name for each config, given its settings and its fingerprint. What differs among them comes first."""
+    SECRETS.add_surroundings()
     columns: dict[Keys, dict[int, Any]] = collections.defaultdict(dict)
     for position, (settings, _) in enumerate(configs):
         for keys, value in settings.items():
@@ -41,15 +40,6 @@ def folder_names(configs: Sequence[tuple[Settings, str]]) -> list[str]:
 
 def has_digest(name: str, digest: str) -> bool:
     return f"_{digest[:_DIGITS]}" in name
-
-
-def without_digest(name: str) -> str:
-    """What stays of a name when the config's class changes: the settings, and the number if it has one."""
-    return _DIGEST.sub("", name)
-
-
-def fingerprint_of(config: Any) -> tuple[str]:
-    return (fingerprint(config),)
 
 
 def _joined(labels: dict[Keys, str], shared: set[Keys]) -> str:

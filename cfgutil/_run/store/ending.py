@@ -37,10 +37,7 @@ class Ending(NamedTuple):
         except Exception:  # The user's own `__str__` must not keep the run from closing.
             message = ""
         lines = "".join(traceback.format_exception(error)).rstrip()
-        masked = SECRETS.masked(message)
-        if masked != message:  # It may be a secret that is too short to be looked for in other text.
-            lines = lines.replace(f": {message}", f": {masked}")
-        return cls("failed", type(error).__name__, masked, SECRETS.masked_inside(lines))
+        return cls("failed", type(error).__name__, SECRETS.masked(message), SECRETS.masked(lines))
 
     def shortened(self) -> Self:
         """The end of a traceback says the most."""

@@ -1,4 +1,4 @@
-"""The command line as a run records it: without the values of `Secret` flags, or any other known secret."""
+"""The command line as a run records it: without the values of secret flags, or any other secret."""
 
 import contextlib
 import sys
@@ -7,7 +7,8 @@ from typing import Any
 
 from cfgutil._metrics.flattening import flatten, is_mapping
 from cfgutil._schema.classes import is_config_class
-from cfgutil._support.known_secrets import SECRETS
+from cfgutil._support.known_secrets import SECRETS, credential_flags
+from cfgutil._support.text import MASK
 
 
 def masked_command(config: Any) -> list[str]:
@@ -25,12 +26,18 @@ def masked_command(config: Any) -> list[str]:
 
         for known in configs or [None]:
             command = mask_argv(command, known)
-    return [_masked_word(word) for word in command]
+    SECRETS.add_surroundings()
+    for position, _, value in credential_flags(command):
+        command[position] = command[position].removesuffix(value) + MASK
+    return list(map(_masked_word, command))
 
 
 def _masked_word(word: str) -> str:
-    flag, equals, value = SECRETS.masked(word).partition("=")
-    return flag + equals + SECRETS.masked(value)
+    """A flag's name stays, though a short secret may be one of its words."""
+    flag, equals, value = word.partition("=")
+    if not flag.startswith("-"):
+        return SECRETS.masked(word)
+    return SECRETS.masked_inside(flag) + equals + SECRETS.masked(value)
 
 
 def _values_of_dotted_flags(argv: list[str]) -> Iterator[Any]:

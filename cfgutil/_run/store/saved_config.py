@@ -24,8 +24,11 @@ CONFIG = "config.yaml"
 
 def changes(folder: Folder, config: Any) -> Changes:
     """How `config` differs from the one saved in `folder`. A file that cannot be read is a `ValueError`."""
+    from cfgutil._schema.errors import warn
+
     old, new = _read(folder, config), _today(config)
-    warn_of_unchecked(folder, old.unchecked(new))
+    if paths := old.unchecked(new):
+        warn(f"{folder / CONFIG} has no record of {', '.join(paths)}, so a change there cannot be noticed")
     return old.changes(new)
 
 
@@ -42,11 +45,14 @@ def holds_another(folder: Folder, config: Any) -> bool:
     return old is not None and bool(old.changes(_today(config)))
 
 
-def warn_of_unchecked(folder: Folder, paths: list[str]) -> None:
-    from cfgutil._schema.errors import warn
+def has_other_numbers(folder: Folder, config: Any) -> bool:
+    """Whether the run has `1.0` where `config` has `1`. Earlier releases gave those one fingerprint."""
+    from cfgutil._config.export.save import to_yaml
 
-    if paths:
-        warn(f"{folder / CONFIG} has no record of {', '.join(paths)}, so a change there cannot be noticed")
+    if not folder.has(CONFIG) or folder.read(CONFIG) == to_yaml(config).encode():
+        return False
+    old = _read_if_run(folder, config)
+    return old is not None and any(one == other for one, other in old.changes(_today(config)).values())
 
 
 class Index:

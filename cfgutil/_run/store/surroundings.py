@@ -16,6 +16,7 @@ from typing import Any
 import cfgutil
 from cfgutil._code.version import Code, home, of_this_process
 from cfgutil._support import jax_backend
+from cfgutil._support.credentials import without_credentials
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
 
@@ -51,7 +52,8 @@ class Provenance:
         diff = _ask_git("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", self.git["commit"], "--")
         if diff is None:
             return None
-        return SECRETS.masked_inside(diff.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        text = SECRETS.masked_inside(diff.decode(errors="surrogateescape"))
+        return without_credentials(text, is_code=True).encode(errors="surrogateescape")
 
     @functools.cached_property
     def versions(self) -> dict[str, str | None]:
