@@ -15,15 +15,14 @@ import json
 import os
 import platform
 import re
-import tempfile
 import threading
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
-from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import inform, logger
 from cfgutil._folders import Folder, Listing
 from cfgutil._run.store import lock
+from cfgutil._run.store.crew import Chore, present_crew
 from cfgutil._support.patience import polling
 from cfgutil._support.text import printable
 
@@ -52,6 +51,8 @@ class _Beat(NamedTuple):
     locked_on: str | None = None
     """The machine on which the writer holds a lock that works."""
     beats: int = 0
+    crew: str = ""
+    """The id of the crew whose lock stands for the writer's own."""
 
 
 class Claim:
@@ -70,7 +71,8 @@ class Claim:
         self._lock: BinaryIO | None = None
         self._beat = _Beat(self.id)
         self._beating = threading.Lock()
-        self._released = threading.Event()
+        self._crew = present_crew()
+        self._heartbeat: Chore | None = None
 
     def check(self) -> None:
         """Raise `Lost` unless the folder is still ours. If that cannot be found out, it is an `OSError`."""
@@ -89,7 +91,8 @@ class Claim:
         if self not in _held:
             return
         _held.discard(self)
-        self._released.set()
+        if self._heartbeat:
+            self._heartbeat.wake()
         try:
             if self._number is not None and not quickly:
                 with self._beating, contextlib.suppress(OSError):
@@ -121,12 +124,17 @@ class Claim:
             if not is_taken and not self._take_over(STALE_SECS):
                 return False
         self.folder.remove(*map(_name, _numbers(self.found)[:-1]))
-        start_thread("cfgutil-heartbeat", self._keep_beating)
+        if self._crew:
+            self._unlock()
+        self._heartbeat = Chore("heartbeat", self._keep_beating, BEAT_SECS)
         return True
 
     def _take_lock(self) -> None:
         self._lock = lock.acquire(_lock_of(self.folder, self.id))
-        self._beat = _Beat(self.id, _machine() if self._lock else None)
+        if self._crew:
+            self._beat = _Beat(self.id, _machine() if self._crew.lock else None, crew=self._crew.id)
+        else:
+            self._beat = _Beat(self.id, _machine() if self._lock else None)
 
     def _take_from_a_vanished_machine(self) -> bool:
         """The lock is held. If its holder has long been silent, the lock's file is replaced."""
@@ -183,15 +191,14 @@ class Claim:
                 return now
         return number, beat
 
-    def _keep_beating(self) -> None:
-        pause = BEAT_SECS
-        while not self._released.wait(pause) and self.loss is None:
-            pause = BEAT_SECS / 10
-            # A folder that fails is reported by whoever writes to it, and a loss is kept in `loss`.
-            with self._beating, contextlib.suppress(OSError, Lost):
-                if not self._released.is_set():
-                    self._beat_once()
-                    pause = BEAT_SECS
+    def _keep_beating(self) -> float | None:
+        # A folder that fails is reported by whoever writes to it, and a loss is kept in `loss`.
+        with self._beating, contextlib.suppress(OSError, Lost):
+            if self not in _held or self.loss is not None:
+                return None
+            self._beat_once()
+            return BEAT_SECS
+        return BEAT_SECS / 10
 
     def _beat_once(self) -> None:
         self.check()
@@ -267,16 +274,15 @@ def _is_alive(folder: Folder, beat: _Beat) -> bool | None:
     """None if only time can tell. A disk's lock is taken to be free, or the caller's own."""
     if beat.locked_on != _machine():
         return None
+    if beat.crew:
+        return lock.is_held(lock.temporary(beat.crew))
     if folder.local is not None:
         return False
     return lock.is_held(_lock_of(folder, beat.id))
 
 
 def _lock_of(folder: Folder, writer: str) -> Path:
-    """The writer of a bucket locks a temporary file, which others on its machine can see."""
-    if folder.local is not None:
-        return folder.local / LOCK
-    return Path(tempfile.gettempdir(), f"cfgutil-{writer}.lock")
+    return lock.temporary(writer) if folder.local is None else folder.local / LOCK
 
 
 def _name(number: int | None) -> str:
@@ -298,8 +304,8 @@ def _read(folder: Folder, number: int | None) -> _Beat:
     """A beat that cannot be read tells nothing."""
     try:
         fields = json.loads(folder.read(_name(number)))
-        beat = _Beat(*(fields[name] for name in _Beat._fields))
-        return beat if ID.fullmatch(beat.id) else _Beat()
+        beat = _Beat(fields["id"], fields["locked_on"], fields["beats"], fields.get("crew", ""))
+        return beat if ID.fullmatch(beat.id) and ID.fullmatch(beat.crew or beat.id) else _Beat()
     except (FileNotFoundError, ValueError, TypeError, KeyError):
         return _Beat()
 

@@ -1,5 +1,6 @@
 """A lock on a local file. The operating system frees it however its holder ends."""
 
+import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,6 +29,11 @@ def acquire(path: Path) -> BinaryIO | None:
         raise
     file.close()
     return None
+
+
+def temporary(owner: str) -> Path:
+    """For an owner that cannot lock a file in its folder. Others on its machine can see this one."""
+    return Path(tempfile.gettempdir(), f"cfgutil-{owner}.lock")
 
 
 def is_held(path: Path) -> bool | None:
