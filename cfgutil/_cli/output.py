@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,10 +23,6 @@ _STATUS_STYLES = {
     "interrupted": "yellow",
     "pruned": "magenta",
 }
-
-
-def has_unicode() -> bool:
-    return (sys.stdout.encoding or "utf").lower().startswith("utf")
 
 
 def status_style(status: str) -> str:

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from cfgutil._cli.output import GAP, format_setting, format_value, has_unicode, status_style
+from cfgutil._cli.output import GAP, format_setting, format_value, status_style
 from cfgutil._cli.tables import Column, wide_table
 from cfgutil._compare.catalog import OWN, STEP, Quantity
 from cfgutil._compare.comparison import Comparison
 from cfgutil._compare.groups import Group, Spread
+from cfgutil._console.formatting import has_unicode
 from cfgutil._schema.given import ABSENT
 
 _SIZE_TITLE = "runs"

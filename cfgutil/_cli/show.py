@@ -8,10 +8,11 @@ from typing import NamedTuple
 from cfgutil._cli import output
 from cfgutil._cli.output import format_setting, format_value, status_style
 from cfgutil._cli.saved_runs import open_run, progress_bar
-from cfgutil._cli.sparklines import Sparkline, Sparklines
+from cfgutil._cli.sparklines import Sparklines
 from cfgutil._cli.tables import Column, shown, table
 from cfgutil._compare.entries import OnProgress, read_each
 from cfgutil._config.export.views import shown_flat
+from cfgutil._console.sparkline import Sparkline
 from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._run.store.digest import Digest
 from cfgutil._run.store.run_info import AttemptInfo

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from typing import Any
 
 from cfgutil._metrics.plain import local_tensor
@@ -34,6 +35,10 @@ def is_float_printable(x: object) -> bool:
     except Exception:
         return False
     return True
+
+
+def has_unicode() -> bool:
+    return (sys.stdout.encoding or "utf").lower().startswith("utf")
 
 
 def _format(value: Any) -> str:

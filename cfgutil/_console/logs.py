@@ -71,7 +71,11 @@ def install(
 
 def inform(message: str) -> None:
     """Log at INFO, in a way that shows even if nobody has set logging up."""
-    (logger if _is_set_up() else _standby).info(message)
+    informer().info(message)
+
+
+def informer() -> logging.Logger:
+    return logger if _is_set_up() else _standby
 
 
 def known_loggers() -> list[logging.Logger]:

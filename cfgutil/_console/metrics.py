@@ -24,13 +24,13 @@ def log_metrics_to_console(
     """
     hidden = as_prefixes(hide)
     shown = {name: value for name, value in flatten(metrics).items() if not name.startswith(hidden)}
-    log_texts(str(prefix), {name: format_metric(value) for name, value in _fetched(shown).items()})
+    inform(as_lines(str(prefix), {name: format_metric(value) for name, value in _fetched(shown).items()}))
 
 
-def log_texts(head: str, texts: Mapping[str, str]) -> None:
-    """Log `head`, and under it each metric as it has been formatted."""
+def as_lines(head: str, texts: Mapping[str, str]) -> str:
+    """`head`, and under it each metric as it has been formatted."""
     lines = (printable(f"    {name}={text}") for name, text in texts.items())
-    inform("\n".join([head, *lines]))
+    return "\n".join([head, *lines])
 
 
 def as_prefixes(hide: Iterable[str] | None) -> tuple[str, ...]:

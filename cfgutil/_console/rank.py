@@ -25,6 +25,11 @@ def find_rank() -> Rank:
     return Rank(0, "the default")
 
 
+def has_peers() -> bool:
+    """Whether this process computes together with others."""
+    return (_from_jax() or _from_torch()) is not None
+
+
 def _from_variable(name: str) -> Rank:
     text = os.environ[name]
     if not text.strip().isdecimal():

@@ -46,7 +46,8 @@ class Average(Accumulator):
         # The run's thread never takes this lock, so it can finish a run while a signal interrupts `add`.
         self._lock = threading.RLock()
         self._pending: collections.deque[_Addition] = collections.deque()
-        self._sums = _Sums(reported=set())
+        self._sums = _Sums()
+        self._warned_of: set[str] = set()
 
     def add(self, values: Any, weight: Any = None) -> None:
         """Capture `values` as `run.log` does. With no `weight`, each element of an array counts once.
@@ -67,14 +68,16 @@ class Average(Accumulator):
         """Wait for the values, and return the means by their flat names. A name with no weight has none."""
         means = self._snapshot().fetch()
         for name, problem in means.problems.items():
-            logger.warning("Skipping the metric %r: %s", name, problem)
+            if name not in self._warned_of:
+                self._warned_of.add(name)
+                logger.warning("Skipping the metric %r: %s", name, problem)
         return means.values
 
     def reset(self) -> None:
         """Forget all that was added. What `run.log` has been given stays as it was."""
         with self._lock:
             self._pending.clear()
-            self._sums = _Sums(self._sums.reported)
+            self._sums = _Sums()
 
     def __repr__(self) -> str:
         return "<Average; result() gives its means>"
@@ -220,14 +223,12 @@ def _sums_on_host(values: Any, weights: Any) -> list[float]:
 
 
 class _Sums:
-    def __init__(self, reported: set[str]) -> None:
+    def __init__(self) -> None:
         self._by_name: dict[str, Term] = {}
         self._problems: dict[str, str] = {}
-        self.reported = reported
-        """The names whose problem has been handed out. All copies share this set."""
 
     def copy(self) -> "_Sums":
-        copy = _Sums(self.reported)
+        copy = _Sums()
         copy._by_name = self._by_name.copy()
         copy._problems = self._problems.copy()
         return copy
@@ -244,9 +245,7 @@ class _Sums:
         problems = {
             name: f"{text}; its mean is that of its other values" if name in self._by_name else text
             for name, text in self._problems.items()
-            if name not in self.reported
         }
-        self.reported.update(problems)
         return Means({name: total / weights for name, (total, weights) in self._by_name.items()}, problems)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from cfgutil._run.pipeline import exits
 from cfgutil._run.pipeline.call import Call
 from cfgutil._run.pipeline.capture import leaves_of, may_give
+from cfgutil._run.pipeline.nan_guard import NanGuard
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.pipeline.writer import Writer
 from cfgutil._run.store.ending import Ending
@@ -18,8 +19,9 @@ OnValue = Callable[[int, Any], object]
 class LiveRun:
     """It works on the trainer's thread, and asks the writer's thread for the rest."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, guard: NanGuard | None = None) -> None:
         self.writer = writer
+        self._guard = guard
         self.watchers: dict[str, OnValue] = {}
 
     @property
@@ -67,12 +69,20 @@ class LiveRun:
     def flush(self) -> None:
         if self.writer.state != "disowned":
             self.writer.flush()
+        if self._guard and self.writer.state == "open":
+            self._guard.check_all()
 
     def close(self, ending: Ending) -> None:
         writer = self.writer
         if writer.state == "disowned":
             return
         was_open = writer.state != "closing"
+        if self._guard and was_open and ending.status == "finished":
+            try:
+                self._guard.finish()
+            except BaseException as error:
+                self.close(Ending.of(error))
+                raise
         try:
             if ending.error is not None:
                 writer.close_quietly(ending)  # The exception that is under way matters more.

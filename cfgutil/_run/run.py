@@ -21,9 +21,11 @@ from cfgutil._run.pipeline import exits, preemption
 from cfgutil._run.pipeline.call import Call
 from cfgutil._run.pipeline.choosing import choose_trackers, odd_settings, open_feeds
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed, QueuedFeed
+from cfgutil._run.pipeline.nan_guard import NanGuard
 from cfgutil._run.pipeline.pending import PENDING
-from cfgutil._run.pipeline.progress import Progress
+from cfgutil._run.pipeline.progress import HIDDEN_BY_DEFAULT, Progress
 from cfgutil._run.pipeline.rates import Rates, checked_amounts
+from cfgutil._run.pipeline.system import System
 from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
 from cfgutil._run.store.directory import Directory, Opening
 from cfgutil._run.store.ending import Ending
@@ -45,6 +47,9 @@ class Run:
     `console_secs` (None is never), without the names that start with an entry of `hide`. `rates` maps a name
     to an amount for each step, and the run logs that amount a second. Only rank 0 writes.
 
+    Once a metric in `stop_on_nan` is not finite, a later `log` raises `FloatingPointError`. With `system`,
+    the run logs the memory of the host and its devices.
+
     >>> import tempfile, cfgutil
     >>> folder = tempfile.mkdtemp()
     >>> with cfgutil.Run(folder, config={"lr": 0.1}, console_secs=None) as run:
@@ -65,12 +70,14 @@ class Run:
         options: Mapping[str, Mapping[str, Any]] | None = None,
         total_steps: int | None = None,
         console_secs: float | None = 10.0,
-        hide: Iterable[str] = ("optim/",),
+        hide: Iterable[str] = HIDDEN_BY_DEFAULT,
         rank: int | None = None,
         allow_config_change: bool | Iterable[str] = False,
         rates: Mapping[str, Any] | None = None,
         mode: Literal["continue", "add"] = "continue",
         save_diff: bool = False,
+        stop_on_nan: Iterable[str] = (),
+        system: bool = False,
     ) -> None:
         _check_numbers(total_steps=total_steps, console_secs=console_secs, rank=rank)
         _check_choice("mode", mode, ("continue", "add"))
@@ -82,7 +89,7 @@ class Run:
         """An absolute `pathlib.Path`, an `epath.Path` for a bucket, or None for a run with no directory."""
         amounts = checked_amounts(rates)
         hidden = as_prefixes(hide)
-        progress = None if console_secs is None else Progress(console_secs, total_steps, hidden, amounts)
+        self._guard = NanGuard(stop_on_nan) if stop_on_nan else None
         config, flat_config, command = _recorded(config)
         name, project = SECRETS.masked_data([name, project])
         odd = functools.partial(odd_settings, config, flat_config)
@@ -102,11 +109,23 @@ class Run:
         if folder is not None:
             files = Directory(folder, Opening(config, about, allow_config_change, mode == "add", save_diff))
         self._feeds = open_feeds(self._trackers, None if config is None else flat_config, files)
-        console = None if progress is None else QueuedFeed(progress.name, progress, {})
+        console = None
+        if console_secs is not None:
+            is_alone = files is None and not self._trackers
+            progress = Progress(console_secs, total_steps, hidden, amounts, is_alone=is_alone)
+            progress.open_panel(name)
+            console = QueuedFeed(progress.name, progress, {})
+        if self._guard and files and files.last_step is not None:
+            self._guard.next_step = files.last_step + 1
         writer = Writer(
-            files, console, self._feeds, rates=Rates(amounts) if amounts else None, watches_rank=rank is None
+            files,
+            console,
+            self._feeds,
+            rates=Rates(amounts) if amounts else None,
+            system=System() if system else None,
+            watches_rank=rank is None,
         )
-        self._live = LiveRun(writer)
+        self._live = LiveRun(writer, self._guard)
         try:
             self._wait_for_trackers(_START_SECS)
         except BaseException as error:  # Ctrl-C, say. The caller gets no run that it could close.
@@ -128,7 +147,7 @@ class Run:
         """
         live = self._live
         if live is None:
-            return
+            return self._guard.watch(values, step) if self._guard else None
         writer = live.writer
         if writer.state != "open":
             live.check()
@@ -142,6 +161,8 @@ class Run:
             writer.entries.append((step, time.time(), values.copy()))
         if writer.state != "open" or live.watchers:
             live.after_logging(values)
+        if self._guard:
+            self._guard.watch(values, step)
 
     def record(self, step: Any) -> None:
         """Wait for the step, and log what `cfgutil.summary` has emitted since the last call."""
@@ -160,6 +181,8 @@ class Run:
         """Wait until all that was logged is safely on the disk or in the bucket. Trackers may be behind."""
         if self._live is not None:
             self._live.flush()
+        elif self._guard:
+            self._guard.check_all()
 
     def close(self, status: Literal["finished", "failed", "interrupted"] = "finished") -> None:
         """Write everything, finish the trackers and give the run its status. A second call does nothing.
@@ -167,8 +190,7 @@ class Run:
         A preemption handler passes `"interrupted"`, to say that the run has not finished.
         """
         _check_choice("status", status, ("finished", "failed", "interrupted"))
-        if self._live is not None:
-            self._live.close(Ending(status))
+        self._close(Ending(status))
 
     def defer_sigterm(self) -> AbstractContextManager[Callable[[int], bool]]:
         """Hold SIGTERM back until the end of a block, so that the trainer can save a checkpoint first.
@@ -190,12 +212,17 @@ class Run:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if self._live is not None:
-            self._live.close(Ending.of(error))
+        self._close(Ending.of(error))
 
     def __repr__(self) -> str:
         directory = None if self.directory is None else str(self.directory)
         return f"Run({directory!r})"
+
+    def _close(self, ending: Ending) -> None:
+        if self._live is not None:
+            self._live.close(ending)
+        elif self._guard and ending.status == "finished":
+            self._guard.finish()
 
     def _wait_for_trackers(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -17,7 +17,17 @@ from cfgutil.sweep._folder import TrialFolder
 from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Destination
 
-_RUN_OPTIONS = ("options", "project", "total_steps", "rates", "console_secs", "hide", "save_diff")
+_RUN_OPTIONS = (
+    "options",
+    "project",
+    "total_steps",
+    "rates",
+    "console_secs",
+    "hide",
+    "save_diff",
+    "stop_on_nan",
+    "system",
+)
 
 
 class Plan:

@@ -29,8 +29,8 @@ def test_it_shows_the_first_step_then_when_due_and_the_end(shown, every, expecte
     assert steps(shown()) == expected
 
 
-def test_it_shows_the_latest_of_each_metric_but_hidden_ones_and_media(shown):
-    with cfgutil.Run(hide=["debug"]) as run:
+def test_it_shows_the_latest_of_each_metric_but_hidden_ones_and_media(shown, tmp_path):
+    with cfgutil.Run(tmp_path, hide=["debug"]) as run:
         run.log({"loss": 2.0})
         run.flush()
         assert shown() == ["step 0\n    loss=2.000"]
@@ -131,3 +131,18 @@ def test_every_line_of_a_run_names_the_line_that_made_it(shown, caplog, tmp_path
     assert {(record.pathname, record.filename, record.lineno) for record in caplog.records} == {
         (__file__, "test_console.py", line)
     }
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_run_with_nowhere_else_to_put_a_metric_does_not_hide_it(shown, tmp_path, is_stored):
+    with cfgutil.Run(tmp_path if is_stored else None) as run:
+        run.log({"optim/lr": 0.5, "weights": np.arange(200)})
+    lines = ["    optim/lr=0.5000", "    weights=histogram of 200 values from 0 to 199"]
+    assert shown()[-1].splitlines() == ["step 0", *([] if is_stored else lines)]
+
+
+def test_of_stacked_steps_it_shows_the_last(shown):
+    with cfgutil.Run(console_secs=0) as run:
+        for start in (0, 100):
+            run.log({"loss": np.arange(100)}, start + np.arange(100))
+    assert steps(shown()) == [99, 199]

@@ -35,9 +35,14 @@ class Fetched(NamedTuple):
 
 
 class Call:
-    """What `log` was given, captured. With `trials`, each value has a first axis of that length."""
+    """What `log` was given, captured.
 
-    def __init__(self, values: Any, step: Any, trials: int | None = None) -> None:
+    With `trials`, each value has a first axis of that length. With `keeps_arrays`, none becomes a histogram.
+    """
+
+    def __init__(
+        self, values: Any, step: Any, trials: int | None = None, *, keeps_arrays: bool = False
+    ) -> None:
         names, leaves = leaves_of(values)
         self._step_dtype = getattr(step, "dtype", None)
         steps = _count_of(step)
@@ -45,7 +50,8 @@ class Call:
         leading = tuple(length for length in (trials, steps) if length is not None)
         for place, leaf in enumerate(leaves):
             if getattr(leaf, "shape", None) != leading:
-                leaves[place] = _prepared(names[place], leaf, leading, trials is not None)
+                checked = _checked(names[place], leaf, leading, trials is not None)
+                leaves[place] = checked if keeps_arrays else _binned_if_large(checked, len(leading))
         self._step: int | list[int] | None = None
         if _is_on_a_device(step):
             names = (*names, Beside.STEP)
@@ -123,15 +129,12 @@ def _is_on_a_device(step: Any) -> bool:
     return not getattr(local, "is_cpu", True)
 
 
-def _prepared(name: str, leaf: Any, leading: Shape, has_trials: bool) -> Any:
-    """Check its leading axes, and put a histogram in the place of a large array on a device."""
+def _checked(name: str, leaf: Any, leading: Shape, has_trials: bool) -> Any:
     if isinstance(leaf, Scalars):
         leaf.check_columns()
     if leading:
         leaf = or_unloggable(_as_array, leaf) if isinstance(leaf, list | tuple) else leaf
         _check_axes(name, leaf, leading, has_trials)
-    if is_on_device(leaf) and math.prod(leaf.shape[len(leading) :]) > MOST_ELEMENTS:
-        return or_unloggable(_binned_on_device, leaf, len(leading))
     return leaf
 
 
@@ -159,6 +162,11 @@ def _check_axes(name: str, leaf: Any, leading: Shape, has_trials: bool) -> None:
                 f"{what} has the shape {shape}, but this call logs {wanted}, so each value's shape must start"
                 f" with {leading}. Broadcast it to that, or log it in a call of its own"
             )
+
+
+def _binned_if_large(leaf: Any, axes: int) -> Any:
+    is_large = is_on_device(leaf) and math.prod(leaf.shape[axes:]) > MOST_ELEMENTS
+    return or_unloggable(_binned_on_device, leaf, axes) if is_large else leaf
 
 
 def _binned_on_device(array: Any, axes: int) -> Any:

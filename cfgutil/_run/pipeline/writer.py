@@ -18,6 +18,7 @@ from cfgutil._run.pipeline.feed import Feed
 from cfgutil._run.pipeline.fetcher import Fetcher
 from cfgutil._run.pipeline.rates import Rates
 from cfgutil._run.pipeline.row_maker import RowMaker
+from cfgutil._run.pipeline.system import System
 from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.ending import Ending
@@ -55,6 +56,7 @@ class Writer:
         trackers: Sequence[Feed],
         *,
         rates: Rates | None,
+        system: System | None,
         watches_rank: bool,
     ) -> None:
         self.entries: collections.deque[Entry] = collections.deque()
@@ -79,7 +81,9 @@ class Writer:
         # The sizes of the queued entries that hold much media. A running total would need a lock.
         self._large_sizes: collections.deque[int] = collections.deque()
         self._rates = rates
-        self._has_rows = self._has_captures = False
+        self._system = system
+        self._last_row: Row | None = None
+        self._has_captures = False
         self._watches_rank = watches_rank
         start_thread("cfgutil-writer", self._serve)
         exits.register(self)
@@ -168,6 +172,7 @@ class Writer:
             self._drain()
             last_rates = self._rates.closing_row() if self._rates else None
             self._deliver([last_rates] if last_rates else [], 0)
+            self._log_system()
             self._store(sync=True)
             self.failure = self.failure or self._bad_step
         except Exception as error:
@@ -186,6 +191,8 @@ class Writer:
             request = None
         exits.look_for_signals()
         self._drain()
+        if self._system and self._system.is_due():
+            self._log_system()
         self._store(sync=request is not None and request.sync)
         # What has ended the run is known in full only at the end, and whoever waits is to be told of it.
         if request is not None and not self.has_ended_itself:
@@ -193,9 +200,14 @@ class Writer:
         for feed in self._feeds:
             feed.report_if_hung()
 
+    def _log_system(self) -> None:
+        """The readings take the step of the last row, so they change neither the default step nor a rate."""
+        if self._system and self._last_row:
+            self._deliver([self._system.row_at(self._last_row.step)], 0)
+
     def _tick_secs(self) -> float:
         # Plain numbers are ready when they are logged, and that time is known however late they are seen.
-        may_use_device = self._has_captures or not self._has_rows
+        may_use_device = self._has_captures or self._last_row is None
         return _TIMING_TICK_SECS if self._rates and may_use_device else _TICK_SECS
 
     def _drain(self) -> None:
@@ -231,8 +243,12 @@ class Writer:
         delay = max(0.0, time.time() - when) if must_wait else 0.0
         if not isinstance(step, list):
             return self._make_row(step, when, values, delay)
+        earlier_row = self._last_row
         for rows in self._row_maker.make_stacked(step, when, values, delay):
-            self._deliver(rows, call.nbytes * len(rows) // len(step))
+            self._deliver(rows, call.nbytes * len(rows) // len(step), to_console=False)
+        if self._console and self._last_row and self._last_row is not earlier_row:
+            # The earlier steps are no news by now.
+            self._console.offer([self._last_row], 0)
         return self._make_row(step[-1], when, {}, delay) if step else None
 
     def _make_row(self, step: int | None, when: float, values: dict[Any, Any], delay: float) -> Row:
@@ -259,10 +275,10 @@ class Writer:
         exits.look_for_signals()
         return time.monotonic() < self._device_deadline
 
-    def _deliver(self, rows: Sequence[Row], media_bytes: int) -> None:
+    def _deliver(self, rows: Sequence[Row], media_bytes: int, *, to_console: bool = True) -> None:
         if not rows:
             return
-        self._has_rows = True
+        self._last_row = rows[-1]
         if self._watches_rank:
             self._check_rank()
         if self._directory:
@@ -271,7 +287,8 @@ class Writer:
         for name, points in list(self.watched.items()):
             points.extend((row.step, row.values[name]) for row in rows if name in row.values)
         for feed in self._feeds:
-            feed.offer(rows, media_bytes)
+            if to_console or feed is not self._console:
+                feed.offer(rows, media_bytes)
 
     def _check_rank(self) -> None:
         number, source = find_rank()
