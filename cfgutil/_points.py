@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, MappingView, Set
 from typing import Any
 
+from cfgutil._support.floats import as_written
+
 Point = dict[str, Any]
 Points = Iterable[Mapping[str, Any]]
 
@@ -128,5 +130,5 @@ def _read_axis(key: str, value: Any) -> Any:
     if isinstance(value, range):
         return list(value)
     if getattr(value, "ndim", None) == 1 and hasattr(value, "tolist"):
-        return value.tolist()
+        return as_written(value)
     return value

@@ -28,7 +28,8 @@ _KEY = r"""(?<![A-Za-z0-9])(?P<secret>
 )"""
 
 # A password may have a bare @ in it, so it reaches to the last one before the path.
-_PASSWORD = r"""://[^\s/:@"']*:(?P<secret>[^\s/"']+)@"""
+# In `docker://image:tag@sha256:...` there is none.
+_PASSWORD = r"""://[^\s/:@"']*:(?P<secret>[^\s/"']+)@(?!sha256:)"""
 
 # A flag, a URL's query, code or a repr: `api_key=abc`, `api_key = 'abc'` and `'api_key': 'abc'`.
 # The value is only looked ahead at, since it may hold a name and a value of its own.

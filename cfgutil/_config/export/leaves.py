@@ -129,6 +129,8 @@ def _walk(data: Any, keys: Keys, holder: Holder | None, incidental: Keys | None)
         parts = data.items() if isinstance(data, dict) else ((Index(n), item) for n, item in enumerate(data))
         marked = _incidental_parts(data)
         for key, item in parts:
+            if isinstance(key, str):
+                SECRETS.add(credentials_in(key))
             inner = (*keys, key)
             yield from _walk(item, inner, holder, incidental or (inner if key in marked else None))
     elif keys:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from cfgutil._config.export.contents import Contents
 from cfgutil._config.export.diff import Changes
@@ -47,7 +46,7 @@ class OlderFile:
 
     def doubtful(self) -> list[str]:
         """The paths at which today's config may have another token, and still be the same."""
-        odd = (path for path, leaf in self._found.items() if _is_odd(leaf))
+        odd = (path for path, leaf in self._found.items() if _is_odd(leaf) or leaf.data == {})
         return [*self._unrecorded, *self._calls, *odd]
 
     def unchecked(self, new: Contents) -> list[str]:
@@ -74,7 +73,9 @@ class OlderFile:
         if leaf.is_secret or old is None:  # Neither a tuple with a secret nor a default was written.
             return leaf.is_secret or bool(new.omitted_with(leaf))
         today = plain(leaf.data)
-        return _is_odd(old) and (old.data == SECRETS.masked_data(today) or _shortened(old.data) == today)
+        return _is_odd(old) and (
+            old.data == SECRETS.masked_data(today) or shortest_float32(old.data) == today
+        )
 
 
 def _uncommented(text: str) -> str:
@@ -89,19 +90,17 @@ def _uncommented(text: str) -> str:
 
 
 def _may_have_been(path: str, new: Contents) -> bool:
-    """The first release wrote no array or pydantic model either, but did write any single value."""
+    """The first release wrote no array or pydantic model either, but it did write plain values."""
     under = [leaf for leaf in new.leaves if is_under(leaf.path, [path])]
-    return any(leaf.path != path or type(leaf.data) not in PLAIN for leaf in under)
+    return any(leaf.path != path or not _is_plain(leaf.data) for leaf in under)
+
+
+def _is_plain(data: object) -> bool:
+    return all(map(_is_plain, data)) if type(data) is list else type(data) in PLAIN
 
 
 def _is_odd(leaf: Leaf) -> bool:
-    return leaf.is_secret or MASK in str(leaf.data) or _shortened(leaf.data) != leaf.data
-
-
-def _shortened(data: Any) -> Any:
-    if isinstance(data, list):
-        return list(map(_shortened, data))
-    return shortest_float32(data) if type(data) is float else data
+    return leaf.is_secret or MASK in str(leaf.data) or shortest_float32(leaf.data) != leaf.data
 
 
 def _calls_in(path: str, data: object) -> Iterator[tuple[str, str]]:

@@ -27,7 +27,7 @@ def folder_names(configs: Sequence[tuple[Settings, str]]) -> list[str]:
     for position, (settings, _) in enumerate(configs):
         for keys, value in settings.items():
             columns[keys][position] = value
-    labels = {keys: _labels(column) for keys, column in columns.items()}
+    labels = {keys: _labels(keys, column) for keys, column in columns.items()}
     shared = {
         keys for keys, each in labels.items() if len(each) == len(configs) and len(set(each.values())) == 1
     }
@@ -56,12 +56,13 @@ def _joined(labels: dict[Keys, str], shared: set[Keys]) -> str:
     return text[:_LONGEST_SETTINGS].strip("._-") or "base"
 
 
-def _labels(column: dict[int, Any]) -> dict[int, str]:
+def _labels(keys: Keys, column: dict[int, Any]) -> dict[int, str]:
     """A short text for each value of one setting. A value that shows a secret gets none."""
-    full = {position: _in_full(value) for position, value in column.items()}
-    full = {
-        at: text for at, text in full.items() if MASK not in SECRETS.masked(f"{text} {label(column[at])}")
-    }
+    full = {}
+    for position, value in column.items():
+        text = _in_full(value)
+        if MASK not in SECRETS.masked(" ".join([*keys, text, label(value)])):
+            full[position] = text
     short = {position: _short(column[position]) for position in full}
     if len(set(short.values())) >= len(set(full.values())):
         return short

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from cfgutil._config.load import Template
 from cfgutil._points import Point, label
 from cfgutil._schema.presets import Preset, adopt_presets, all_presets
+from cfgutil._support.floats import shortest_float32
 from cfgutil._support.text import MASK
-from cfgutil.sweep._search.space import Search
+from cfgutil.sweep._search.space import Float32s, Search
 from cfgutil.sweep._search.variants import Variants
 from cfgutil.sweep._trials import Trial, build_trials, listed_sources, plain_value
 
@@ -53,7 +54,7 @@ class Draws:
 
     def point(self, parameters: Mapping[str, Any]) -> Point:
         return {
-            path: axis[self._labels[path].index(parameters[path])]
+            path: _choice(axis, self._labels[path].index(parameters[path]))
             if isinstance(axis, list)
             else parameters[path]
             for path, axis in self.search.space.items()
@@ -116,6 +117,10 @@ class SentSearch(NamedTuple):
         return Draws(self.search, self.base, self.sources)
 
 
+def _choice(axis: list[Any], index: int) -> Any:
+    return shortest_float32(axis[index]) if isinstance(axis, Float32s) else axis[index]
+
+
 def _samples(axis: Any) -> list[Any]:
     if isinstance(axis, list):
         return axis
@@ -134,7 +139,7 @@ def _labels(choices: list[Any], plain: list[Any]) -> list[Any]:
     if is_each_itself and len(set(choices)) == len(choices):
         return choices
     labels = [
-        MASK if stored == MASK else label(choice) for choice, stored in zip(choices, plain, strict=True)
+        MASK if MASK in repr(stored) else label(choice) for choice, stored in zip(choices, plain, strict=True)
     ]
     if len(set(labels)) == len(labels):
         return labels

@@ -202,8 +202,9 @@ class SearchQueue:
             trial = self._draws.trial(live.params)
         except Exception as error:
             # A draw that was left running would stop every later call too.
-            live.set_user_attr(_ERROR, str(error))
-            self._study.tell(live.number, _outcome.failed(str(error)))
+            failure = _outcome.failed(str(error))
+            live.set_user_attr(_ERROR, failure.error)
+            self._study.tell(live.number, failure)
             if not isinstance(error, ConfigError):
                 raise
             return None

@@ -7,9 +7,14 @@ from typing import Any
 
 from cfgutil._points import read_axes
 from cfgutil._support.extras import loaded, require
+from cfgutil._support.floats import is_float32
 from cfgutil.sweep._plan import check_count
 
 _LOCK = type(threading.Lock())
+
+
+class Float32s(list[float]):
+    """Choices from a float32 array. Stored studies know them by all their digits, and a point is shorter."""
 
 
 class DamagedStudy(ValueError):
@@ -76,6 +81,7 @@ def search(
     if seed is not None and sampler is not None:
         raise ValueError("seed is for the default sampler; leave it out, and give it to your own sampler")
     axes = {path: _axis(path, value) for path, value in read_axes(space, {}).items()}
+    axes |= {path: Float32s(value.tolist()) for path, value in space.items() if _is_float32_axis(value)}
     if not axes:
         raise ValueError(
             "the space is empty; map at least one path to a list or one of Optuna's distributions"
@@ -114,6 +120,10 @@ def _axis(path: str, value: Any) -> Any:
     if _holds(choices, distributions.BaseDistribution):
         raise TypeError(f"{path} holds a distribution inside another value; give it a dotted path of its own")
     return list(choices)
+
+
+def _is_float32_axis(value: Any) -> bool:
+    return is_float32(value) and value.ndim == 1
 
 
 def _holds(value: Any, kind: type) -> bool:
