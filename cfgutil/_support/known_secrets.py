@@ -83,7 +83,7 @@ class KnownSecrets:
                 MASK if key in hidden else self.masked_data(item, is_message=is_message)
                 for key, item in data.items()
             )
-            return dict(zip(map(self.masked_settings, data), items, strict=True))
+            return dict(zip(map(self.masked_key, data), items, strict=True))
         if isinstance(data, (list, tuple)):
             return type(data)(self.masked_data(item, is_message=is_message) for item in data)
         if not isinstance(data, str):
@@ -95,12 +95,17 @@ class KnownSecrets:
         if not self.texts:
             return data
         if isinstance(data, dict):
-            return {self.masked_settings(key): self.masked_settings(item) for key, item in data.items()}
+            return {self.masked_key(key): self.masked_settings(item) for key, item in data.items()}
         if isinstance(data, list):
             return list(map(self.masked_settings, data))
         text = str(data) if type(data) is int and abs(data) < 2**1000 else data
         is_secret = isinstance(text, str) and self.masked_inside(text) != text
         return self.masked_inside(text) if is_secret else data
+
+    def masked_key(self, key: Any) -> Any:
+        """Plain words stay. A section is still called `postgres` if that is somebody's password too."""
+        is_name = not isinstance(key, str) or (key.replace("_", "").isalpha() and key.islower())
+        return key if is_name or not self.texts else self.masked_inside(key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker learns the secrets of the configs. It has an environment of its own."""

@@ -154,3 +154,8 @@ def test_our_own_warnings_have_no_password_whichever_handler_gets_them(tmp_path,
 
     attempt(tmp_path, (0, {"loss": 1}), trackers=[Down()])
     assert "http://me:***@127.0.0.1" in caplog.text and "hunter2" not in caplog.text
+
+
+def test_a_password_that_is_a_plain_word_leaves_the_keys_of_that_name_alone(tmp_path):
+    attempt(tmp_path, config={"postgres": {"port": 5432, "password": "postgres"}})
+    assert cfgutil.read_run(tmp_path).config == {"postgres": {"port": 5432}}

@@ -46,9 +46,8 @@ class Contents:
         omitted = (leaf for leaf in self.leaves if leaf.is_secret or self.omitted_with(leaf))
         noted = [*self.missing, *(omitted if notes_defaults else ())]
         notes = {leaf.path: _escaped(leaf.note) for leaf in noted if leaf.counts}
-        if notes:
-            data = {FORMAT: KNOWN_FORMAT} | data | {LEFT_OUT: notes}
-        return dict(SECRETS.masked_settings(data))  # A key may still hold a secret.
+        data = dict(SECRETS.masked_settings(data))  # A key may still hold a secret.
+        return {FORMAT: KNOWN_FORMAT} | data | {LEFT_OUT: notes} if notes else data
 
     def _is_missing(self, leaf: Leaf) -> bool:
         is_left_out = leaf.is_left_out or _is_reserved(leaf)

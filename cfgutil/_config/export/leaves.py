@@ -60,7 +60,7 @@ class Leaf:
 
     @property
     def path(self) -> str:
-        return path_of(self.keys)
+        return path_of(self._masked_keys())
 
     @property
     def is_secret(self) -> bool:
@@ -76,8 +76,7 @@ class Leaf:
         """Whether a file must not have it. That goes for a setting that happens to hold a secret, too."""
         if self.is_secret or self.is_unwritable or self.is_masked:
             return True
-        parts = [*self.keys, self.data]
-        return bool(SECRETS.texts) and SECRETS.masked_settings(parts) != parts
+        return (self._masked_keys(), SECRETS.masked_settings(self.data)) != (self.keys, self.data)
 
     @property
     def note(self) -> Any:
@@ -99,6 +98,9 @@ class Leaf:
         while holder:
             yield holder
             holder = holder.outer
+
+    def _masked_keys(self) -> Keys:
+        return tuple(map(SECRETS.masked_key, self.keys)) if SECRETS.texts else self.keys
 
 
 def leaves_of(cfg: object) -> list[Leaf]:
