@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas,slurm,search
 
-.PHONY: demo test test-lowest test-torch test-slurm quick lint bench fuzz soak check-install
+.PHONY: demo test test-lowest test-torch test-gpu test-slurm quick lint bench fuzz soak check-install
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/train_digits.py $(ARGS)
@@ -19,6 +19,12 @@ test-lowest: $(VENV)/.lowest
 
 test-torch: $(VENV)/.torch
 	$(BIN)/pytest tests/with_torch/suite.py $(ARGS)
+
+# The tests' processes share the GPU, so none may take most of its memory at the start.
+test-gpu: $(VENV)/.gpu
+	TEST_JAX_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/python -m pytest --numprocesses=auto \
+		--maxprocesses=8 tests/on_gpu/suite.py tests/summary tests/run/test_log.py tests/run/test_arrays.py \
+		tests/run/test_average.py tests/run/test_nan_guard.py $(ARGS)
 
 # It unpacks Debian's SLURM into $(VENV), and starts one node on loopback.
 test-slurm: $(VENV)/.dev
@@ -71,6 +77,10 @@ $(VENV)/.lowest: pyproject.toml | $(BIN)/uv
 # Unlike uv, pip follows the machine's own settings, which may offer a small build of torch for CPUs.
 $(VENV)/.torch: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet torch==2.13.0
+	@touch $@
+
+$(VENV)/.gpu: $(VENV)/.torch
+	$(INSTALL) 'jax[cuda13]' nvidia-ml-py
 	@touch $@
 
 $(VENV)/.bench: $(VENV)/.dev

@@ -13,6 +13,7 @@ NAMES = (
     "stuck_tracker",
     "buckets",
     "summaries",
+    "device_metrics",
     "averages",
     "sweep_trials",
     "code_version",

@@ -16,7 +16,7 @@ os.environ.update(
     COMET_AUTO_LOG_ENV_DETAILS="false",
     COMET_DISABLE_AUTO_LOGGING="1",
     COMET_ERROR_TRACKING_ENABLE="false",
-    JAX_PLATFORMS="cpu",
+    JAX_PLATFORMS=os.environ.get("TEST_JAX_PLATFORMS", "cpu"),
     MLFLOW_DISABLE_TELEMETRY="true",
     WANDB_ERROR_REPORTING="false",
     WANDB_MODE="offline",

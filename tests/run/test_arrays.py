@@ -14,8 +14,8 @@ from hypothesis.extra.numpy import arrays
 import cfgutil
 from cfgutil import summary, testing
 from cfgutil._run.pipeline import row_maker
+from tests.run.devices import unready
 from tests.run.stored import pairs, status, strict_rows
-from tests.run.test_average import unready
 
 each_library = pytest.mark.parametrize("xp", [np, jnp], ids=["numpy", "jax"])
 

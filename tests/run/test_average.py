@@ -11,6 +11,7 @@ import pytest
 import cfgutil
 from cfgutil import summary, testing
 from cfgutil._run import average as average_module
+from tests.run.devices import unready
 from tests.run.stored import pairs
 from tests.scripts import run_script
 
@@ -152,18 +153,6 @@ def test_values_may_be_donated_or_changed_afterwards():
         host += 1
         assert donated.is_deleted()
     assert average.result() == {"x": (1 + 4 + 9) / 6, "host": (0 + 2 + 6) / 6}
-
-
-def unready(value):
-    """A device scalar that takes about a second."""
-    import jax
-    import jax.numpy as jnp
-
-    slow = jax.jit(lambda x, turns: jax.lax.fori_loop(0, turns, lambda _, y: y @ y, x)[0, 0] * value)
-    warm = slow(jnp.eye(500), 1)
-    # Each set of dtypes compiles its copy once.
-    cfgutil.Average().add({"x": warm})
-    return slow(jnp.eye(500), 300)
 
 
 def test_add_and_log_do_not_wait_and_log_takes_a_snapshot(tmp_path):

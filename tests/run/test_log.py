@@ -20,6 +20,7 @@ from cfgutil._run.pipeline import writer
 from cfgutil._run.pipeline.device import Copies
 from cfgutil._run.store.metrics_file import MetricsFile
 from tests.processes import wait_until
+from tests.run.devices import unready
 from tests.run.stored import pairs, strict_rows
 
 
@@ -221,14 +222,11 @@ def test_nan_can_be_logged_while_jax_hunts_for_nans(run):
 
 
 def test_log_does_not_wait_for_the_device_and_earlier_rows_do_not_either(run):
-    import jax
     import jax.numpy as jnp
 
-    long_step = jax.jit(lambda x, n: jax.lax.fori_loop(0, n, lambda _, y: y @ y, x).sum())
-    eye = jnp.eye(500)
-    run.log({"first": long_step(eye, 1)})
+    run.log({"first": jnp.float32(1)})
     run.flush()
-    pending = long_step(eye, 1500)
+    pending = unready(500.0, length=5)
     run.log({"ready": 1})
     run.log({"late": pending})
     assert not pending.is_ready()

@@ -10,8 +10,8 @@ import pytest
 
 import cfgutil
 from cfgutil import summary, sweep, testing
+from tests.run.devices import unready
 from tests.run.stored import attempt, pairs, status
-from tests.run.test_average import unready
 
 
 def collected(loss):
