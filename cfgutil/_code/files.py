@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import cfgutil
 from cfgutil._code import live
 from cfgutil._support import python_source
-from cfgutil._support.python_source import digest_of
+from cfgutil._support.python_source import digest_of, is_installed
 
 MAIN = ("__main__", "__mp_main__")
 """The names of a script in its own process, and in a worker."""
@@ -33,6 +33,11 @@ class File(NamedTuple):
     source: bytes | None
     """None if the file had been edited by the time that we first read it."""
     namespace: Mapping[str, Any]
+
+    @property
+    def top(self) -> str:
+        """The folder of the file's project, or of its package if that is installed."""
+        return os.path.join(self.root, self.name.partition("/")[0]) if is_installed(self.path) else self.root
 
 
 class _Sighting(NamedTuple):

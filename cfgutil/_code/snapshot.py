@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import cfgutil
+from cfgutil._support.python_source import is_installed
 
 # How many folders without a Python file may lie above one, as in `src/lab/models/vit.py`. Deeper lies data.
 _MOST_BARE_FOLDERS = 2
@@ -23,7 +24,7 @@ class Snapshot:
         self._place = place
         self._apart = {apart.resolve(), Path(cfgutil.__file__).parent.resolve()}
         folders = [Path(root) for root in roots if os.path.isdir(root)]
-        found = {Path(source) for source in sources}
+        found = {Path(os.path.abspath(source)) for source in sources if os.path.isfile(source)}
         found.update(path for folder in folders for path in self._python_files(folder, 0, ()))
         self._folders = {parent for path in found for parent in path.parents}
         for folder in self._folders:
@@ -32,7 +33,8 @@ class Snapshot:
             shutil.copy(path, self._copy_of(path))
         for folder in self._folders:
             # Those far above the project, such as `/home`, are large and hold nothing of it.
-            if os.access(folder, os.W_OK) or any(map(folder.is_relative_to, folders)):
+            is_near = os.access(folder, os.W_OK) and not is_installed(str(folder))
+            if is_near or any(map(folder.is_relative_to, folders)):
                 self._link_the_rest(folder)
 
     def path_of(self, original: str) -> str:
@@ -40,6 +42,10 @@ class Snapshot:
         path = Path(original)
         is_copied = path in self._folders or (path.parent in self._folders and path.is_file())
         return str(self._copy_of(path)) if is_copied else original
+
+    def search_path(self, entries: Iterable[str]) -> list[str]:
+        """Each original stays behind its copy, for the installed packages beside the one that is copied."""
+        return list(dict.fromkeys(each for entry in entries for each in (self.path_of(entry), entry)))
 
     def _copy_of(self, path: Path) -> Path:
         return self._place / path.relative_to(path.anchor)

@@ -29,6 +29,11 @@ class LiveRun:
         """What the run was closed as, or `running`."""
         return self.writer.ending.status if self.writer.ending else "running"
 
+    @property
+    def was_closed(self) -> bool:
+        """Whether it is closed for no fault of its own."""
+        return self.writer.state == "closing" and not self.writer.has_ended_itself and not self.writer.failure
+
     def watch(self, metric: str, on_value: OnValue) -> None:
         """Have `log` wait for each value of `metric`, and call `on_value(step, value)`, which may raise."""
         self.writer.watched[metric] = collections.deque()
@@ -37,6 +42,17 @@ class LiveRun:
     def put(self, call: Call) -> None:
         self.writer.make_room(call.nbytes)
         self.writer.entries.append((None, time.time(), call))
+
+    def put_share(self, share: Call) -> None:
+        """Of a call for several trials. `stop_on_nan` ends this run alone, as the others are to go on."""
+        self.put(share)
+        if self.writer.state == "closing":
+            self.check()
+        if self._guard:
+            try:
+                self._guard.watch_share(share)
+            except FloatingPointError as error:
+                self.close(Ending.of(error))
 
     def check(self) -> None:
         """Raise unless the run takes rows."""

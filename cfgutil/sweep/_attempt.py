@@ -3,25 +3,30 @@
 import contextlib
 import functools
 import os
-from typing import Any, Protocol
+from collections.abc import Generator
+from typing import Any, Protocol, cast
 
 from cfgutil._console.callers import on_behalf_of
 from cfgutil._console.handlers import naming_trial
-from cfgutil._console.logs import logger
 from cfgutil._run.live_run import LiveRun
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.run import Run, live_run
-from cfgutil._run.store import run_info, surroundings
+from cfgutil._run.store import surroundings
 from cfgutil._run.store.claim import Busy, Claim, Lost
 from cfgutil._run.store.ending import is_interruption
 from cfgutil._support.extras import loaded
-from cfgutil._support.text import printable
 from cfgutil.sweep import _outcome
-from cfgutil.sweep._folder import ATTEMPTS, FILE, Record, TrialFolder
+from cfgutil.sweep._folder import Record, TrialFolder
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Trial, plain_overrides
 from cfgutil.trackers._base import DefaultProject
+
+Course = Generator[Run, Any, Outcome]
+"""An attempt from its claim to its stored outcome, cut in two so that many can share a call of the function.
+
+It yields the open run, unless it ends before that. It is then given what the function returned or raised.
+"""
 
 
 class Pruned(BaseException):
@@ -57,7 +62,7 @@ class Attempt:
         self.plan = plan
         self.name = trial.name
         self.folder = plan.folder(trial.name)
-        self._config = trial.config
+        self.config = trial.config
         self._overrides = plain_overrides(trial)
         self._judge = judge
         # This also makes each submission unique. Dask may answer a repeated one with its cached failure.
@@ -77,6 +82,10 @@ class Attempt:
         if self.has_begun():
             self.folder.patiently(lambda: self.folder.amend(outcome))
 
+    def by_trial(self, outcome: Outcome) -> "list[tuple[Attempt, Outcome]]":
+        """What the outcome that an engine reports means for each of the attempt's trials."""
+        return [(self, outcome)]
+
     def is_hopeless(self, step: int, value: float) -> bool:
         return self._judge is not None and self._judge.is_hopeless(step, value)
 
@@ -87,10 +96,31 @@ class Attempt:
         """
         self.plan.log_setup.adopt()
         with naming_trial(self.name), PENDING.of_one_trial():
-            return on_behalf_of(self.plan.caller, self._claim_and_call, patience_secs, supervisor)
+            return on_behalf_of(self.plan.caller, self._run, patience_secs, supervisor)
 
-    def _claim_and_call(self, patience_secs: float, supervisor: Supervisor | None) -> Outcome:
+    def _run(self, patience_secs: float, supervisor: Supervisor | None) -> Outcome:
+        course = self.course(patience_secs, supervisor)
         try:
+            run = next(course)
+        except StopIteration as stop:
+            return cast(Outcome, stop.value)
+        try:
+            value, error = self.call(self.config, run, supervisor), None
+        except BaseException as raised:
+            value, error = None, raised
+        return ended(course, value, error)
+
+    def call(self, config: Any, run: Any, supervisor: Supervisor | None) -> Any:
+        try:
+            return self.plan.fn(config, run)
+        finally:
+            if supervisor:
+                supervisor.note_return()
+
+    def course(self, patience_secs: float, supervisor: Supervisor | None) -> Course:
+        try:
+            if self.folder.patiently(self.folder.is_foreign):
+                return _outcome.failed(f"{self.folder.run} holds a run that is not this trial's")
             claim = self.folder.patiently(lambda: self.folder.claim(patience_secs))
         except Busy:
             return Outcome("running", error="this trial is already running, in another call of the sweep")
@@ -98,7 +128,7 @@ class Attempt:
             return _outcome.of_error(error)
         try:
             with claim:
-                return self.folder.patiently(self._begin) or self._call(claim, supervisor)
+                return self.folder.patiently(self._begin) or (yield from self._with_run(claim, supervisor))
         except Busy as error:  # Something else has the run open, as with `mode="add"`.
             return Outcome("running", error=str(error))
         except Exception as error:
@@ -113,27 +143,18 @@ class Attempt:
             if stored.is_done:
                 return stored
             if not self.plan.resume:
-                self._warn_of_plain_run()
                 self.folder.set_aside()
         self._store(Outcome("running"))
         return None
 
-    def _warn_of_plain_run(self) -> None:
-        """`run_directory` names a run as a trial is named, so the two may meet in one folder."""
-        if self.folder.run.has(run_info.FILE) and not self.folder.run.has(FILE):
-            logger.warning(
-                "%s holds a run with no result of a trial. It is moved to %s/%s, and the trial starts afresh",
-                *(printable(str(self.folder.run)), ATTEMPTS, self.name),
-            )
-
     def _store(self, outcome: Outcome) -> None:
         self.folder.write(Record(outcome, self._overrides, self._id))
 
-    def _call(self, claim: Claim, supervisor: Supervisor | None) -> Outcome:
+    def _with_run(self, claim: Claim, supervisor: Supervisor | None) -> Course:
         run = None
         try:
             with self.folder.patiently(self._open_run) as run:
-                outcome = self._train(run, claim, supervisor)
+                outcome = yield from self._training(run, claim, supervisor)
                 self._close(live_run(run), outcome)
             if self._judge and outcome.is_done:
                 score = functools.partial(self._judge.score, outcome, self.folder)
@@ -154,12 +175,12 @@ class Attempt:
         self.folder.patiently(store, keeps_a_result=outcome.is_done)
         return outcome
 
-    def _train(self, run: Run, claim: Claim, supervisor: Supervisor | None) -> Outcome:
+    def _training(self, run: Run, claim: Claim, supervisor: Supervisor | None) -> Course:
         live = live_run(run)
         for metric in self._judge.watched if self._judge else ():
             live.watch(metric, functools.partial(_prune_if_hopeless, supervisor or self))
         try:
-            value = self.plan.fn(self._config, run)
+            value = yield run
         except Pruned:
             return Outcome("pruned")
         except SystemExit as stop:
@@ -177,13 +198,10 @@ class Attempt:
                 if outcome.status == "failed":
                     raise
                 return outcome
-        finally:
-            if supervisor:
-                supervisor.note_return()
         if live.status == "interrupted":
             return Outcome("interrupted", error="the trial closed its run as interrupted")
-        if live.status == "failed":
-            return _outcome.failed("the trial closed its run as failed")
+        if live.writer.ending and live.status == "failed":
+            return _outcome.failed(live.writer.ending.traceback or "the trial closed its run as failed")
         return _outcome.finished(value)
 
     def _close(self, live: LiveRun, outcome: Outcome) -> None:
@@ -202,15 +220,25 @@ class Attempt:
             "project": DefaultProject(self.plan.root.name),
             "console_secs": None,  # The sweep's progress takes its place.
         }
-        with surroundings.sharing(self.plan.code):
+        quiet: dict[str, Any] = {"console_secs": None} if self.plan.together else {}
+        with surroundings.sharing(self.plan.provenance):
             return Run(
                 self.folder.run,
-                config=self._config,
+                config=self.config,
                 trackers=self.plan.trackers,
                 name=self.name,
                 rank=0,  # A worker inherits the rank variables of whatever launched it.
-                **defaults | self.plan.run_options,
+                **defaults | self.plan.run_options | quiet,
             )
+
+
+def ended(course: Course, value: Any, error: BaseException | None) -> Outcome:
+    """Take a course to its end, with what the function has returned or raised."""
+    try:
+        course.send(value) if error is None else course.throw(error)
+    except StopIteration as stop:
+        return cast(Outcome, stop.value)
+    raise AssertionError("a course yields only once")
 
 
 def _prune_if_hopeless(judge: Supervisor | Attempt, step: int, value: Any) -> None:

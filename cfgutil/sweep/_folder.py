@@ -123,11 +123,11 @@ class TrialFolder:
         if record is not None:
             self.write(record._replace(outcome=outcome))
 
-    def reopen(self) -> Outcome:
+    def reopen(self, *, even_if_finished: bool = False) -> Outcome:
         """Let a failed or pruned trial be handed out again. Return how it stands then."""
         with contextlib.suppress(claim.Busy), self.claim():
             outcome = self.outcome()
-            if outcome.status in ("failed", "pruned"):
+            if outcome.has_ended and (even_if_finished or outcome.status != "finished"):
                 self.amend(outcome._replace(status="interrupted", score=None))
         return self.outcome()
 

@@ -25,6 +25,8 @@ class Outcome(NamedTuple):
     """The trial itself said nothing, because its process or its executor is gone."""
     blame: Literal["trial", "surroundings", "signal"] = "trial"
     """What has interrupted it. Only the first can count against the trial."""
+    parts: tuple["Outcome", ...] = ()
+    """Of trials that have trained together, the outcome of each."""
 
     @property
     def is_done(self) -> bool:

@@ -33,7 +33,7 @@ _RUN_OPTIONS = (
 class Plan:
     def __init__(
         self,
-        fn: Callable[[Any, Run], Any],
+        fn: Callable[[Any, Any], Any],
         directory: str | os.PathLike[str],
         *,
         trackers: Any,
@@ -41,6 +41,9 @@ class Plan:
         resume: bool,
         timeout: float | None,
         accept_code: bool | str,
+        extend: str | Iterable[str],
+        together: str | Iterable[str],
+        together_limit: int | None,
     ) -> None:
         if not callable(fn):
             raise TypeError(
@@ -57,7 +60,14 @@ class Plan:
         self.root = open_folder(directory)
         self.run_options = _checked_options(run_options)
         self.trackers = _checked_trackers(trackers, self)
-        self.resume = resume
+        self.extend = _paths("extend", extend)
+        self.resume = resume or bool(self.extend)
+        self.together = _paths("together", together)
+        self.together_limit = together_limit
+        if together_limit is not None:
+            check_count("together_limit", together_limit)
+            if not self.together:
+                raise ValueError("together_limit needs together, the paths in which a call's trials differ")
         self.timeout = timeout
         self.log_setup = LogSetup.of_this_process()
         self.secrets = SECRETS
@@ -69,7 +79,7 @@ class Plan:
     def find_code(self, configs: Iterable[Any]) -> None:
         """Call this once the configs are known, since they may hold functions too."""
         self.scope = Scope(self.fn, configs)
-        self.code = Provenance(functools.partial(self.scope.code, copies_main=self.copies_main))
+        self.provenance = Provenance(functools.partial(self.scope.code, copies_main=self.copies_main))
 
     def folder(self, name: str) -> TrialFolder:
         return TrialFolder(self.root, name)
@@ -78,6 +88,13 @@ class Plan:
 def check_count(name: str, count: Any) -> None:
     if not hasattr(count, "__index__") or isinstance(count, bool) or count < 1:
         raise ValueError(f"{name} must be an int from 1 up, got {count!r}")
+
+
+def _paths(name: str, given: Any) -> tuple[str, ...]:
+    paths = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if given is not None and not all(isinstance(path, str) for path in paths):
+        raise TypeError(f"{name} must be a list of dotted paths into the config, got {shown(given)}")
+    return () if given is None else paths
 
 
 def _checked_options(given: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -1,18 +1,43 @@
 """What `run` and `submit` settle before any trial starts: which of the stored trials stand."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+from cfgutil._points import Points
 from cfgutil._run.store.saved_config import folders_in
-from cfgutil.sweep import _other_code
+from cfgutil.sweep import _extending, _other_code
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._placing import placed, set_aside_done
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._search.draws import Draws
 from cfgutil.sweep._search.queue import SearchQueue
-from cfgutil.sweep._trials import Trial
+from cfgutil.sweep._search.space import Search
+from cfgutil.sweep._together import check_together
+from cfgutil.sweep._trials import Trial, trials
 
 REOPENED = Outcome("interrupted", error="the trial is to run again")
+
+
+def work_of(
+    plan: Plan, base: Any, points: Points | Search, sources: Iterable[Any]
+) -> list[Trial[Any]] | Draws:
+    """Build and check the configs, and find the code that they lead to."""
+    work: list[Trial[Any]] | Draws
+    if not isinstance(points, Search):
+        work = trials(base, points, sources=sources)
+        check_together(plan.together, work)
+        _extending.check_extend(plan.extend, work)
+    elif plan.together:
+        raise ValueError("together needs a list of points, since a search draws each from the results so far")
+    elif plan.extend:
+        raise ValueError(
+            "extend needs a list of points, since a search keeps the scores that it has been told"
+        )
+    else:
+        work = Draws(points, base, sources)
+    plan.find_code(configs_of(work))
+    return work
 
 
 def configs_of(work: list[Trial[Any]] | Draws) -> list[Any]:
@@ -21,27 +46,37 @@ def configs_of(work: list[Trial[Any]] | Draws) -> list[Any]:
     return [trial.config for trial in work]
 
 
-def prepare_list(
-    plan: Plan, planned: list[Trial[Any]], *, rerun: bool
-) -> tuple[list[Trial[Any]], dict[str, Outcome]]:
-    """Return the trials, each with the name of its folder, and how they stand."""
+class Prepared(NamedTuple):
+    trials: list[Trial[Any]]
+    """Each with the name of its folder."""
+    outcomes: dict[str, Outcome]
+    differences: _extending.Differences
+    """Of the trials that stay finished."""
+
+
+def prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> Prepared:
     _other_code.check_imports(plan)
     planned = placed(planned, plan.root)
     names = [trial.name for trial in planned]
-    outcomes = dict(
-        zip(names, plan.root.map(TrialFolder.outcome, list(map(plan.folder, names))), strict=True)
-    )
+    folders = list(map(plan.folder, names))
+    outcomes = dict(zip(names, plan.root.map(TrialFolder.outcome, folders), strict=True))
     if rerun:
         _other_code.set_aside_unfinished(plan, names)
         set_aside_done(plan, names)
-        return planned, {name: REOPENED if outcome.is_done else outcome for name, outcome in outcomes.items()}
-    # A list wants each trial trained to its end, so one that a search has pruned is unfinished.
+        return Prepared(planned, outcomes | {name: REOPENED for name in names if outcomes[name].is_done}, {})
     kept = ["finished", "pruned", "interrupted"] if plan.resume else ["finished"]
     _other_code.check_stored(plan, names, statuses=kept)
-    for name, outcome in outcomes.items():
-        if outcome.status == "pruned":
+    finished = [trial for trial in planned if outcomes[trial.name].status == "finished"]
+    differences = _extending.differences(plan, finished)
+    for name in names:
+        # A list wants each trial trained to its end, so one that a search has pruned is unfinished.
+        if outcomes[name].status == "pruned":
             outcomes[name] = plan.folder(name).reopen()
-    return planned, outcomes
+        elif _extending.has_grown(differences.get(name, {}), plan.extend):
+            plan.folder(name).reopen(even_if_finished=True)
+            outcomes[name] = REOPENED
+            del differences[name]
+    return Prepared(planned, outcomes, differences)
 
 
 def prepare_search(plan: Plan, draws: Draws, queue: SearchQueue, *, rerun: bool) -> bool:

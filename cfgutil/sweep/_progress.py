@@ -15,9 +15,12 @@ from cfgutil.sweep._outcome import Outcome
 
 @contextlib.contextmanager
 def show_progress(
-    root: Folder, *, total: int, earlier: list[Outcome]
+    root: Folder, *, total: int, earlier: list[Outcome], difference: str
 ) -> Iterator[Callable[[str, Outcome], None]]:
-    """Yield the function to call with the name and the outcome of each trial that ends."""
+    """Yield the function to call with the name and the outcome of each trial that ends.
+
+    `difference` says how the earlier trials' configs differ from today's.
+    """
     counts = collections.Counter(outcome.status for outcome in earlier)
 
     def note(name: str, outcome: Outcome) -> None:
@@ -28,6 +31,7 @@ def show_progress(
             bar.update(bar.task_ids[0], completed=counts.total(), description=failures)
 
     before = f"; {_listed(counts)} earlier" if counts else ""
+    before += f" ({difference})" if difference else ""
     noun = "trial" if total == 1 else "trials"
     say(f"Sweep of {total} {noun} in {root}{before}")
     bar_if_terminal = _bar(total, len(earlier)) if sys.stderr.isatty() else contextlib.nullcontext()

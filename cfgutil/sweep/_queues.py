@@ -1,6 +1,6 @@
 """The interface from which every engine pulls its trials, and the queues for a list of points."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from cfgutil._run.pipeline import signals
@@ -11,6 +11,7 @@ from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
+from cfgutil.sweep._together import attempt_at, calls_for
 from cfgutil.sweep._trials import Trial
 
 MOST_STALLS = 3
@@ -36,18 +37,19 @@ class OnceEach:
 
     is_adaptive = False
 
-    def __init__(self, plan: Plan, trials: Iterable[Trial[Any]], note: Note) -> None:
+    def __init__(self, plan: Plan, trials: list[Trial[Any]], note: Note) -> None:
         self._plan = plan
-        self._waiting = iter(trials)
+        self._waiting = iter(calls_for(plan, trials))
         self._note = note
 
     def take(self) -> Attempt | None:
-        trial = next(self._waiting, None)
-        return None if trial is None else Attempt(self._plan, trial)
+        trials = next(self._waiting, None)
+        return None if trials is None else attempt_at(self._plan, trials)
 
     def settle(self, attempt: Attempt, outcome: Outcome) -> None:
-        is_failure = outcome.is_lost and not _was_told_to_stop(attempt)
-        self._note(attempt.name, Outcome("failed", error=outcome.error) if is_failure else outcome)
+        for member, own in attempt.by_trial(outcome):
+            is_failure = own.is_lost and not _was_told_to_stop(member)
+            self._note(member.name, Outcome("failed", error=own.error) if is_failure else own)
 
 
 def _was_told_to_stop(attempt: Attempt) -> bool:
@@ -85,14 +87,16 @@ class Reservations:
         for name in list(self._held):
             self.release(name)
 
-    def review(self, attempt: Attempt, outcome: Outcome) -> Outcome:
+    def review(self, attempt: Attempt, outcome: Outcome, *, is_first: bool = True) -> Outcome:
         """The trial's outcome after this attempt. Unless it has ended, it is to be handed out again.
 
         Nobody may be watching, so a trial that gets nowhere must fail, and an engine that starts nothing too.
+        Of trials that train together, only the first counts as a start.
         """
         if outcome.status == "running" or outcome.blame == "signal":
             return outcome
         if outcome.blame == "surroundings" or not (outcome.is_done or attempt.has_begun()):
+            self._false_starts += is_first
             return self._false_start(outcome)
         self._false_starts = 0
         if not outcome.has_ended:
@@ -106,7 +110,6 @@ class Reservations:
         return outcome
 
     def _false_start(self, outcome: Outcome) -> Outcome:
-        self._false_starts += 1
         if self._false_starts >= _MOST_FALSE_STARTS:
             raise RuntimeError(
                 f"{_MOST_FALSE_STARTS} trials in a row could not be started or stored. They are left for the"
@@ -120,30 +123,46 @@ class SharedList:
 
     is_adaptive = False
 
-    def __init__(
-        self, plan: Plan, trials: Iterable[Trial[Any]], reservations: Reservations, note: Note
-    ) -> None:
+    def __init__(self, plan: Plan, trials: list[Trial[Any]], reservations: Reservations, note: Note) -> None:
         self._plan = plan
-        self._open = {trial.name: trial for trial in trials}
+        self._open = {call[0].name: call for call in calls_for(plan, trials)}
+        """The trials of each call, by the name that all jobs reserve it under."""
+        self._out: dict[Attempt, str] = {}
         self._reservations = reservations
         self._note = note
 
     def take(self) -> Attempt | None:
         for name in list(self._open):
-            folder = self._plan.folder(name)
-            if folder.patiently(folder.outcome).has_ended:
-                del self._open[name]
-            elif self._reservations.add(folder):
-                if not folder.patiently(
-                    folder.outcome
-                ).has_ended:  # It may have ended just before it was reserved.
-                    return Attempt(self._plan, self._open[name])
-                self._reservations.release(name)
+            if not self._unended(name) or not self._reservations.add(self._plan.folder(name)):
+                continue
+            # They may have ended just before they were reserved.
+            if trials := self._unended(name):
+                attempt = attempt_at(self._plan, trials)
+                self._out[attempt] = name
+                return attempt
+            self._reservations.release(name)
         return None
 
     def settle(self, attempt: Attempt, outcome: Outcome) -> None:
-        outcome = self._reservations.review(attempt, outcome)
-        self._reservations.release(attempt.name)
-        if outcome.status != "interrupted":
-            del self._open[attempt.name]
-        self._note(attempt.name, outcome)
+        reviewed = {
+            member.name: self._reservations.review(member, own, is_first=number == 0)
+            for number, (member, own) in enumerate(attempt.by_trial(outcome))
+        }
+        name = self._out.pop(attempt)
+        self._reservations.release(name)
+        self._open[name] = [
+            trial for trial in self._open[name] if reviewed[trial.name].status == "interrupted"
+        ]
+        for trial_name, own in reviewed.items():
+            self._note(trial_name, own)
+
+    def _unended(self, name: str) -> list[Trial[Any]]:
+        """Drop the trials of a call that have ended, and return the others."""
+        trials = self._open[name]
+        if name not in self._out.values():
+            folders = [self._plan.folder(trial.name) for trial in trials]
+            outcomes = (folder.patiently(folder.outcome) for folder in folders)
+            self._open[name] = [
+                trial for trial, own in zip(trials, outcomes, strict=True) if not own.has_ended
+            ]
+        return self._open[name]

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, overload
 
 from cfgutil._points import Points
@@ -13,23 +14,25 @@ from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.executor import is_dask, on_executor
 from cfgutil.sweep._engines.script import main_script
 from cfgutil.sweep._engines.workers import check_platform, in_processes
+from cfgutil.sweep._extending import as_made, described, differences
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan, check_count
-from cfgutil.sweep._preparing import configs_of, prepare_list, prepare_search
+from cfgutil.sweep._preparing import configs_of, prepare_list, prepare_search, work_of
 from cfgutil.sweep._progress import show_progress
 from cfgutil.sweep._queues import OnceEach, Queue, Reservations
 from cfgutil.sweep._results import Result, result_of
+from cfgutil.sweep._runs import Runs
 from cfgutil.sweep._search.draws import Draws
 from cfgutil.sweep._search.queue import IDLE_SECS, SearchQueue
 from cfgutil.sweep._search.space import Search
-from cfgutil.sweep._trials import Config, Trial, trials
+from cfgutil.sweep._trials import Config, Trial
 
 Engine = Callable[[Queue], None]
 
 
 @overload
 def run(
-    fn: Callable[[Config, Run], Any],
+    fn: Callable[[Config, Run], Any] | Callable[[list[Config], Runs], Any],
     base: type[Config],
     points: Points | Search,
     directory: str | os.PathLike[str],
@@ -43,10 +46,13 @@ def run(
     run_options: Mapping[str, Any] | None = ...,
     timeout: float | None = ...,
     accept_code: bool | str = ...,
+    extend: str | Iterable[str] = ...,
+    together: str | Iterable[str] = ...,
+    together_limit: int | None = ...,
 ) -> list[Result[Config]]: ...
 @overload
 def run(
-    fn: Callable[[Config, Run], Any],
+    fn: Callable[[Config, Run], Any] | Callable[[list[Config], Runs], Any],
     base: Config,
     points: Points | Search,
     directory: str | os.PathLike[str],
@@ -60,9 +66,12 @@ def run(
     run_options: Mapping[str, Any] | None = ...,
     timeout: float | None = ...,
     accept_code: bool | str = ...,
+    extend: str | Iterable[str] = ...,
+    together: str | Iterable[str] = ...,
+    together_limit: int | None = ...,
 ) -> list[Result[Config]]: ...
 def run(
-    fn: Callable[[Any, Run], Any],
+    fn: Callable[[Any, Any], Any],
     base: Any,
     points: Points | Search,
     directory: str | os.PathLike[str],
@@ -76,6 +85,9 @@ def run(
     run_options: Mapping[str, Any] | None = None,
     timeout: float | None = None,
     accept_code: bool | str = False,
+    extend: str | Iterable[str] = (),
+    together: str | Iterable[str] = (),
+    together_limit: int | None = None,
 ) -> list[Result[Any]]:
     """Call `fn(config, run)` for each trial of `points`, a list or a `search`, that `directory` still lacks.
 
@@ -84,7 +96,11 @@ def run(
 
     With `resume` an unfinished trial goes on in its folder, and with `rerun` finished ones run again.
     `run_options` go to each trial's `Run`. With `timeout` each trial gets a process, and so many seconds.
-    Stored trials of other code stop the sweep, unless `accept_code` is True or today's hash.
+    Stored trials of other code stop the sweep, unless `accept_code` is True or today's hash. A finished
+    trial goes on if its value at one of the `Incidental` paths in `extend` has grown.
+
+    Trials that differ only in the paths of `together` share a call `fn(configs, runs)`, at most
+    `together_limit` at a time; see `Runs`.
 
     >>> import dataclasses, tempfile
     >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
@@ -100,16 +116,15 @@ def run(
         resume=resume,
         timeout=timeout,
         accept_code=accept_code,
+        extend=extend,
+        together=together,
+        together_limit=together_limit,
     )
     engine = _choose_engine(plan, workers, executor)
-    work = (
-        Draws(points, base, sources) if isinstance(points, Search) else trials(base, points, sources=sources)
-    )
-    configs = configs_of(work)
-    plan.find_code(configs)
+    work = work_of(plan, base, points, sources)
     if executor is None and engine is not _in_this_process:
         parcel.check(plan, work)
-    with plan.scope.running(fn, configs):
+    with plan.scope.running(fn, configs_of(work)):
         if isinstance(work, Draws):
             return _run_search(plan, work, engine, rerun=rerun)
         return _run_list(plan, work, engine, rerun=rerun)
@@ -139,28 +154,31 @@ def _in_this_process(queue: Queue) -> None:
 
 
 def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine, *, rerun: bool) -> list[Result[Any]]:
-    planned, outcomes = prepare_list(plan, planned, rerun=rerun)
+    planned, outcomes, found = prepare_list(plan, planned, rerun=rerun)
     waiting = [trial for trial in planned if not outcomes[trial.name].is_done]
     plan.root.make()
     earlier = [outcome for outcome in outcomes.values() if outcome.is_done]
-    with show_progress(plan.root, total=len(planned), earlier=earlier) as show:
+    with show_progress(plan.root, total=len(planned), earlier=earlier, difference=described(found)) as show:
 
         def note(name: str, outcome: Outcome) -> None:
             outcomes[name] = outcome
             show(name, outcome)
 
         engine(OnceEach(plan, waiting, note))
-    return [result_of(trial, outcomes[trial.name]) for trial in planned]
+    return [result_of(as_made(trial, found.get(trial.name, {})), outcomes[trial.name]) for trial in planned]
 
 
 def _run_search(plan: Plan, draws: Draws, engine: Engine, *, rerun: bool) -> list[Result[Any]]:
     reservations = Reservations()
     queue = SearchQueue(plan, draws, reservations)
     prepare_search(plan, draws, queue, rerun=rerun)
-    earlier = queue.newly_ended()
+    earlier = [outcome for _, outcome in queue.newly_ended()]
+    found = differences(
+        plan, [each.trial for each in queue.results() if each.status in ("finished", "pruned")]
+    )
     total = max(draws.search.trials, len(earlier))
     try:
-        with show_progress(plan.root, total=total, earlier=[outcome for _, outcome in earlier]) as show:
+        with show_progress(plan.root, total=total, earlier=earlier, difference=described(found)) as show:
             queue.note = show
             engine(queue)
             while queue.unfinished():  # Another process has these, and may die.
@@ -169,4 +187,6 @@ def _run_search(plan: Plan, draws: Draws, engine: Engine, *, rerun: bool) -> lis
             queue.note_endings()
     finally:
         reservations.close()
-    return queue.results()
+    return [
+        replace(each, trial=as_made(each.trial, found.get(each.trial.name, {}))) for each in queue.results()
+    ]

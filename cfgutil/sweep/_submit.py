@@ -7,22 +7,23 @@ from typing import Any
 from cfgutil._config.export.save import to_dict
 from cfgutil._points import Points
 from cfgutil._run.read.queued import Waiting
-from cfgutil._run.run import Run
 from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.job import Program
 from cfgutil.sweep._engines.slurm import Cluster
+from cfgutil.sweep._extending import described
 from cfgutil.sweep._plan import Plan, check_count
-from cfgutil.sweep._preparing import REOPENED, configs_of, prepare_list, prepare_search
+from cfgutil.sweep._preparing import REOPENED, prepare_list, prepare_search, work_of
 from cfgutil.sweep._progress import say
 from cfgutil.sweep._queues import Reservations
 from cfgutil.sweep._search.draws import Draws
 from cfgutil.sweep._search.queue import SearchQueue
 from cfgutil.sweep._search.space import Search
-from cfgutil.sweep._trials import Trial, plain_overrides, trials
+from cfgutil.sweep._together import calls_for
+from cfgutil.sweep._trials import Trial, plain_overrides
 
 
 def submit(
-    fn: Callable[[Any, Run], Any],
+    fn: Callable[[Any, Any], Any],
     base: Any,
     points: Points | Search,
     directory: str | os.PathLike[str],
@@ -35,6 +36,9 @@ def submit(
     run_options: Mapping[str, Any] | None = None,
     timeout: float | None = None,
     accept_code: bool | str = False,
+    extend: str | Iterable[str] = (),
+    together: str | Iterable[str] = (),
+    together_limit: int | None = None,
 ) -> list[str]:
     """Check the points, send the sweep to SLURM as at most `jobs` jobs, and return their ids at once.
 
@@ -51,15 +55,16 @@ def submit(
         resume=True,
         timeout=timeout,
         accept_code=accept_code,
-    )
-    work = (
-        Draws(points, base, sources) if isinstance(points, Search) else trials(base, points, sources=sources)
+        extend=extend,
+        together=together,
+        together_limit=together_limit,
     )
     program = Program.of_this_process()
     plan.copies_main = program.script is None
-    plan.find_code(configs_of(work))
+    work = work_of(plan, base, points, sources)
     parcel.check(plan, work)
-    cluster = Cluster(plan.root, slurm, program)
+    cluster = Cluster(plan.root, slurm, program, plan.scope.files().values())
+    plan.provenance.ask_git(with_diff=bool(plan.run_options.get("save_diff")))
     with cluster.locked():
         live = cluster.live_jobs()
         if isinstance(work, Draws):
@@ -69,8 +74,10 @@ def submit(
             unfinished = {
                 trial.name: Waiting(plain_overrides(trial), to_dict(trial.config)) for trial in work
             }
-        unqueued = set(unfinished) - (cluster.queued_for(live) - reopened)
-        wanted = max(len(unqueued), len(unfinished) - len(live))
+        queued = cluster.queued_for(live) - reopened
+        calls = [[name] for name in unfinished] if isinstance(work, Draws) else _names(calls_for(plan, work))
+        unqueued = [names for names in calls if not queued.issuperset(names)]
+        wanted = max(len(unqueued), len(calls) - len(live))
         now = max(0, min(wanted, jobs - len(live)))
         # No more than `jobs` may run at once, so further ones wait for those of earlier calls.
         later = max(0, min(jobs, len(unqueued)) - now)
@@ -81,9 +88,15 @@ def submit(
     return ids
 
 
+def _names(calls: list[list[Trial[Any]]]) -> list[list[str]]:
+    return [[trial.name for trial in call] for call in calls]
+
+
 def _prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> tuple[list[Trial[Any]], set[str]]:
     """Return the trials that are not done, and the names of those that earlier jobs may have seen end."""
-    planned, outcomes = prepare_list(plan, planned, rerun=rerun)
+    planned, outcomes, differences = prepare_list(plan, planned, rerun=rerun)
+    if differences:
+        say(f"{len(differences)} finished earlier ({described(differences)})")
     for name, outcome in outcomes.items():
         if outcome.status == "failed":
             plan.folder(name).reopen()

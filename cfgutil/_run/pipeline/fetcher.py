@@ -1,11 +1,12 @@
 """Waiting for a device on a thread of its own, so that the writer can give up on a step that is stuck."""
 
 import contextlib
+import math
 import queue
 from collections.abc import Callable
 
-from cfgutil._console.callers import start_thread
 from cfgutil._run.pipeline.call import Call, Fetched
+from cfgutil._run.store.crew import Chore
 
 _ASK_SECS = 0.2
 
@@ -19,11 +20,12 @@ class Fetcher:
         self._fetched: queue.SimpleQueue[Fetched | Exception] = queue.SimpleQueue()
         self._has_given_up = False
         # It may first be needed at exit, when no thread can be started.
-        start_thread("cfgutil-fetcher", self._serve)
+        self._chore = Chore("fetcher", self._do_round)
 
     def fetch(self, call: Call) -> Fetched | None:
         """The call's values, or None if the wait was given up."""
         self._calls.put(call)
+        self._chore.wake()
         while not self._has_given_up:
             with contextlib.suppress(queue.Empty):
                 fetched = self._fetched.get(timeout=_ASK_SECS)
@@ -35,11 +37,15 @@ class Fetcher:
 
     def stop(self) -> None:
         self._calls.put(None)
+        self._chore.wake()
 
-    def _serve(self) -> None:
-        for call in iter(self._calls.get, None):
+    def _do_round(self) -> float | None:
+        while not self._calls.empty():
+            call = self._calls.get()
+            if call is None:
+                return None
             try:
                 self._fetched.put(call.fetch())
             except Exception as error:
                 self._fetched.put(error)
-            del call  # It holds copies on the device.
+        return math.inf

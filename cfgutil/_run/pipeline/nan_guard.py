@@ -63,6 +63,12 @@ class NanGuard:
             call = Call(watched, step, keeps_arrays=True)
             self._waiting.append(_Waiting(call, default_step, self._steps_passed + _STEPS_LATER))
 
+    def watch_share(self, share: Call) -> None:
+        """Like `watch`, for one trial's share of a call, which is captured already."""
+        self._has_calls = True
+        self._check_while(lambda waiting: waiting.call.is_ready())
+        self._waiting.append(_Waiting(share, None, 0))
+
     def check_all(self) -> None:
         """Wait for the device, and raise for any call so far."""
         self._check_while(lambda waiting: True)

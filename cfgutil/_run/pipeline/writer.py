@@ -2,13 +2,11 @@
 
 import collections
 import math
-import queue
 import threading
 import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import logger
 from cfgutil._console.rank import find_rank
 from cfgutil._metrics.row import Row
@@ -20,6 +18,7 @@ from cfgutil._run.pipeline.rates import Rates
 from cfgutil._run.pipeline.row_maker import RowMaker
 from cfgutil._run.pipeline.system import System
 from cfgutil._run.store.claim import Lost
+from cfgutil._run.store.crew import Chore, present_crew
 from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.ending import Ending
 
@@ -27,6 +26,8 @@ from cfgutil._run.store.ending import Ending
 _TICK_SECS = 0.2
 # A rate needs to know when a device's values become ready, so the thread must be waiting for them by then.
 _TIMING_TICK_SECS = 0.01
+# How often one of a crew's many writers looks at its folder and for signals, while it has no rows.
+_IDLE_SECS = 1.0
 _CONSOLE_SECS = 2.0
 _BATCH_ROWS = 100
 MOST_ROWS = 10_000
@@ -70,7 +71,7 @@ class Writer:
         self._directory = directory
         self._console = console
         self._feeds = [console, *trackers] if console else trackers
-        self._requests: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
+        self._requests: collections.deque[_Request] = collections.deque()
         self._loss: Lost | None = None
         self._bad_step: BadStep | None = None
         self._is_abandoned = False
@@ -85,7 +86,9 @@ class Writer:
         self._last_row: Row | None = None
         self._has_captures = False
         self._watches_rank = watches_rank
-        start_thread("cfgutil-writer", self._serve)
+        self._idle_secs = _IDLE_SECS if present_crew() else 0.0
+        self._idle_until = 0.0
+        self._chore = Chore("writer", self._do_round, self._tick_secs())
         exits.register(self)
 
     @property
@@ -93,7 +96,7 @@ class Writer:
         return self._loss is not None or self._bad_step is not None
 
     def wake(self) -> None:
-        self._requests.put(None)
+        self._chore.wake()
 
     def make_room(self, media_bytes: int = 0) -> None:
         """Wait while the queue is full. `media_bytes` is what the next entry brings."""
@@ -107,7 +110,8 @@ class Writer:
     def catch_up(self, *, sync: bool = False) -> None:
         """Wait until the entries that are queued have been written on this machine, or that has failed."""
         done = threading.Event()
-        self._requests.put(_Request(done, sync))
+        self._requests.append(_Request(done, sync))
+        self.wake()
         while not done.is_set() and not self.ended.is_set():
             done.wait(0.1)
 
@@ -165,10 +169,12 @@ class Writer:
     def _is_full(self) -> bool:
         return len(self.entries) >= MOST_ROWS or sum(self._large_sizes.copy()) >= MOST_MEDIA_BYTES
 
-    def _serve(self) -> None:
+    def _do_round(self) -> float | None:
         try:
-            while self.ending is None:
-                self._tick()
+            if self.ending is None:
+                if self.entries or self._requests or time.monotonic() >= self._idle_until:
+                    self._tick()
+                return self._tick_secs()
             self._drain()
             last_rates = self._rates.closing_row() if self._rates else None
             self._deliver([last_rates] if last_rates else [], 0)
@@ -183,19 +189,18 @@ class Writer:
         finally:
             self._fetcher.stop()
             self.ended.set()
+        return None
 
     def _tick(self) -> None:
-        try:
-            request = self._requests.get(timeout=self._tick_secs())
-        except queue.Empty:
-            request = None
+        requests = [self._requests.popleft() for _ in range(len(self._requests))]
+        self._idle_until = time.monotonic() + self._idle_secs
         exits.look_for_signals()
         self._drain()
         if self._system and self._system.is_due():
             self._log_system()
-        self._store(sync=request is not None and request.sync)
+        self._store(sync=any(request.sync for request in requests))
         # What has ended the run is known in full only at the end, and whoever waits is to be told of it.
-        if request is not None and not self.has_ended_itself:
+        for request in () if self.has_ended_itself else requests:
             request.done.set()
         for feed in self._feeds:
             feed.report_if_hung()

@@ -59,6 +59,10 @@ class Provenance:
     def versions(self) -> dict[str, str | None]:
         return versions()
 
+    def ask_git(self, *, with_diff: bool) -> None:
+        """Do that now, for runs that will start later, in a copy of the code."""
+        _ = self.git, with_diff and self.diff
+
     def describe(self) -> dict[str, Any]:
         """The fields of an attempt's record that say where it runs."""
         code = {"git": copy.copy(self.git), "code": self.code().stored(), "versions": self.versions}

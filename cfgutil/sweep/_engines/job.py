@@ -15,7 +15,10 @@ import types
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
+from cfgutil._code.files import File
+from cfgutil._code.snapshot import Snapshot
 from cfgutil._support import patience, slurm
+from cfgutil._support.python_source import is_of_project
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._engines import parcel, slots, workers
@@ -62,6 +65,20 @@ class Program(NamedTuple):
         homes = (sys.prefix, sys.base_prefix, site.getusersitepackages())
         own_path = [entry for entry in path if not any(map(Path(entry).is_relative_to, homes))]
         return cls(path, list(sys.argv), script, spec and spec.name, sys.prefix, own_path)
+
+    def copied(self, place: Path, loaded: list[File], *, apart: Path) -> Self:
+        """The same program, run from a copy of the project in `place`. `apart` is left out of that."""
+        own = [entry for entry in self.own_path if is_of_project(entry + os.sep)]
+        script = [self.script] if self.script else []
+        roots = {*own, *map(os.path.dirname, script), *(file.top for file in loaded)}
+        snapshot = Snapshot(place, roots, [*script, *(file.path for file in loaded)], apart)
+        # An editable install may lead to its files by other means than `sys.path`.
+        unlisted = sorted({file.root for file in loaded}.difference(self.path))
+        return self._replace(
+            path=snapshot.search_path([*self.path, *unlisted]),
+            own_path=snapshot.search_path([*self.own_path, *unlisted]),
+            script=self.script and snapshot.path_of(self.script),
+        )
 
     def restore(self) -> None:
         """Become that program, as a worker of multiprocessing does. The job's workers then follow suit."""

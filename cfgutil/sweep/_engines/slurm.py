@@ -8,10 +8,11 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from cfgutil._code.files import File
 from cfgutil._folders import Folder
 from cfgutil._run.read import queued
 from cfgutil._run.store import claim
@@ -32,7 +33,9 @@ _IGNORING_THE_WARNING = """sh -c 'trap "" USR1 USR2; exec "$@"' sh"""
 class Cluster:
     """SLURM, as one sweep sees it. Making it checks the parameters, and writes nothing."""
 
-    def __init__(self, root: Folder, parameters: Mapping[str, Any] | None, program: job.Program) -> None:
+    def __init__(
+        self, root: Folder, parameters: Mapping[str, Any] | None, program: job.Program, loaded: Iterable[File]
+    ) -> None:
         self._submitit = require("submitit", extra="slurm")
         if shutil.which("sbatch") is None:
             raise RuntimeError(
@@ -49,6 +52,7 @@ class Cluster:
         self._folder = root / queued.FOLDER
         self._path = Path(path, queued.FOLDER)
         self._program = program
+        self._loaded = list(loaded)
         self._parameters = slurm_parameters.checked(parameters, default_name=root.name)
         self._python = self._parameters.pop("python", shlex.quote(sys.executable))
         self._most_stalls = self._parameters.pop("max_num_timeout", MOST_STALLS)
@@ -91,15 +95,20 @@ class Cluster:
         arrays = sorted({each.id.partition("_")[0] for each in after})
         dependencies = [self._parameters.get("dependency"), ":".join(["afterany", *arrays])]
         waiting = {"dependency": ",".join(filter(None, dependencies))}
-        return self._submit_array(folder, now, {}) + self._submit_array(folder, later, waiting)
+        program = self._program.copied(folder / "code", self._loaded, apart=self._path.parent)
+        return self._submit_array(folder, program, now, {}) + self._submit_array(
+            folder, program, later, waiting
+        )
 
-    def _submit_array(self, folder: Path, count: int, more: dict[str, Any]) -> list[str]:
+    def _submit_array(
+        self, folder: Path, program: job.Program, count: int, more: dict[str, Any]
+    ) -> list[str]:
         if not count:
             return []
         executor = self._executor(folder, {"array_parallelism": count} | self._parameters | more)
         warning_secs = int(self._parameters.get("signal_delay_s", job.WARNING_SECS))
         log_suffix = ".out" if self._parameters.get("stderr_to_stdout") else ".err"
-        work = job.Job(folder, self._program, self._most_stalls, warning_secs, log_suffix)
+        work = job.Job(folder, program, self._most_stalls, warning_secs, log_suffix)
         try:
             with self._outside_any_job(), slurm_parameters.winning_over_variables(self._parameters):
                 return [str(each.job_id) for each in executor.submit_array([work.run] * count)]
