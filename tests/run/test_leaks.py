@@ -1,5 +1,8 @@
 """Keys are planted by every route. None is in anything that is written, sent or printed."""
 
+import dataclasses
+import json
+
 import pytest
 
 import cfgutil
@@ -159,3 +162,11 @@ def test_our_own_warnings_have_no_password_whichever_handler_gets_them(tmp_path,
 def test_a_password_that_is_a_plain_word_leaves_the_keys_of_that_name_alone(tmp_path):
     attempt(tmp_path, config={"postgres": {"port": 5432, "password": "postgres"}})
     assert cfgutil.read_run(tmp_path).config == {"postgres": {"port": 5432}}
+
+
+@pytest.mark.parametrize("blank", ["", None])
+def test_a_blank_credential_is_saved_and_a_key_leaves_the_fingerprint_as_it_was(blank):
+    cls = dataclasses.make_dataclass("C", [("hf_token", str | None, blank)])
+    assert cfgutil.to_dict(cls()) == {"hf_token": blank}
+    text = json.dumps({"hf_token": blank}, separators=(",", ":"))
+    assert cfgutil.fingerprint(cls("a-token")) == cfgutil.fingerprint(cls()) == cfgutil.compute_hash(text)

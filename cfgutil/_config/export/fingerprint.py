@@ -20,7 +20,7 @@ from cfgutil._support.text import did_you_mean
 def fingerprint(cfg: Any, *, exclude: Iterable[str] = ()) -> str:
     """The SHA-256 of the config's values, without secrets, `Incidental` fields and the paths in `exclude`.
 
-    It is the same in every process and every release.
+    It is the same in every process and every version of Python.
 
     >>> import cfgutil
     >>> cfgutil.fingerprint({"lr": 1, "seed": 0}, exclude=["seed"]) == cfgutil.fingerprint({"lr": 1.0})

@@ -7,6 +7,7 @@ import functools
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator
+from types import NoneType
 from typing import Any, NamedTuple
 
 from cfgutil._config.export.views import Index, dumped, holds_mappings, map_text, nested, path_of, plain
@@ -25,6 +26,7 @@ from cfgutil._support.python_source import digest_of
 from cfgutil._support.text import MASK, cut
 
 _LONGEST_NOTE = 200
+_AS_THEY_ARE = frozenset({str, Index})
 
 
 class Holder(NamedTuple):
@@ -50,7 +52,10 @@ class Leaf:
     """The keys of the field that is marked `Incidental`, if the leaf is in one."""
 
     identity: Any = ABSENT
-    """Plain data that tells this value from others, in any process. A secret has none."""
+    """What the fingerprint has for it: plain data that is the same in any process."""
+
+    counts: bool = False
+    """Whether it tells saved configs apart. A secret does not."""
 
     is_unwritable: bool = False
     """Whether it is or holds a value that has no spelling, such as a lambda."""
@@ -65,11 +70,6 @@ class Leaf:
     @property
     def is_secret(self) -> bool:
         return isinstance(self.data, Hidden)
-
-    @property
-    def counts(self) -> bool:
-        """Whether a record goes by it. Of a tuple that is hidden for one of its items, the others count."""
-        return self.identity is not ABSENT and (self.is_masked or not self.is_secret)
 
     @property
     def is_left_out(self) -> bool:
@@ -115,7 +115,7 @@ def leaves(dump: Any, keys: Keys = ()) -> list[Leaf]:
 def identity_of(found: Iterable[Leaf]) -> dict[str, Any]:
     """The leaves that tell one config from another, nested, with each key as text."""
     pairs = ((leaf.incidental, ABSENT) if leaf.incidental else (leaf.keys, leaf.identity) for leaf in found)
-    return nested((tuple(map(_as_text, keys)), identity) for keys, identity in pairs)
+    return nested((_as_text(keys), identity) for keys, identity in pairs)
 
 
 def token_of(identity: Any) -> str:
@@ -144,9 +144,12 @@ def _walk_section(data: Fields, keys: Keys, holder: Holder | None, incidental: K
     default = holder.default if holder and holder.keys == keys else None
     is_typed = data.is_typed and (holder is None or holder.is_typed)
     if TAG in data or (section.may_vary() and section.needs_tag(schema, default)):
-        yield Leaf((*keys, TAG), section.tag_of(schema), holder, incidental, _identity_of_class(data))
+        identity = _identity_of_class(data)
+        yield Leaf(
+            (*keys, TAG), section.tag_of(schema), holder, incidental, identity, counts=identity is not ABSENT
+        )
     elif keys and not data:
-        yield Leaf(keys, {}, holder, incidental, {})
+        yield Leaf(keys, {}, holder, incidental, {}, counts=True)
     for name, item in data.items():
         if name != TAG:
             field, inner = schema.fields.get(name), (*keys, name)
@@ -168,22 +171,31 @@ def _identity_of_class(data: Fields) -> Any:
 
 
 def _identified(leaf: Leaf) -> Leaf:
-    data = leaf.data
-    if is_unmarked_secret(leaf.keys[-1], data):
-        # With no key there is nothing to hide, but the run is the same as one that has a key.
+    name, data = leaf.keys[-1], leaf.data
+    if is_unmarked_secret(name, data):
+        # A config with a key has the fingerprint that it has without one.
+        leaf.identity = _blank_for(leaf) if data else data
         leaf.data = Hidden(data.value if isinstance(data, Unnamed) else data) if data else data
-        remember_dumped(leaf.data, leaf.keys[-1])
-    elif SECRETS.is_in_its_field(leaf.keys[-1], data):
-        leaf.data = Hidden(data)
+        remember_dumped(leaf.data, name)
+    elif SECRETS.is_in_its_field(name, data):
         # A mapping's fingerprint is the same whether or not this process has met the class that it came from.
         leaf.identity = ABSENT if leaf.holder else data
-    elif type(data) is not Hidden:
+        leaf.data = Hidden(data)
+    elif type(data) is not Hidden and data is not ABSENT:
         leaf.identity = _identity(data, leaf.keys, leaf)
+        leaf.counts = True
     return leaf
+
+
+def _blank_for(leaf: Leaf) -> str | None:
+    holder = leaf.holder
+    return None if holder and holder.keys == leaf.keys and holder.default.get() is None else ""
 
 
 def _identity(data: Any, keys: Keys, leaf: Leaf) -> Any:
     """The identity of a leaf, or of an item of it. The leaf is told what is found on the way."""
+    if type(data) in (int, bool, NoneType):
+        return data
     if type(data) is float:
         return int(data) if data.is_integer() and not _keeps_floats_apart(keys, leaf) else data
     if isinstance(data, str):
@@ -233,5 +245,7 @@ def _incidental_parts(data: Any) -> Collection[Any]:
     return [index for index, item in enumerate(data.essential) if item is None]
 
 
-def _as_text(key: Any) -> Any:
-    return key if isinstance(key, (str, Index)) else json.dumps(key)
+def _as_text(keys: Keys) -> Keys:
+    if _AS_THEY_ARE.issuperset(map(type, keys)):
+        return keys
+    return tuple(key if isinstance(key, (str, Index)) else json.dumps(key) for key in keys)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -66,13 +65,17 @@ def plain(data: Any) -> Any:
 def nested(values: Iterable[tuple[Keys, Any]]) -> dict[Any, Any]:
     """Values by their keys, as dicts and lists. ABSENT leaves a key out, and makes an item None."""
     top: dict[Any, Any] = {}
+    parents: dict[Keys, Any] = {(): top}
+
+    def parent_of(keys: Keys) -> Any:
+        above = keys[:-1]
+        if above not in parents:
+            parents[above] = [] if type(keys[-1]) is Index else {}
+            _put(parent_of(above), above[-1], parents[above])
+        return parents[above]
+
     for keys, value in values:
-        parent: Any = top
-        for key, following in itertools.pairwise(keys):
-            if key == len(parent) if type(key) is Index else key not in parent:
-                _put(parent, key, [] if type(following) is Index else {})
-            parent = parent[key]
-        _put(parent, keys[-1], value)
+        _put(parent_of(keys), keys[-1], value)
     return top
 
 
