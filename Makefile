@@ -28,7 +28,7 @@ test-gpu: $(VENV)/.gpu
 
 # It unpacks Debian's SLURM into $(VENV), and starts one node on loopback.
 test-slurm: $(VENV)/.dev
-	$(BIN)/pytest tests/slurm/suite.py $(ARGS)
+	$(BIN)/pytest tests/slurm/suite.py tests/code/on_slurm.py $(ARGS)
 
 # Without cached bytecode, each worker would spend seconds compiling the tests.
 quick: $(VENV)/.dev

@@ -5,10 +5,14 @@ to the same place in both, by a link.
 """
 
 import contextlib
+import functools
 import os
+import pkgutil
 import shutil
+import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, Self
 
 import cfgutil
 from cfgutil._support.python_source import is_installed
@@ -44,8 +48,15 @@ class Snapshot:
         return str(self._copy_of(path)) if is_copied else original
 
     def search_path(self, entries: Iterable[str]) -> list[str]:
-        """Each original stays behind its copy, for the installed packages beside the one that is copied."""
-        return list(dict.fromkeys(each for entry in entries for each in (self.path_of(entry), entry)))
+        """What `sys.path` is to be in a job."""
+        path: list[str] = []
+        for entry in entries:
+            copy = self.path_of(entry)
+            if copy == entry or is_installed(entry):  # Beside a copied package, the others are still needed.
+                path += dict.fromkeys([copy, entry])
+            else:
+                path.append(_CopiedEntry(copy, entry))
+        return path
 
     def _copy_of(self, path: Path) -> Path:
         return self._place / path.relative_to(path.anchor)
@@ -68,6 +79,36 @@ class Snapshot:
         for name in _names_in(folder).keys() - {"__pycache__"}:
             with contextlib.suppress(FileExistsError):
                 (self._copy_of(folder) / name).symlink_to(folder / name)
+
+
+class _CopiedEntry(str):
+    """An entry of `sys.path`. In a process that unpickles it, the original entry leads to the copy too.
+
+    A script may put the original first again, as `sys.path.insert(0, ".")` does. `sys.path` is all that a
+    worker is sent before it imports the script.
+    """
+
+    original: str
+
+    def __new__(cls, copy: str, original: str) -> Self:
+        entry = super().__new__(cls, copy)
+        entry.original = original
+        return entry
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _redirected, (str(self), self.original)
+
+
+@functools.cache
+def _redirected(copy: str, original: str) -> _CopiedEntry:
+    def find_importer(entry: str) -> Any:
+        if os.path.abspath(entry) != original:
+            raise ImportError
+        return pkgutil.get_importer(copy)
+
+    sys.path_hooks.insert(0, find_importer)
+    sys.path_importer_cache.clear()
+    return _CopiedEntry(copy, original)
 
 
 def _names_in(folder: Path) -> dict[str, bool]:
