@@ -105,8 +105,42 @@ def test_with_no_signal_it_changes_nothing_on_any_thread(tmp_path):
     assert signal.getsignal(signal.SIGTERM) == before
 
 
-@testing.generate([{"hosts": testing.NamedDistribution("two_hosts", jax.devices, num_workers=2)}])
-def test_jax_s_processes_stop_at_one_step_though_one_alone_has_the_signal(hosts, tmp_path):
+def test_a_second_signal_does_not_cut_the_last_writes_short(tmp_path):
+    body = """
+        class Slow(cfgutil.trackers.Tracker):
+            def finish(self):
+                os.kill(os.getpid(), signal.SIGTERM)
+                time.sleep(0.3)
+                print("finished", flush=True)
+
+        with cfgutil.Run("run", trackers=[Slow()]):
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(60)
+    """
+    done = start(tmp_path, body)
+    assert (done.returncode, done.stdout) == (-signal.SIGTERM, "finished\n")
+
+
+TWO_HOSTS = testing.NamedDistribution("two_hosts", jax.devices, num_workers=2)
+
+
+@testing.generate([{"hosts": TWO_HOSTS, "stride": stride} for stride in (10, 10**6)])
+def test_jax_s_processes_stop_at_one_step_though_one_alone_has_the_signal(hosts, stride, tmp_path):
+    stop_together(tmp_path, stride)
+
+
+@pytest.fixture
+def no_preemption_service(monkeypatch):
+    monkeypatch.setenv("JAX_ENABLE_PREEMPTION_SERVICE", "false")
+
+
+@testing.generate([{"hosts": TWO_HOSTS}])
+def test_they_do_so_with_jax_s_preemption_service_off(hosts, tmp_path, no_preemption_service):
+    assert not jax.config.jax_enable_preemption_service
+    stop_together(tmp_path, 10)
+
+
+def stop_together(tmp_path, stride):
     from jax.experimental import multihost_utils
 
     with (
@@ -114,9 +148,9 @@ def test_jax_s_processes_stop_at_one_step_though_one_alone_has_the_signal(hosts,
         cfgutil.Run(tmp_path) as run,
         run.defer_sigterm() as preempted,
     ):
-        for step in range(100_000):
+        for step in range(0, 100_000 * stride, stride):
             multihost_utils.sync_global_devices("step")
-            if step == 3 and jax.process_index() == 1:
+            if step == 3 * stride and jax.process_index() == 1:
                 os.kill(os.getpid(), signal.SIGTERM)
             if preempted(step):
                 break

@@ -114,3 +114,44 @@ def go_on(config, run):
 def steps_from(folder):
     """For each step of a run of `go_on`, the step at which the attempt that logged it began."""
     return [point.value for point in cfgutil.read_run(folder).series("from")]
+
+
+def save_when_stopped(config, run):
+    """Of five steps, the first attempt does three. It then waits for SIGTERM, and takes a while to save."""
+    checkpoint = run.directory / "checkpoint"
+    start = 3 if checkpoint.exists() else 0
+    for step in range(start, 5 if start else 3):
+        run.log({"from": start}, step)
+    if start:
+        return
+
+    def wait_for(condition):
+        with open(run.directory.parent / "starts", "a") as file:
+            print(config.seed, os.getpid(), file=file)
+        while not condition():
+            time.sleep(0.02)
+
+    def save():
+        time.sleep(0.6)
+        checkpoint.touch()
+
+    if config.act == "exit":
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(1))
+        try:
+            wait_for(lambda: False)
+        finally:
+            save()
+    with run.defer_sigterm() as preempted:
+        wait_for(lambda: preempted(3))
+        save()
+
+
+def tell_slot(config, run):
+    """Wait until `config.act` trials have begun, and return what this one was told."""
+    (run.directory.parent / f"began{config.seed}").touch()
+    while len(list(run.directory.parent.glob("began*"))) < int(config.act):
+        time.sleep(0.01)
+    return [os.environ.get(name) for name in SLOT_VARIABLES]
+
+
+SLOT_VARIABLES = ("CFGUTIL_SLOT", "CUDA_VISIBLE_DEVICES", "XLA_PYTHON_CLIENT_MEM_FRACTION")
