@@ -17,6 +17,7 @@ NAMES = (
     "averages",
     "sweep_trials",
     "code_version",
+    "together",
     "search_digits",
     "command",
 )

@@ -2,9 +2,11 @@
 
 import concurrent.futures
 import dataclasses
+import json
 import multiprocessing
 import os
 import signal
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -12,7 +14,7 @@ import pytest
 
 import cfgutil
 from cfgutil import sweep
-from tests.scripts import run_script
+from tests.scripts import run_python, run_script
 
 
 @dataclasses.dataclass(frozen=True)
@@ -235,3 +237,11 @@ def test_a_search_is_refused(tmp_path):
         sweep.run(
             train, Train, sweep.search({"seed": [0]}, metric="loss", trials=1), tmp_path, together=["seed"]
         )
+
+
+def test_the_bandit_example_finds_the_middle_rate_best(tmp_path):
+    run_python(tmp_path, Path(__file__).parents[2] / "examples/09_bandit_together.py")
+    command = "-m cfgutil runs runs/bandit --over seed --sort regret --json"
+    groups = json.loads(run_python(tmp_path, *command.split()).stdout)
+    assert [(group["count"], group["steps"]) for group in groups] == [(16, [1999, 1999])] * 3
+    assert groups[0]["config"]["lr"] == 0.1
