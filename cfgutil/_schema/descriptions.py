@@ -18,10 +18,10 @@ from typing import Any
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.foreign import entries_of, is_array, is_mapping
-from cfgutil._schema.function_source import source_of
+from cfgutil._schema.function_source import file_of, is_copy_of_named, source_of
 from cfgutil._schema.nodes.node import PLAIN, Hidden, Unnamed
 from cfgutil._schema.nodes.sections import short_name
-from cfgutil._schema.syntax.names import module_of
+from cfgutil._schema.syntax.names import package_of
 from cfgutil._support.credentials import is_credential, without_credentials
 from cfgutil._support.extras import loaded
 from cfgutil._support.python_source import digest_of, globals_of, is_of_project
@@ -81,15 +81,17 @@ def _unnamed(value: Any, within: Within) -> str:
         return _call("Mesh", [list(value.shape.items())], {}, within)
     if callable(value) and hasattr(value, "__wrapped__"):  # Such as what `jax.jit` returns.
         return describe(value.__wrapped__, within)
+    if callable(value) and package_of(type(value)) == "jaxlib":  # The same, once it has been pickled.
+        return describe(value.__getstate__()["fun"], within)
     return _object(value, within)
 
 
 def _function(function: types.FunctionType, within: Within) -> str:
     code = function.__code__
-    if "<" not in code.co_qualname:  # A worker's copy of the script's function, which has a name at home.
-        return f"{module_of(function)}.{code.co_qualname}"
+    if is_copy_of_named(function):
+        return f"__main__.{code.co_qualname}"
     held = _held_by(function)
-    if not is_of_project(code.co_filename):
+    if not is_of_project(file_of(function)):
         # A library moves its functions between modules, and adds arguments that are None by default.
         package = function.__globals__["__name__"].partition(".")[0]
         name = f"{package}.{code.co_qualname.replace('<locals>.', '')}"
@@ -97,7 +99,7 @@ def _function(function: types.FunctionType, within: Within) -> str:
     # At the top of a script, what a lambda takes from a loop around it is a global.
     scope = function.__globals__
     held |= {name: scope[name] for name in globals_of(code) & scope.keys() if _is_constant(scope[name])}
-    source = without_credentials(source_of(code))
+    source = without_credentials(source_of(function))
     return _call(f"{source} ", [], held, within) if held else source
 
 

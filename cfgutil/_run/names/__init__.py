@@ -84,7 +84,8 @@ def _short(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}".replace("+", "")
     if callable(value) and isinstance(ANY.dump(value), Unnamed):  # Its arguments are at the end.
-        return _in_full(value).removesuffix(")")[-_LONGEST_VALUE:]
+        text = _in_full(value).removesuffix(")")
+        return text if len(text) <= _LONGEST_VALUE else re.sub(r"^\w*\W+", "", text[-_LONGEST_VALUE:])
     return label(value)[:_LONGEST_VALUE]
 
 
