@@ -34,9 +34,10 @@ def placed(planned: list[Trial[Config]], root: Folder) -> list[Trial[Config]]:
     return found
 
 
-def in_its_folder(trial: Trial[Config], index: Index, taken: set[str]) -> Trial[Config]:
-    free = (name for name in _trial_folders(index, trial) if name not in taken)
-    return dataclasses.replace(trial, name=next(free, trial.name))
+def name_for(trial: Trial[Config], root: Folder, index: Index) -> str:
+    """The name of the folder for a trial that a search has drawn."""
+    home = next(iter(_trial_folders(index, trial)), None)
+    return home or (_numbered(trial.name, root) if TrialFolder(root, trial.name).is_foreign() else trial.name)
 
 
 def _is_own(root: Folder, trial: Trial[Config]) -> bool:

@@ -41,9 +41,7 @@ def work_of(
 
 
 def configs_of(work: list[Trial[Any]] | Draws) -> list[Any]:
-    if isinstance(work, Draws):
-        return [work.sample, work.search.space]
-    return [trial.config for trial in work]
+    return [trial.config for trial in (work.samples if isinstance(work, Draws) else work)]
 
 
 class Prepared(NamedTuple):

@@ -259,3 +259,13 @@ def test_a_plain_run_of_the_same_config_stays_as_it_is(tmp_path):
         assert (result.trial.name, result.value) == (f"{folder.name}_2", 3)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
     assert len(sweep.results(tmp_path)) == 1
+
+
+def test_a_search_leaves_a_plain_run_alone_too(tmp_path):
+    pytest.importorskip("optuna")
+    folder = cfgutil.run_directory(tmp_path, Train(seed=1))
+    cfgutil.Run(folder, config=Train(seed=1)).close()
+    search = sweep.search({"seed": [1]}, metric="loss", trials=1)
+    [result] = sweep.run(lambda config, run: run.log({"loss": 1}), Train, search, tmp_path, resume=True)
+    assert (result.trial.name, result.status) == (f"{folder.name}_2", "finished")
+    assert cfgutil.read_run(folder).tags == []

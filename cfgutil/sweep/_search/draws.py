@@ -27,9 +27,10 @@ class Draws:
         self._variants = Variants(
             self._template, {path: _samples(axis) for path, axis in search.space.items()}
         )
-        self.sample = self._check_space().config
+        self.samples = self._build(self._variants.points_to_check())
+        """A trial for every choice and the ends of every range, with the first values of the other paths."""
         """One of the configs that the space gives."""
-        cls = type(self.sample)
+        cls = type(self.samples[0].config)
         self._plain = {
             path: [plain_value(cls, path, choice) for choice in axis]
             for path, axis in search.space.items()
@@ -89,10 +90,6 @@ class Draws:
                 f"Optuna has no valid choice for {path} ({error}); it knows the choices as {labels}, so give"
                 " one of those to enqueue_trial or to a sampler that takes values"
             ) from error
-
-    def _check_space(self) -> Trial[Any]:
-        """Try every choice and the ends of every range, each with the first values of the other paths."""
-        return self._build(self._variants.points_to_check())[0]
 
     def _build(self, points: list[Point]) -> list[Trial[Any]]:
         return build_trials(self._template, points, origin="the search's space")

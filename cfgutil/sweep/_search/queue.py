@@ -16,7 +16,7 @@ from cfgutil._schema.errors import ConfigError
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._outcome import Outcome, Status
-from cfgutil.sweep._placing import in_its_folder, set_aside_done
+from cfgutil.sweep._placing import name_for, set_aside_done
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._progress import cause_of, say
 from cfgutil.sweep._queues import Note, Reservations
@@ -208,7 +208,7 @@ class SearchQueue:
             if not isinstance(error, ConfigError):
                 raise
             return None
-        name = in_its_folder(trial, self._index, set()).name
+        name = name_for(trial, self._plan.root, self._index)
         folder = self._plan.folder(name)
         if not self._twins(name) and folder.outcome().status == "failed":
             folder.patiently(folder.reopen)  # It failed in an earlier study, or as a point of a list.
