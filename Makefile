@@ -49,6 +49,7 @@ fuzz: $(VENV)/.dev
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(ARGS)
+	$(BIN)/python -m tests.soak_sweeps $(SWEEP_ARGS)
 
 check-install: $(BIN)/uv
 	$(BIN)/python .ci/check_install.py $(ARGS)

@@ -87,6 +87,10 @@ class Disk(Folder):
                 file.write(as_bytes(content))
         except FileExistsError:
             return False
+        except OSError as error:
+            if error.filename is None:  # It was made, and a full disk has left it empty.
+                self.remove(name)
+            raise
         return True
 
     def upload(self, name: str, source: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from cfgutil._support.known_secrets import logger_named
-from cfgutil._support.text import first_line
+from cfgutil._support.text import first_line, printable
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ def patiently(
             if not may_pass(error):
                 raise
             if failure is None:
-                _logger.warning("%s (%s); trying again", what, first_line(error))
+                _logger.warning("%s (%s); trying again", printable(what), first_line(error))
             failure = error
     assert failure is not None
     raise failure

@@ -9,12 +9,12 @@ from cfgutil._code.scope import Scope
 from cfgutil._console.callers import find_caller
 from cfgutil._console.inheritance import LogSetup
 from cfgutil._folders import open_folder
+from cfgutil._run.pipeline.choosing import choose_trackers
 from cfgutil._run.run import Run
 from cfgutil._run.store.surroundings import Provenance
 from cfgutil._support.known_secrets import SECRETS
-from cfgutil._support.text import closest, shown
+from cfgutil._support.text import closest, printable, shown
 from cfgutil.sweep._folder import TrialFolder
-from cfgutil.trackers import _registry
 from cfgutil.trackers._base import Destination
 
 _RUN_OPTIONS = (
@@ -58,6 +58,9 @@ class Plan:
         self.fn = fn
         self.accept_code = accept_code
         self.root = open_folder(directory)
+        if self.root.local and self.root.local.exists() and not self.root.exists():
+            raise NotADirectoryError(f"{printable(str(self.root))} is a file; give the sweep a directory")
+        check_flag("resume", resume)
         self.run_options = _checked_options(run_options)
         self.trackers = _checked_trackers(trackers, self)
         self.extend = _paths("extend", extend)
@@ -90,6 +93,11 @@ def check_count(name: str, count: Any) -> None:
         raise ValueError(f"{name} must be an int from 1 up, got {count!r}")
 
 
+def check_flag(name: str, value: Any) -> None:
+    if value not in (True, False, None):
+        raise TypeError(f"{name} must be True or False, got {shown(value)}")
+
+
 def _paths(name: str, given: Any) -> tuple[str, ...]:
     paths = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if given is not None and not all(isinstance(path, str) for path in paths):
@@ -114,8 +122,8 @@ def _checked_options(given: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def _checked_trackers(trackers: Any, plan: Plan) -> list[Any]:
     """Refuse a wrong name or a missing package now, and not once in each trial."""
+    if isinstance(trackers, Mapping):
+        raise TypeError("trackers must be a list; their options go into run_options={'options': {...}}")
     chosen = [trackers] if isinstance(trackers, str) or hasattr(trackers, "log") else list(trackers or ())
-    for tracker in chosen:
-        if isinstance(tracker, str):
-            _registry.create(tracker, Destination(plan.root.path, None, None, {}))
+    choose_trackers(chosen, {}, Destination(plan.root.path, None, None, {}))
     return chosen

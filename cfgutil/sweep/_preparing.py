@@ -9,7 +9,7 @@ from cfgutil.sweep import _extending, _other_code
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._placing import placed, set_aside_done
-from cfgutil.sweep._plan import Plan
+from cfgutil.sweep._plan import Plan, check_flag
 from cfgutil.sweep._search.draws import Draws
 from cfgutil.sweep._search.queue import SearchQueue
 from cfgutil.sweep._search.space import Search
@@ -53,7 +53,7 @@ class Prepared(NamedTuple):
 
 
 def prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> Prepared:
-    _other_code.check_imports(plan)
+    _check(plan, rerun=rerun)
     planned = placed(planned, plan.root)
     names = [trial.name for trial in planned]
     folders = list(map(plan.folder, names))
@@ -79,7 +79,7 @@ def prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> Prepa
 
 def prepare_search(plan: Plan, draws: Draws, queue: SearchQueue, *, rerun: bool) -> bool:
     """Return whether the study is new."""
-    _other_code.check_imports(plan)
+    _check(plan, rerun=rerun)
     folders = [plan.folder(folder.name) for folder in folders_in(plan.root)]
     records = zip(folders, plan.root.map(TrialFolder.read, folders), strict=True)
     paths = draws.search.space.keys()
@@ -92,3 +92,12 @@ def prepare_search(plan: Plan, draws: Draws, queue: SearchQueue, *, rerun: bool)
     if rerun:
         _other_code.set_aside_unfinished(plan, names)
     return is_new
+
+
+def _check(plan: Plan, *, rerun: bool) -> None:
+    check_flag("rerun", rerun)
+    if rerun and isinstance(plan.accept_code, str):
+        raise ValueError(
+            "accept_code keeps the stored trials, and rerun sets them aside; pass one of the two"
+        )
+    _other_code.check_imports(plan)

@@ -1,5 +1,6 @@
 """Who is writing: locks, heartbeats, takeovers, and folders that are removed or set aside."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -127,6 +128,19 @@ def test_a_paused_writer_that_wakes_in_the_middle_of_a_write_leaves_the_csv_alon
         first.close()
     assert contents(tmp_path) == before
     assert before["metrics.csv"].count(b"\n") == 4
+
+
+def test_a_beat_that_was_paused_does_not_bring_back_a_claim_whose_successor_has_come_and_gone(
+    tmp_path, no_locks, monkeypatch
+):
+    monkeypatch.setattr(claim, "BEAT_SECS", 1000)
+    monkeypatch.setattr(claim, "STALE_SECS", 0.05)
+    with claim.acquire(open_folder(tmp_path)) as paused:
+        claim.acquire(open_folder(tmp_path)).release()
+        with contextlib.suppress(FileNotFoundError):
+            paused._write_beat()
+        with pytest.raises(claim.Lost):
+            paused.check()
 
 
 def test_a_live_run_with_file_trackers_lists_its_folder_only_for_a_heartbeat(tmp_path, monkeypatch):

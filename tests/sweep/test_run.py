@@ -187,6 +187,12 @@ def test_a_tracker_object_serves_one_trial_after_the_other(tmp_path):
             TypeError,
             "cannot be sent to a worker",
         ),
+        ({"trackers": {"csv": {"x": 1}}}, TypeError, "their options go into run_options"),
+        ({"trackers": [5]}, ValueError, "a tracker is a name"),
+        ({"resume": "no"}, TypeError, "resume must be True or False"),
+        ({"rerun": "no"}, TypeError, "rerun must be True or False"),
+        ({"rerun": True, "accept_code": "3f9a1c"}, ValueError, "pass one of the two"),
+        ({"directory": __file__}, NotADirectoryError, "is a file; give the sweep a directory"),
         ({"timeout": 0}, ValueError, "seconds above 0"),
         ({"timeout": "1h"}, ValueError, "seconds above 0"),
         ({"run_options": {"total_step": 1}}, ValueError, "did you mean 'total_steps'"),
@@ -275,7 +281,14 @@ def test_what_cannot_be_stored_fails_the_trial(tmp_path, value):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", '{"format": 1}', '{"status": "finished", "value": {"$tuple": 1}}']
+    "text",
+    [
+        "",
+        "[]",
+        '{"format": 1}',
+        '{"status": "finished", "value": {"$tuple": 1}}',
+        '{"status": "failed", "error": 5}',
+    ],
 )
 def test_a_damaged_record_is_an_unfinished_trial(tmp_path, text):
     [result] = sweep.run(train, Train, [{}], tmp_path)

@@ -1,6 +1,7 @@
 """The thread that turns what `log` captured into rows, and hands them to the files and the trackers."""
 
 import collections
+import functools
 import math
 import threading
 import time
@@ -21,6 +22,7 @@ from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.crew import Chore, present_crew
 from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.ending import Ending
+from cfgutil._support.patience import patiently
 
 # The thread polls for rows, because waking it up would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
@@ -308,11 +310,12 @@ class Writer:
             )
 
     def _store(self, *, sync: bool = False) -> None:
-        """Write to the disk. While that fails, `log` raises, so unwritten rows cannot pile up."""
+        """Write to the disk. Once the patience with that is over, `log` raises, so rows cannot pile up."""
         if self._directory is None or self._loss:
             return
+        write = functools.partial(self._directory.write, sync=sync)
         try:
-            self._directory.write(sync=sync)
+            write() if self.failure else patiently(write, f"{self._directory.folder} cannot be written")
         except Lost as loss:
             self._loss = loss
             self.begin_closing(Ending.of(loss))

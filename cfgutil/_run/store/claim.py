@@ -76,7 +76,7 @@ class Claim:
 
     def check(self) -> None:
         """Raise `Lost` unless the folder is still ours. If that cannot be found out, it is an `OSError`."""
-        if self.loss is None and _read(self.folder, self._number).id != self.id:
+        if self.loss is None and not self._has_its_beat():
             self.loss = "was removed, replaced or taken over"
         if self.loss is not None:
             raise Lost(f"{printable(str(self.folder))} {self.loss}")
@@ -174,8 +174,15 @@ class Claim:
         return False
 
     def _withdraw(self) -> None:
-        if _read(self.folder, self._number).id == self.id:
+        if self._has_its_beat():
             self.folder.remove(_name(self._number))
+
+    def _has_its_beat(self) -> bool:
+        """The file is not parsed, since the heartbeat's thread may be writing it just now."""
+        try:
+            return self.id.encode() in self.folder.read(_name(self._number))
+        except FileNotFoundError:
+            return False
 
     def _next_beat(self, number: int, beat: _Beat, stale_secs: float) -> tuple[int, _Beat]:
         """Wait until the writer beats again or ends, or its last beat is stale. Return what stands then."""
@@ -204,13 +211,20 @@ class Claim:
         self.check()
         self._beat = self._beat._replace(beats=self._beat.beats + 1)
         self._write_beat()
-        # If this process was paused just before that write, it has brought back a file that was removed.
+        # A successor may have died before it removed our file, or a late write to a bucket brought that back.
         if _numbers(self.folder.list())[-1:] != [self._number]:
             self.loss = "was taken over by another writer"
             self._withdraw()
 
     def _write_beat(self) -> None:
-        self.folder.refresh(_name(self._number), json.dumps(self._beat._asdict()))
+        """On a disk it is written in place. That takes no room, and cannot bring back a removed file."""
+        content = json.dumps(self._beat._asdict()).encode()
+        if self.folder.local is None:
+            return self.folder.write(_name(self._number), content)
+        with open(self.folder.local / _name(self._number), "r+b") as file:
+            if self.id.encode() in file.read():
+                file.seek(0)
+                file.write(content)
 
     def _unlock(self) -> None:
         if self._lock is not None:
@@ -300,7 +314,7 @@ def _latest(folder: Folder) -> tuple[int, _Beat]:
     return number, _read(folder, number) if number else _Beat()
 
 
-def _read(folder: Folder, number: int | None) -> _Beat:
+def _read(folder: Folder, number: int) -> _Beat:
     """A beat that cannot be read tells nothing."""
     try:
         fields = json.loads(folder.read(_name(number)))

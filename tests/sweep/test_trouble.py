@@ -1,0 +1,99 @@
+"""A full disk or an outage fails no trial, and throws no finished one away."""
+
+import threading
+
+import pytest
+
+import cfgutil
+from cfgutil import sweep
+from cfgutil._folders import clients, open_folder
+from cfgutil._run.store import uploader
+from cfgutil._support import patience
+from tests.buckets import gate_of
+from tests.faults import Trouble, striking
+from tests.run.stored import pairs, status
+from tests.sweep.trainers import Train
+
+
+class Trainer:
+    def __init__(self, before_return=lambda: None):
+        self.returns = 0
+        self._before_return = before_return
+
+    def __call__(self, config, run):
+        run.log({"loss": 0.5}, 0)
+        self._before_return()
+        self.returns += 1
+        return 7
+
+
+def assert_finished_once(trainer, root, result):
+    assert (result.status, result.value, trainer.returns) == ("finished", 7, 1)
+    assert [each.status for each in sweep.results(root)] == ["finished"]
+    run = open_folder(root) / result.trial.name
+    assert (status(run), pairs(run, "loss")) == ("finished", [(0, 0.5)])
+
+
+@pytest.mark.parametrize("kind", ["full", "away"])
+def test_a_short_trouble_at_any_moment_of_a_trial_is_outlasted(tmp_path, kind):
+    for moment in range(0, 300, 2):
+        root, trainer = tmp_path / str(moment), Trainer()
+        with striking(Trouble(root, kind, moment, 0.005)) as trouble:
+            try:
+                [result] = sweep.run(trainer, Train, [{"seed": 0}], root, resume=True)
+            except OSError:  # The sweep had yet to start.
+                assert not trainer.returns
+                continue
+        assert_finished_once(trainer, root, result)
+        if trouble.end is None:
+            return
+    pytest.fail("the last moments of a trial were not reached")
+
+
+@pytest.mark.parametrize("kind", ["full", "away"])
+def test_a_trial_that_has_returned_waits_beyond_the_patience_and_says_why(
+    tmp_path, kind, monkeypatch, caplog
+):
+    monkeypatch.setattr(patience, "SECS", 0.01)
+    with striking(Trouble(tmp_path, kind, 10**6, 0.3)) as trouble:
+        trainer = Trainer(lambda: setattr(trouble, "left", 0))
+        [result] = sweep.run(trainer, Train, [{}], tmp_path)
+    assert_finished_once(trainer, tmp_path, result)
+    assert "trying again" in caplog.text
+
+
+def test_a_trial_finishes_though_its_bucket_is_down_as_it_returns(s3, monkeypatch):
+    def go_down():
+        monkeypatch.setattr(clients, "CALL_SECS", 0.5)
+        gate.state = "down"
+        recovery.start()
+
+    def recover():
+        monkeypatch.setattr(clients, "CALL_SECS", 15)
+        gate.state = "up"
+
+    monkeypatch.setattr(patience, "SECS", 0.3)
+    monkeypatch.setattr(uploader, "RETRY_SECS", 0.05)
+    gate, trainer, recovery = gate_of(s3), Trainer(go_down), threading.Timer(1.5, recover)
+    [result] = sweep.run(trainer, Train, [{}], s3)
+    recovery.join()
+    assert_finished_once(trainer, s3, result)
+
+
+def test_a_trainer_that_cannot_save_while_its_folder_is_away_is_interrupted(tmp_path):
+    def train(config, run):
+        trouble.left = 0
+        raise RuntimeError("could not connect to the endpoint")
+
+    with striking(Trouble(tmp_path, "away", 10**6, 0.3)) as trouble:
+        [result] = sweep.run(train, Train, [{}], tmp_path)
+    assert result.status == sweep.results(tmp_path)[0].status == status(tmp_path / result.trial.name)
+    assert result.status == "interrupted"
+
+
+def test_a_plain_run_outlasts_a_disk_that_is_full_for_a_moment(tmp_path):
+    with cfgutil.Run(tmp_path, console_secs=None) as run, striking(Trouble(tmp_path, "full", 0, 0.05)):
+        run.log({"x": 0}, 0)
+        run.flush()
+        run.log({"x": 1}, 1)
+    assert (status(tmp_path), pairs(tmp_path, "x")) == ("finished", [(0, 0), (1, 1)])
