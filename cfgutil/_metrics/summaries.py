@@ -125,9 +125,8 @@ class Scalars(Summary):
                 count = math.prod(pack.shape[axes:-1])
                 emissions = pack.reshape(*pack.shape[:axes], count, len(names))
                 sums = emissions[..., 0, :] if count == 1 else emissions.astype(float).sum(axis=-2)
-                for name, total in zip(
-                    names, np.moveaxis(sums, -1, 0) if axes else sums.tolist(), strict=True
-                ):
+                by_column = np.moveaxis(sums, -1, 0) if axes else sums.tolist()
+                for name, total in zip(names, by_column, strict=True):
                     if name in totals:
                         totals[name] = np.add(totals[name], total, dtype=float)
                         counts[name] += count

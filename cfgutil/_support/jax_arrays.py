@@ -25,7 +25,8 @@ def on_this_process(array: Any) -> Any:
     """The array as one that no other process has a share in, or None if it is split among processes."""
     if array.is_fully_addressable:
         return array
-    return array.addressable_data(0) if array.is_fully_replicated and array.addressable_shards else None
+    is_here = array.is_fully_replicated and array.sharding.addressable_devices
+    return array.addressable_data(0) if is_here else None
 
 
 @contextlib.contextmanager

@@ -8,10 +8,10 @@ ints. Nothing here computes on a global array, which every process of the job wo
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from cfgutil._support.jax_arrays import aside, in_device_memory
+from cfgutil._support.jax_arrays import aside, in_device_memory, on_this_process
 
 # Where a shard starts in the whole array, along each axis.
 Corner = tuple[int, ...]
@@ -35,9 +35,9 @@ class Copies:
     """Copies of arrays that this process can read whole. Making them does not wait for the device."""
 
     def __init__(self, arrays: Sequence[Any]) -> None:
-        self._count = len(arrays)
         with aside():
-            self._parts = [(places, _copier()(*shards)) for places, shards in _by_device(arrays)]
+            together = _copy_together(arrays)
+            self._parts = [(None, together)] if together else _copy_by_device(arrays)
         self._buffers = [buffer for _, buffers in self._parts for buffer in buffers.values()]
         self.nbytes = sum(buffer.nbytes for buffer in self._buffers)
 
@@ -51,31 +51,41 @@ class Copies:
         # The guard is for transfers that nobody has asked for.
         with jax.transfer_guard_device_to_host("allow"):
             fetched = [(places, _unstacked(buffers)) for places, buffers in self._parts]
-        blocks: list[dict[Corner, Any]] = []
+        blocks: dict[int, dict[Corner, Any]] = {}
         for places, shards in fetched:
             if places is None:
                 return shards
-            blocks = blocks or [{} for _ in range(self._count)]
             for (number, corner), shard in zip(places, shards, strict=True):
-                blocks[number][corner] = shard
-        return [_joined(parts) for parts in blocks]
+                blocks.setdefault(number, {})[corner] = shard
+        return [_joined(blocks[number]) for number in range(len(blocks))]
 
 
 def is_whole_here(array: Any) -> bool:
     if array.is_fully_addressable:
         return True
-    shards = _local_shards(array) if array.addressable_shards else ()
-    return sum(math.prod(shard.shape) for _, shard in shards) == int(array.size)
+    if array.is_fully_replicated:
+        return bool(array.sharding.addressable_devices)
+    return sum(math.prod(shard.shape) for _, shard in _local_shards(array)) == int(array.size)
 
 
-def _by_device(arrays: Sequence[Any]) -> Iterable[tuple[Places, Sequence[Any]]]:
-    """For each device: where its shards belong, and the shards themselves."""
+def _copy_together(arrays: Sequence[Any]) -> Buffers | None:
+    """The outputs of a step are mostly on the same devices, and need no sorting. None if they do."""
+    import jax
+
     shardings = [array.sharding for array in arrays]
-    first = shardings[0]
-    # The outputs of a step mostly share one sharding object, and need no sorting.
-    if shardings.count(first) == len(arrays) and first.is_fully_replicated and first.addressable_devices:
-        is_local = len(first.device_set) == 1 and not hasattr(first, "mesh")
-        return [(None, arrays if is_local else [array.addressable_data(0) for array in arrays])]
+    # Each output on a single device has a sharding of its own, and jit compares those faster than we can.
+    if set(map(type, shardings)) != {jax.sharding.SingleDeviceSharding}:
+        is_shared = shardings.count(shardings[0]) == len(arrays)
+        if not (is_shared and arrays[0].is_fully_replicated and arrays[0].is_fully_addressable):
+            return None
+    try:
+        buffers: Buffers = _copier()(*arrays)
+    except ValueError:  # They are on different devices after all.
+        return None
+    return buffers
+
+
+def _copy_by_device(arrays: Sequence[Any]) -> list[tuple[Places, Buffers]]:
     groups: dict[Any, tuple[list[tuple[int, Corner]], list[Any]]] = {}
     for number, array in enumerate(arrays):
         if not is_whole_here(array):
@@ -84,13 +94,13 @@ def _by_device(arrays: Sequence[Any]) -> Iterable[tuple[Places, Sequence[Any]]]:
             places, shards = groups.setdefault(shard.sharding, ([], []))
             places.append((number, corner))
             shards.append(shard)
-    return groups.values()
+    return [(places, _copier()(*shards)) for places, shards in groups.values()]
 
 
 def _local_shards(array: Any) -> Any:
     """Each distinct block that this process holds, with where it starts in the whole."""
     if array.is_fully_replicated:
-        return (((), array.addressable_data(0)),)
+        return (((), on_this_process(array)),)
     by_corner = {}
     for shard in array.addressable_shards:
         corner = tuple(span.start or 0 for span in shard.index)
