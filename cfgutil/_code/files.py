@@ -107,8 +107,7 @@ def _as_loaded(module: str, path: str, namespace: Mapping[str, Any]) -> File | N
         return seen.file if seen else None
     functions = live.functions_by_file(namespace.values())[path]
     codes = [function.__code__ for function in functions]
-    # IPython's `%run` and `%autoreload` bring new code into a module without importing it.
-    if seen and set(map(id, seen.codes)) <= set(map(id, codes)):
+    if seen and not _is_patched(seen, codes, source):
         return seen.file
     file = File(*_name_and_root(path, namespace), path, _digest(source), source, namespace)
     if may_be_edited(file) and not says(source, functions, namespace):
@@ -116,6 +115,15 @@ def _as_loaded(module: str, path: str, namespace: Mapping[str, Any]) -> File | N
         file = file._replace(digest=digest_of(repr(ran)), source=None)
     _sightings[module] = _Sighting(file, stamp, namespace.get("__spec__"), codes)
     return file
+
+
+def _is_patched(seen: _Sighting, codes: list[types.CodeType], source: bytes) -> bool:
+    """IPython's `%run` and `%autoreload` bring new functions and constants in without an import."""
+    if not set(map(id, seen.codes)) <= set(map(id, codes)):
+        return True
+    old, namespace = seen.file.source, seen.file.namespace
+    is_edited = old is not None and _digest(source) != seen.file.digest
+    return is_edited and says(source, [], namespace) and not says(old or b"", [], namespace)
 
 
 def may_be_edited(file: File) -> bool:

@@ -7,6 +7,7 @@ told from what the import left behind.
 import ast
 import collections
 import contextlib
+import functools
 import inspect
 import types
 from collections.abc import Iterable, Mapping
@@ -33,6 +34,8 @@ def unwrapped(value: Any) -> Any:
         seen.add(id(value))
         if issubclass(type(value), property):
             value = value.fget
+        elif type(value) is functools.cached_property:
+            value = value.func
         elif type(value) in (staticmethod, classmethod):
             value = value.__func__
         else:

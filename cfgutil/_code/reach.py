@@ -6,7 +6,7 @@ name's value.
 """
 
 import contextlib
-import enum
+import dataclasses
 import functools
 import linecache
 import os
@@ -16,7 +16,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cfgutil._code import live
-from cfgutil._code.script import Script, digest_of_nodes, used_names
+from cfgutil._code.script import Script, attributes_read, digest_of_nodes, used_names
+from cfgutil._schema import descriptions
 from cfgutil._schema.classes import is_config_object, kind_of, values_of
 from cfgutil._support import python_source
 from cfgutil._support.python_source import digest_of, globals_of, instructions, is_of_project
@@ -147,7 +148,7 @@ class Reach:
             for name, value in sorted(cells.items()):
                 own, takes_argument = script.surroundings(definition, name)
                 nodes += own
-                held += [value] if takes_argument else []
+                held += _used_of(value, attributes_read(definition, name)) if takes_argument else []
             names |= used_names(nodes) - cells.keys()
             text = digest_of_nodes(nodes)
         else:
@@ -158,18 +159,23 @@ class Reach:
         return self._held(text, *held)
 
     def _describe_class(self, cls: type) -> str:
-        """What a library has added to the class, as `dataclass` does, is left out."""
-        is_config = cls in self._config_classes
-        fields = {name for base in cls.__mro__ for name in _fields(base)} if is_config else ()
-        members = []
-        for name, value in vars(cls).items():
-            member = live.unwrapped(value.func if isinstance(value, functools.cached_property) else value)
-            if type(member) is types.FunctionType:
-                is_written = member.__code__.co_qualname.startswith(f"{cls.__qualname__}.")
-            else:
-                is_written = not name.startswith(("_", "model_")) and name not in fields
-            members += [(name, member)] if is_written else []
-        return self._held(*cls.__bases__, *members)
+        """What Python and `dataclass` add to the class is left out, and so are a config's fields."""
+        members = {name: value for name, value in vars(cls).items() if _is_written(cls, name, value)}
+        if cls in self._config_classes:
+            fields = {name for base in cls.__mro__ for name in _fields(base)}
+            members = {name: value for name, value in members.items() if name not in fields}
+        elif dataclasses.is_dataclass(cls):
+            members["factories"] = [field.default_factory for field in dataclasses.fields(cls)]
+        return self._held(*cls.__bases__, *members.items())
+
+
+def _is_written(cls: type, name: str, value: Any) -> bool:
+    if not name.startswith("__"):
+        return True
+    function = live.unwrapped(value)
+    return (
+        type(function) is types.FunctionType and function.__code__.co_qualname == f"{cls.__qualname__}.{name}"
+    )
 
 
 def parts_of(configs: Iterable[Any]) -> tuple[set[type], list[Any]]:
@@ -196,19 +202,19 @@ def parts_of(configs: Iterable[Any]) -> tuple[set[type], list[Any]]:
 
 
 def _state(value: Any) -> list[Any]:
-    """What an object holds. Of a library's own that is not known, as it may be a cache or a connection."""
-    kind = type(value)
+    """What an object holds. The project's own may hold its functions."""
     if is_config_object(value):
         return list(values_of(value).items())
-    if issubclass(kind, enum.Enum):
-        return [value.name, value.value]
-    if hasattr(kind, "__array__") and hasattr(kind, "dtype"):
-        array = value.__array__()
-        return [str(array.dtype), array.shape, array.dtype.hasobject or digest_of(array.tobytes())]
-    path = live.own_attributes(sys.modules.get(kind.__module__)).get("__file__")
-    if kind.__module__ == "__main__" or (path and is_of_project(path)):
+    path = live.own_attributes(sys.modules.get(type(value).__module__)).get("__file__")
+    if type(value).__module__ == "__main__" or (path and is_of_project(path)):
         return list(live.own_attributes(value).items())
-    return [value.__name__] if kind is types.BuiltinFunctionType or kind.__name__ == "ufunc" else []
+    return [descriptions.describe(value)]
+
+
+def _used_of(value: Any, attributes: list[str] | None) -> list[Any]:
+    """A function that reads `args.scale` does not depend on `args.seeds`."""
+    parts = [getattr(value, attribute, None) for attribute in attributes or ()]
+    return [value] if attributes is None or any(map(callable, parts)) else parts
 
 
 def _fields(cls: type) -> Iterable[str]:
@@ -221,7 +227,7 @@ def _cells(function: types.FunctionType) -> dict[str, Any]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # It has no value yet.
             found[name] = cell.cell_contents
-    return found
+    return {name: value for name, value in found.items() if not name.startswith("__class")}
 
 
 def _place_of(function: types.FunctionType) -> str:

@@ -56,6 +56,14 @@ def used_names(nodes: Iterable[ast.AST]) -> set[str]:
     return set().union(*map(_used_by, nodes))
 
 
+def attributes_read(definition: Function, name: str) -> list[str] | None:
+    """The attributes of `name` that the function reads, or None if it uses the object itself."""
+    nodes = list(ast.walk(definition))
+    uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
+    attributes = [node.attr for node in nodes if isinstance(node, ast.Attribute) and node.value in uses]
+    return sorted(set(attributes)) if len(attributes) == len(uses) else None
+
+
 def _used_by(node: ast.AST) -> set[str]:
     if isinstance(node, ast.Name):
         return {node.id} if isinstance(node.ctx, ast.Load) else set()

@@ -20,7 +20,8 @@ WIDTHS = [1, 2]
 cache, calls = {}, 0
 
 class Net:
-    depth = 1
+    depth: int = 1
+    _bias = 0
 
     @functools.cached_property
     def size(self):
@@ -62,7 +63,8 @@ def test_cells_that_are_run_again_are_the_same_code(cell):
     ("edit", "named"),
     [
         ("WIDTHS.append(3)", "WIDTHS"),
-        (TRAINER.replace("depth = 1", "depth = 2"), "Net"),
+        (TRAINER.replace("int = 1", "int = 2"), "Net"),
+        (TRAINER.replace("_bias = 0", "_bias = 1"), "Net"),
         (TRAINER.replace("* self", "/ self"), "Net"),
         (TRAINER.replace("size + loss", "size - loss"), "train"),
     ],
@@ -91,6 +93,40 @@ def test_a_function_that_was_imported_before_the_reload_is_still_the_old_one(pro
     cell("importlib.reload(model)")
     with pytest.raises(RuntimeError, match="run again the imports"):
         cell(SWEEP.format(1))
+
+
+def test_a_constant_that_autoreload_has_patched_needs_no_reload(project, cell):
+    cell(SWEEP.format(1))
+    project.edit("model", "= 2", "= 3")
+    cell("model.SCALE = 3")
+    with pytest.raises(ValueError, match=r"Changed since: model\.py"):
+        cell(SWEEP.format(1))
+
+
+def test_a_flax_model_and_an_optimiser_count_by_their_settings(cell):
+    pytest.importorskip("flax")
+    model = """
+    import flax.linen as nn, jax, optax
+
+    class Mlp(nn.Module):
+        width: int = 2
+
+        @nn.compact
+        def __call__(self, x):
+            return nn.Dense(self.width)(x)
+
+    X, KEY, ADAM = jax.numpy.ones(3), jax.random.key(0), optax.adam(0.1)
+    init = jax.jit(lambda: ADAM.init(Mlp().init(KEY, X)))
+    train = lambda config, run: len(init())
+    """
+    for _ in range(2):
+        cell(model)
+        assert cell(SWEEP.format(1)).values == [2]
+    edits = {"Mlp": ("int = 2", "int = 3"), "ADAM": ("0.1", "0.2"), "KEY": ("y(0", "y(1"), "X": ("(3", "(4")}
+    for named, edit in edits.items():
+        cell(model.replace(*edit))
+        with pytest.raises(ValueError, match=f"Changed since: {named}\n"):
+            cell(SWEEP.format(1))
 
 
 @pytest.mark.parametrize("has_run", [False, True])

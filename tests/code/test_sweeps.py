@@ -1,5 +1,6 @@
 """A sweep reuses no trial of other code, and ordinary edits do not stop it."""
 
+import argparse
 import functools
 import json
 import re
@@ -156,6 +157,23 @@ def test_the_values_that_a_function_holds_count(tmp_path, make):
         sweep.run(make(1), Train, [{"seed": 1}], tmp_path)
     with pytest.raises(ValueError, match="or the values that it holds"):
         sweep.run(make(2), Train, [{"seed": 1}], tmp_path)
+
+
+def test_a_closure_depends_only_on_the_arguments_that_it_reads(tmp_path):
+    def main(args):
+        calls = []
+
+        def train(config, run):
+            calls.append(config.seed)
+            return args.scale
+
+        sweep.run(train, Train, sweep.combine(seed=args.seeds), tmp_path)
+        return calls
+
+    assert main(argparse.Namespace(scale=1, seeds=[0])) == [0]
+    assert main(argparse.Namespace(scale=1, seeds=[0, 1])) == [1]
+    with pytest.raises(ValueError, match="or the values that it holds"):
+        main(argparse.Namespace(scale=2, seeds=[0, 1]))
 
 
 def test_two_lambdas_on_one_line_are_two_functions(tmp_path):
