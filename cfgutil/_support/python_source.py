@@ -42,18 +42,22 @@ def spelling(part: Any) -> str:
     Stored runs hold digests of it, so it must never change. Empty fields are left out, since later
     versions of Python add some.
     """
-    if isinstance(part, ast.Constant):
+    kind = type(part)
+    if kind is ast.Constant:
         return hex(part.value) if type(part.value) is int else ascii(part.value)
-    if isinstance(part, ast.JoinedStr):
+    if kind is ast.JoinedStr:
         return f"f[{','.join(_pieces(part))}]"
-    if isinstance(part, ast.AST):
-        values = ((name, getattr(part, name, None)) for name in part._fields if name not in _LAYOUT)
-        fields = ((name, spelling(value)) for name, value in values if value is not None)
-        return f"{type(part).__name__}({','.join(f'{name}={text}' for name, text in fields if text != '[]')})"
-    if isinstance(part, list):
+    if kind is list:
         is_block = part and isinstance(part[0], ast.stmt)
         return f"[{','.join(_statements(part) if is_block else map(spelling, part))}]"
-    return ascii(part)
+    if not isinstance(part, ast.AST):
+        return ascii(part)
+    fields = []
+    for name in part._fields:
+        value = getattr(part, name, None)
+        if value is not None and name not in _LAYOUT and (text := spelling(value)) != "[]":
+            fields.append(f"{name}={text}")
+    return f"{kind.__name__}({','.join(fields)})"
 
 
 def _pieces(string: ast.JoinedStr) -> Iterator[str]:
