@@ -1,5 +1,6 @@
 """The live panel: a progress bar, and as many metrics as fit, at the foot of a terminal."""
 
+import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -12,12 +13,13 @@ from rich.text import Text
 
 from cfgutil._console.callers import start_thread
 from cfgutil._console.footer import Footer
+from cfgutil._support.text import cut
 
 _REDRAW_SECS = 0.25
 _FEWEST_COLUMNS, _FEWEST_LINES = 40, 8
 _MOST_ROWS = 6
 _NARROWEST_BAR, _WIDEST_BAR = 10, 40
-_LONGEST_NAME, _NARROWEST_VALUE, _LONGEST_VALUE = 36, 6, 44
+_NARROWEST_VALUE, _LONGEST_VALUE = 6, 44
 _GAP = 4
 
 
@@ -96,7 +98,7 @@ class Panel:
         return [self._rendered(line, width) for line in lines]
 
     def _head(self, view: View, width: int) -> Text:
-        head = Text.assemble((_shortened(view.title, width // 4), "bold"), " ")
+        head = Text.assemble((cut(view.title, width // 4), "bold"), " ")
         room = width - head.cell_len - (0 if view.share_done is None else _NARROWEST_BAR)
         facts = ""
         for fact in view.facts:
@@ -104,7 +106,10 @@ class Panel:
                 break
             facts += f"  {fact}"
         if view.share_done is not None:
-            length = min(_WIDEST_BAR, max(_NARROWEST_BAR, width - head.cell_len - cell_len(facts)))
+            # In steps of ten, or it would twitch whenever a number gains a digit.
+            length = min(
+                _WIDEST_BAR, max(_NARROWEST_BAR, (width - head.cell_len - cell_len(facts)) // 10 * 10)
+            )
             bar = ProgressBar(total=1, completed=view.share_done, width=length)
             segments = self._console.render(bar, self._console.options.update_width(length))
             drawn = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
@@ -138,13 +143,13 @@ def _table(metrics: Sequence[Metric], rows: int, width: int) -> tuple[list[Text]
 
 
 def _column(metrics: Sequence[Metric], width: int) -> list[Text]:
-    values = [_shortened(metric.value, min(_LONGEST_VALUE, width // 2)) for metric in metrics]
+    values = [cut(metric.value, min(_LONGEST_VALUE, width // 2)) for metric in metrics]
     value_width = max(_NARROWEST_VALUE, *map(cell_len, values))
     tails = [
         Text.assemble((f"  {m.curve}", "cyan"), (f"  {m.note}" if m.note else "", "dim")) for m in metrics
     ]
     room = width - value_width - 2 - max(tail.cell_len for tail in tails)
-    names = [_shortened(metric.name, min(_LONGEST_NAME, max(room, width // 3))) for metric in metrics]
+    names = [_abbreviated(metric.name, max(room, width // 3)) for metric in metrics]
     name_width = max(map(cell_len, names))
     return [
         Text.assemble(
@@ -154,9 +159,10 @@ def _column(metrics: Sequence[Metric], width: int) -> list[Text]:
     ]
 
 
-def _shortened(text: str, length: int) -> str:
-    """The middle goes, since the names of a model's parts differ at both ends."""
-    if len(text) <= length:
-        return text
-    start = (length - 2) // 3
-    return f"{text[:start]}..{text[start + 2 - length :]}"
+def _abbreviated(name: str, length: int) -> str:
+    """Words shrink to their first letter, from the left. The numbers of layers stay, as does the last part."""
+    *folders, last = name.split("/")
+    for place, folder in enumerate(folders):
+        if len("/".join([*folders, last])) > length:
+            folders[place] = re.sub(r"([^\W\d])[^\W\d]+", r"\1", folder)
+    return cut("/".join([*folders, last]), length)

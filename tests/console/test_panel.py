@@ -44,6 +44,7 @@ def test_it_fits_and_counts_the_rest_and_leaves_ordinary_lines(tmp_path, columns
         text = "\n".join(rows)
         assert re.search(r"train/loss +0.6623  █[▁▂]{7}", text)
         assert re.search(r"eval/loss +0.3100  █▁  \(step 100\)", text)
+        assert not norms or re.search(r"/0/a(ttention)?/query/kernel +0.5000", text)
         more = re.search(r"and (\d+) more", text)
         assert len(re.findall(r"\d  [▁-█]", text)) + (int(more[1]) if more else 0) == 3 + norms
         shell.type("\n")

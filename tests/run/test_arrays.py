@@ -2,6 +2,7 @@
 
 import json
 import math
+from decimal import Decimal
 
 import jax
 import jax.numpy as jnp
@@ -76,7 +77,9 @@ def test_a_long_stack_reaches_the_trackers_and_names_the_step_of_its_nan(tmp_pat
     assert caplog.messages == ["The metric 'loss' is nan at step 70"] * 2
 
 
-@pytest.mark.parametrize("value", [0.1, "text", np.zeros(3), jnp.zeros((3, 2)), [1.0], cfgutil.Average()])
+@pytest.mark.parametrize(
+    "value", [0.1, Decimal(1), "text", np.zeros(3), jnp.zeros((3, 2)), [1.0], cfgutil.Average()]
+)
 def test_a_value_without_the_axis_of_steps_is_an_error_at_the_call(run, value):
     with pytest.raises(ValueError, match=r"'optim/lr' has the shape .* logs 2 steps"):
         run.log({"loss": np.ones(2), "optim": {"lr": value}}, jnp.arange(2))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from cfgutil._metrics.binning import binned
 from cfgutil._metrics.plain import Unloggable, is_real, local_tensor, to_step
+from cfgutil._metrics.row import Media
 from cfgutil._metrics.summaries import LargeArray, Scalars, Summary
 from cfgutil._run.pipeline.capture import Accumulator, Beside, Capture, is_on_device, leaves_of, or_unloggable
 from cfgutil._support.jax_arrays import aside, on_this_process
@@ -133,7 +134,7 @@ def _checked(name: str, leaf: Any, leading: Shape, has_trials: bool) -> Any:
     if isinstance(leaf, Scalars):
         leaf.check_columns()
     if leading:
-        leaf = or_unloggable(_as_array, leaf) if isinstance(leaf, list | tuple) else leaf
+        leaf = or_unloggable(_as_array, leaf) if type(leaf) in (list, tuple) else leaf
         _check_axes(name, leaf, leading, has_trials)
     return leaf
 
@@ -149,7 +150,7 @@ def _as_array(items: Sequence[Any]) -> Any:
 def _check_axes(name: str, leaf: Any, leading: Shape, has_trials: bool) -> None:
     if isinstance(leaf, Summary):
         shapes = [array.shape[: array.ndim - leaf.ndim] for array in leaf.arrays]
-    elif hasattr(leaf, "shape") or isinstance(leaf, int | float | str | Accumulator):
+    elif hasattr(leaf, "shape") or hasattr(leaf, "__float__") or isinstance(leaf, str | Accumulator | Media):
         shapes = [tuple(getattr(leaf, "shape", ()))]
     else:
         return  # It cannot be logged in any shape, and a warning will say so.
