@@ -160,7 +160,7 @@ def _column(metrics: Sequence[Metric], width: int) -> list[Text]:
 
 
 def _abbreviated(name: str, length: int) -> str:
-    """Words shrink to their first letter, from the left. The numbers of layers stay, as does the last part."""
+    """Words shrink to their first letter, from the left. Numbers stay, as does the last part."""
     *folders, last = name.split("/")
     for place, folder in enumerate(folders):
         if len("/".join([*folders, last])) > length:

@@ -172,4 +172,6 @@ def test_names_and_text_stay_text_in_any_encoding(tmp_path):
     with terminal(tmp_path, source, columns=200, env={"PYTHONIOENCODING": "ascii"}) as shell:
         shell.wait_for("1/2")
         assert shell.panel[0].startswith("[red]a\\x1b[2J ---")
-        assert re.match(r"\[bold\]\?\\n +\\x1b\[2J:smile: +huge +10,000.*000  ! +nan +nan  !", shell.panel[1])
+        assert re.match(
+            r"\[bold\]\?\\n +\\x1b\[2J:smile: +huge +10,000\S*\.\.\.  ! +nan +nan  !", shell.panel[1]
+        )
