@@ -3,7 +3,9 @@
 It uses the real s3fs, and the tests' server on loopback.
 """
 
+import contextlib
 import importlib
+import io
 import logging
 import multiprocessing
 import resource
@@ -15,6 +17,7 @@ from unittest import mock
 
 import cfgutil
 from benchmarks.logging_cost import make_row, timed_calls
+from benchmarks.sweep_trials import Small, one_row
 from benchmarks.timing import report
 from cfgutil._folders import Bucket
 from tests.buckets import GATES
@@ -80,10 +83,21 @@ def outage() -> None:
     print(f"  {few:.0f} MB and {many:.0f} MB{many / few:>7.2f} x")
 
 
+def requests_of_a_trial() -> None:
+    print("\nRequests of a whole sweep of one trial that logs one row")
+    for scheme, gate in GATES.items():
+        url, before = gate.new_folder(), gate.requests
+        with contextlib.redirect_stderr(io.StringIO()):
+            [result] = cfgutil.sweep.run(one_row, Small, [{}], url)
+        assert result.value == 0.5
+        print(f"  {scheme}: {gate.requests - before}")
+
+
 def main() -> None:
     # A child starts with its parent's peak of memory, so this comes first.
     outage()
     caller()
+    requests_of_a_trial()
     print("\nBytes of metrics that are sent")
     for rows, flush_every in ((1000, 1), (10_000, 100), (300_000, 1000), (300_000, 50_000)):
         bytes_sent(rows, flush_every)

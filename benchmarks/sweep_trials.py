@@ -7,11 +7,13 @@ import contextlib
 import dataclasses
 import functools
 import gc
+import io
 import os
 import statistics
 import tempfile
 import time
 
+import optuna
 from omegaconf import OmegaConf
 
 from benchmarks import workload
@@ -90,6 +92,32 @@ def running():
         print(f"  {name}: {duration(seconds)}, {duration(cpu_seconds)}")
 
 
+def five_rows(config, run):
+    for step in range(5):
+        run.log({"loss": config.lr / (step + 1)}, step)
+
+
+def cpu_of_a_draw(count, pruner):
+    """The sampler draws at random, so its own work does not grow."""
+    space = {"lr": optuna.distributions.FloatDistribution(0, 1)}
+    sampler = optuna.samplers.RandomSampler(seed=0)
+    points = sweep.search(space, metric="loss", trials=count, sampler=sampler, pruner=pruner)
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        start = cpu_time()
+        results = sweep.run(five_rows, Small, points, folder)
+        seconds = cpu_time() - start
+    assert len(results) == count and {result.status for result in results} <= {"finished", "pruned"}
+    return seconds / count
+
+
+def searching():
+    cpu_of_a_draw(10, optuna.pruners.MedianPruner())
+    for pruner in (optuna.pruners.MedianPruner(), optuna.pruners.SuccessiveHalvingPruner()):
+        few = statistics.median(cpu_of_a_draw(100, pruner) for _ in range(ROUNDS))
+        seconds = {"among 100": few, "among 1,000": cpu_of_a_draw(1_000, pruner)}
+        report(f"CPU for each trial of a search with {type(pruner).__name__}", seconds, base="among 100")
+
+
 def checking():
     trials = functools.partial(sweep.trials, workload.Config)
     contenders = {f"cfgutil, {size:,} points": (trials, make_points(size)) for size in SIZES}
@@ -109,6 +137,7 @@ def checking():
 def main():
     checking()
     running()
+    searching()
 
 
 if __name__ == "__main__":

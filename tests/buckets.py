@@ -29,6 +29,7 @@ class Gate:
     def __init__(self, scheme):
         self.scheme = scheme
         self.state = "up"
+        self.requests = 0
         self._socket = socket.socket()
         self._socket.bind(("127.0.0.1", 0))
         self.port = self._socket.getsockname()[1]
@@ -76,6 +77,8 @@ class Gate:
                     if not is_connected:
                         server.connect(("127.0.0.1", self._server_port))
                         is_connected = True
+                    if source is client:
+                        self.requests += len(re.findall(rb"\A[A-Z]+ \S+ HTTP/1.1\r\n", data))
                     (server if source is client else client).sendall(data)
 
 
