@@ -131,11 +131,12 @@ class Disk(Folder):
             return None
 
     def _file(self, name: str) -> str:
-        return os.path.join(self.local, name)
+        return f"{self.local}{os.sep}{name}"
 
     def _new_file(self, name: str) -> str:
         path = self._file(name)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if not os.path.isdir(os.path.dirname(path)):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
         return path
 
 

@@ -15,7 +15,7 @@ def write_atomically(
 ) -> None:
     """Replace the file at `path`. A link keeps pointing at it, and it keeps its permissions."""
     data = content.encode() if isinstance(content, str) else content
-    target = os.path.realpath(path)
+    target = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
     draft = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:

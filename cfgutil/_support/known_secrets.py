@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
 import re
@@ -25,6 +26,17 @@ _NO_SECRET = re.compile(r"\s*(.?|\d{1,3}|\*+|none|null|true|false|empty|dummy)\s
 """What people put where no key is needed. Masking these would make every log unreadable."""
 
 _KEY_LIKE = re.compile(r"(?=.*\d)\w[\w./+=~-]+")
+
+
+@functools.lru_cache(maxsize=1)
+def _credentials_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
+    """Each trial of a sweep asks, mostly with the same variables."""
+    found = []
+    for name, value in variables:
+        # Nobody has said that this program reads the variable, so a plain word in it is left alone.
+        is_key = names_credential(name) or (variable_names_credential(name) and _KEY_LIKE.fullmatch(value))
+        found += [value] if is_key else credentials_in(value)
+    return [text for text in found if len(text) >= LONG]
 
 
 class KnownSecrets:
@@ -53,12 +65,7 @@ class KnownSecrets:
         """The credentials on the command line and in the environment, which the program may copy anywhere."""
         for _, name, value in credential_flags(sys.argv):
             self.add_field(name, value)
-        for name, value in list(os.environ.items()):
-            # Nobody has said that this program reads the variable, so a plain word in it is left alone.
-            is_key = names_credential(name) or (
-                variable_names_credential(name) and _KEY_LIKE.fullmatch(value)
-            )
-            self.add(text for text in ([value] if is_key else credentials_in(value)) if len(text) >= LONG)
+        self.add(_credentials_among(tuple(os.environ.items())))
 
     def is_in_its_field(self, name: object, value: object) -> bool:
         return isinstance(value, (str, int)) and (name, value) in self.fields

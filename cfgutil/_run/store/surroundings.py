@@ -142,11 +142,8 @@ def accelerators() -> dict[str, Any] | None:
 
 
 def environment() -> dict[str, str]:
-    return {
-        name: MASK if _SECRET_NAME.search(name) else SECRETS.masked(value)
-        for name, value in sorted(os.environ.items())
-        if name.startswith(_VARIABLE_PREFIXES)
-    }
+    names = sorted(name for name in os.environ if name.startswith(_VARIABLE_PREFIXES))
+    return {name: MASK if _SECRET_NAME.search(name) else SECRETS.masked(os.environ[name]) for name in names}
 
 
 def _ask_git(*arguments: str) -> bytes | None:
