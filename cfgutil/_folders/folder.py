@@ -90,11 +90,11 @@ class Folder(abc.ABC):
 
         To learn it takes a file. Someone who may only read gets our own clock.
         """
-        offset, expiry = _clock_offsets.get(self._store(), (0.0, -math.inf))
-        if time.monotonic() > expiry:
-            offset = self._probe_clock() - time.monotonic()
-            _clock_offsets[self._store()] = offset, time.monotonic() + _CLOCK_SECS
-        return time.monotonic() + offset
+        offset, measured_at = _clock_offsets.get(self._store(), (0.0, math.inf))
+        if abs(time.time() - measured_at) > _CLOCK_SECS:
+            offset = self._probe_clock() - time.time()
+            _clock_offsets[self._store()] = offset, time.time()
+        return time.time() + offset
 
     def _probe_clock(self) -> float:
         probe = f"{CLOCK_PROBE}{os.urandom(6).hex()}"

@@ -13,6 +13,7 @@ from cfgutil._run.run import Run
 from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.executor import is_dask, on_executor
 from cfgutil.sweep._engines.script import main_script
+from cfgutil.sweep._engines.slots import variables_of_slots
 from cfgutil.sweep._engines.workers import check_platform, in_processes
 from cfgutil.sweep._extending import as_made, described, differences
 from cfgutil.sweep._outcome import Outcome
@@ -137,15 +138,15 @@ def _choose_engine(plan: Plan, workers: Any, executor: Any) -> Engine:
         raise TypeError("executor is a Dask client; pass client.get_executor(pure=False)")
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}")
-    if workers is not None or plan.timeout is not None:
-        check_platform()
     plan.copies_main = is_dask(executor) or main_script() is None
     if executor is not None:
         return functools.partial(on_executor, executor=executor)
-    if workers is not None:
-        check_count("workers", workers)
-        return functools.partial(in_processes, count=workers)
-    return _in_this_process if plan.timeout is None else functools.partial(in_processes, count=1)
+    if workers is None and plan.timeout is None:
+        return _in_this_process
+    count = 1 if workers is None else workers
+    check_count("workers", count)
+    check_platform()
+    return functools.partial(in_processes, variables=variables_of_slots(count))
 
 
 def _in_this_process(queue: Queue) -> None:

@@ -93,7 +93,6 @@ def test_the_lock_of_a_vanished_machine_gives_way_for_good(tmp_path, monkeypatch
 @pytest.mark.parametrize("skew", [-3600, 3600])
 def test_this_machine_s_clock_has_no_say_in_who_is_alive(tmp_path, no_locks, monkeypatch, skew):
     monkeypatch.setattr(claim, "BEAT_SECS", 1000)
-    monkeypatch.setattr("cfgutil._folders.folder._clock_offsets", {})
     with cfgutil.Run(tmp_path, console_secs=None):
         clock = time.time
         monkeypatch.setattr(time, "time", lambda: clock() + skew)

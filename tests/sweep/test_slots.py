@@ -89,12 +89,15 @@ def test_a_share_holds_while_the_script_is_imported_and_after_it_has_named_the_w
 def test_a_parent_that_holds_the_gpu_is_refused_before_any_trial(install, tmp_path, monkeypatch):
     import jax
 
+    sweep.run(tell_slot, Train(act="1"), [{}], tmp_path / "done")
     jax.devices()
+    monkeypatch.delenv("JAX_PLATFORMS")
     gpu = SimpleNamespace(platform="gpu", memory_stats=lambda: {"pool_bytes": 60 << 30})
     monkeypatch.setattr(jax, "local_devices", lambda: [gpu])
     with pytest.raises(RuntimeError, match=r"already holds the GPU.*inside the trial's function"):
         sweep.run(tell_slot, Train(act="1"), [{}], tmp_path / "sweep", workers=2)
     assert not list(tmp_path.glob("sweep/*"))
+    assert sweep.run(tell_slot, Train(act="1"), [{}], tmp_path / "done", workers=2)[0].status == "finished"
 
 
 @pytest.mark.parametrize("arguments", [{"workers": 2}, {"timeout": 60}])

@@ -129,6 +129,7 @@ def _run_on_dask(attempt: Attempt) -> Outcome:
 
 def _run_apart(attempt: Attempt) -> Outcome:
     """Only a process can be ended when its time is up."""
+    workers.check_platform()
     # Dask's workers are daemons, which may have no children lest those outlive them. Ours never do.
     multiprocessing.current_process().daemon = False
     waiting = iter([attempt])

@@ -62,7 +62,7 @@ def _installed_gpus() -> list[str]:
 
 def refuse_a_held_accelerator() -> None:
     """Workers would fail for lack of memory, some at once and some after hours."""
-    platform = jax_backend.held_platform()
+    platform = None if os.environ.get("JAX_PLATFORMS") == "cpu" else jax_backend.held_platform()
     if platform == "tpu" or (platform is not None and not _has_memory_settings()):
         raise RuntimeError(
             f"this process already holds the {platform.upper()}, which its workers need. JAX takes it at the"

@@ -42,10 +42,15 @@ def check_platform() -> None:
         )
 
 
-def in_processes(trials: Queue, count: int) -> None:
-    slots.refuse_a_held_accelerator()
+def in_processes(trials: Queue, variables: list[dict[str, str]]) -> None:
+    def take() -> Attempt | None:
+        attempt = trials.take()
+        if attempt:
+            slots.refuse_a_held_accelerator()
+        return attempt
+
     with preemption.held_back() as has_sigterm:
-        supervise(trials.take, trials.settle, slots.variables_of_slots(count), is_stopped=has_sigterm)
+        supervise(take, trials.settle, variables, is_stopped=has_sigterm)
 
 
 def supervise(
