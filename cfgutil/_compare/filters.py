@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cfgutil._compare.catalog import STATUS, Catalog, Kind, Quantity, is_nan, is_number
 from cfgutil._compare.entries import Entry
 from cfgutil._console.logs import logger
-from cfgutil._schema.given import ABSENT, DEFAULT, Given, Text
+from cfgutil._schema.given import ABSENT, Text
 from cfgutil._schema.syntax import inline, scalars
 from cfgutil._support.text import did_you_mean
 
@@ -71,9 +71,7 @@ def read_filter(text: str, catalog: Catalog) -> Filter:
 
 def _given(value: str) -> Text:
     is_quoted = re.fullmatch(scalars.QUOTED, value) is not None
-    return Text(
-        scalars.unquote(value) if is_quoted else value, DEFAULT, is_quoted=is_quoted, references=False
-    )
+    return Text(scalars.unquote(value) if is_quoted else value, is_quoted=is_quoted)
 
 
 def _number(given: Text) -> float | None:
@@ -83,13 +81,12 @@ def _number(given: Text) -> float | None:
     return scalars.read_float(given.value) if whole is None else whole
 
 
-def _equals(value: object, given: Given) -> bool:
+def _equals(value: object, given: object) -> bool:
     """The text is read as the type that the run's value has, as a flag is read as its field's type."""
     if not isinstance(given, Text):
-        items = given.value
-        if isinstance(value, list) and isinstance(items, list):
-            return len(value) == len(items) and all(map(_equals, value, items))
-        return value == items == {}
+        if isinstance(value, list) and isinstance(given, list):
+            return len(value) == len(given) and all(map(_equals, value, given))
+        return value == given == {}
     if isinstance(value, str) or given.is_quoted:
         return bool(value == given.value)
     if isinstance(value, bool):

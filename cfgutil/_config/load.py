@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
-from cfgutil._config.engine.merge.defaults import as_default
-from cfgutil._config.road import Loaded, assemble
-from cfgutil._config.sources.layers import layer_of, layers_of
+from cfgutil._config.engine.data import Layer
+from cfgutil._config.sources import environment_sources, python_source, read_sources
+from cfgutil._config.stages import Loaded, layer_of, load_layers
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.errors import NotAConfig, Problem
-from cfgutil._schema.given import DEFAULT, Given, Kept
-from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.given import ABSENT
 
 T = TypeVar("T")
 
@@ -39,10 +38,7 @@ def override(cfg: T, *sources: Any) -> T:
     >>> cfgutil.override(Train(steps=5), {"lr": 0.5})
     Train(steps=5, lr=0.5)
     """
-    root = root_of(checked_instance(cfg, "override"))
-    problems: list[Problem] = []
-    layers = layers_of(sources, root, problems)
-    return cast("T", assemble(root, [Kept(cfg, DEFAULT)], layers, problems).config)
+    return cast("T", Template(checked_instance(cfg, "override"), sources).load().config)
 
 
 def dataclass_from_config(cls: type[T], config: Any, *, strict: bool = True) -> T:
@@ -53,8 +49,9 @@ def dataclass_from_config(cls: type[T], config: Any, *, strict: bool = True) -> 
     >>> cfgutil.dataclass_from_config(Train, ml_collections.ConfigDict({"lr": 0.5}))
     Train(steps=100, lr=0.5)
     """
-    root = root_of(cls)
-    return cast("T", assemble(root, default_for(root, cls), [layer_of(config)], strict=strict).config)
+    template = Template(cls, strict=strict)
+    template.layers.append(layer_of(template.root, python_source(config)))
+    return cast("T", template.load().config)
 
 
 class Template:
@@ -64,20 +61,17 @@ class Template:
         self, base: object, sources: Sequence[object] = (), *, strict: bool = True, references: bool = True
     ) -> None:
         self.root = root_of(base)
+        self.instance = base if is_config_class(type(base)) else ABSENT
+        self.problems: list[Problem] = []
         self._strict = strict
-        self._problems: list[Problem] = []
-        self._default = default_for(self.root, base)
-        self._layers = layers_of(sources, self.root, self._problems, references)
+        lowest = environment_sources(self.root) if self.instance is ABSENT else []
+        given = read_sources(sources, self.root, self.problems, references)
+        self.layers: list[Layer] = [layer_of(self.root, source) for source in (*lowest, *given)]
 
     def load(self, point: object = None, origin: str = "") -> Loaded:
-        """The config, with the mapping `point` as one more layer."""
-        layers = self._layers if point is None else [*self._layers, layer_of(point, origin)]
-        return assemble(self.root, self._default, layers, self._problems, self._strict)
-
-
-def default_for(root: Section, base: object) -> Sequence[Given]:
-    """What lies under the layers: an instance's values, or nothing if `base` is a class."""
-    return as_default(root, base) if is_config_class(type(base)) else ()
+        """The config, with the mapping `point` as one more layer. Raises `ConfigError`."""
+        more = [] if point is None else [layer_of(self.root, python_source(point, origin))]
+        return load_layers(self.root, self.instance, self.layers + more, self.problems, self._strict)
 
 
 def checked_instance(cfg: T, function: str) -> T:

@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import functools
 import types
+import weakref
 from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
-from cfgutil._config.engine.build.post_init import mark_blank
+from cfgutil._config.engine.build.sections import unknown_keys
+from cfgutil._config.engine.data import Draft, Source
+from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.places import Place
 from cfgutil._config.load import checked_instance
-from cfgutil._config.road import assemble
-from cfgutil._config.sources.layers import Layer, layer_of
+from cfgutil._config.report import report
+from cfgutil._config.sources import python_source
+from cfgutil._config.stages import Merged, layer_of, load_layers
 from cfgutil._schema.classes import is_config_object, kind_of, values_of
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.copying import copy_of, state_of, store
 from cfgutil._schema.equality import same
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import entries_of, is_mapping
-from cfgutil._schema.given import ABSENT, DEFAULT, MAX_DEPTH, TAG, Given, Kept, Patch
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, TAG, Patch
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Schema
+
+_BLANKS: dict[int, object] = {}
+"""The results of `dataclass_with_none` that are alive, by their ids."""
 
 T = TypeVar("T")
 
@@ -40,10 +48,17 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
     if _is_frozen(obj):
         message = "it is frozen, so it cannot change in place; use cfgutil.override for a copy"
         raise ConfigError(root.name, [Problem("", message)])
-    [given] = layer_of(updates).mappings
-    patch = _instance_patch(root, updates, False) if is_config_object(updates) else _patch(given.value)
-    layer = Layer([Given(patch or Patch(), given.origin)])
-    updated = assemble(root, [Kept(obj, DEFAULT)], [layer], strict=strict).config
+    [given] = python_source(updates).values
+    patch = _instance_patch(root, given, False) if is_config_object(given) else _patch(given)
+    layers = [layer_of(root, Source("python", "", patch or Patch()))]
+    if id(obj) in _BLANKS:
+        merged, findings = Merged(root, obj, layers, strict), list(layers[0].findings)
+        updated = _filled(merged.top, obj, findings, strict)
+        report(merged.top, merged.layers, findings, (), strict)
+        if _is_filled_in(root.schema_of(type(obj)), updated):
+            updated = _constructed(root, updated)
+    else:
+        updated = load_layers(root, obj, layers, strict=strict).config
     if type(updated) is not type(obj):
         message = "an object cannot change its class in place; use cfgutil.override"
         raise ConfigError(root.name, [Problem(TAG, message)])
@@ -76,8 +91,48 @@ def _blank(schema: Schema, within: tuple[Schema, ...]) -> object:
         inner = field.node.sole if type(field.node) is Section else None
         values[name] = _blank(inner, within) if inner and inner not in within else None
     instance = schema.kind.assemble(values)
-    mark_blank(instance)
+    try:
+        _BLANKS[id(instance)] = weakref.finalize(instance, _BLANKS.pop, id(instance), None)
+    except TypeError:  # A class with slots. Holding the instance keeps its id from being used again.
+        _BLANKS[id(instance)] = instance
     return instance
+
+
+def _filled(place: Place, old: object, findings: list[Finding], strict: bool) -> object:
+    """A copy of a blank instance with the values that are given. Its class's code does not run."""
+    draft, section = place.value, place.node.as_section
+    if id(old) not in _BLANKS or type(draft) is not Draft or type(old) is not draft.schema.cls or not section:
+        value, found = place.build(strict)
+        findings += found
+        return value
+    findings += unknown_keys(section, draft, place.keys)
+    filled = copy_of(old)
+    for name in draft.keys() & draft.schema.stored.keys():
+        field, inner = draft.schema.fields[name], getattr(old, name)
+        child = Place(field.node, draft[name], place, name, field, inner)
+        store(filled, name, _filled(child, inner, findings, strict))
+    return filled
+
+
+def _is_filled_in(schema: Schema, instance: object) -> bool:
+    """Whether each leaf that cannot be None has a value. With no such leaf there is no telling."""
+    needed = list(_needed(schema, instance))
+    return bool(needed) and all(value is not None for value in needed)
+
+
+def _needed(schema: Schema, instance: object) -> Iterator[object]:
+    for name, field in schema.stored.items():
+        value, section = getattr(instance, name), field.node.as_section
+        if section and is_config_object(value):
+            yield from _needed(section.schema_of(type(value)), value)
+        elif not field.node.nullable:
+            yield value
+
+
+def _constructed(root: Section, filled: object) -> object:
+    """A blank instance that is filled in whole becomes a config, as if its values were loaded."""
+    source = Source("python", "", _instance_patch(root, filled, False, keeps_none=True) or Patch())
+    return load_layers(root, ABSENT, [layer_of(root, source)]).config
 
 
 def _patch(value: object, room: int = MAX_DEPTH) -> object:
@@ -89,13 +144,18 @@ def _patch(value: object, room: int = MAX_DEPTH) -> object:
     return patch if patch or not len(value) else None
 
 
-def _instance_patch(section: Section, instance: object, tagged: bool = True) -> Patch | None:
+def _instance_patch(
+    section: Section, instance: object, tagged: bool, keeps_none: bool = False
+) -> Patch | None:
     schema = section.schema_of(type(instance))
     patch = Patch({TAG: schema.cls} if tagged and schema is not section.sole else {})
     for name, value in schema.values(instance).items():
         inner = schema.fields[name].node.as_section if name in schema.fields else None
-        given = _instance_patch(inner, value) if inner and is_config_object(value) else _patch(value)
-        if given is not None:
+        if inner and is_config_object(value):
+            given: object = _instance_patch(inner, value, True, keeps_none)
+        else:
+            given = value if keeps_none else _patch(value)
+        if given is not None or (keeps_none and value is None):
             patch[name] = given
     return patch or None
 

@@ -15,10 +15,10 @@ from typing import Any, TypeVar
 from cfgutil._schema.classes import is_config_class, is_config_object, kind_of
 from cfgutil._schema.classes.kind import Declared, Kind
 from cfgutil._schema.errors import NotAConfig
-from cfgutil._schema.foreign import is_dtype
+from cfgutil._schema.foreign import is_dtype, is_mapping
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.markers import Unresolved
-from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Parsed
+from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Parsed, Unknown
 from cfgutil._schema.nodes.containers import DictOf, ListOf, dict_maker, follow_default, list_maker
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
@@ -71,6 +71,21 @@ def node_of_parameter(function: object, annotation: object, default: object) -> 
     return _Compiler(function, default=default).field_node(annotation)
 
 
+def node_like(example: Any) -> Node:
+    """The type that a value in a ConfigDict has. As in ml_collections, None may replace it too."""
+    if isinstance(example, str):
+        return _LEAVES[str]
+    if is_mapping(example):
+        return _union([_BY_EXAMPLE.as_dict, _NULL])
+    if type(example) in (list, tuple):
+        kinds = set(map(type, example))
+        item = str if kinds == {str} else int | float | None if kinds and kinds <= {int, float} else Any
+        cls = type(example)
+        return _union([ListOf(cls, cls, [node_for(item)], False, ANY.dump_as), _NULL])
+    by_default = node_of_parameter(None, Any, example)
+    return _union([node_for(example.__class__), _NULL]) if by_default is ANY else by_default
+
+
 def root_of(config: object) -> Section:
     """The node of a whole config, given its class or an instance."""
     if _UNRESOLVED and any(name.resolves() for name in _UNRESOLVED):
@@ -107,7 +122,7 @@ def _schema_for(cls: type, arguments: tuple[Node, ...] = ()) -> Schema:
     key = (cls, *(tuple(node.roots) if isinstance(node, Section) else node for node in arguments))
     if key not in _SCHEMAS:
         kind = kind_of(cls) or Kind(cls)
-        _SCHEMAS[key] = Schema(kind, functools.partial(_fields, kind, arguments))
+        _SCHEMAS[key] = Schema(kind, functools.partial(_fields, kind, arguments), ANY)
     return _SCHEMAS[key]
 
 
@@ -116,11 +131,7 @@ def _fields(kind: Kind, arguments: tuple[Node, ...], fields: list[Declared]) -> 
     for declared in fields:
         variables = bindings.get(declared.owner, {})
         compiler = _Compiler(declared.owner, variables, declared.default, declared.factory, kind)
-        node = compiler.field_node(declared.annotation)
-        _UNRESOLVED.extend(compiler.unresolved)
-        gaps = [f"{name.text} in its annotation is not found{_ABOUT_MISSING}" for name in compiler.unresolved]
-        gaps += [f"{name} in its annotation is no type{_ABOUT_NO_TYPE}" for name in compiler.not_types]
-        yield Field(declared, node, list(dict.fromkeys(gaps)))
+        yield Field(declared, compiler.field_node(declared.annotation), kind)
 
 
 def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[object, Node]]:
@@ -149,15 +160,26 @@ def _union(nodes: abc.Iterable[Node]) -> Node:
 @functools.lru_cache(maxsize=256)
 def _union_of(*members: Node) -> Union:
     sections = [member.as_section for member in members if member.as_section]
-    if len(set(members) - {_NULL}) > 1:
+    if any(member.takes_dict for member in members):
         for section in sections:
             section.is_built_by_parent = False  # Given a dict, the parent might choose another member.
-    joined = _joined(sections) if len(sections) > 1 else next(iter(sections), None)
-    return Union(members, joined, ANY.dump_as)
+    union = Union(
+        members, _joined(sections) if len(sections) > 1 else next(iter(sections), None), ANY.dump_as
+    )
+    # Only the build chooses among several lists or dicts. Until then, a part may be that of any of them.
+    lists = [member.as_list for member in members if member.as_list]
+    if len(lists) > 1 and any(each.has_sections for each in lists):
+        item = _union(item for each in lists for item in each.items)
+        union.as_list = ListOf(abc.Sequence, list, [item], False, ANY.dump_as)
+    dicts = [member.as_dict for member in members if member.as_dict]
+    if len(dicts) > 1 and any(each.has_sections for each in dicts):
+        union.as_dict = DictOf(dict, dict, ANY, _union(each.entry for each in dicts), ANY.dump_as)
+    return union
 
 
 def _joined(sections: abc.Sequence[Section]) -> Section:
     joined = _section(list(dict.fromkeys(root for section in sections for root in section.roots)))
+    joined.is_built_by_parent = all(section.is_built_by_parent for section in sections)
     joined.secret = any(section.secret for section in sections)
     joined.incidental = all(section.incidental for section in sections)
     # On one of several classes, `Renamed` gives the old name of that class.
@@ -184,13 +206,14 @@ class _Compiler:
         self._factory = factory
         self._kind = kind
         self._open_aliases: list[object] = []
-        self.unresolved: list[Unresolved] = []
-        self.not_types: list[str] = []
 
     def field_node(self, annotation: object) -> Node:
         node = self._by_default(self.node(annotation))
         if isinstance(node.only, (ListOf, DictOf)):
             follow_default(node.only, self._default, self._factory)
+        cls: Any = type(self._default) if is_config_object(self._default) else self._factory
+        if node.as_section and is_config_class(cls) and not node.as_section.offers(_schema_for(cls)):
+            node.as_section.may_vary = lambda: True  # The default's own class is one more variant.
         return _union([node, _NULL]) if self._default is None and not node.nullable else node
 
     def node(self, annotation: Any) -> Node:
@@ -222,9 +245,9 @@ class _Compiler:
             return _LEAVES[str]
         if annotation is callable:
             return self.node(abc.Callable)
-        if annotation is not any and name not in ("Any", "Final"):
-            self.not_types.append(name or shown(annotation))
-        return ANY
+        if annotation is any or name in ("Any", "Final"):
+            return ANY
+        return Unknown(node_for, f"{name or shown(annotation)} in its annotation is no type{_ABOUT_NO_TYPE}")
 
     def _of_alias(self, alias: object, annotation: object) -> Node:
         """An alias that refers to itself is `Any` from there on."""
@@ -244,9 +267,12 @@ class _Compiler:
         if origin is typing.Annotated:
             from cfgutil._schema.nodes.marked import marked
 
+            node = self.node(arguments[0])
             extras = [each for extra in arguments[1:] for each in (extra, *typing.get_args(extra))]
-            self.unresolved += [extra for extra in extras if isinstance(extra, Unresolved)]
-            return marked(self._by_default(self.node(arguments[0])), arguments[1:])
+            for missing in (extra for extra in extras if isinstance(extra, Unresolved)):
+                _UNRESOLVED.append(missing)
+                node = Unknown(node_for, f"{missing.text} in its annotation is not found{_ABOUT_MISSING}")
+            return marked(self._by_default(node), arguments[1:])
         if origin is tuple and not arguments and annotation is not typing.Tuple:  # noqa: UP006
             return ListOf(tuple, tuple, [], True, ANY.dump_as)
         if isinstance(origin, type):
@@ -353,6 +379,10 @@ class _Compiler:
         return None
 
     def _of_union(self, annotations: abc.Sequence[object]) -> Node:
+        array_like = _members_of(loaded("numpy.typing", "ArrayLike"))
+        if array_like and all(each in annotations for each in array_like):
+            others = [each for each in annotations if each not in array_like]
+            annotations = [abc.Sequence, bool, int, float, loaded("numpy", "ndarray"), *others]
         nodes = list(map(self.node, annotations))
         dtype = next((node for node in nodes if node.takes_str_first), None)
         if dtype:
@@ -366,12 +396,12 @@ class _Compiler:
     def _by_default(self, node: Node) -> Node:
         """Where the annotation says nothing, let the default say how text is read."""
         default = self._default
-        if node is not ANY and tuple(node.members) != (ANY, _NULL):
+        if node.only is not ANY and type(node.only) is not Unknown:
             return node
         cls = type(default) if is_config_object(default) else self._factory
         kind = kind_of(cls) if isinstance(cls, type) else None
         if kind and kind.shape == "object":
-            return _union([self.node(cls), ANY])
+            return _union([self.node(cls), node.only or ANY])
         if type(default) in PLAIN or default is ABSENT:
             return node
         from cfgutil._schema.nodes.jax_types import node_of_default
@@ -380,6 +410,11 @@ class _Compiler:
         if like is None and callable(default):
             like = self._named(abc.Callable, ())
         return Like(like, ANY) if like else node
+
+
+def _members_of(union: object) -> tuple[object, ...]:
+    """From NumPy 2.5 its unions are `type` aliases."""
+    return typing.get_args(getattr(union, "__value__", union))
 
 
 def _name_of(annotation: object) -> str:

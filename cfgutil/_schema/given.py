@@ -1,10 +1,9 @@
-"""Values as a layer gives them, before anything is checked. Plain Python data needs none of these types."""
+"""What a source may hold beside plain Python data: text that its type has yet to read, and edits."""
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
-from typing import Any, Final, Literal
+from typing import Any, Final, NamedTuple
 
 TAG = "_type_"
 HYDRA_TAG = "_target_"
@@ -27,79 +26,28 @@ class Absent:
 ABSENT: Final = Absent()
 
 
-class Origin:
-    """Where a value came from. The origins of one layer have the same `layer`.
+class Origin(NamedTuple):
+    """Where a value was written: a file and its line, a flag, or the name of another source."""
 
-    A "file" holds data, a "script" has a `get_config()`, and a "record" is the file that a run has saved.
-    A "preset" is one that is an instance, and so gives values that it does not change too.
-    """
-
-    __slots__ = ("is_reused", "kind", "layer", "line", "name")
-
-    def __init__(
-        self,
-        kind: Literal["default", "python", "file", "script", "record", "preset", "flag"],
-        name: str = "",
-        line: int = 0,
-        layer: object = None,
-    ) -> None:
-        self.kind: Final = kind
-        self.name = name
-        self.line = line
-        self.layer = layer or object()
-        self.is_reused = False  # Whether an alias or a reference puts the value in a second place.
+    name: str = ""
+    line: int = 0
+    is_file: bool = False  # Whether `name` is a data file, to which the names of other files are relative.
+    is_reused: bool = False  # Whether a YAML alias or a reference puts the value in a second place.
 
     def __str__(self) -> str:
         return f"{self.name}:{self.line}" if self.line else self.name
 
 
-DEFAULT = Origin("default", "default")
-NOWHERE = Origin("python")
+NOWHERE = Origin()
 
 
-class Given:
-    """A value and its origin. What is inside it has the same origin, unless that is a `Given` too."""
-
-    __slots__ = ("origin", "value")
-
-    def __init__(self, value: object, origin: Origin) -> None:
-        self.value = value
-        self.origin = origin
-
-    def part(self, value: object) -> Given:
-        """An item or entry of this value, with its origin."""
-        return value if isinstance(value, Given) else Given(value, self.origin)
-
-    def holding(self, value: object) -> Given:
-        """The same in all but its value."""
-        twin = copy.copy(self)
-        twin.value = value
-        return twin
-
-
-class Kept(Given):
-    """A default, or an instance's current value. It is copied and not checked."""
-
-    __slots__ = ()
-
-    def part(self, value: object) -> Given:
-        return Kept(value, self.origin)
-
-
-class Blank(Given):
-    """YAML's `key:` with nothing after it. It is None, except that it leaves a required section alone."""
-
-    __slots__ = ()
-
-
-class Text(Given):
+class Text:
     """Text from a file or flag, which the declared type has yet to read.
 
     Quoted text is a str wherever a str will do. A flag's text has looser rules, such as `a,b` for a list.
     """
 
-    __slots__ = ("has_reference", "is_flag", "is_quoted")
-    value: str
+    __slots__ = ("has_reference", "is_flag", "is_quoted", "origin", "value")
 
     def __init__(
         self,
@@ -116,6 +64,25 @@ class Text(Given):
         self.is_flag = is_flag
         self.has_reference = references and "${" in value
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether this is YAML's `key:` with nothing after it."""
+        return not (self.value or self.is_quoted or self.is_flag) and self.origin.is_file
+
+
+def as_text(value: str | Text) -> Text:
+    """A str from Python is read as quoted text is."""
+    return value if isinstance(value, Text) else Text(value, is_quoted=True)
+
+
+class Kept:
+    """A default, or an instance's current value. It is copied and not checked."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
 
 class BareKey(str):
     """A key written without quotes that may be a number or a bool. The type of the dict's keys decides."""
@@ -124,13 +91,13 @@ class BareKey(str):
 
 
 class AnchorKey(str):
-    """A key at the top of a YAML file, under which aliases find an anchor. It need not be a field."""
+    """A key at the top of a YAML file, under which aliases find an anchor."""
 
     __slots__ = ()
 
 
 class BareList(list[Any]):
-    """A list written as text, which does not say whether a list or a tuple is meant."""
+    """A list written as `a,b` or `(a, b)`, which does not say whether a list or a tuple is meant."""
 
     __slots__ = ()
 
@@ -142,16 +109,16 @@ class Patch(dict[Any, Any]):
 
 
 class Append:
-    """What `+=` adds to a list."""
+    """What `+=` adds to a list: text at first, and a list of items once it is normalised."""
 
-    __slots__ = ("text",)
+    __slots__ = ("items",)
 
-    def __init__(self, text: Text) -> None:
-        self.text = text
+    def __init__(self, items: Text | list[Any]) -> None:
+        self.items = items
 
 
-def patch_at(keys: Sequence[object], given: Given) -> Given:
-    """The patch that puts `given` at the end of these keys."""
+def patch_at(keys: Sequence[object], value: object) -> Any:
+    """The patch that puts `value` at the end of these keys."""
     for key in reversed(keys):
-        given = Given(Patch({key: given}), given.origin)
-    return given
+        value = Patch({key: value})
+    return value

@@ -9,6 +9,8 @@ from cfgutil._schema.given import Kept, Keys
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Default, Field, Schema
+from cfgutil._schema.syntax.names import FRAMEWORKS, package_of
+from cfgutil._support.caching import cached
 
 
 class Option:
@@ -77,8 +79,6 @@ def _offered(section: Section, above: Option | None) -> list[Schema]:
     """The variants to list, the default first. A framework's base, such as `nn.Module`, has too many."""
     if section.sole and (above is None or not section.may_vary()):
         return [section.sole]
-    from cfgutil._schema.syntax.names import FRAMEWORKS, package_of
-
     default = above.default.get() if above else None
     first = [section.schema_of(type(default))] if is_config_object(default) else []
     is_framework = any(package_of(root.cls) in FRAMEWORKS for root in section.roots)
@@ -104,6 +104,7 @@ def _under(node: Node, key: object) -> Iterator[Node]:
         yield from filter(None, [node.as_list.item(int(str(key)))])
 
 
+@cached
 def moves_in(root: Section) -> dict[Keys, list[Keys]]:
     """For each old path of a field that has moved, where it is now. Its class may stand in several places."""
     moves: dict[Keys, list[Keys]] = {}

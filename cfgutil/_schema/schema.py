@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 
-from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.classes.kind import Declared, Kind, Unbuilt, Values
 from cfgutil._schema.copying import state_of
 from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import means_no_default
-from cfgutil._schema.given import ABSENT, DEFAULT, Kept
-from cfgutil._schema.nodes.node import Node
-from cfgutil._schema.nodes.sections import is_concrete
+from cfgutil._schema.given import ABSENT, NOT_GIVEN, Kept
+from cfgutil._schema.nodes.containers import ListOf
+from cfgutil._schema.nodes.node import PLAIN, Node
+from cfgutil._schema.nodes.sections import Section, is_concrete
+from cfgutil._schema.slips import slips_of
 
 
 class Field:
     """One argument of a class's constructor."""
 
-    def __init__(self, declared: Declared, node: Node, gaps: Sequence[str] = ()) -> None:
+    def __init__(self, declared: Declared, node: Node, kind: Kind) -> None:
         self.name = declared.name
         self.node = node
         self.declared = declared
-        self.gaps = gaps  # Why some parts of the annotation count as `Any`, and what to do.
         choices = declared.metadata.get("choices")
         self.choices = choices if isinstance(choices, Collection) and not isinstance(choices, str) else None
-        self.exact = frozenset() if gaps or self.choices is not None else node.exact
+        self.exact = node.exact if self.choices is None else frozenset()
         self.verbatim = frozenset() if node.secret else node.verbatim
         self.is_marked_required = means_no_default(declared.default)
         self.value = ABSENT if self.is_marked_required else declared.default
@@ -39,16 +39,25 @@ class Field:
             self.factory = None
 
         self.has_default = self.value is not ABSENT or self.factory is not None
+        self.has_any_default = self.has_default or self.default_schema is not None
 
-        self.prefers_default = self.has_default and (node.prefers_default or _holds_callable(self.value))
-        """Whether the written default gives the default itself, since reading it would lose something."""
+        is_implied = not (self.has_any_default or self.may_be_left_out or declared.must_be_given)
+        self.is_none_by_default = is_implied and node.is_optional
+        self._sole = node.sole if is_implied and isinstance(node, Section) and not node.takes_dict else None
 
-    def has_odd_default(self) -> bool:
-        """Whether the default is a class, or one item in a tuple, where the type takes no such thing."""
-        value = self.value
-        if isinstance(value, tuple):
-            return len(value) == 1 and not self.node.takes_list and not self.node.holds(value)
-        return isinstance(value, type) and not self.node.holds(value)
+        self.is_left_to_class = self.may_be_left_out or type(self.value) in PLAIN
+        """Whether the constructor needs no argument for it, if nobody gives one."""
+        if kind.checks_types and not (self.is_marked_required or self.is_none_by_default or self._sole):
+            self.is_left_to_class = True  # A validator further up may still fill it in.
+
+        self.prefers_default = node.prefers_default or _is_lossy(node, self.value, self.factory)
+        """Whether a value that is written as the default is the default. Reading it would give another."""
+
+    def is_marker(self, value: object) -> bool:
+        """Whether a default instance leaves this field to be given. Beside a default, `???` is just text."""
+        if type(value) is str:
+            return value == NOT_GIVEN and not self.has_default
+        return type(value) not in PLAIN and means_no_default(value)
 
     def default(self) -> object:
         """The declared value or the factory's, which may be shared. ABSENT if there is neither."""
@@ -67,34 +76,42 @@ class Field:
 
     def implied_schema(self) -> Schema | None:
         """The class that is built from its own defaults when nobody sets this field."""
-        section = self.node.as_section
-        if self.default_schema or self.has_default or self.may_be_left_out:
-            return self.default_schema
-        return section.sole if section is self.node and not section.takes_dict else None
+        return self.default_schema or self._sole
 
     def shown_default(self, within: tuple[Schema, ...] = ()) -> object:
         """The default to look at. A section made of its own defaults is a stand-in: see `Schema.defaults`."""
         schema = self.implied_schema()
         if schema:
             return ABSENT if schema in within else schema.defaults(within)
-        if not self.has_default and not self.may_be_left_out and self.node.is_optional:
+        if self.is_none_by_default:
             return None
         value = self.default_if_any()
         return ABSENT if means_no_default(value) else value
 
 
-def _holds_callable(value: object) -> bool:
-    """Under `Any`, the name of a function or class in a tuple would be read as text."""
-    return isinstance(value, tuple) and any(callable(item) or _holds_callable(item) for item in value)
+def _is_lossy(node: Node, default: object, factory: object) -> bool:
+    """A tuple is written as a list, and only a declared tuple is read back as one."""
+    only = node.only
+    if isinstance(only, ListOf) and issubclass(list, only.cls) and issubclass(tuple, only.cls):
+        return True
+    is_declared = (
+        isinstance(only, ListOf) and only.cls is tuple and not any(item.is_untyped for item in only.items)
+    )
+    if isinstance(default, tuple) or factory is tuple:
+        return not is_declared and node.as_section is None
+    return is_declared and factory is list
 
 
 class Schema:
     """A config class. Its fields are compiled on first use, which is what lets a class refer to itself."""
 
-    def __init__(self, kind: Kind, compile_fields: Callable[[list[Declared]], Iterable[Field]]) -> None:
+    def __init__(
+        self, kind: Kind, compile_fields: Callable[[list[Declared]], Iterable[Field]], untyped: Node
+    ) -> None:
         self.cls = kind.cls
         self.kind = kind
         self._compile_fields = compile_fields
+        self._untyped = untyped
 
     @functools.cached_property
     def fields(self) -> dict[str, Field]:
@@ -143,14 +160,53 @@ class Schema:
         return method
 
     @functools.cached_property
-    def oversights(self) -> dict[str, str]:
-        """The slips in the class's definition, by the name of the field."""
-        is_subclass = self.kind.shape == "object" and self.cls.__bases__ != (object,)
-        if not is_subclass and not any(field.has_odd_default() for field in self.fields.values()):
-            return {}
-        from cfgutil._schema.oversights import oversights_of
+    def slips(self) -> dict[str, str]:
+        """The mistakes in the class's own definition, by the name of the field."""
+        return slips_of(self.cls, self.stored.values()) if self.kind.shape == "object" else {}
 
-        return oversights_of(self.cls, self.stored.values())
+    @functools.cached_property
+    def nested(self) -> dict[str, Node]:
+        """The nodes of the fields that may hold sections."""
+        return {name: field.node for name, field in self.fields.items() if field.node.has_sections}
+
+    @functools.cached_property
+    def init_vars(self) -> list[str]:
+        return [name for name in self.fields if name not in self.stored]
+
+    @functools.cached_property
+    def prefers_defaults(self) -> bool:
+        return any(field.prefers_default for field in self.fields.values())
+
+    def node_of(self, name: object) -> Node:
+        """A key that is no field has no type."""
+        field = self.fields.get(name)  # type: ignore[call-overload]
+        return field.node if field else self._untyped
+
+    def is_class_of(self, value: object) -> bool:
+        """Whether `value` is an instance. A default may also be a dict of the fields, or a plain tuple."""
+        if type(value) is Unbuilt:
+            return value.kind.cls is self.cls
+        if isinstance(value, dict) and self.kind.shape != "tuple":
+            return self.kind.shape == "dict" or (type(value) is dict and all(map(self.knows, value)))
+        if type(value) in (list, tuple):
+            return self.takes_positions(len(value))  # type: ignore[arg-type]
+        return type(value) is self.cls
+
+    def takes_positions(self, count: int) -> bool:
+        """Whether this is a named tuple, and so many items are enough and not too many."""
+        required = sum(not field.has_default for field in self.fields.values())
+        return self.kind.shape == "tuple" and required <= count <= len(self.fields)
+
+    def has_required(self, keys: Collection[object]) -> bool:
+        optional = (field.has_any_default or field.may_be_left_out for field in self.fields.values())
+        return all(
+            name in keys for name, is_optional in zip(self.fields, optional, strict=True) if not is_optional
+        )
+
+    def is_set(self, name: str, value: object) -> bool:
+        """Whether an instance's value is another than the declared default."""
+        field = self.fields.get(name)
+        return field is not None and field.factory is None and value is not field.value
 
     def field(self, key: object) -> Field | None:
         """The field that has this name, alias or old name."""
@@ -164,7 +220,7 @@ class Schema:
 
     def extras(self, values: Values) -> Values:
         """Those of an instance's values that are no fields."""
-        if self.kind.unknown_keys == "refuse":
+        if not self.kind.keeps_unknown_keys and self.kind.shape != "dict":
             return {}
         return {name: value for name, value in values.items() if name not in self.fields}
 
@@ -174,16 +230,10 @@ class Schema:
     def arguments(self, instance: object) -> Values:
         """The values, and each InitVar that the class has stored under its own name."""
         values = self.kind.values(instance, self.stored)
-        if len(self.stored) == len(self.fields):
+        if not self.init_vars:
             return values
         state = state_of(instance)
-        return {name: state[name] for name in self.fields if name in state} | values
-
-    def stand_in(self, arguments: Values) -> object:
-        """An instance with these values, and defaults for the rest. No `__post_init__` or validator runs."""
-        values = {name: value for name, value in arguments.items() if name in self.stored}
-        values |= {name: field.shown_default() for name, field in self.stored.items() if name not in values}
-        return self.kind.assemble(values | self.extras(arguments))
+        return {name: state[name] for name in self.init_vars if name in state} | values
 
     def defaults(self, within: tuple[Schema, ...] = ()) -> object:
         """A stand-in with the declared defaults, ABSENT where there is none. No `__post_init__` runs."""
@@ -208,22 +258,14 @@ class Default:
             return self.field.shown_default()
         return ABSENT if means_no_default(inherited.value) else inherited.value
 
-    def made(self) -> object:
-        """As `get`, but a late addition is no stand-in, since its class's own code may change its values."""
-        schema = self.field.default_schema
-        if schema and schema.kind.is_late_addition and self._inherited() is None:
-            with contextlib.suppress(Exception):  # It has a required field.
-                return schema.cls()
-        return self.get()
-
     def _inherited(self) -> Kept | None:
         parent = self.above
         if isinstance(parent, Default):
-            parent = parent._inherited() or Kept(parent.field.default_if_any(), DEFAULT)
+            parent = parent._inherited() or Kept(parent.field.default_if_any())
         if parent is None or self.field.name not in self.schema.stored:
             return None
         is_typed_dict = self.schema.kind.shape == "dict" and isinstance(parent.value, dict)
         if type(parent.value) is not self.schema.cls and not is_typed_dict:
             return None
         values = self.schema.kind.values(parent.value, {self.field.name: self.field})
-        return Kept(values.get(self.field.name, ABSENT), DEFAULT)
+        return Kept(values.get(self.field.name, ABSENT))

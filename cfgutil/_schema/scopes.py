@@ -39,7 +39,6 @@ class Scope(Mapping[str, Any]):
     def __init__(self, owner: Any, annotation: object) -> None:
         self._owner = owner
         self._annotation = annotation
-        self._is_thorough = True
 
     def evaluate(self) -> Any:
         """What the annotation names. A part that is not to be had is `Any`, marked as `Unresolved`."""
@@ -74,7 +73,6 @@ class Scope(Mapping[str, Any]):
         return Annotated[Any, Unresolved(ast.unparse(tree), lambda: self._resolves(code))]
 
     def _resolves(self, code: types.CodeType) -> bool:
-        self._is_thorough = False
         try:
             eval(code, self._globals(), self)
         except Exception:
@@ -132,8 +130,6 @@ class Scope(Mapping[str, Any]):
         if not self._is_global(name):
             # Code that `exec` runs, as doctest and some notebooks do, has globals that are no module's.
             yield from (frame.f_globals for frame in _frames_in(owner.__module__))
-            if is_local and self._is_thorough:
-                yield _local_classes(f"{function}.<locals>.{name}", owner.__module__)
 
 
 def _names_held_by(reference: object) -> dict[str, Any]:
@@ -196,15 +192,3 @@ def _frames_in(module: str) -> Iterator[types.FrameType]:
         if name == module or (module == "types" and not name.startswith("cfgutil.")):
             yield frame
         frame = frame.f_back
-
-
-def _local_classes(qualname: str, module: str) -> dict[str, type]:
-    """The class with this name, found among all classes, since the function that defined it has returned."""
-    found, unseen = {}, [object]
-    while unseen:
-        subclasses = type.__subclasses__(unseen.pop())
-        unseen += subclasses
-        for cls in subclasses:
-            if cls.__qualname__ == qualname and cls.__module__ == module:
-                found[cls.__name__] = cls
-    return found

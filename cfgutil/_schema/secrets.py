@@ -95,7 +95,7 @@ def _secrets_in(schema: Schema, values: Values) -> Iterator[str]:
         value = values.get(name)
         yield from _texts(ANY.dump_as(field.node, value), field.node.secret)
         for unbuilt in _unbuilt_in(value):
-            yield from _secrets_in(root_of(unbuilt.cls).roots[0], unbuilt.arguments)
+            yield from _secrets_in(root_of(unbuilt.kind.cls).roots[0], unbuilt)
 
 
 def _unbuilt_in(value: object) -> Iterator[Unbuilt]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cfgutil._schema.deferred import annotations_of
-from cfgutil._schema.given import HYDRA_TAG, TAG, Keys
+from cfgutil._schema.given import HYDRA_TAG, TAG, AnchorKey, Keys
 from cfgutil._schema.nodes.node import PLAIN
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import options_of
@@ -36,8 +36,8 @@ class Suggestions:
             return f"{HYDRA_TAG} imports nothing here; it must end in {' or '.join(section.names())}"
         if keys[0] in _OTHER_TOOLS and not above and not closest(keys[0], schema.fields):
             return _OTHER_TOOLS[keys[0]]
-        if keys[0] in schema.oversights:
-            return schema.oversights[keys[0]]
+        if keys[0] in schema.slips:
+            return schema.slips[keys[0]]
         if _is_unannotated(schema, keys[0]):
             return f"unknown key; {schema.cls.__name__} has it with no annotation, so it is no field"
         others = section.fitting(keys[:1]) if section.may_vary() else []
@@ -49,6 +49,8 @@ class Suggestions:
         near = self._meant(schema, above, keys) or _spelt_out(schema, above, keys)
         if near:
             return f"unknown key; did you mean {near}?"
+        if type(keys[0]) is AnchorKey:
+            return f"unknown key; if it only holds anchors, call it x-{keys[0]}"
         listed = ", ".join(schema.fields) or "no fields"
         return f"unknown key; {schema.cls.__name__} has {listed}" if len(listed) < 60 else "unknown key"
 

@@ -133,11 +133,7 @@ def test_a_default_factory_neither_spoils_the_schema_nor_prints_a_traceback(comm
     assert "default" not in command("schema", "made:Needy").json()["properties"]["x"]
 
 
-def test_check_prints_warnings_and_fails_on_them_if_strict(command, tmp_path):
-    (tmp_path / "loose.py").write_text(
-        "import dataclasses, typing\nC = dataclasses.make_dataclass('C', [('x', typing.Any, 0)])\n"
-    )
-    (tmp_path / "c.yaml").write_text("x: 55_000")
-    status, out, err = command("check", "loose:C", "c.yaml", "c.yaml")
-    assert (status, out, err.count("warning: x: is taken as text")) == (0, "c.yaml: ok\n" * 2, 2)
-    assert command("check", "--strict", "loose:C", "c.yaml").status == 1
+def test_check_prints_warnings_and_fails_on_them_if_strict(command):
+    status, out, err = command("check", "trainer:Train", "old.yaml", "old.yaml")
+    assert (status, out, err.count("is now called lr")) == (0, "old.yaml: ok\n" * 2, 2)
+    assert command("check", "--strict", "trainer:Train", "old.yaml").status == 1

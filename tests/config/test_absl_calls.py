@@ -80,18 +80,17 @@ def define_globally(monkeypatch):
         ([" --config.steps=1"], "two hyphens"),
         (["opt.lr=1"], "as in --config.opt.lr="),
         (["+steps=1"], "as in --config.steps="),
-        (["--workdir", "--config.steps=1"], "--config.steps was taken as the value of --workdir"),
+        (["--workdir", "--config.steps=1"], "was taken as the value of --workdir"),
     ],
 )
-def test_a_leftover_word_that_looks_like_ours_warns_once(argv, advice, write):
+def test_a_leftover_word_that_looks_like_ours_fails_the_parse(argv, advice, write):
     write("steps: 1", "a.yaml")
-    values, _ = defined()
+    values, holder = defined()
     flags.DEFINE_string("workdir", "", "", flag_values=values)
-    with pytest.warns(UserWarning, match=advice) as caught:
-        left = values(["program", *argv])
-    assert len(caught) == 1
-    assert left[-1] == argv[-1] or values.workdir
-    values(["program", *argv])
+    with pytest.raises(flags.IllegalFlagValueError, match=advice):
+        values(["program", *argv])
+    values(["program", "--", *argv])
+    assert holder.value == Job()
 
 
 @pytest.mark.parametrize(
@@ -118,22 +117,22 @@ def test_the_programs_own_words_are_left_in_peace(argv, write):
 
 @pytest.mark.parametrize("argv", [["--config.token=", "hunter"], ["config.token=hunter"]])
 def test_a_leftover_secret_is_not_quoted(argv):
-    with pytest.warns(UserWarning, match="left in argv") as caught:
-        defined()[0](["program", *argv])
-    assert "hunter" not in f"{caught[0].message} {problems_of(cfgutil.parse_args, Job, argv)}"
+    assert "hunter" not in str(problems_of(defined()[0], ["program", *argv]))
 
 
-def test_a_flag_of_ours_that_absl_passes_over_warns():
-    values, _ = defined()
-    with pytest.warns(UserWarning, match=r"--config.groups\[0\].lr was left in argv"):
-        values(["program", "--config.groups[0].lr=1"], known_only=True)
+def test_absl_passes_over_no_flag_of_ours():
+    values, holder = defined()
+    values(["program", "--config.groups[0].lr=1"], known_only=True)
+    assert holder.value.groups[0].lr == 1
     values.set_gnu_getopt(False)
-    with pytest.warns(UserWarning, match=r"--config\.steps was left in argv"):
-        values(["program", "train", "--config.steps=1"])
+    assert (
+        "after a word that ends the flags"
+        in problems_of(values, ["program", "train", "--config.steps=1"])[""]
+    )
 
 
 def test_parse_args_gives_the_same_advice():
-    assert "join a list" in problems_of(cfgutil.parse_args, Job, ["--config.sizes", "64", "128"])[""]
+    assert "join a list" in problems_of(cfgutil.parse_args, Job, ["--config.sizes=64", "128"])[""]
 
 
 @pytest.mark.parametrize("following", ["--config.amp", "-config.amp", "--other", "--"])
@@ -229,19 +228,12 @@ def test_a_validator_sees_the_final_value(write):
     assert holder.value.steps == 2
 
 
-def test_a_validator_sees_a_secret_and_does_not_print_it():
+def test_absl_is_shown_no_secret_so_a_validator_of_one_is_refused():
     values, holder = defined()
-    flags.register_validator("config.token", lambda token: token.startswith("hf_"), flag_values=values)
-    flags.register_multi_flags_validator(
-        ["config.token", "config.name"], lambda d: all(d.values()), "", values
-    )
-    with pytest.raises(flags.IllegalFlagValueError) as caught:
-        values(["program", "--config.token=hunter"])
-    assert "hunter" not in str(caught.value)
     values(["program", "--config.token=hf_1"])
-    with pytest.raises(flags.IllegalFlagValueError):
-        setattr(values, "config.token", "hunter")
     assert (holder.value.token, values["config.token"].value) == ("hf_1", None)
+    flags.register_validator("config.token", lambda token: True, flag_values=values)
+    assert "check it in __post_init__" in problems_of(values, ["program"])["token"]
 
 
 def test_a_validator_does_not_trip_over_another_field_that_is_missing():
@@ -254,7 +246,7 @@ def test_a_validator_does_not_trip_over_another_field_that_is_missing():
 
 @pytest.mark.parametrize(
     "change",
-    [{"config.steps": "banana"}, {"config": "nowhere.yaml"}, {"config.optim.momentum": "1"}, {"n": "x"}],
+    [{"config.steps": "banana"}, {"config": "nowhere.yaml"}, {"config.optim.lr": "fast"}, {"n": "x"}],
 )
 def test_as_parsed_refuses_what_a_command_line_would(change, define_globally):
     values, holder = define_globally()
@@ -344,7 +336,7 @@ def by_argparse(argv):
 
 def test_argparse_flags_reads_a_config():
     assert by_argparse(["--config.steps", "1", "--noconfig.amp", "x"]) == (["x"], Job(steps=1, amp=False))
-    with pytest.warns(UserWarning, match="join a list"):
+    with pytest.raises(SystemExit, match="2"):
         by_argparse(["--config.sizes", "1", "2"])
 
 
@@ -429,7 +421,7 @@ def test_parse_args_is_loud_about_a_flag_file_with_no_name_or_in_itself(write):
         )
 
 
-def test_a_warning_reaches_the_terminal_under_app_run(tmp_path):
+def test_a_leftover_word_stops_the_program_under_app_run(tmp_path):
     program = """
         import dataclasses, cfgutil
         from absl import app
@@ -437,6 +429,6 @@ def test_a_warning_reaches_the_terminal_under_app_run(tmp_path):
         CONFIG = cfgutil.DEFINE_dataclass("config", C)
         app.run(lambda argv: print(CONFIG.value, argv[1:]))
     """
-    done = run_script(tmp_path, program, "--config.sizes", "64", "128")
-    assert done.stdout == "C(sizes=(64,)) ['128']\n"
-    assert "argument 3 was left in argv" in done.stderr
+    done = run_script(tmp_path, program, "--config.sizes", "64", "128", check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "'128' looks like part of --config.sizes" in done.stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import cfgutil
-from tests.config.shapes import assert_same, flags, problems_of, warned
+from tests.config.shapes import assert_same, flags, problems_of
 
 HEAD = """
 from dataclasses import dataclass, field
@@ -61,13 +61,12 @@ def test_another_librarys_name_is_not_taken_for_the_standard_one(module):
         class C:
             out: Path
     """)
-    cfg, message = warned(flags, lab.C, "out=gs://bucket/a")
-    assert cfg.out == "gs://bucket/a"
-    assert message.startswith("out: is not checked, since Path in its annotation is not found")
+    message = problems_of(flags, lab.C, "out=gs://bucket/a")["out"]
+    assert message.startswith("cannot be read, since Path in its annotation is not found")
 
 
 @pytest.mark.parametrize("unknown", ["flaot", "np.ndarray", "Tensor[int]", "dataclass.nothing"])
-def test_only_the_unknown_name_is_any(module, unknown):
+def test_only_the_unknown_name_reads_no_text(module, unknown):
     lab = module(f"""
         class Local: ...
 
@@ -77,9 +76,10 @@ def test_only_the_unknown_name_is_any(module, unknown):
             steps: int = 1
     """)
     assert flags(lab.C, "steps=2") == lab.C(steps=2)
-    cfg, message = warned(flags, lab.C, "pair=[1e3, fast]")
-    assert cfg.pair == (1000, "fast")
-    assert unknown.partition("[")[0] in message
+    assert cfgutil.load(lab.C, {"pair": ["1e3", 1j]}).pair == (1000, 1j)
+    assert flags(lab.C, "pair=[0, 0]") == lab.C()
+    for given in ("fast", {"a": 1}):
+        assert unknown.partition("[")[0] in problems_of(cfgutil.load, lab.C, {"pair": [1, given]})["pair[1]"]
     assert "pair[0]" in problems_of(flags, lab.C, "pair=[x, fast]")
 
 
@@ -103,7 +103,7 @@ def test_a_failure_is_not_remembered(module):
         class C:
             steps: Later = 0
     """)
-    assert warned(flags, lab.C, "steps=x")[0].steps == "x"
+    assert "not found" in problems_of(flags, lab.C, "steps=x")["steps"]
     lab.Later = int
     assert problems_of(flags, lab.C, "steps=x") == {"steps": "expected an int, got 'x'"}
 
@@ -135,7 +135,8 @@ def test_a_class_may_name_one_further_down(module):
     """)
     assert flags(lab.C, "o=Sgd").o == lab.Sgd()
     outer, inner = lab.local()
-    assert flags(outer, "o=Inner").o == inner()
+    assert "Inner in its annotation is not found" in problems_of(flags, outer, "o=Inner")["o"]
+    assert cfgutil.load(outer, {"o": inner()}).o == inner()
 
 
 def test_an_unknown_name_spoils_no_class_variable_function_or_record(module):

@@ -163,6 +163,6 @@ def test_a_restart_may_change_only_the_paths_that_are_allowed(tmp_path):
 
 def test_no_finished_trial_is_repeated(tmp_path):
     first = sweep.run(lambda cfg, run: cfg.rate, Old.Train, sweep.combine(rate=[1, 2]), tmp_path)
-    again = sweep.run(lambda cfg, run: "new", Train, sweep.combine(lr=[1, 2, 3]), tmp_path)
+    again = sweep.run(lambda cfg, run: "new", Train, sweep.combine(lr=[1, 2, 3]), tmp_path, accept_code=True)
     assert [result.value for result in again] == [1, 2, "new"]
     assert [result.trial.name for result in again[:2]] == [result.trial.name for result in first]

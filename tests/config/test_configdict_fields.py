@@ -59,25 +59,19 @@ def test_text_that_is_no_number_is_an_error(change, setting):
     assert message.startswith("expected a")
 
 
-@pytest.mark.parametrize(
-    ("setting", "expected"),
-    [("width=1.5", 1.5), ('width="auto"', "auto"), ("bias=maybe", "maybe"), ("head=3", 3)],
-)
-def test_any_other_change_of_type_warns(change, setting, expected):
-    result, message = warned(change, setting)
-    assert result[setting.partition("=")[0]] == expected
-    assert f"to {type(expected).__name__}, which ml_collections would refuse" in message
+@pytest.mark.parametrize("setting", ["width=1.5", 'width="auto"', "bias=maybe", "head=3"])
+def test_any_other_change_of_type_is_an_error(change, setting):
+    assert problems_of(change, setting)[f"x.{setting.partition('=')[0]}"].startswith("expected ")
 
 
-def test_a_new_key_warns_and_names_the_nearest(change):
-    result, message = warned(change, "widht=16")
-    assert (result.width, result.widht) == (8, 16)
-    assert message == "x.widht: is a new key in a ConfigDict; did you mean width? (--config.x.widht)"
-    assert "x.head.haeds" in warned(change, "head.haeds=1")[1]
-    assert flags(holding(ConfigDict, factory=ConfigDict), "x.a=1", "x.b.c=2").x.to_dict() == {
-        "a": 1,
-        "b": {"c": 2},
-    }
+def test_a_new_key_is_an_error_unless_the_configdict_is_empty(change):
+    assert problems_of(change, "widht=16") == {"x.widht": "is no key of this ConfigDict; did you mean width?"}
+    assert problems_of(change, "head.haeds=1").keys() == {"x.head.haeds"}
+    empty = holding(ConfigDict, factory=ConfigDict)
+    assert flags(empty, "x.a=1", "x.b.c=2", "x.b.d=3").x.to_dict() == {"a": 1, "b": {"c": 2, "d": 3}}
+    assert cfgutil.load(empty, {"x.a": 1}, {"x.b": 2}).x.to_dict() == {"a": 1, "b": 2}
+    lenient, _ = warned(cfgutil.load, holding(ConfigDict, factory=model), {"x.widht": 1}, strict=False)
+    assert "widht" not in lenient.x
 
 
 def test_what_is_in_a_list_keeps_its_class(change):
@@ -90,18 +84,14 @@ def test_files_and_python_are_checked_as_flags_are(write):
     base = write("x: {width: 8, name: a}", "base.yaml")
     assert cfgutil.load(cls, base, write("x.name: '1.10'")).x.name == "1.10"
     assert problems_of(cfgutil.load, cls, base, {"x.width": "1O"}).keys() == {"x.width"}
-    assert "from str to int" in warned(cfgutil.load, cls, base, {"x.name": 3})[1]
+    assert "expected a str" in problems_of(cfgutil.load, cls, base, {"x.name": 3})["x.name"]
     assert problems_of(cfgutil.load, cls, {"x": model()}, {"x.depth": "deep"}).keys() == {"x.depth"}
     assert cfgutil.load(cls, base, {"x": {"other": 1}}).x.to_dict() == {"other": 1}
 
 
-@pytest.mark.parametrize(("text", "expected"), [("false", False), ("8", 8), ("1e-3", 1e-3)])
-def test_a_files_number_or_bool_does_not_become_text(write, text, expected):
-    cls = holding(ConfigDict, factory=model)
-    cfg, message = warned(cfgutil.load, cls, write(f"x.name: {text}"))
-    assert_same(cfg.x.name, expected)
-    assert "changes from str" in message
-    assert cfgutil.load(cls, write("x.name: no")).x.name == "no"
+@pytest.mark.parametrize("text", ["false", "8", "1.10", "no"])
+def test_what_replaces_a_str_in_a_file_is_text(write, text):
+    assert cfgutil.load(holding(ConfigDict, factory=model), write(f"x.name: {text}")).x.name == text
 
 
 def linked():
@@ -126,8 +116,6 @@ def test_the_links_in_a_source_follow_and_the_source_is_untouched():
     result = cfgutil.load(holding(ConfigDict), source, {"x.decoder.width": 16, "x.twin.width": 2}).x
     assert (result.encoder.width, result.hidden, result.tied.width) == (16, 64, 2)
     assert source.x.to_dict() == linked().to_dict()
-    with pytest.warns(cfgutil.ConfigWarning, match="new key"):
-        assert cfgutil.load(holding(ConfigDict), source, {"x.twin.depth": 3}).x.tied.depth == 3
 
 
 @pytest.mark.parametrize("link", [lambda config: config.get_ref("a"), lambda config: config.a])

@@ -87,7 +87,10 @@ def test_yaml_anchors_merge_keys_tags_and_blocks(write):
 def test_only_unquoted_null_is_none_in_a_str_field(word, write):
     assert cfgutil.load(holding(str | None, "a"), write(f"x: {word}")).x is None
     assert cfgutil.load(holding(str | None, "a"), write(f"x: '{word}'")).x == word
-    assert only_problem(holding(str), write(f"x: {word}")).message == "expected a str, got None"
+    if word:
+        assert only_problem(holding(str), write(f"x: {word}")).message == "expected a str, got None"
+    else:
+        assert cfgutil.load(holding(str), write("x:")).x == ""
 
 
 def test_question_marks_in_a_file_are_not_given(write):

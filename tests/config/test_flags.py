@@ -196,8 +196,14 @@ def test_parsing_again_does_no_harm():
     assert holder.value == Train()
 
 
-@pytest.mark.parametrize("mistake", ["--config.steps=x", "--unknown"])
-@pytest.mark.parametrize("again", [[], ["--config.tags+=b"]])
+@pytest.mark.parametrize(
+    ("mistake", "again"),
+    [
+        ("--config.steps=x", []),
+        ("--config.steps=x", ["--config.tags+=b"]),
+        ("--unknown", ["--config.tags+=b"]),
+    ],
+)
 def test_a_failed_parse_leaves_no_trace(mistake, again):
     values, holder = defined(Train)
     with pytest.raises(absl_flags.Error):

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from pydantic_settings import BaseSettings
 
 import cfgutil
-from tests.config.shapes import Color, Opt, assert_same, flags, holding, problems_of, warned
+from tests.config.shapes import Color, Opt, assert_same, flags, holding, problems_of
 from tests.scripts import run_script
 
 T = TypeVar("T")
@@ -132,9 +132,9 @@ def test_override_does_not_apply_a_validator_to_its_own_result(define):
         lr: Annotated[float, pydantic.AfterValidator(lambda value: value * 2)] = 1.0
         seed: int = 0
 
-    cfg = cfgutil.override(C(lr=2), {"seed": 1})
-    assert (cfg.lr, cfg.seed) == (4, 1)
-    assert cfgutil.override(cfg, {"lr": 3}).lr == 6
+    assert cfgutil.override(C(), {"seed": 1}) == C(seed=1)
+    assert cfgutil.override(C(lr=2), {"lr": 3}).lr == 6
+    assert "alters lr each time" in problems_of(cfgutil.override, C(lr=2), {"seed": 1})[""]
 
 
 def test_a_before_validator_sees_what_the_type_would_refuse(define):
@@ -353,7 +353,7 @@ def test_a_computed_field_may_be_given_as_pydantic_dumps_it(define):
     cfg = Outer(c=C(width=3))
     assert cfgutil.load(Outer, cfg.model_dump()) == cfg
     assert cfgutil.to_dict(cfg) == {"c": {"width": 3}}
-    assert warned(cfgutil.load, Outer, {"c.hidden": 1})[1].startswith("c.hidden: is ignored")
+    assert problems_of(cfgutil.load, Outer, {"c.hidden": 1})["c.hidden"].startswith("is computed")
     assert cfgutil.dataclass_with_none(C).width is None
 
 
@@ -416,7 +416,7 @@ def test_settings_take_from_the_environment_what_no_source_gives(monkeypatch):
     class C(BaseSettings, env_prefix="CFGUTIL_TEST_"):
         shards: int
 
-    assert problems_of(flags, C) == {"shards": "Field required"}
+    assert problems_of(flags, C) == {"shards": "is missing; give an int"}
     monkeypatch.setenv("CFGUTIL_TEST_SHARDS", "5")
     assert (flags(C).shards, flags(C, "shards=6").shards) == (5, 6)
 
@@ -438,10 +438,8 @@ class FilledByFactory:
 
 
 @pytest.mark.parametrize("cls", [FilledByValidator, FilledByFactory])
-def test_a_change_that_leaves_a_derived_value_behind_warns(cls):
-    cfg, message = warned(cfgutil.override, cls(), {"width": 5})
-    assert cfg.hidden == 8
-    assert message.startswith(f"hidden: keeps the value that {cls.__name__} computed before")
+def test_a_derived_value_follows_a_change(cls):
+    assert cfgutil.override(cls(), {"width": 5}).hidden == 20
     assert cfgutil.override(cls(hidden=3), {"width": 5}).hidden == 3
 
 
@@ -491,7 +489,8 @@ def test_attrs_converts_and_validates_once(define):
 
     cfg = cfgutil.load(C, {"lr": 2}, {"lr": 3})
     assert (cfg.lr, checked) == (6, [0])
-    assert (cfgutil.override(cfg, {"seed": 1}).lr, checked) == (6, [0, 1])
+    assert "alters lr each time" in problems_of(cfgutil.override, cfg, {"seed": 1})[""]
+    assert cfgutil.override(C(), {"seed": 1}) == C(seed=1)
     assert cfgutil.override(cfg, {"lr": 4}).lr == 8
     assert cfgutil.dataclass_from_config(C, cfgutil.config_from_dataclass(C)) == cfgutil.load(C) == C()
 
@@ -550,13 +549,12 @@ def test_a_typed_dict_reads_its_values_by_their_keys():
 
 
 @pytest.mark.parametrize("wrap", [lambda kind: kind, lambda kind: kind | None])
-def test_a_typed_dict_warns_of_unknown_and_missing_keys(wrap):
-    with pytest.warns(UserWarning) as caught:
-        cfg = cfgutil.load(holding(wrap(Data)), {"x": {"shrad": "a", "size": 1}})
-    assert cfg.x == {"shrad": "a", "size": 1}
-    unknown, missing = (str(warning.message) for warning in caught)
-    assert "x.shrad: unknown key; did you mean" in unknown
-    assert "x.shard: is missing" in missing
+def test_a_typed_dict_refuses_unknown_keys_missing_ones_and_none(wrap):
+    assert problems_of(cfgutil.load, holding(wrap(Data)), {"x": {"shrad": "a", "size": None}}) == {
+        "x.shrad": "unknown key; did you mean x.shard?",
+        "x.shard": "is missing; give a str",
+        "x.size": "expected an int, got None",
+    }
 
 
 def test_a_whole_typed_dict_replaces_the_old_one():

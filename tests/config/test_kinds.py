@@ -156,10 +156,8 @@ def test_every_problem_is_told_at_its_path(subject):
 
 
 def test_a_misspelt_key_gets_a_suggestion(subject):
-    told = pytest.raises(cfgutil.ConfigError) if subject.has_defaults else pytest.warns(UserWarning)
-    with told as caught:
+    with pytest.raises(cfgutil.ConfigError, match=r"did you mean .*steps"):
         cfgutil.load(subject.cls, subject.nested(stpes=1))
-    assert re.search("did you mean .*steps", str(caught.value if subject.has_defaults else caught[0].message))
 
 
 def test_override_gives_a_copy_that_shares_nothing(subject):

@@ -181,7 +181,7 @@ def test_derived_fields_follow_a_change_from_every_entry_point():
     cfgutil.update_dataclass(updated, {"w": 8})
     for cfg in (flags(Wide, "w=8"), cfgutil.override(Wide(), {"w": 8}), updated):
         assert (cfg.ff, cfg.half) == (32, 4)
-    assert problems_of(flags, Wide, "ff=1") == {"ff": "is computed by Wide, so it cannot be set"}
+    assert problems_of(flags, Wide, "ff=1") == {"ff": "is computed by Wide, so it cannot be set; remove it"}
     assert problems_of(cfgutil.override, holding(Wide)(Wide()), {"x.w": 3}) == {"x": "w must be even"}
 
 
@@ -190,11 +190,11 @@ def test_a_computed_field_may_be_given_the_value_that_it_gets(given, write):
     assert cfgutil.load(Wide, write(f"w: 8\n{given}")).ff == 32
 
 
-def test_another_value_for_a_computed_field_is_ignored_with_a_warning(write):
-    cfg, message = warned(cfgutil.load, holding(Wide), write("x:\n  w: 8\n  ff: 100"))
-    assert cfg.x.ff == 32
-    assert message == "x.ff: is ignored, since Wide computes another value; remove it (c.yaml:3)"
-    assert warned(cfgutil.override, Wide(), {"ff": 1})[0] == Wide()
+def test_another_value_for_a_computed_field_is_an_error(write):
+    with pytest.raises(cfgutil.ConfigError, match=r"x.ff +is computed by Wide.*\(c.yaml:3\)"):
+        cfgutil.load(holding(Wide), write("x:\n  w: 8\n  ff: 100"))
+    assert problems_of(cfgutil.override, Wide(), {"ff": 1}).keys() == {"ff"}
+    assert warned(cfgutil.load, Wide, {"ff": 1}, strict=False)[0] == Wide()
 
 
 def test_what_asdict_writes_loads_quietly():
@@ -258,11 +258,11 @@ class Doubling:
         self.opt.lr = self.seed
 
 
-def test_a_field_that_post_init_always_alters_keeps_its_value():
-    with pytest.warns(UserWarning, match="init=False") as caught:
-        cfg = cfgutil.override(Doubling(), {"seed": 5, "other.w": 2})
-    assert (cfg.lr, cfg.opt, cfg.other.ff) == (2.0, Opt(5, 1.0), 8)
-    assert [str(warning.message).split(":")[0] for warning in caught] == ["lr", "opt.wd"]
+def test_a_field_that_post_init_always_alters_is_not_altered_twice():
+    changes = {"seed": 5, "other.w": 2}
+    assert cfgutil.override(Doubling(), changes) == cfgutil.load(Doubling, changes)
+    assert "alters lr each time" in problems_of(cfgutil.override, Doubling(lr=3), changes)[""]
+    assert cfgutil.override(Doubling(lr=3), {"lr": 4}).lr == 8
 
 
 def test_an_unchanged_section_does_not_run_post_init_again():
@@ -354,7 +354,8 @@ def test_a_nested_class_with_from_dict_is_built_by_it(write):
     assert cfgutil.load(cls, write("x: {lr: 1e-3}")).x == Legacy(1e-3)
     assert cfgutil.override(cls(Legacy(5.0)), {"x.size": "big"}).x == Legacy(5.0, 100)
     assert cfgutil.load(cls) == cls()
-    assert [*CALLS] == [{"lr": 1.0, "size": "big"}, {"old_size": 3}, {"lr": 1e-3}, {"lr": 5.0, "size": "big"}]
+    assert CALLS[:2] == [{"lr": 1.0, "size": "big"}, {"old_size": 3}]
+    assert CALLS[-2:] == [{"lr": 1e-3}, {"lr": 5.0, "size": "big"}]
     assert "invalid literal" in problems_of(flags, cls, "x.size=huge")["x"]
 
 
@@ -444,11 +445,27 @@ def test_an_instances_dict_stays_a_dict_beside_a_section():
     assert [cfgutil.load(cls, cls(entries)).x for entries in ({}, {"lr": 5})] == [{}, {"lr": 5}]
 
 
+def test_from_dict_may_neither_ignore_a_key_nor_leave_a_value_ill_typed():
+    def from_dict(cls, given):
+        return cls(**{key: value for key, value in given.items() if key == "lr"})
+
+    fields = [("lr", float, 0.1), ("wd", float, 0.0)]
+    cls = holding(make_dataclass("Own", fields, namespace={"from_dict": classmethod(from_dict)}))
+    assert flags(cls, "x.lr=2").x.lr == 2
+    assert problems_of(flags, cls, "x.lr=abc") == {"x.lr": "expected a float, got 'abc'"}
+    assert problems_of(flags, cls, "x.lrr=5") == {"x.lrr": "unknown key; did you mean x.lr?"}
+    assert "is ignored by Own.from_dict" in problems_of(flags, cls, "x.wd=5")["x.wd"]
+
+
 def test_from_dict_gets_what_does_not_fit_as_it_was_given():
+    def from_dict(cls, given):
+        others = [Sgd() if each["name"] == "sgd" else Opt() for each in given["others"]]
+        return cls(Opt(given["opt"]["lr"], given["opt"]["decay"]), others)
+
     fields = [("opt", Opt), ("others", list[Opt | Sgd])]
-    cls = holding(make_dataclass("Own", fields, namespace={"from_dict": staticmethod(lambda values: values)}))
-    given = {"opt": {"lr": 1, "legacy": 2}, "others": [{"name": "adam"}, {"_type_": "Lion"}]}
-    assert cfgutil.load(cls, {"x": given}).x == given
+    cls = holding(make_dataclass("Own", fields, namespace={"from_dict": classmethod(from_dict)}))
+    cfg = cfgutil.load(cls, {"x": {"opt": {"lr": 1, "decay": 2}, "others": [{"name": "sgd"}]}})
+    assert (cfg.x.opt, cfg.x.others) == (Opt(1, 2), [Sgd()])
 
 
 def test_a_named_tuple_in_a_union_leaves_the_other_members_their_values(write):

@@ -106,8 +106,8 @@ def test_hyphens_work_under_a_prefix_too():
         (["--no-steps"], "only for a bool"),
         (["--no-amp=true"], "takes no value"),
         (["--name", "--amp"], "needs a value"),
-        (["--tags", "a", "b"], "--tags=a,b"),
-        (["steps=1"], "as in --steps="),
+        (["--tags=a,", "b"], "--tags=a,b"),
+        (["stpes=1"], "did you mean steps?"),
     ],
 )
 def test_a_mistake_is_explained_in_the_same_spelling(argv, message):
@@ -190,6 +190,7 @@ def test_the_secrets_of_a_class_that_has_flags_are_masked_under_an_alias_too():
     values = flags.FlagValues()
     cfgutil.DEFINE_dataclass("config", Upload, flag_values=values, prefix=False)
     flags.DEFINE_alias("pw", "pass_word", values)
+    values(["program"])
     assert mask_argv(["--pw=hunter", "--pass_word=hunter"]) == ["--pw=***", "--pass_word=***"]
 
 

@@ -38,32 +38,28 @@ DATA = holding(Url | Hf, factory=Url)
     ],
 )
 def test_a_files_keys_choose_the_most_basic_class_that_fits(text, name, write):
-    cfg, message = warned(cfgutil.load, DATA, write(text, name), {"x.cache": "c"})
-    assert cfg.x == Hf("a", "c")
-    assert message.startswith("x: is taken for Hf, by its keys; add `_type_: Hf` to say so")
+    assert cfgutil.load(DATA, write(text, name), {"x.cache": "c"}).x == Hf("a", "c")
 
 
-def test_the_warning_names_the_file_that_lacks_the_tag(write):
-    cfg, message = warned(cfgutil.load, DATA, write("x: {id: a}"), {"x": "Hf"})
-    assert cfg.x == Hf("a")
-    assert message.endswith("(c.yaml:1)")
+def test_the_keys_choose_alike_from_any_source_and_a_flag_is_told(write):
+    cfg, message = warned(flags, DATA, "x.id=a")
+    assert cfg == cfgutil.load(DATA, {"x": {"id": "a"}}) == cfgutil.override(DATA(), write("x: {id: a}"))
+    assert message == "x: is taken for Hf, since only that has these keys; name the class too (--config.x.id)"
 
 
 def test_keys_choose_among_subclasses_and_where_there_is_no_default(write):
-    assert warned(cfgutil.load, DATA, write("x: {id: a, buffer: 1}"))[0].x == Streamed("a", "", 1)
-    assert warned(cfgutil.load, holding(list[Url | Hf]), write("x: [{id: a}]"))[0].x == [Hf("a")]
+    assert cfgutil.load(DATA, write("x: {id: a, buffer: 1}")).x == Streamed("a", "", 1)
+    assert cfgutil.load(holding(list[Url | Hf]), write("x: [{id: a}]")).x == [Hf("a")]
     assert cfgutil.load(DATA, write("x: {cache: c}")).x == Url(cache="c")
 
 
 def test_keys_never_choose_otherwise(write):
     file = write("x: {id: a}")
-    assert problems_of(flags, DATA, "x.id=a").keys() == problems_of(cfgutil.load, DATA, {"x.id": "a"}).keys()
+    assert "x.id" in problems_of(cfgutil.override, DATA(Url(cache="c")), file)
     assert "x.id" in problems_of(cfgutil.load, DATA, {"x.cache": "c"}, file)
     assert "x.id" in problems_of(cfgutil.load, DATA, write("x: {_type_: Url, id: a}", "tagged.yaml"))
     assert "x.id" in problems_of(cfgutil.load, DATA, write("x: {id: a, urls: []}", "mixed.yaml"))
     assert warned(cfgutil.load, DATA, file, strict=False)[0].x == Url()
-    cfgutil.Run("run", config={"x": {"id": "a"}}).close()
-    assert "x.id" in problems_of(cfgutil.load, DATA, "run/config.yaml")
 
 
 @pytest.mark.parametrize("entry", [Url, str])
@@ -113,7 +109,7 @@ def test_a_hydra_defaults_list_is_told_the_two_ways_over(write):
     assert "--config=" in message
 
 
-@pytest.mark.parametrize("key", ["x-shared", ".shared", "_opt", "defaults", "common"])
+@pytest.mark.parametrize("key", ["x-shared", ".shared", "_opt"])
 def test_a_key_that_only_holds_anchors_is_no_mistake(key, write):
     assert cfgutil.load(Train, write(f"{key}: &a {{lr: 1}}\nopt: *a")).opt == Opt(1)
     assert cfgutil.load(Train, write(f"{key}: [&a {{lr: 1}}]\nopt: {{<<: *a, wd: 2}}")).opt == Opt(1, 2)
@@ -121,6 +117,9 @@ def test_a_key_that_only_holds_anchors_is_no_mistake(key, write):
 
 
 def test_an_anchor_hides_no_typo(write):
+    assert (
+        "call it x-common" in problems_of(cfgutil.load, Train, write("common: &a {lr: 1}\nopt: *a"))["common"]
+    )
     assert (
         "did you mean extra" in problems_of(cfgutil.load, Train, write("extar: &a {lr: 1}\nopt: *a"))["extar"]
     )

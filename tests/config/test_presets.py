@@ -77,7 +77,15 @@ def test_presets_and_flags_are_laid_over_one_another():
 def test_an_instance_gives_every_field_and_a_mapping_only_its_own():
     assert cfgutil.load(Train, {"model.width": 3}, {"model": "deep"}).model == Model(3, 100)
     assert cfgutil.load(Train, {"model.depth": 3}, {"model": "small"}).model == Model(4, 2)
-    assert flags(Train, "model=large", "model=deep").model == Model(1024, 100)
+
+
+def test_a_later_name_replaces_an_earlier_one_and_single_keys_stay(write):
+    assert flags(Train, "model=large", "model=deep").model == Model(8, 100)
+    write("width: 3\nhidden: 1", "mlp.yaml")
+    write("width: 5", "cnn.yaml")
+    main = write("model: mlp.yaml\nmodel.depth: 7")
+    assert cfgutil.parse_args(Train, [f"--config={main}", "--config.model=cnn.yaml"]).model == Model(5, 7, 0)
+    assert cfgutil.load(Train, "debug", {"model": "deep"}).model == Model(8, 100)
 
 
 def test_a_name_stands_wherever_a_source_or_a_section_may(write):
@@ -190,7 +198,7 @@ def test_help_the_schema_and_explain_know_them_and_the_record_has_only_values(ca
     validator = jsonschema.Draft202012Validator(cfgutil.json_schema(Train))
     assert validator.is_valid({"_base_": "debug", "model": "large", "optim": "lion.yaml"})
     assert not validator.is_valid({"model": "lage"})
-    origins = cfgutil.explain(Train, {"model.depth": 24}, "debug", {"model": "large"})
+    origins = cfgutil.explain(Train, {"model.depth": 3}, "debug", {"model": "large"})
     assert [origins[path] for path in ("steps", "model.width", "model.depth", "model.hidden")] == [
         *("preset debug", "preset large", "preset large", "default")
     ]

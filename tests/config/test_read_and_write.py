@@ -13,7 +13,7 @@ import pytest
 from omegaconf import OmegaConf
 
 import cfgutil
-from tests.config.shapes import Opt, Train, flags, holding, problems_of, warned
+from tests.config.shapes import Opt, Train, flags, holding, problems_of
 from tests.scripts import run_python
 
 SOURCES = [
@@ -52,23 +52,24 @@ class Seeded:
 @pytest.mark.parametrize(
     ("cfg", "name", "expected"),
     [
-        (holding(Any)({0: 5}), "c.json", "x[0]: will not load back: JSON turns this key into text"),
-        ({"x": {0: 5}}, "c.json", "x[0]: will not load back: JSON turns this key into text"),
-        (holding(int)("many"), "c.yaml", "x: will not load back: expected an int, got 'many'"),
-        (holding(str)(3), "c.yaml", "x: will not load back: it comes back as '3'"),
-        (holding(Callable)(json.dumps), "c.yaml", "x: will not load back: expected a callable"),
-        (Doubling(), "c.yaml", "lr: will not load back: it comes back as 0.4, since the class's own code"),
-        (Seeded(1), "c.yaml", "seed: will not load back: is missing"),
+        (holding(Any)({0: 5}), "c.json", "x[0]: would not load back: JSON turns this key into text"),
+        ({"x": {0: 5}}, "c.json", "x[0]: would not load back: JSON turns this key into text"),
+        (holding(int)("many"), "c.yaml", "x: would not load back: expected an int, got 'many'"),
+        (holding(str)(3), "c.yaml", "x: would not load back: it comes back as '3'"),
+        (holding(Callable)(json.dumps), "c.yaml", "x: would not load back: expected a callable"),
+        (Doubling(), "c.yaml", "lr: would not load back: it comes back as 0.4, since the class's own code"),
+        (Seeded(1), "c.yaml", "seed: would not load back: is missing"),
     ],
 )
-def test_save_says_what_will_not_load_back(cfg, name, expected, tmp_path):
-    assert warned(cfgutil.save, cfg, tmp_path / name)[1].startswith(expected)
-    assert (tmp_path / name).exists()
+def test_save_refuses_what_would_not_load_back(cfg, name, expected, tmp_path):
+    [(path, message)] = problems_of(cfgutil.save, cfg, tmp_path / name).items()
+    assert f"{path}: {message}".startswith(expected)
+    assert not (tmp_path / name).exists()
 
 
-def test_save_warns_of_a_default_that_will_be_altered_again(tmp_path):
+def test_save_refuses_a_default_that_will_be_altered_again(tmp_path):
     cfg = holding(Doubling, factory=lambda: Doubling(0.3))()
-    assert warned(cfgutil.save, cfg, tmp_path / "c.yaml")[1].startswith("x.lr: will not load back")
+    assert problems_of(cfgutil.save, cfg, tmp_path / "c.yaml")["x.lr"].startswith("would not load back")
 
 
 def test_what_does_load_back_is_written_quietly(tmp_path):
@@ -85,7 +86,7 @@ def test_what_does_load_back_is_written_quietly(tmp_path):
             return cls(**values)
 
     assert cfgutil.to_args(holding(Any, factory=Account)()) == []
-    cfg = holding(Loose)(Loose("auto"))
+    cfg = holding(Loose)(Loose(2))
     cfgutil.save(cfg, tmp_path / "c.yaml")
     assert cfgutil.load(type(cfg), tmp_path / "c.yaml") == cfg
 
@@ -96,23 +97,28 @@ def test_text_for_a_named_tuple_is_told_to_use_brackets():
 
 
 def test_to_args_says_so_too():
-    assert "lr: will not load back: it comes back as 0.4" in warned(cfgutil.to_args, Doubling())[1]
+    assert "it comes back as 0.4" in problems_of(cfgutil.to_args, Doubling())["lr"]
 
 
-def test_save_is_quiet_about_the_documented_differences_and_constructs_nothing(tmp_path):
-    made = []
+def test_a_run_takes_any_config_and_loading_it_refuses_what_would_not_come_back(tmp_path):
+    cfgutil.Run(tmp_path / "altered", config=Doubling()).close()
+    assert "was 0.2 in the run" in problems_of(cfgutil.load, Doubling, tmp_path / "altered")["lr"]
+    assert cfgutil.load(Doubling, tmp_path / "altered", {"lr": 0.1}) == Doubling()
+    cls = holding(Callable, abs)
+    cfgutil.Run(tmp_path / "lambda", config=cls(lambda x: x)).close()
+    assert "give it again from Python" in problems_of(cfgutil.load, cls, tmp_path / "lambda")["x"]
+    assert cfgutil.load(cls, tmp_path / "lambda", {"x": round}).x is round
 
+
+def test_save_is_quiet_about_the_documented_differences(tmp_path):
     @dataclass
     class C:
         token: Annotated[str, cfgutil.Secret]
         anything: Any = None
         out: str | Path = Path("a")
 
-        def __post_init__(self):
-            made.append(self)
-
     cfgutil.save(C("t", {0: (1, Opt(), "${a}")}), tmp_path / "c.yaml")
-    assert len(made) == 1
+    assert cfgutil.load(C, tmp_path / "c.yaml", {"token": "t"}).out == "a"
 
 
 def test_a_pytree_loads_back(tmp_path):

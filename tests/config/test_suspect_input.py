@@ -1,4 +1,4 @@
-"""Input that loads, and is either corrected or warned of. Its ordinary neighbours stay quiet."""
+"""Input that is corrected, refused or warned of. Its ordinary neighbours stay quiet."""
 
 import collections
 import enum
@@ -8,7 +8,7 @@ import types
 import typing
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import InitVar, dataclass, field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
@@ -36,7 +36,8 @@ def test_a_lab_can_make_warnings_fatal():
     ("cls", "text", "expected"),
     [
         (holding(Mode, "auto"), "auto", Mode.AUTO),
-        (holding(list[str], ()), "[]", []),
+        (holding(list[str], ()), "[]", ()),
+        (holding(list[str], ()), "[a]", ["a"]),
         (holding(Path, "runs"), "runs", Path("runs")),
         (holding(float, "1e-3"), "1e-3", 1e-3),
         (holding(int, "auto"), "auto", "auto"),
@@ -98,16 +99,15 @@ def with_choices(annotation, default, choices):
     return make_dataclass("C", [("x", annotation, field(default=default, metadata={"choices": choices}))])
 
 
-def test_a_value_outside_the_choices_warns():
+def test_a_value_outside_the_choices_is_an_error():
     cls = with_choices(str, "none", ["adam", "sgd"])
-    cfg, message = warned(flags, cls, "x=adma")
-    assert cfg.x == "adma"
-    assert message == "x: is not among its choices, adam, sgd; got 'adma'; did you mean adam? (--config.x)"
-    assert "got 4" in warned(cfgutil.load, with_choices(tuple[int, ...], (), range(3)), {"x": [1, 4]})[1]
+    expected = "is not among its choices, adam, sgd; got 'adma'; did you mean adam?"
+    assert problems_of(flags, cls, "x=adma") == {"x": expected}
     assert (
-        "hunter2"
-        not in warned(flags, with_choices(Annotated[str, cfgutil.Secret], "", ["ab"]), "x=hunter2")[1]
+        "got 4" in problems_of(cfgutil.load, with_choices(tuple[int, ...], (), range(3)), {"x": [1, 4]})["x"]
     )
+    secret = with_choices(Annotated[str, cfgutil.Secret], "", ["ab"])
+    assert "hunter2" not in problems_of(flags, secret, "x=hunter2")["x"]
     assert [flags(cls, f"x={text}").x for text in ("sgd", "none")] == ["sgd", "none"]
     assert flags(with_choices(Mode, None, ["fixed"]), "x=FIXED").x is Mode.FIXED
 
@@ -213,15 +213,27 @@ class Mlp:
             object.__setattr__(self, "hidden", 4 * self.width)
 
 
-def test_a_value_that_an_instance_computed_earlier_warns_when_it_is_stale():
-    cfg, message = warned(flags, holding(Mlp, Mlp()), "x.width=16")
-    assert cfg.x.hidden == 32
-    assert message.startswith("x.hidden: keeps the value that Mlp computed before this change")
-    assert warned(cfgutil.override, Mlp(), {"width": 16})[0].hidden == 32
+def test_a_value_that_an_instance_has_filled_in_follows_a_change():
+    assert flags(holding(Mlp, Mlp()), "x.width=16").x.hidden == 64
+    assert cfgutil.override(Mlp(), {"width": 16}).hidden == 64
     assert cfgutil.override(Mlp(), {"dropout": 0.1}).hidden == 32
     assert cfgutil.override(Mlp(hidden=5), {"width": 16}).hidden == 5
-    assert cfgutil.override(Mlp(), {"width": 16, "hidden": None}).hidden == 64
+    assert cfgutil.override(Mlp(hidden=5), {"width": 16, "hidden": None}).hidden == 64
     assert flags(holding(Mlp, factory=Mlp), "x.width=16").x.hidden == 64
+
+
+def test_an_init_var_that_an_instance_has_lost_must_be_given_again():
+    @dataclass
+    class Scaled:
+        width: int = 2
+        factor: InitVar[int] = 1
+        hidden: int | None = None
+
+        def __post_init__(self, factor):
+            self.hidden = self.hidden or self.width * factor
+
+    assert cfgutil.override(Scaled(), {"width": 3}).hidden == 3
+    assert "InitVar factor" in problems_of(cfgutil.override, Scaled(factor=5), {"width": 3})[""]
 
 
 @dataclass
@@ -230,47 +242,26 @@ class Lion:
     wd: float = 0.0
 
 
-def test_a_reset_to_the_same_value_is_quiet(tmp_path):
-    @dataclass
-    class Plain:
-        betas: tuple[float, float] = (0.9, 0.99)
-        scales: dict[str, float] = field(default_factory=dict)
-        inner: Opt = field(default_factory=Opt)
-        out: Path = Path("a")
-
-    @dataclass
-    class Fused(Plain):
-        pass
-
-    cls, saved = holding(Plain | Fused, factory=Plain), tmp_path / "c.yaml"
-    cfgutil.save(cls(), saved)
-    assert cfgutil.load(cls, saved, {"x": "Fused"}).x == Fused()
-    for path, value in {"betas": [0.9, 0.5], "scales.a": 1, "inner.lr": 7, "out": "b"}.items():
-        _, message = warned(cfgutil.load, cls, saved, {f"x.{path}": value}, {"x": "Fused"})
-        assert message.startswith(f"x.{path.partition('.')[0]}: is reset")
-
-
-def test_a_value_that_a_change_of_class_resets_warns(write):
+def test_a_change_of_class_resets_a_field_that_both_classes_have(write):
     cls = holding(Opt | Lion | Sgd, factory=Opt)
     base = f"--config={write('x: {lr: 0.5, wd: 0}')}"
-    cfg, message = warned(cfgutil.parse_args, cls, [base, "--config.x=lion"])
-    assert cfg.x == Lion()
-    assert (
-        message
-        == "x.lr: is reset, since --config.x changes the class to Lion; set it again after that (c.yaml:1)"
-    )
+    assert cfgutil.parse_args(cls, [base, "--config.x=lion"]).x == Lion()
     assert cfgutil.parse_args(cls, [base, "--config.x.lr=1", "--config.x=lion"]).x == Lion(1)
     assert cfgutil.parse_args(cls, [base, "--config.x=sgd"]).x == Sgd()
 
 
-@pytest.mark.parametrize(
-    ("text", "other"), [("55_000", "55000"), ("1_000.5", "1000.5"), ("None", "null"), ("no", "false")]
-)
-def test_untyped_text_that_other_tools_read_as_a_value_warns(text, other, write):
+@pytest.mark.parametrize(("text", "number"), [("55_000", 55000), ("1_000.5", 1000.5)])
+def test_untyped_digits_in_groups_are_a_number(text, number, write):
+    assert_same(cfgutil.load(holding(Any), write(f"x: {text}")).x, number)
+    assert cfgutil.load(holding(Any), write(f"x: '{text}'")).x == text
+
+
+@pytest.mark.parametrize(("text", "other"), [("None", "null"), ("no", "false"), ("On", "true")])
+def test_an_untyped_word_with_two_meanings_is_an_error(text, other, write):
     cls = holding(dict[str, Any])
-    cfg, message = warned(cfgutil.load, cls, write(f"x:\n  a: {text}"))
-    assert cfg.x == {"a": text}
-    assert message.startswith(f"x.a: is taken as text, though other tools read {text} as {other};")
+    message = f'has no type, so {text} has two meanings; write {other}, or "{text}" for the text'
+    assert problems_of(cfgutil.load, cls, write(f"x:\n  a: {text}")) == {"x.a": message}
+    cfg = cls({"a": text})
     assert cfgutil.load(cls, write(f"x: {{a: '{text}'}}")) == cfgutil.load(cls, {"x.a": text}) == cfg
     assert cfgutil.parse_args(cls, cfgutil.to_args(cfg)) == cfg
     cfgutil.save(cfg, "saved.yaml")
@@ -278,19 +269,39 @@ def test_untyped_text_that_other_tools_read_as_a_value_warns(text, other, write)
 
 
 @pytest.mark.parametrize(
-    ("text", "path", "expected"),
+    ("old", "text", "expected"),
     [
-        ("opt.lr: 1\nopt: {lr: 2}", "opt.lr", Train(opt=Opt(2))),
-        ("opt: {lr: 1}\nopt.lr: 2", "opt.lr", Train(opt=Opt(2))),
-        ("scales.a: 1\nscales: {b: 2}", "scales", Train(scales={"b": 2})),
-        ("tags[0]: b\ntags: [c]", "tags", Train(tags=["c"])),
-        ("extra.lr: 1\nextra: null", "extra", Train()),
+        (True, "no", False),
+        ("fp16", "no", "no"),
+        (0.5, "None", None),
+        (None, "None", None),
+        ("a", "None", "None"),
     ],
 )
-def test_a_file_that_sets_a_value_twice_warns(text, path, expected, write):
-    cfg, message = warned(cfgutil.load, Train, write(text))
-    assert cfg == expected
-    assert message == f"{path}: is set twice, first on line 1, and only the last counts; keep one (c.yaml:2)"
+def test_such_a_word_is_read_as_the_value_that_it_replaces(old, text, expected, write):
+    cls = holding(dict[str, Any], factory=lambda: {"a": old})
+    for sources in ([write(f"x.a: {text}")], [{"x": {"a": old}}, write(f"x: {{a: {text}}}", "d.yaml")]):
+        assert_same(cfgutil.load(cls, *sources).x, {"a": expected})
+    assert_same(cfgutil.load(holding(Any, old), write(f"x: {text}")).x, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("opt.lr: 1\nopt: {lr: 2}", "opt.lr"),
+        ("opt: {lr: 1}\nopt.lr: 2", "opt.lr"),
+        ("scales.a: 1\nscales: {b: 2}", "scales"),
+        ("scales: {a: 1}\nscales.a: 2", "scales.a"),
+        ("tags[0]: b\ntags: [c]", "tags"),
+        ("extra.lr: 1\nextra: null", "extra"),
+    ],
+)
+def test_a_file_that_sets_a_value_twice_is_an_error(text, path, write):
+    with pytest.raises(cfgutil.ConfigError) as caught:
+        cfgutil.load(Train, write(text))
+    assert caught.value.problems == [
+        cfgutil.Problem(path, "is set twice, first on line 1; keep one", "c.yaml:2")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -309,16 +320,14 @@ def test_changing_part_of_a_copy_is_no_mistake(text, write):
     assert cfgutil.load(Train, write(text)).opt == Opt(2)
 
 
-def test_python_and_flags_may_set_a_value_again_but_a_repeated_item_warns():
+def test_python_and_flags_may_set_a_value_again_but_a_repeated_item_is_an_error():
     assert (
         cfgutil.load(Train, {"opt": {"lr": 1}, "opt.lr": 2}).opt.lr
         == flags(Train, "opt.lr=1", "opt.lr=2").opt.lr
     )
-    assert "set twice" in warned(cfgutil.load, Train, {"scales.a": 1, "scales": {"b": 2}})[1]
+    assert "set twice" in problems_of(cfgutil.load, Train, {"scales.a": 1, "scales": {"b": 2}})["scales"]
     cls = holding(tuple[int, ...], ())
-    cfg, message = warned(flags, cls, "x=2", "x=3")
-    assert cfg.x == (3,)
-    assert "write --config.x=a,b" in message
+    assert "write --config.x=a,b" in problems_of(flags, cls, "x=2", "x=3")["x"]
     assert flags(cls, "x=1,2", "x=3").x == flags(cls, "x=3", "x=3").x == (3,)
 
 
@@ -336,8 +345,8 @@ def test_each_of_many_typos_gets_a_suggestion_and_a_huge_key_is_cut():
 
 
 @pytest.mark.parametrize("annotation", [[int], (int, int), 3, os.getcwd, os, typing.Optional])
-def test_an_annotation_that_is_no_type_warns(annotation):
-    assert "in its annotation is no type" in warned(flags, holding(annotation), "x=1")[1]
+def test_an_annotation_that_is_no_type_reads_no_text(annotation):
+    assert "in its annotation is no type" in problems_of(flags, holding(annotation), "x=1")["x"]
 
 
 class Widths(list[int]):
@@ -395,13 +404,9 @@ def test_common_slips_are_named(write):
     assert "${env:HOME}" in problems_of(cfgutil.load, Train, write("name: ${HOME}/a"))["name"]
 
 
-def test_a_number_and_a_path_for_one_union_warn_of_the_one_that_is_lost():
+def test_a_number_and_a_path_under_it_in_one_source_are_an_error():
     cls = holding(float | Opt | None, 0.5)
-    for words, result in [(["x=2", "x.lr=3"], Opt(lr=3)), (["x.lr=3", "x=2"], 2)]:
-        with pytest.warns(cfgutil.ConfigWarning, match="x: is (dropped|given whole)"):
-            assert flags(cls, *words).x == result
-    with pytest.warns(cfgutil.ConfigWarning, match="x: is dropped"):
-        cfgutil.load(cls, {"x": 2}, {"x.lr": 3})
-    with warnings.catch_warnings(action="error"):
-        assert flags(cls, "x.lr=3").x == flags(cls, "x=None", "x.lr=3").x == Opt(lr=3)
-        assert cfgutil.load(cls, {"x": 2}, {"x": {"lr": 3}}).x == Opt(lr=3)
+    for words in (["x=2", "x.lr=3"], ["x.lr=3", "x=2"]):
+        assert "both a single value and a path" in problems_of(flags, cls, *words)["x"]
+    assert flags(cls, "x.lr=3").x == flags(cls, "x=None", "x.lr=3").x == Opt(lr=3)
+    assert cfgutil.load(cls, {"x": 2}, {"x.lr": 3}).x == Opt(lr=3)

@@ -130,7 +130,7 @@ TEXT = [
     (list[Opt], "[{lr: 0.5}]", [Opt(lr=0.5)]),
     (Any, "1e-4", 1e-4),
     (Any, "010", 10),
-    (Any, "2024_01", "2024_01"),
+    (Any, "2024_01", 202401),
     (Any, "'1'", "1"),
     (Any, "[true, ~, {a: .5}]", [True, None, {"a": 0.5}]),
     (Annotated[int, "doc"], "1", 1),
@@ -286,6 +286,9 @@ def test_a_frozen_config_with_a_tuple_from_a_list_hashes():
 
 def test_text_for_a_sequence_becomes_what_the_default_is():
     assert flags(holding(Sequence[int], (1,)), "x=[2]").x == (2,)
+    assert cfgutil.load(holding(Sequence[int], (1,)), {"x": [2]}).x == (2,)
+    empty = holding(Sequence[int], ())
+    assert [flags(empty, f"x={text}").x for text in ("[2]", "2,3", "[]")] == [[2], (2, 3), ()]
 
 
 @pytest.mark.parametrize(
@@ -316,9 +319,9 @@ def test_objects_of_other_classes_pass_through():
 
 
 def test_postponed_annotations_work_as_real_ones():
-    given = ["opt.lr=0.5", "seed=3", "price=1.5", "nested.width=2", "date=2030-01-31", "at=12:30"]
-    with pytest.warns(cfgutil.ConfigWarning, match="price: is not checked, since Decimal"):
-        cfg = flags(postponed.Outer, *given)
+    given = ["opt.lr=0.5", "seed=3", "nested.width=2", "date=2030-01-31", "at=12:30"]
+    assert "since Decimal" in problems_of(flags, postponed.Outer, "price=1.5")["price"]
+    cfg = cfgutil.override(flags(postponed.Outer, *given), {"price": 1.5})
     assert cfg == postponed.Outer(
         postponed.Later(0.5),
         3,
@@ -336,13 +339,13 @@ def test_postponed_annotations_work_as_real_ones():
 
 
 def test_a_secret_stays_one_when_its_type_cannot_be_resolved():
-    with pytest.warns(cfgutil.ConfigWarning, match="key: is not checked"):
-        assert "key" not in cfgutil.to_dict(flags(postponed.Outer, "key=abc"))
+    assert "key" not in cfgutil.to_dict(cfgutil.load(postponed.Outer, {"key": 1234}))
+    assert "hunter" not in problems_of(flags, postponed.Outer, "key=hunter")["key"]
 
 
 def test_classes_defined_in_a_function_find_each_other():
     local, inner, item = postponed.local_classes()
-    cfg = cfgutil.load(local, {"inner": {"lr": 1}, "items": [{"n": "2"}], "again": {}})
+    cfg = cfgutil.load(local, {"inner": {"lr": 1}, "items": [item(2)], "again": {}})
     assert cfg == local(inner(1.0), [item(2)], local())
     assert postponed.built_beside_a_local_alias(cfgutil.load).size == (1, 2)
 

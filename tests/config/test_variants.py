@@ -70,10 +70,10 @@ def test_a_tag_or_a_bare_name_picks_the_class(source):
 
 
 def test_a_key_of_another_class_names_the_classes_that_it_fits():
-    assert problems_of(flags, EITHER, "x.momentum=1") == {
+    assert problems_of(cfgutil.load, EITHER, {"x.lr": 1}, {"x.momentum": 1}) == {
         "x.momentum": "unknown key for Opt; it fits Sgd, which you can choose with _type_"
     }
-    assert "it fits Cosine" in problems_of(flags, holding(Schedule), "x.floor=1")["x.floor"]
+    assert "it fits Cosine" in problems_of(cfgutil.load, Schedule, {"floor": 1})["floor"]
 
 
 def test_an_unknown_class_is_one_problem():
@@ -106,8 +106,7 @@ def test_naming_the_class_that_a_section_has_does_not_construct_it_again():
 
 def test_a_change_of_class_drops_what_earlier_layers_set():
     cls = holding(Schedule)
-    with pytest.warns(cfgutil.ConfigWarning, match="x.warmup: is reset, since source 2 changes the class"):
-        assert cfgutil.load(cls, {"x.warmup": 5}, {"x": "cosine"}).x == Cosine()
+    assert cfgutil.load(cls, {"x.warmup": 5}, {"x": "cosine"}).x == Cosine()
     assert cfgutil.load(cls, {"x": {"_type_": "Cosine", "warmup": 5}}, {"x": "cosine"}).x == Cosine(5)
     assert cfgutil.load(EITHER, {"x.lr": 5}, {"x": "Sgd"}, {"x": "Opt"}).x == Opt(wd=0.3)
     assert cfgutil.override(cls(Cosine(5)), {"x": "step_decay"}).x == StepDecay()
@@ -133,8 +132,7 @@ def test_with_no_current_value_keys_choose_if_just_one_class_fits():
 
 def test_a_literal_field_is_a_tag(write):
     cls = holding(Dense | Conv, factory=Dense)
-    with pytest.warns(cfgutil.ConfigWarning, match="x.width: is reset"):
-        assert cfgutil.load(cls, {"x.width": 9}, write("x: {kernel: 5, kind: cnn}")).x == Conv("cnn", 1, 5)
+    assert cfgutil.load(cls, {"x.width": 9}, write("x: {kernel: 5, kind: cnn}")).x == Conv("cnn", 1, 5)
     assert flags(cls, "x.width=2", "x.kind=conv").x == Conv(width=2)
     assert flags(cls, "x=cnn").x == Conv("cnn")
     named = make_dataclass(

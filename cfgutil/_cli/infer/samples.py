@@ -12,14 +12,15 @@ from typing import Any, TypedDict
 
 from cfgutil._cli.errors import check_config_exists, print_error, users_code
 from cfgutil._cli.infer.comments import comments_in
-from cfgutil._config.road import assemble
+from cfgutil._config.engine.data import Source
 from cfgutil._config.sources.files.bases import Files
-from cfgutil._config.sources.layers import Layer
+from cfgutil._config.sources.files.python_reader import split_python
+from cfgutil._config.stages import layer_of, load_layers
 from cfgutil._schema.classes import is_config_class
-from cfgutil._schema.compile import ANY, root_of
+from cfgutil._schema.compile import root_of
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import as_python, entries_of, is_configdict, is_mapping
-from cfgutil._schema.given import ABSENT, NOWHERE, TAG, AnchorKey, BareKey, Blank, Given, Keys, Text
+from cfgutil._schema.given import ABSENT, TAG, AnchorKey, BareKey, Keys, Text
 from cfgutil._schema.syntax import paths, scalars
 
 _UNKNOWN = "<a value that is not known yet>"
@@ -83,11 +84,11 @@ def _read_file(file: str) -> tuple[Entries, object]:
     if problems:
         raise ConfigError(file, problems)
     entries = Entries()
-    for mapping in files.mappings:
-        _refuse_instance(file, mapping.value)
-        _merge(entries, mapping.value, mapping.origin.name, is_top=True)
-        _add_docs(entries, re.sub(r"\.py:.*", ".py", mapping.origin.name))
-    return entries, files.mappings[0].value if files.mappings[0].origin.kind == "script" else file
+    for source in files.sources:
+        _refuse_instance(file, source.values[0])
+        _merge(entries, source.values[0], source.name, is_top=True)
+        _add_docs(entries, re.sub(r"\.py:.*", ".py", source.name))
+    return entries, files.sources[0].values[0] if split_python(file) else file
 
 
 def _add_docs(entries: Entries, file: str) -> None:
@@ -188,12 +189,12 @@ def _get(holder: Any, key: Any) -> Any:
         return ABSENT
 
 
-def _put(holder: Any, key: Any, given: Any, file: str) -> None:
+def _put(holder: Any, key: Any, value: Any, file: str) -> None:
     old = _get(holder, key)
-    value = given.value if isinstance(given, Given) else given
-    if (value is ABSENT and old is not ABSENT) or (isinstance(given, Blank) and isinstance(old, Entries)):
+    is_blank = isinstance(value, Text) and value.is_blank
+    if (value is ABSENT and old is not ABSENT) or (is_blank and isinstance(old, Entries)):
         return
-    new = _plain(given, file)
+    new = _plain(value, file)
     named = _section_in(new, key, file) if isinstance(holder, Entries) else None
     is_section = isinstance(old, Entries) and old.has_names()
     if named and is_section and not old.has_own_file:
@@ -210,11 +211,10 @@ def _put(holder: Any, key: Any, given: Any, file: str) -> None:
         holder.append(new)
 
 
-def _plain(given: Any, file: str = "") -> Any:
+def _plain(value: Any, file: str = "") -> Any:
     """Text with a reference stays `Text`, until `_resolve` replaces it."""
-    if isinstance(given, Text):
-        return given if given.has_reference else _read(given)
-    value = given.value if isinstance(given, Given) else given
+    if isinstance(value, Text):
+        return value if value.has_reference else _read(value)
     if value is ABSENT:
         return Unset(None, is_required=True)
     if is_config_class(type(value)):
@@ -229,11 +229,11 @@ def _plain(given: Any, file: str = "") -> Any:
 
 
 def _read(text: Text) -> object:
-    """The program that had these files took `no` for a bool and `10_000` for an int, as YAML 1.1 does."""
+    """The program that had these files took `no` for a bool, as YAML 1.1 does."""
     if text.is_quoted:
         return text.value
-    older = "" if text.value == "None" else ANY.other_reading(text.value)
-    return scalars.infer(older or text.value)
+    is_bool = text.value != "None" and scalars.is_ambiguous(text.value)
+    return scalars.read_bool(text.value) if is_bool else scalars.infer(text.value)
 
 
 def _slots(holder: Any, above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
@@ -270,11 +270,11 @@ def _resolved(entries: Entries) -> Any:
     root = root_of(TypedDict("Sample", dict.fromkeys(entries, Any)))  # type: ignore[operator]
     failed: set[str] = set()
     while True:
-        layer = Layer([Given(_for_engine(entries, "", failed), NOWHERE)], has_references=True)
+        layer = layer_of(root, Source("file", "", _for_engine(entries, "", failed)))
         try:
             with _empty_environment(), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return assemble(root, (), [layer]).config
+                return load_layers(root, ABSENT, [layer]).config
         except ConfigError as error:
             failing = {problem.path for problem in error.problems}
         if failing <= failed:

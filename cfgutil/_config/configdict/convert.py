@@ -116,7 +116,7 @@ def _section(schema: Schema, instance: object, default: Default | None) -> Confi
             if type(value) is dict:
                 config = _keeping_dicts(config)
         config[name] = value
-    if schema.kind.unknown_keys != "refuse":
+    if schema.kind.keeps_unknown_keys or schema.kind.shape == "dict":
         config.update(copy_of(schema.extras(values)))
     return config
 

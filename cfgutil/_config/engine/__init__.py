@@ -1,1 +1,1 @@
-"""The stages after the layers: merge, resolve and build. None of them imports an earlier one."""
+"""The stages from sources to a config: normalise, merge, resolve and build. None imports an earlier one."""

@@ -10,22 +10,20 @@ import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from cfgutil._config.engine.build import build_part
-from cfgutil._config.engine.report import Report
 from cfgutil._config.export.contents import Contents
 from cfgutil._config.export.diff import Changes, differences
 from cfgutil._config.export.leaves import Leaf, leaves, leaves_of, token_of
 from cfgutil._config.export.older_files import OlderFile
 from cfgutil._config.export.views import is_incidental, is_under, recordable, todays_keys
 from cfgutil._config.export.yaml_writer import write_yaml
-from cfgutil._config.road import travel
+from cfgutil._config.records import AsData
 from cfgutil._config.sources.files import read_record
 from cfgutil._config.sources.files.bases import LEFT_OUT
-from cfgutil._config.sources.layers import Layer
+from cfgutil._config.stages import Merged, layer_of
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.errors import ConfigError, Problem
-from cfgutil._schema.given import Keys
+from cfgutil._schema.given import ABSENT, Keys
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import nodes_along
 from cfgutil._schema.suggestions import Suggestions
@@ -95,13 +93,9 @@ def setting_changes(old: dict[str, Setting], new: dict[str, Setting]) -> Changes
 
 def _read_by_class(root: Section, name: str, text: str) -> tuple[Any, dict[Keys, Any]]:
     """The dump of a saved config, with today's defaults filled in, and the values of its unknown keys."""
-    files, report = read_record(name, text), Report(strict=False)
-    loaded = travel(root, (), [Layer(files.mappings, files.has_references)], report, "stand-in")
-    places = {
-        note.keys: loaded.top.path_to(note.keys)[-1] for note in report.notes if note.level == "unknown"
-    }
-    unknown = {keys: build_part(place, place.given, strict=False)[0] for keys, place in places.items()}
-    return root.dump(loaded.config), unknown
+    layers = [layer_of(root, source) for source in read_record(name, text).sources]
+    data = AsData(Merged(root, ABSENT, layers, strict=False))
+    return data.dump, data.unknown
 
 
 def _beside(notes: dict[str, Any], found: list[Leaf]) -> list[Leaf]:

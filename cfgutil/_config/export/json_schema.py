@@ -96,7 +96,7 @@ class _Definitions:
         dotted = [name for name, field in schema.fields.items() if _has_parts(field.node)]
         if dotted:
             result["patternProperties"] = {rf"^({'|'.join(dotted)})[.\[]": {}}
-        return result | {"additionalProperties": bool(schema.from_dict) or schema.kind.unknown_keys == "keep"}
+        return result | {"additionalProperties": bool(schema.from_dict) or schema.kind.keeps_unknown_keys}
 
     def _field(self, schema: Schema, field: Field) -> Json:
         node, default = field.node, _default(field)

@@ -9,7 +9,7 @@ from typing import Any
 
 from cfgutil._config.export.contents import Contents, refuse_unwritable
 from cfgutil._config.export.leaves import Leaf, leaves_of
-from cfgutil._config.export.read_back import warn_if_file_differs
+from cfgutil._config.export.read_back import check_file
 from cfgutil._config.export.views import flattened, map_text, nested, plain, recordable
 from cfgutil._config.export.yaml_writer import write_yaml
 from cfgutil._config.load import Template
@@ -46,7 +46,7 @@ def shown_settings(leaves: list[Leaf]) -> dict[str, Any]:
 
 
 def save(cfg: Any, path: str | os.PathLike[str]) -> None:
-    """Write YAML or JSON that `load` reads back, or warn that it will not. A failure leaves the old file.
+    """Write YAML or JSON that `load` reads back, or raise if it would not. A failure leaves the old file.
 
     >>> import cfgutil, dataclasses
     >>> Train = dataclasses.make_dataclass("Train", [("lr", float, 0.1)])
@@ -63,8 +63,8 @@ def save(cfg: Any, path: str | os.PathLike[str]) -> None:
     refuse_unwritable(cfg, contents.missing)
     data = contents.as_file(notes_defaults=False)
     text = _as_json(data) if extension == ".json" else write_yaml(data)
+    check_file(cfg, name, text)
     storage.write_text(name, text)
-    warn_if_file_differs(cfg, name, text)
 
 
 def explain(cls: Any, *sources: Any) -> dict[str, str]:

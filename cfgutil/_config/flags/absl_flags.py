@@ -7,48 +7,52 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from types import FrameType
 from typing import Any
 
 from absl import flags
 
-from cfgutil._config.flags.absl_calls import Access
-from cfgutil._config.flags.command_line import ALIASES_BY_CLASS, read_alone
-from cfgutil._config.flags.family import Entry, Family, FlagError
-from cfgutil._config.road import Loaded
+from cfgutil._config.flags.command_line import Setting
+from cfgutil._config.flags.family import Family, FlagError, Turns
+from cfgutil._config.stages import Loaded, read_alone
 from cfgutil._schema.classes import is_config_class
-from cfgutil._schema.errors import warn
+from cfgutil._schema.errors import Problem, warn
 from cfgutil._schema.foreign import is_array
-from cfgutil._schema.given import ABSENT, NOWHERE, Given, Text
+from cfgutil._schema.given import ABSENT, Text
 from cfgutil._schema.options import Option
-from cfgutil._support.text import MASK
 
 
-class _Undo:
-    """What was settled before the call in `frame` assigned a value."""
+class _NoDefault(str):
+    """A field's `default`, since None is a value. A new alias assigns it, and that does nothing."""
 
-    def __init__(self, frame: FrameType | None = None, settled: Sequence[Entry] = ()) -> None:
-        self.frame = frame
-        self.settled = settled
+    __slots__ = ()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> _Undo:
-        return self
+
+class _Parser(flags.ArgumentParser[Any]):
+    """absl hands a flag's parser on to its aliases, which are recognised by that."""
+
+    flag: SettingFlag | None = None
+
+    def parse(self, argument: Any) -> Any:
+        return argument
 
 
 class SettingFlag(flags.Flag[Any]):
     """A flag that gives a config some of its values."""
 
     family: Any = None
+    aliases: Sequence[flags.Flag[Any]] = ()
     default_as_str: str | None = None
-    _undo = _Undo()
+    is_withheld = False
+    _before: tuple[object, Turns, Turns] | None = None  # The value and the turns around the last assignment.
 
-    def __init__(self, family: Family, name: str, help: str, boolean: bool = False) -> None:
-        super().__init__(_ANY_TEXT, None, name, None, help, boolean=boolean, allow_using_method_names=True)
-        self.family = family
+    def __init__(self, family: Family, name: str, default: object, boolean: bool = False) -> None:
+        parser = object.__new__(_Parser)  # absl's own way to make one would share it among all flags.
+        super().__init__(parser, None, name, None, "", boolean=boolean, allow_using_method_names=True)
+        self.family, self.default, parser.flag = family, default, self
         self.validators += family.validators[:1]
 
     def parse(self, argument: Any) -> None:
-        self.family.give(self.name, self._parsed(argument))
+        self.family.give(self._settings(argument))
         self.present += 1
 
     def unparse(self) -> None:
@@ -60,8 +64,8 @@ class SettingFlag(flags.Flag[Any]):
 
     def _set_default(self, value: Any) -> None:
         if self.family is not None:  # absl's own `__init__` sets None.
-            self.family.set_default(self.name, self._parsed_default(value))
-        self.default = self.default_unparsed = value
+            self.family.set_default(self.name, self._default_settings(value))
+            self.default = self.default if self.is_withheld else value
 
     @property
     def value(self) -> Any:
@@ -71,35 +75,27 @@ class SettingFlag(flags.Flag[Any]):
 
     @value.setter
     def value(self, value: Any) -> None:
-        """absl also sets a value to do other things, which are told apart by the caller."""
-        access, family = Access(), self.family
-        alias = access.new_alias()
-        if alias is not None:
-            self._adopt(alias)
-        elif access.is_from("_set_default"):
+        """absl also assigns to set a default, to restore a flag, and to undo what a validator refused."""
+        family, before = self.family, self._before
+        if value is self.default and (value is _NO_DEFAULT or not family.given):
+            return
+        if any(value is alias.default for alias in self.aliases):
             self._set_default(value)
-        elif access.is_from("unparse"):
-            self.unparse()
-        elif access.is_from("_set_attributes") and access.frame is self._undo.frame:
-            family.settled = self._undo.settled  # A validator has refused the value that this call set.
-        elif not access.is_from("restore_flag_values"):
-            self._undo = _Undo(access.frame if access.is_from("_set_attributes") else None, family.settled)
-            family.assign(self.name, [Given(value, NOWHERE)])
+        elif before and before[0] is value and before[2] == family.given.keys():
+            family.given, self._before = before[1], None
+        elif value is not self.value or value == value:
+            old = self.value, family.given
+            family.give([Setting(self.name, value, is_assigned=True)])
+            self._before = (*old, family.given.keys())
 
-    def _adopt(self, alias: Any) -> None:
-        self.family.aliases = self.family.aliases | {alias.name: self.name}
-        ALIASES_BY_CLASS[self.family.line.root.roots[0].cls][alias.name] = self.name
-        alias.validators += self.family.validators[:1]
-        alias.serialize = lambda: ""  # The config's own flag writes all of it.
-
-    def _parsed(self, argument: Any) -> list[str | Given]:
+    def _settings(self, argument: Any) -> list[Setting]:
         """A flag that is meant to be repeated takes a list, as absl's own multi flags do."""
         is_repeatable = self.name == self.family.line.name or self.name.endswith("+")
         arguments = argument if is_repeatable and isinstance(argument, (list, tuple)) else [argument]
-        return [each if isinstance(each, str) else Given(each, NOWHERE) for each in arguments]
+        return [Setting(self.name, each, is_assigned=not isinstance(each, str)) for each in arguments]
 
-    def _parsed_default(self, value: Any) -> list[str | Given]:
-        return self._parsed(value)
+    def _default_settings(self, value: Any) -> list[Setting]:
+        raise NotImplementedError
 
     def _part_of(self, config: Any) -> Any:
         raise NotImplementedError
@@ -111,6 +107,9 @@ class SettingFlag(flags.Flag[Any]):
 
 class ConfigFlag(SettingFlag):
     """`--config=FILE`. Its value is the whole config."""
+
+    def __init__(self, family: Family) -> None:
+        super().__init__(family, family.line.name, None)
 
     @property
     def help(self) -> str:
@@ -135,12 +134,9 @@ class ConfigFlag(SettingFlag):
         # The program that reads the file may or may not call `set_default` as this one has.
         return "\n".join(FlagWriter(line).everything(config) if self.family.defaults else lines)
 
-    def _set_default(self, value: Any) -> None:
-        super()._set_default(value)
+    def _default_settings(self, value: Any) -> list[Setting]:
         self.default_as_str = repr(os.fspath(value)) if isinstance(value, (str, os.PathLike)) else None
-
-    def _parsed_default(self, value: Any) -> list[str | Given]:
-        return [] if value is None else self._parsed(value)
+        return [] if value is None else self._settings(value)
 
     def _part_of(self, config: Any) -> Any:
         return config
@@ -151,7 +147,7 @@ class FieldFlag(SettingFlag):
 
     def __init__(self, family: Family, name: str, boolean: bool, option: Option | None = None) -> None:
         self.option = option
-        super().__init__(family, name, "", boolean)
+        super().__init__(family, name, _NO_DEFAULT, boolean)
 
     @property
     def help(self) -> str:
@@ -168,6 +164,11 @@ class FieldFlag(SettingFlag):
     def help(self, text: str) -> None:
         pass
 
+    @property
+    def is_withheld(self) -> bool:  # type: ignore[override]
+        """absl would print a secret, and `flagsaver` fails on an array."""
+        return self.option is not None and (self.option.secret or is_array(self.option.default.get()))
+
     def flag_type(self) -> str:
         from cfgutil._config.flags.help import type_of
 
@@ -175,56 +176,45 @@ class FieldFlag(SettingFlag):
 
     def _set_by_set_default(self, option: Option) -> object:
         line = self.family.line
-        values = [value for _, name, value in self.family.defaults if line.path_in(name) == option.path]
-        if not values:
-            return ABSENT
-        if isinstance(values[-1], Given):
-            return values[-1].value
-        value, notes = read_alone(option.field.node, Text(values[-1], is_flag=True))
-        return values[-1] if notes else value
+        own = [each for each in self.family.defaults.values() if line.path_in(each.name) == option.path]
+        return _read(option, own[-1]).config if own else ABSENT
 
-    def _set_default(self, value: Any) -> None:
-        super()._set_default(value)
-        if value is not None and self.option and self.option.secret:
-            self.default = self.default_unparsed = MASK  # `--helpxml` prints it.
-
-    def _parsed_default(self, value: Any) -> list[str | Given]:
-        values, line = self._parsed(value), self.family.line
-        problems = line.problems_alone(self.option, (self.name, values[0])) if self.option else []
-        if problems:
-            raise FlagError(line.root.name, problems)
-        return values
+    def _default_settings(self, value: Any) -> list[Setting]:
+        """A value that is wrong whatever the rest of the config will be is refused at once."""
+        [setting, *_], option = self._settings(value), self.option
+        is_alone = option and not (
+            option.field.node.has_sections or option.twins or option.schema.kind.converts
+        )
+        if option and is_alone and "${" not in str(value) and value is not option.default.get():
+            findings = _read(option, setting).findings
+            messages = [each.masked or each.message if option.secret else each.message for each in findings]
+            if messages:
+                problems = [Problem(option.path, each, f"set_default of --{self.name}") for each in messages]
+                raise FlagError(self.family.line.root.name, problems)
+        return self._settings(value)
 
     def _part_of(self, config: Any) -> Any:
-        if self.option is None:
+        if self.option is None or self.option.secret:
             return None
         for key in self.option.path.split("."):
             if isinstance(config, dict):
                 config = config.get(key)
             else:
                 config = getattr(config, key, None) if is_config_class(type(config)) else None
-        return self._shown(config)
+        return None if is_array(config) else config
 
     def _without_config(self) -> Any:
         """A validator of this field should not fail just because another field has yet to be given."""
-        if self.option is None or self.option.field.node.has_sections:
+        if self.option is None or self.option.field.node.has_sections or self.is_withheld:
             return None
-        entries = [*self.family.defaults, *self.family.entries()]
-        own = [value for _, name, value in entries if name == self.name]
-        if own:
-            return self._shown(own[-1].value) if isinstance(own[-1], Given) else None
-        default = self.option.default.get()
-        return None if default is ABSENT else self._shown(default)
-
-    def _shown(self, value: Any) -> Any:
-        """Only a validator sees a secret, which absl would print, or an array, on which `flagsaver` fails."""
-        is_withheld = is_array(value) or (self.option is not None and self.option.secret)
-        return None if is_withheld and not Access().is_for_validator() else value
+        own = [each for each in (self.family.defaults | self.family.given).values() if each.name == self.name]
+        value = (own[-1].value if own[-1].is_assigned else None) if own else self.option.default.get()
+        return None if value is ABSENT or is_array(value) else value
 
 
-class _AsItIs(flags.ArgumentParser[Any]):
-    def parse(self, argument: Any) -> Any:
-        return argument
+def _read(option: Option, setting: Setting) -> Loaded:
+    value = setting.value if setting.is_assigned else Text(str(setting.value), is_flag=True)
+    return read_alone(option.field.node, value)
 
 
-_ANY_TEXT = _AsItIs()
+_NO_DEFAULT = _NoDefault()

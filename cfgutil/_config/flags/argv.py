@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._schema.compile import ANY
 from cfgutil._schema.errors import Problem, warn
 from cfgutil._schema.syntax import scalars
 
@@ -66,7 +67,12 @@ def _reads_next_word(
         return False
     if not argument.is_ours:
         return takes_value(name, following)
-    return not following.startswith("--") and not line.owns(split_flag(following)[0])
+    is_setting = "=" in following and all(node.as_section for node in line.nodes_of(name) or [ANY])
+    return not (
+        following.startswith("--")
+        or line.owns(split_flag(following)[0])
+        or (is_setting and "{" not in following)
+    )
 
 
 def _is_switch_value(word: str) -> bool:

@@ -5,22 +5,19 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple
 
-from cfgutil._config.engine.build import build
-from cfgutil._config.engine.merge import merge
-from cfgutil._config.engine.report import Note, Report
-from cfgutil._config.load import default_for
-from cfgutil._config.road import Loaded, assemble
-from cfgutil._config.sources.layers import Layer, layers_of
+from cfgutil._config.engine.data import Source
+from cfgutil._config.load import Template
+from cfgutil._config.sources import read_sources
+from cfgutil._config.stages import Loaded, layer_of
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
-from cfgutil._schema.equality import same
 from cfgutil._schema.errors import Problem
-from cfgutil._schema.given import DEFAULT, Append, Given, Kept, Origin, Text, patch_at
+from cfgutil._schema.given import Append, Kept, Keys, Origin, Text, patch_at
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.options import Option, nodes_along, options_of
-from cfgutil._schema.syntax import paths
+from cfgutil._schema.syntax import inline, paths
 
 _FILES_HELP = (
     "A YAML, JSON, TOML or Python file. Repeat it to lay one over another. Dotted flags win over files."
@@ -42,8 +39,13 @@ ABSL_FLAGS = frozenset(
 ALIASES_BY_CLASS: dict[type, dict[str, str]] = {}
 """Each class that has had flags, with their absl aliases, so that a run can mask secrets in `sys.argv`."""
 
-Setting = tuple[str, str | Given]
-"""A flag's name and its value: text from a command line, or a `Given` that Python code has set."""
+
+class Setting(NamedTuple):
+    """A flag's name and its value: text from a command line, unless Python code has assigned it."""
+
+    name: str
+    value: object
+    is_assigned: bool = False
 
 
 class CommandLine:
@@ -67,7 +69,7 @@ class CommandLine:
     @functools.cached_property
     def options(self) -> dict[str, Option]:
         is_instance = is_config_class(type(self.default))
-        return options_of(self.root, Kept(self.default, DEFAULT) if is_instance else None)
+        return options_of(self.root, Kept(self.default) if is_instance else None)
 
     @property
     def files_help(self) -> str:
@@ -108,71 +110,67 @@ class CommandLine:
         self, settings: Sequence[Setting], earlier: Iterable[Problem] = (), defaults: Sequence[Setting] = ()
     ) -> Loaded:
         """Raises `ConfigError`, with the `earlier` problems too."""
-        problems = list(earlier)
-        layers = self.layers(settings, problems, defaults)
-        return assemble(self.root, default_for(self.root, self.default), layers, problems)
+        template = Template(self.default)
+        template.problems += earlier
+        template.layers += (
+            layer_of(self.root, each) for each in self.sources(settings, template.problems, defaults)
+        )
+        return template.load()
 
-    def layers(
+    def sources(
         self, settings: Sequence[Setting], problems: list[Problem], defaults: Sequence[Setting] = ()
-    ) -> list[Layer]:
-        """Files come first, in order, and then all dotted flags as one layer.
+    ) -> list[Source]:
+        """Files come first, in order, and then all dotted flags as one source.
 
         The `defaults` lie under all that, except that a default file counts only if no other is given.
         """
-        default_sources = self._sources(defaults)
-        default_files = [source for source in default_sources if isinstance(source, (str, os.PathLike))]
-        objects = [source for source in default_sources if not isinstance(source, (str, os.PathLike))]
+        whole = self._whole_configs(defaults)
+        default_files = [each for each in whole if isinstance(each, (str, os.PathLike))]
+        objects = [each for each in whole if not isinstance(each, (str, os.PathLike))]
         return [
-            *layers_of(objects, self.root, problems),
-            *self._dotted_layer(defaults, "set_default of --", problems),
-            *layers_of(self._sources(settings) or default_files, self.root, problems, self.references),
-            *self._dotted_layer(settings, "--", problems),
+            *read_sources(objects, self.root, problems),
+            *self._dotted(defaults, "set_default of --", problems),
+            *read_sources(
+                self._whole_configs(settings) or default_files, self.root, problems, self.references
+            ),
+            *self._dotted(settings, "--", problems),
         ]
 
-    def problems_alone(self, option: Option, setting: Setting) -> list[Problem]:
-        """What is wrong with a field's value, whatever the rest of the config will be."""
-        flag, value = setting
-        node = option.field.node
-        given = value if isinstance(value, Given) else Text(value, is_flag=True)
-        has_reference = isinstance(value, str) and "${" in value
-        if has_reference or node.has_sections or option.twins or option.schema.kind.runs_code:
-            return []
-        _, notes = read_alone(node, given)
-        if notes and same(given.value, option.default.get()):
-            return []
-        fatal = [note for note in notes if note.is_fatal(strict=True)]
-        messages = [note.masked or note.message if option.secret else note.message for note in fatal]
-        return [Problem(option.path, message, f"set_default of --{flag}") for message in messages]
+    def _whole_configs(self, settings: Sequence[Setting]) -> list[object]:
+        return [each.value for each in settings if each.name == self.name and not _is_inline(each)]
 
-    def _sources(self, settings: Sequence[Setting]) -> list[object]:
-        values = (value for flag, value in settings if flag == self.name and not _is_mapping(value))
-        return [value.value if isinstance(value, Given) else value for value in values]
-
-    def _dotted_layer(self, settings: Sequence[Setting], start: str, problems: list[Problem]) -> list[Layer]:
-        """The layer of the flags that are no files, if there are any. Their origins begin with `start`."""
-        mappings: list[Given] = []
-        layer = Layer(mappings)
-        layer.takes_references = self.references
-        for flag, value in settings:
-            if flag == self.name and not _is_mapping(value):
+    def _dotted(self, settings: Sequence[Setting], start: str, problems: list[Problem]) -> list[Source]:
+        """The source of the flags that are no files, if there are any. Their origins begin with `start`."""
+        source = Source("flags", "")
+        source.references = self.references
+        for setting in settings:
+            if setting.name == self.name and not _is_inline(setting):
                 continue
-            origin = Origin("flag", start + flag.removesuffix("+"), layer=layer)
-            if isinstance(value, Given):
-                given = Given(value.value, origin)
-            else:
-                given = Text(value, origin, is_flag=True, references=self.references)
-                layer.has_references |= given.has_reference
-            path = self.path_in(flag)
+            path, origin = self.path_in(setting.name), Origin(start + setting.name.removesuffix("+"))
             try:
-                mappings.append(_mapping_of(path, given, appends=flag.endswith("+")))
+                keys = paths.split(path) if path is not None else ()
+                value = self._value_of(setting, keys, origin)
             except ValueError as error:
                 problems.append(Problem((path or "")[:200], str(error), origin.name[:200]))
-        return [layer] if mappings else []
+                continue
+            source.values.append(patch_at(keys, value))
+            source.origins |= dict.fromkeys([keys] if keys else [(key,) for key in value], origin)
+        return [source] if source.values else []
 
-
-def read_alone(node: Node, given: Given) -> tuple[object, list[Note]]:
-    """What a type makes of a value, outside any config."""
-    return build(node, merge(node, [given], Report()))
+    def _value_of(self, setting: Setting, keys: Keys, origin: Origin) -> Any:
+        """What one flag gives at its path. Raises ValueError."""
+        appends = setting.name.endswith("+")
+        if setting.is_assigned:
+            if appends:
+                raise ValueError("+= takes text to parse; assign the whole list instead")
+            return setting.value
+        text = Text(str(setting.value), origin, is_flag=True, references=self.references)
+        if keys:
+            return Append(text) if appends else text
+        mapping = inline.parse(text)
+        if not isinstance(mapping, dict):
+            raise ValueError("expected one mapping")
+        return mapping
 
 
 def first_key(path: str) -> str:
@@ -189,25 +187,12 @@ def taken_in(flag_values: Any, name: str) -> set[str]:
     return taken
 
 
-def _is_mapping(value: str | Given) -> bool:
+def _is_inline(setting: Setting) -> bool:
     """Whether the value of `--NAME` is no file but values, as in `--config={steps: 5}`."""
-    return isinstance(value, str) and value.startswith("{") and value.endswith("}")
-
-
-def _mapping_of(path: str | None, given: Given, appends: bool) -> Given:
-    """What one flag gives the top of the config. Raises ValueError."""
-    if path is None:
-        from cfgutil._schema.syntax import inline
-
-        mapping = inline.parse(cast("Text", given))
-        if not isinstance(mapping.value, dict):
-            raise ValueError("expected one mapping")
-        return mapping
-    if appends:
-        if not isinstance(given, Text):
-            raise ValueError("+= takes text to parse; assign the whole list instead")
-        given = Given(Append(given), given.origin)
-    return patch_at(paths.split(path), given)
+    value = setting.value
+    return (
+        not setting.is_assigned and isinstance(value, str) and value.startswith("{") and value.endswith("}")
+    )
 
 
 def is_bool(node: Node) -> bool:

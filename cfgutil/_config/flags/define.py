@@ -8,7 +8,6 @@ from typing import Any, TypeVar, overload
 
 from absl import flags
 
-from cfgutil._config.flags.absl_calls import ModuleRun
 from cfgutil._config.flags.absl_flags import ConfigFlag, FieldFlag
 from cfgutil._config.flags.argv import with_flag_files
 from cfgutil._config.flags.command_line import CommandLine, is_bool, taken_in
@@ -79,23 +78,24 @@ def DEFINE_dataclass(
     Train(steps=5)
     """
     line = CommandLine(name, default, references, prefix, () if prefix else taken_in(flag_values, name))
-    run = ModuleRun(sys._getframe(1).f_globals)
+    module = sys._getframe(1).f_globals.get("__spec__")  # Each import and each reload makes a new one.
     main = _flag_named(name, flag_values)
-    if isinstance(main, ConfigFlag) and run.repeats(main.family.run):
+    if isinstance(main, ConfigFlag) and _is_reload(module, main.family.module):
         # As with absl's own flags, a module that is reloaded keeps what its flags were given.
-        main.family.line, main.family.run = line, run
+        main.family.line, main.family.module = line, module
     elif main is not None and not main.allow_override:
         raise flags.DuplicateFlagError.from_flag(name, flag_values)
     else:
-        main = _define_family(Family(line, run), flag_values)
+        main = _define_family(Family(line, module), flag_values)
     main.help = help or ""
     _define_fields(main.family, flag_values)
-    _define_further(main.family, flag_values, sys.argv[1:])
+    # `argparse_flags` takes its list of flags before it reads any words.
+    _define_further(main.family, flag_values, list(with_flag_files(sys.argv[1:], problems=None)))
     return _Holder(flag_values, main)
 
 
 def flags_parser(argv: Sequence[str], *, flag_values: flags.FlagValues = flags.FLAGS) -> list[str]:
-    """Parse a list of your own, list indices and dict keys included. It suits `app.run(flags_parser=...)`.
+    """Parse a list of your own with absl. It suits `app.run(flags_parser=...)`.
 
     >>> import cfgutil, dataclasses
     >>> from absl import flags
@@ -107,9 +107,6 @@ def flags_parser(argv: Sequence[str], *, flag_values: flags.FlagValues = flags.F
     >>> CONFIG.value
     Train(betas=(0.9, 0.99))
     """
-    for flag in [flag_values[name] for name in flag_values]:
-        if isinstance(flag, Family):
-            _define_further(flag, flag_values, argv[1:])
     if flag_values is not flags.FLAGS:
         return flag_values(argv)
     from absl import app
@@ -117,12 +114,48 @@ def flags_parser(argv: Sequence[str], *, flag_values: flags.FlagValues = flags.F
     return list(app.parse_flags_with_usage(list(argv)))
 
 
+class _ReadFlagsFromFiles:
+    """Stands in for this public method of a `FlagValues`, which every parse calls first, with its words.
+
+    absl shows a flag only its own value, and has no other way to see what is left over.
+    """
+
+    def __init__(self, flag_values: flags.FlagValues) -> None:
+        self._flag_values = flag_values
+
+    def __call__(self, argv: Sequence[str], force_gnu: bool = True) -> list[str]:
+        values = self._flag_values
+        words = type(values).read_flags_from_files(values, argv, force_gnu)
+        whole = _unabbreviated(words, values) if force_gnu else words  # Only argparse forces that.
+        for family in [flag for name in list(values) if isinstance(flag := values[name], Family)]:
+            _define_further(family, values, whole)
+            family.begin_parse(whole, values, stops_at_a_word=not (force_gnu or values.is_gnu_getopt()))
+        return words
+
+
+def _unabbreviated(words: Sequence[str], flag_values: flags.FlagValues) -> list[str]:
+    """argparse takes the start of a flag's name for the flag."""
+    whole = []
+    for word in words:
+        start, equals, value = word.partition("=")
+        meant = [name for name in flag_values if f"--{name}".startswith(start)]
+        whole.append(f"--{meant[0]}{equals}{value}" if len(meant) == 1 else word)
+    return whole
+
+
+def _is_reload(module: Any, earlier: Any) -> bool:
+    return (
+        module is not None and earlier is not None and module is not earlier and module.name == earlier.name
+    )
+
+
 def _define_family(family: Family, flag_values: flags.FlagValues) -> ConfigFlag:
+    vars(flag_values)["read_flags_from_files"] = _ReadFlagsFromFiles(flag_values)
     flags.DEFINE_flag(family, flag_values, _main_module())
     # The check is given this flag's value. That of the config's own flag would build the defaults at the end
     # of every parse, even when JAX parses flags of its own.
     flags.register_validator(family.name, family.check, flag_values=flag_values)  # type: ignore[no-untyped-call]
-    main = ConfigFlag(family, family.line.name, "")
+    main = ConfigFlag(family)
     flags.DEFINE_flag(main, flag_values, _main_module())
     return main
 
@@ -184,7 +217,7 @@ def _unlisted_paths(option: Option) -> list[str]:
 def _define_further(family: Family, flag_values: flags.FlagValues, argv: Sequence[str]) -> None:
     """Define the other `--config.…` names in `argv`: indices, dict keys, and typos to report."""
     line = family.line
-    arguments = family.read(list(with_flag_files(argv, problems=None)), flag_values)
+    arguments = family.read(argv, flag_values)
     excused = excused_by(arguments)
     for argument in arguments:
         name = argument.name

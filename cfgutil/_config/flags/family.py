@@ -9,17 +9,15 @@ from typing import Any
 
 from absl import flags
 
-from cfgutil._config.flags.absl_calls import ModuleRun, Parse, parses_of
 from cfgutil._config.flags.argv import Argument, needs_value, read_argv
-from cfgutil._config.flags.command_line import PRINT_HELP, CommandLine, Setting
-from cfgutil._config.road import Loaded
+from cfgutil._config.flags.command_line import ABSL_FLAGS, ALIASES_BY_CLASS, PRINT_HELP, CommandLine, Setting
+from cfgutil._config.stages import Loaded
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.errors import ConfigError, Problem, warn
-from cfgutil._schema.given import Given
 from cfgutil._schema.syntax.scalars import read_bool
 
-Entry = tuple[int, str, str | Given]
-"""When a flag was given a value, and that `Setting`."""
+Turns = dict[int, Setting]
+"""Settings by their turns. Each turn is used once, so the turns alone tell one state from another."""
 
 _CLOCK = itertools.count()
 
@@ -35,17 +33,16 @@ class Family(flags.BooleanFlag):
     config is back in one step. For that, its attributes are replaced and never changed in place.
     """
 
-    def __init__(self, line: CommandLine, run: ModuleRun) -> None:
+    def __init__(self, line: CommandLine, module: object) -> None:
         super().__init__(line.print_name, False, PRINT_HELP)
         self.default_as_str = None
         self.line = line
-        self.run = run
-        self.aliases: dict[str, str] = {}
-        self.settled: tuple[Entry, ...] = ()
-        self.pending: tuple[Entry, ...] = ()  # What the parse under way has given so far.
-        self.defaults: tuple[Entry, ...] = ()
-        self._parse_under_way: Parse | None = None
-        self._warned: frozenset[str] = frozenset()
+        self.module = module
+        self.aliases: dict[str, flags.Flag[Any]] = {}  # The flag that each alias stands for.
+        self.given: Turns = {}
+        self.defaults: Turns = {}
+        self._checked: Turns = {}  # What was given when the last check passed.
+        self._misread: list[Problem] | None = None  # It is a list while a parse has one of these flags.
         self._outcomes: dict[object, Loaded | ConfigError] = {}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Family:
@@ -53,80 +50,72 @@ class Family(flags.BooleanFlag):
         vars(twin).update(vars(self), _outcomes={}, validators=copy.deepcopy(self.validators, memo))
         return twin
 
-    def give(self, name: str, values: Sequence[str | Given]) -> None:
-        """Note what a flag is to parse. It is read with all the others, when the parse is over."""
-        self._join_parse()
-        self.pending += _entries(name, values)
+    def give(self, settings: Sequence[Setting]) -> None:
+        self.given = self.given | {next(_CLOCK): setting for setting in settings}
 
-    def assign(self, name: str, values: Sequence[str | Given]) -> None:
-        self.settled += _entries(name, values)
-
-    def set_default(self, name: str, values: Sequence[str | Given]) -> None:
-        self.defaults = _without(name, self.defaults) + _entries(name, values)
+    def set_default(self, name: str, settings: Sequence[Setting]) -> None:
+        self.defaults = _without(name, self.defaults) | {next(_CLOCK): setting for setting in settings}
 
     def forget(self, name: str) -> None:
-        self.settled, self.pending = _without(name, self.settled), _without(name, self.pending)
+        self.given, self._checked = _without(name, self.given), _without(name, self._checked)
 
-    def entries(self) -> list[Entry]:
-        """A command line that gives a value again takes the earlier one's place, so it adds nothing."""
-        again = _settings(self.pending) if self._parse_under_way else []
-        return sorted([*(entry for entry in self.settled if entry[1:] not in again), *self.pending])
-
-    def outcome(self) -> Loaded | ConfigError:
+    def outcome(self, given: Turns | None = None) -> Loaded | ConfigError:
         """Built once for each state of the flags, so the config is the same object every time it is read."""
-        return self._outcome_of(self.entries())
-
-    def _outcome_of(self, entries: Sequence[Entry]) -> Loaded | ConfigError:
+        given = self.given if given is None else given
         # An instance that Python code has assigned to the whole config outweighs all that came before it.
-        for number, (_, name, value) in reversed(list(enumerate(entries))):
-            if name == self.line.name and isinstance(value, Given) and is_config_class(type(value.value)):
-                entries = entries[number:]
-                break
-        state = (self.line, *(when for when, _, _ in (*self.defaults, *entries)))
+        whole = (turn for turn, (name, value, _) in given.items() if name == self.line.name)
+        start = max((turn for turn in whole if is_config_class(type(given[turn].value))), default=0)
+        turns = [turn for turn in given if turn >= start]
+        state = (self.line, *self.defaults, *turns)
         if state not in self._outcomes:
             try:
-                self._outcomes[state] = self.line.load(_settings(entries), defaults=_settings(self.defaults))
+                settings = [given[turn] for turn in turns]
+                self._outcomes[state] = self.line.load(settings, defaults=list(self.defaults.values()))
             except ConfigError as error:
                 self._outcomes[state] = error
         return self._outcomes[state]
 
+    def begin_parse(self, words: Sequence[str], flag_values: flags.FlagValues, stops_at_a_word: bool) -> None:
+        """Look at a command line before absl reads it."""
+        self._adopt_aliases(flag_values)
+        arguments = self.read(words, flag_values)
+        ours = [each for each in arguments if each.is_ours and each.name in flag_values]
+        # A command line that gives a value again takes the earlier one's place, so it adds nothing.
+        again = {(each.name, each.value) for each in ours}
+        self.given = {
+            turn: each for turn, each in self.given.items() if each.is_assigned or each[:2] not in again
+        }
+        problems = [*_misread(self.line, ours, flag_values), *self._unchecked(flag_values)]
+        if len(ours) < len(arguments):
+            from cfgutil._config.flags.leftovers import lost_words
+
+            problems += lost_words(self.line, arguments, stops_at_a_word)
+            self._warn_of_hidden_fields({each.name for each in arguments})
+        self._misread = problems if ours or problems else None
+
     def check(self, prints: bool) -> bool:
         """The validator of all these flags. absl calls it after a parse, and after any other change."""
-        if self._join_parse() > 1:
+        misread, self._misread = self._misread, None
+        if _is_alike(self.given, self._checked) and not (prints or misread):
+            self.given = self._checked
             return True
-        parse = self._parse_under_way
-        problems = self._review(parse) if parse else []
-        if _settings(self.entries()) == _settings(self.settled) and not (prints or problems):
-            self._end_parse(keep=False)
-            return True
-        outcome = self.outcome()
-        if isinstance(outcome, ConfigError):
+        outcome, problems = self.outcome(), list(misread or ())
+        if isinstance(outcome, ConfigError) and (misread is not None or prints):
+            problems += outcome.problems
+        elif isinstance(outcome, ConfigError) and not self._is_last_assigned():
             # `as_parsed` may give one required field after another, so it answers only for what it adds.
-            before = None if parse or prints else self._outcome_of(self.settled)
+            before = self.outcome(self._checked)
             known = before.problems if isinstance(before, ConfigError) else []
             problems += (problem for problem in outcome.problems if problem not in known)
-        self._end_parse(keep=not problems)
         if problems:
+            self.given = self._checked
             raise FlagError(self.line.root.name, problems)
+        self._checked = self.given
         if prints and isinstance(outcome, Loaded):
             from cfgutil._config.flags.parse import print_config
 
             print_config(outcome)
         return True
-
-    def _join_parse(self) -> int:
-        """Count the parses under way, and forget what an earlier one left when it failed on another flag."""
-        parses = parses_of(self)
-        if self._parse_under_way and not (parses and parses[0].frame is self._parse_under_way.frame):
-            self._end_parse(keep=False)
-        if parses and not self._parse_under_way:
-            self._parse_under_way = parses[0]
-        return len(parses)
-
-    def _end_parse(self, keep: bool) -> None:
-        if keep:
-            self.settled = tuple(self.entries())
-        self.pending, self._parse_under_way = (), None
 
     def read(self, words: Sequence[str], flag_values: flags.FlagValues) -> list[Argument]:
         """`words` as absl splits them, with each alias replaced by the flag that it stands for."""
@@ -135,45 +124,46 @@ class Family(flags.BooleanFlag):
             return name == "undefok" or (name in flag_values and not flag_values[name].boolean)
 
         def respell(name: str) -> str:
-            if name in flag_values:
-                return self.aliases.get(name, name)
-            positive = name.removeprefix("no")
-            return f"no{self.aliases[positive]}" if positive in self.aliases else name
+            positive = name if name in flag_values else name.removeprefix("no")
+            return (
+                name.removesuffix(positive) + self.aliases[positive].name
+                if positive in self.aliases
+                else name
+            )
 
         return read_argv(self.line, words, takes_value, respell)
 
-    def _review(self, parse: Parse) -> list[Problem]:
-        """Warn of the words that absl has left over, and say which it has misread."""
-        words = _unabbreviated(parse) if parse.is_abbreviating else parse.words
-        arguments = self.read(words, parse.flag_values)
-        given = {name for _, name, _ in self.pending}
-        problems = list(self._misread([each for each in arguments if each.name in given], parse.flag_values))
-        if not problems and any(_may_be_lost(self.line, each, given) for each in arguments):
-            values = parse.flag_values
-            others = (name for name in values if getattr(values[name], "family", None) is not self)
-            self._warn_of_lost_words(arguments, read={*given, *others, *excused_by(arguments)})
-        return problems
+    def _is_last_assigned(self) -> bool:
+        """An assigned value is checked when the config is read, since the next one may mend it."""
+        return any(setting.is_assigned for setting in list(self.given.values())[-1:])
 
-    def _warn_of_lost_words(self, arguments: Sequence[Argument], read: Collection[str]) -> None:
-        from cfgutil._config.flags.leftovers import lost_words
+    def _adopt_aliases(self, flag_values: flags.FlagValues) -> None:
+        """An alias has the parser of the flag that it stands for, and each of our flags has its own."""
+        aliases = {}
+        for name in flag_values:
+            alias = flag_values[name]
+            flag: Any = getattr(alias.parser, "flag", alias)
+            if flag is not alias and getattr(flag, "family", None) is self:
+                aliases[name] = flag
+                alias.validators = list(dict.fromkeys([*alias.validators, *self.validators[:1]]))
+                alias.serialize = str  # type: ignore[method-assign]  # The config's own flag writes all of it.
+                flag.aliases = [*flag.aliases, alias]
+        self.aliases = aliases
+        ALIASES_BY_CLASS[self.line.root.roots[0].cls] |= {name: flag.name for name, flag in aliases.items()}
 
-        for message in lost_words(self.line, arguments, read):
-            if message not in self._warned:
-                warn(message)
-                self._warned |= {message}
-
-    def _misread(self, arguments: Sequence[Argument], flag_values: flags.FlagValues) -> Iterator[Problem]:
-        """absl takes `--config.amp false` as True, and in `--config.name --x` it takes `--x` for the name."""
-        for argument in arguments:
-            name, value = argument.name, argument.value
-            is_switch = flag_values[name].boolean
-            if value is None:
-                # A dict's key has no declared type, so with no value it is a switch, unless it is an index.
-                if not is_switch or "[" in name:
-                    yield needs_value(self.line, argument)
-            elif is_switch and argument.is_detached and not read_bool(value):
-                message = f"a bool takes its value after an equals sign: write --{name}={value}"
+    def _unchecked(self, flag_values: flags.FlagValues) -> Iterator[Problem]:
+        for name in flag_values:
+            flag: Any = flag_values[name]
+            if len(flag.validators) > 1 and getattr(flag, "family", None) is self and flag.is_withheld:
+                message = (
+                    "absl is not shown this value, so its validator cannot see it; check it in __post_init__"
+                )
                 yield Problem(self.line.path_in(name) or "", message, f"--{name}")
+
+    def _warn_of_hidden_fields(self, names: Collection[str]) -> None:
+        for name in () if self.line.prefix else ABSL_FLAGS.intersection(names, self.line.options):
+            if self.line.flag_for(name) not in names:
+                warn(f"--{name} is absl's own flag; the config's field is --{self.line.flag_for(name)}")
 
 
 def excused_by(arguments: Sequence[Argument]) -> Collection[str]:
@@ -182,30 +172,27 @@ def excused_by(arguments: Sequence[Argument]) -> Collection[str]:
     return {name.strip() for name in listed.split(",")}
 
 
-def _may_be_lost(line: CommandLine, argument: Argument, given: Collection[str]) -> bool:
-    if argument.name and not argument.is_ours:
-        has_taken_a_flag = argument.is_detached and (argument.value or "").startswith("-")
-        return argument.name in line.options or has_taken_a_flag
-    return argument.name not in given
+def _misread(line: CommandLine, ours: Sequence[Argument], flag_values: flags.FlagValues) -> Iterator[Problem]:
+    """absl takes `--config.amp false` as True, and in `--config.name --x` it takes `--x` for the name."""
+    for argument in ours:
+        name, value = argument.name, argument.value
+        is_switch = flag_values[name].boolean
+        if value is None:
+            # A dict's key has no declared type, so with no value it is a switch, unless it is an index.
+            if not is_switch or "[" in name:
+                yield needs_value(line, argument)
+        elif is_switch and argument.is_detached and not read_bool(value):
+            message = f"a bool takes its value after an equals sign: write --{name}={value}"
+            yield Problem(line.path_in(name) or "", message, f"--{name}")
 
 
-def _unabbreviated(parse: Parse) -> list[str]:
-    """argparse takes the start of a flag's name for the flag."""
-    words = []
-    for word in parse.words:
-        start, equals, value = word.partition("=")
-        meant = [name for name in parse.flag_values if f"--{name}".startswith(start)]
-        words.append(f"--{meant[0]}{equals}{value}" if len(meant) == 1 else word)
-    return words
+def _is_alike(one: Turns, other: Turns) -> bool:
+    """Text that is given again is the same. An assigned value is the same only in its own turn."""
+    marks = (
+        [turn if each.is_assigned else each[:2] for turn, each in turns.items()] for turns in (one, other)
+    )
+    return next(marks) == next(marks)
 
 
-def _entries(name: str, values: Sequence[str | Given]) -> tuple[Entry, ...]:
-    return tuple((next(_CLOCK), name, value) for value in values)
-
-
-def _without(name: str, entries: Sequence[Entry]) -> tuple[Entry, ...]:
-    return tuple(entry for entry in entries if entry[1] != name)
-
-
-def _settings(entries: Sequence[Entry]) -> list[Setting]:
-    return [(name, value) for _, name, value in entries]
+def _without(name: str, turns: Turns) -> Turns:
+    return {turn: setting for turn, setting in turns.items() if setting.name != name}

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from cfgutil._config.flags.argv import Argument, split_flag
-from cfgutil._config.flags.command_line import ABSL_FLAGS, CommandLine
+from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._schema.errors import Problem
 from cfgutil._schema.nodes.anything import Anything
 from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, Float, Int, Null
 from cfgutil._schema.secrets import is_secret
 from cfgutil._schema.syntax import scalars
-from cfgutil._support.text import printable, shown
+from cfgutil._support.text import shown
 
 _FILES = (".yaml", ".yml", ".toml", ".json", ".py")
 
@@ -21,27 +22,24 @@ _FILES = (".yaml", ".yml", ".toml", ".json", ".py")
 _BEFORE_A_NAME = r"[-+\s\u2010-\u2015\u2212]*"
 
 
-def lost_words(line: CommandLine, arguments: Sequence[Argument], read: Collection[str]) -> Iterator[str]:
-    """A warning for each such word. `read` are the flags that absl has read, or was told to pass over."""
+def lost_words(line: CommandLine, arguments: Sequence[Argument], stops_at_a_word: bool) -> Iterator[Problem]:
+    """A problem for each such word under absl, which may be set to read no flag after a word that is none."""
+    has_stopped = False
     for before, argument in zip([None, *arguments], arguments, strict=False):
         name, value = argument.name, argument.value or ""
-        if argument.is_ours:
-            if name not in read:
-                yield printable(
-                    f"--{name} was left in argv and did not change the config; put it before any word "
-                    "that ends the flags, and parse a list of your own with cfgutil.flags_parser"
-                )
-        elif name:
-            hides_a_field = not line.prefix and name in ABSL_FLAGS and name in line.options
-            if hides_a_field and line.flag_for(name) not in read:
-                yield f"--{name} is absl's own flag; the config's field is --{line.flag_for(name)}"
+        if argument.is_ours and has_stopped:
+            yield Problem("", "comes after a word that ends the flags; put it before that word", f"--{name}")
+        elif name and not argument.is_ours:
             taken, _ = split_flag(value)
             if argument.is_detached and line.owns(taken):
-                yield printable(f"--{taken} was taken as the value of --{name}; give --{name} a value")
-        elif not argument.is_after_end:
+                yield Problem("", f"was taken as the value of --{name}; give --{name} a value", f"--{taken}")
+        elif not name and not argument.is_after_end:
+            has_stopped |= stops_at_a_word
             advice = advice_on(line, before, value)
             if advice:
-                yield printable(f"argument {argument.position} was left in argv: {advice}")
+                yield Problem(
+                    "", f"{advice}. If it is the program's, put it after --", f"argument {argument.position}"
+                )
 
 
 def advice_on(line: CommandLine, before: Argument | None, word: str) -> str | None:

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, overload
 
 from cfgutil._config.flags.argv import Argument, needs_value, read_argv, with_flag_files
 from cfgutil._config.flags.command_line import HELP_FLAGS, CommandLine, Setting
-from cfgutil._config.road import Loaded
+from cfgutil._config.flags.spelling import in_our_forms, usual_name
+from cfgutil._config.stages import Loaded
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._support.text import did_you_mean, encodable
 
@@ -80,7 +81,9 @@ def print_and_exit(text: str) -> None:
 def _parse(line: CommandLine, argv: Sequence[str]) -> object:
     problems: list[Problem] = []
     words = list(with_flag_files(argv, problems))
-    arguments = read_argv(line, words, _may_be_its_value, functools.partial(_usual_name, line))
+    arguments = in_our_forms(
+        line, read_argv(line, words, _may_be_its_value, functools.partial(usual_name, line))
+    )
     if any(argument.name in HELP_FLAGS for argument in arguments):
         from cfgutil._config.flags.help_page import help_page
 
@@ -93,7 +96,7 @@ def _parse(line: CommandLine, argv: Sequence[str]) -> object:
         elif not argument.is_ours or argument.value is None:
             problems.append(_about(line, argument))
         elif argument.name != line.print_name:
-            settings.append((argument.name, argument.value))
+            settings.append(Setting(argument.name, argument.value))
         elif argument.value.lower() in _ABSL_BOOLS:
             prints = _ABSL_BOOLS[argument.value.lower()]
         else:
@@ -108,14 +111,6 @@ def print_config(loaded: Loaded) -> None:
     from cfgutil._config.export.save import to_yaml
 
     print_and_exit(to_yaml(loaded.config, loaded.origin))
-
-
-def _usual_name(line: CommandLine, flag: str) -> str:
-    if "-" not in flag and not flag.startswith("no") and ".no" not in flag:
-        return flag
-    from cfgutil._config.flags.spelling import usual_name
-
-    return usual_name(line, flag)
 
 
 def _may_be_its_value(flag: str, following: str) -> bool:

@@ -11,11 +11,12 @@ from typing import Any
 
 from cfgutil._config.export.contents import Contents, refuse_unwritable
 from cfgutil._config.export.leaves import Leaf, leaves
-from cfgutil._config.export.read_back import warn_if_different
+from cfgutil._config.export.read_back import check_sources
 from cfgutil._config.export.views import dumped, map_text
 from cfgutil._config.flags.argv import split_flag
-from cfgutil._config.flags.command_line import CommandLine, read_alone, taken_in
-from cfgutil._config.load import checked_instance, default_for
+from cfgutil._config.flags.command_line import CommandLine, Setting, taken_in
+from cfgutil._config.load import checked_instance
+from cfgutil._config.stages import read_alone
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.equality import same
@@ -52,8 +53,8 @@ def to_args(cfg: Any, name: str = "config", *, base: Any = None, prefix: bool = 
     refuse_unwritable(cfg, writer.left_out)
     if writer.problems:
         raise ConfigError(cls.__name__, writer.problems)
-    settings = [(flag, value or "") for flag, value in map(split_flag, flags)]
-    warn_if_different(cfg, default_for(line.root, line.default), line.layers(settings, []), "to_args")
+    settings = [Setting(flag, value or "") for flag, value in map(split_flag, flags)]
+    check_sources(cfg, ABSENT if base is None or base is cls else base, line.sources(settings, []), "to_args")
     return flags
 
 
@@ -158,8 +159,9 @@ def _form(data: object) -> object:
 
 
 def _reads_as(node: Node, text: str, data: object) -> bool:
-    value, notes = read_alone(node, Text(text, is_flag=True))
-    if notes:  # It is a default that passes as it is, or quotes would not help.
+    loaded = read_alone(node, Text(text, is_flag=True))
+    value = loaded.config
+    if loaded.findings:  # It is a default that passes as it is, or quotes would not help.
         return not node.holds(data)
     read = ANY.dump_as(node, value)
     if read != data and isinstance(value, enum.Enum) and not node.holds(data):

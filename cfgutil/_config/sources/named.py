@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
 
-from cfgutil._config.engine.report import Note
-from cfgutil._config.engine.tree import Failed
+from cfgutil._config.engine.data import Failed, Source
+from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.moves import take
 from cfgutil._config.sources.files import storage
-from cfgutil._config.sources.files.bases import Files, file_in, is_config_name
-from cfgutil._config.sources.moves import take
+from cfgutil._config.sources.files.bases import Files, Waiting, file_in, is_config_name
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.errors import Problem
 from cfgutil._schema.foreign import as_source, is_mapping
-from cfgutil._schema.given import TAG, Given, Keys, Origin, Patch, Text
-from cfgutil._schema.nodes.anything import Anything
-from cfgutil._schema.nodes.node import Mismatch, Node
+from cfgutil._schema.given import TAG, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.presets import Preset, about_presets
 from cfgutil._schema.syntax import paths
@@ -23,15 +20,12 @@ from cfgutil._support.text import describe_error, shown
 
 
 class Named(Files):
-    """Reads what names stand for, where a `section` is wanted. The presets in `skipped` give nothing."""
+    """Reads what names stand for, where a `section` is wanted."""
 
-    def __init__(
-        self, section: Section, problems: list[Problem], references: bool, skipped: Collection[str] = ()
-    ) -> None:
+    def __init__(self, section: Section, problems: list[Problem], references: bool) -> None:
         super().__init__(problems, references)
         self._section = section
         self._presets = section.presets()
-        self._skipped = skipped
         self._open_presets: list[Preset] = []
 
     def add_source(self, source: str | os.PathLike[str]) -> None:
@@ -39,7 +33,7 @@ class Named(Files):
         name = os.fspath(source)
         is_word = isinstance(source, str) and name.isidentifier()
         if is_word and self._section.sole is None and self._section.find(name):
-            self.mappings.append(Given(Patch({TAG: name}), Origin("python", name)))
+            self.sources.append(Source("python", name, Patch({TAG: name})))
         elif isinstance(source, str) and name in self._presets:
             self.add_preset(name, (), None)
         elif self._is_unknown_preset(name, name):
@@ -47,7 +41,7 @@ class Named(Files):
         else:
             self.add_any(name)
 
-    def add_base(self, base: Text, waiting: tuple[str, ...]) -> None:
+    def add_base(self, base: Text, waiting: Waiting) -> None:
         if base.value in self._presets:
             self.add_preset(base.value, waiting, base.origin)
         elif self._is_unknown_preset(base.value, storage.beside(waiting[-1], base.value)):
@@ -55,7 +49,7 @@ class Named(Files):
         else:
             super().add_base(base, waiting)
 
-    def add_preset(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> None:
+    def add_preset(self, name: str, waiting: Waiting, named_at: Origin | None) -> None:
         preset, *rivals = self._presets[name]
         if rivals:
             classes = " and ".join(each.cls.__name__ for each in (preset, *rivals))
@@ -74,23 +68,20 @@ class Named(Files):
         self._add_result(preset, source, waiting, named_at)
         self._open_presets.pop()
 
-    def _add_result(
-        self, preset: Preset, source: object, waiting: tuple[str, ...], named_at: Origin | None
-    ) -> None:
+    def _add_result(self, preset: Preset, source: object, waiting: Waiting, named_at: Origin | None) -> None:
         label = f"preset {preset.name}"
         if is_config_class(type(source)) and preset.cls in type(source).__mro__:
-            if label not in self._skipped:
-                self.mappings.append(Given(source, Origin("preset", label)))
+            self.sources.append(Source("preset", label, source))
             return
         # Among several classes, a preset of one of them chooses that one.
         if self._section.find(preset.cls) not in (None, self._section.sole):
-            self.mappings.append(Given(Patch({TAG: preset.cls}), Origin("python", label)))
+            self.sources.append(Source("python", label, Patch({TAG: preset.cls})))
         if is_mapping(source):
-            self.mappings.append(Given(source, Origin("python", label)))
+            self.sources.append(Source("python", label, source))
         elif isinstance(source, str) and source in self._presets:
             self.add_preset(source, waiting, named_at)
         elif isinstance(source, (str, os.PathLike)):
-            self.add_any(storage.beside(preset.home, os.fspath(source)), waiting, Origin("python", label))
+            self.add_any(storage.beside(preset.home, os.fspath(source)), waiting, Origin(label))
         else:
             kinds = f"an instance of {preset.cls.__name__}, a mapping or a path"
             self.fail(f"the {label} must give {kinds}; got a {type(source).__name__}", named_at)
@@ -103,54 +94,36 @@ class Named(Files):
         self.fail(f"{shown(name)} is no preset or file{about_presets(name, self._presets)}", named_at)
 
 
-def section_source(
-    node: Node, given: Given, keys: Keys, references: bool, skipped: Collection[str]
-) -> Files | None:
-    """What text stands for in a section, if it names a preset, a file or a run."""
-    section, name, origin = node.as_section, str(given.value), given.origin
-    if section is None or not section.variants():
-        return None
-    is_in_data = origin.kind in ("file", "record")
-    path = storage.beside(origin.name, name) if is_in_data and name else name
-    is_run = file_in(path) != path
-    if not (name in section.presets() or is_config_name(name) or is_run) or _is_a_value(node, name):
-        return None
-    named = Named(section, [], references, skipped)
-    if name in section.presets():
+def section_sources(
+    section: Section, text: Text, keys: Keys, references: bool
+) -> list[Source] | Failed | None:
+    """What text stands for in a section, or None if it names no preset, file or run."""
+    name, origin = text.value, text.origin
+    path = storage.beside(origin.name, name) if origin.is_file and name else name
+    is_preset, is_run = name in section.presets(), file_in(path) != path
+    named = Named(section, [], references)
+    if is_preset:
         named.add_preset(name, (), origin)
-    elif is_in_data:
+    elif not (is_config_name(name) or is_run):
+        return None
+    elif origin.is_file:  # A data file never runs code.
         named.add(file_in(path), (origin.name,), origin)
     else:
         named.add_any(path, (), origin)
     if named.problems:
-        notes = [_note(problem, keys) for problem in named.problems]
-        named.mappings = [Given(Failed(*notes), origin)]
-    elif is_run and name not in section.presets():
-        named.mappings = _part_of_run(named.mappings[-1], keys, origin)
-    return named
+        return Failed(*map(_finding, named.problems))
+    return _part_of_run(named.sources[-1], keys) if is_run and not is_preset else named.sources
 
 
-def _is_a_value(node: Node, text: str) -> bool:
-    """Whether another member of a union takes the text as it is."""
-    for member in node.members:
-        if isinstance(member, Anything):
-            return True
-        if not (member.as_section or member.as_list or member.as_dict):
-            try:
-                member.convert(text)
-            except (Mismatch, NotImplementedError):
-                continue
-            return True
-    return False
-
-
-def _part_of_run(config: Given, keys: Keys, origin: Origin) -> list[Given]:
+def _part_of_run(run: Source, keys: Keys) -> list[Source] | Failed:
     """For a section, a run stands for that section of its config."""
-    _, parts = take(config, keys)
-    missing = Note(keys, f"{config.origin.name} has no {paths.join(keys)}", origin=origin)
-    return parts or [Given(Failed(missing), origin)]
+    run.values = [part for value in run.values for part in take(value, keys)[1]]
+    run.origins = {
+        path[len(keys) :]: origin for path, origin in run.origins.items() if path[: len(keys)] == keys
+    }
+    return [run] if run.values else Failed(Finding((), f"{run.name} has no {paths.join(keys)}"))
 
 
-def _note(problem: Problem, keys: Keys) -> Note:
+def _finding(problem: Problem) -> Finding:
     message = f"{problem.path}: {problem.message}" if problem.path else problem.message
-    return Note(keys, message, origin=Origin("file", problem.source))
+    return Finding((), message, origin=Origin(problem.source) if problem.source else None)

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import inspect
 import traceback
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
-from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.given import Keys
 from cfgutil._support.text import describe_error
 
 
 class Attrs(Kind):
-    is_late_addition = True
-
     def __init__(self, cls: type[Any]) -> None:
         super().__init__(cls)
         self._attributes = attrs.fields_dict(cls)
-        self._converts = any(attribute.converter for attribute in self._attributes.values())
+        self.converts = any(attribute.converter for attribute in self._attributes.values())
         derives = any(getattr(each.default, "takes_self", False) for each in self._attributes.values())
-        self.runs_code = self._converts or derives or hasattr(cls, "__attrs_post_init__")
+        self.runs_code = self.converts or derives or hasattr(cls, "__attrs_post_init__")
 
     def fields(self) -> Iterator[Declared]:
         for name, attribute in self._attributes.items():
@@ -42,33 +39,8 @@ class Attrs(Kind):
                 declared.factory = default.factory
             yield declared
 
-    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
-        return lambda arguments: self.cls(**self._by_alias(arguments))
-
-    def _by_alias(self, arguments: Values) -> Values:
-        return {self._attributes[name].alias or name: value for name, value in arguments.items()}
-
-    def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
-        """`__init__` would convert the unchanged values a second time, so its steps are taken here."""
-        if not self._converts:
-            return super().reconstruct(base, arguments, changed)
-        instance = object.__new__(self.cls)
-        if getattr(base, "_attrs_cached_hash", False) is not False:
-            object.__setattr__(instance, "_attrs_cached_hash", None)
-        if hasattr(instance, "__attrs_pre_init__"):
-            takes_arguments = signature_of(instance.__attrs_pre_init__).parameters
-            instance.__attrs_pre_init__(**self._by_alias(arguments) if takes_arguments else {})
-        for name, attribute in self._attributes.items():
-            value = arguments[name] if name in arguments else _default_of(attribute, instance)
-            if value is attrs.NOTHING:
-                continue
-            if attribute.converter and (name in changed or name not in arguments):
-                value = attrs.setters.convert(instance, attribute, value)
-            object.__setattr__(instance, name, value)
-        attrs.validate(instance)
-        if hasattr(instance, "__attrs_post_init__"):
-            instance.__attrs_post_init__()
-        return instance
+    def construct(self, arguments: Values) -> object:
+        return self.cls(**{self._attributes[name].alias or name: value for name, value in arguments.items()})
 
     def problems(self, error: Exception, arguments: Values) -> list[tuple[Keys, str]]:
         if any(isinstance(each, attrs.Attribute) for each in error.args):
@@ -109,10 +81,3 @@ class Attrs(Kind):
                 if attribute.name == name and not attribute.inherited:
                     return base
         return self.cls
-
-
-def _default_of(attribute: attrs.Attribute[Any], instance: object) -> object:
-    default: Any = attribute.default
-    if not hasattr(default, "takes_self"):
-        return default
-    return default.factory(instance) if default.takes_self else default.factory()

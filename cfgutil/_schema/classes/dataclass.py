@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._schema.classes.kind import Declared, Kind, Values
+from cfgutil._schema.classes.kind import Declared, Kind
 from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import is_linen_module
 
@@ -41,38 +41,6 @@ class Dataclass(Kind):
             elif not field.init or name in managed:
                 declared.role = "computed"
             yield declared
-
-    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
-        if not self._only_assigns(names):
-            return super().constructor(names)
-        cls, new = self.cls, object.__new__
-        set_state = next(vars(base)["__dict__"] for base in cls.__mro__ if "__dict__" in vars(base)).__set__
-
-        def assign(arguments: Values) -> object:
-            instance = new(cls)
-            set_state(instance, arguments)
-            return instance
-
-        return assign
-
-    def values(self, instance: Any, fields: Mapping[str, object]) -> Values:
-        state: Values = getattr(instance, "__dict__", {})
-        if self.runs_code or state.keys() != fields.keys():
-            return super().values(instance, fields)
-        return state
-
-    def _only_assigns(self, names: tuple[str, ...]) -> bool:
-        """Whether calling the class would do no more than put its arguments into the instance's `__dict__`.
-
-        The `__init__` that `dataclass` writes does just that, but slowly if the class is frozen.
-        """
-        cls: Any = self.cls
-        code = getattr(vars(cls).get("__init__"), "__code__", None)
-        is_generated = code is not None and code.co_qualname.startswith("__create_fn__.")
-        is_usual = type(cls) is type and getattr(cls, "__new__", None) is object.__new__
-        has_slots = any(vars(base).get("__slots__") for base in cls.__mro__) or not cls.__dictoffset__
-        takes_all = names == tuple(field.name for field in dataclasses.fields(cls))
-        return is_generated and is_usual and takes_all and not (has_slots or self.runs_code)
 
     def is_frozen(self) -> bool:
         return bool(self.cls.__dataclass_params__.frozen)

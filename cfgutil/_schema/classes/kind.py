@@ -10,6 +10,9 @@ from cfgutil._schema.given import ABSENT, Keys
 Values = dict[str, Any]
 """The arguments or the current values of an instance, by the names of its fields."""
 
+MISSING = "is missing"
+"""What `Kind.problems` says of a required field that was not given."""
+
 
 class Declared:
     """A field as the class `owner` declares it. A kind sets what differs from the values below."""
@@ -25,6 +28,9 @@ class Declared:
     may_be_left_out = False
     """Whether the class itself sees to this field when nobody gives it."""
 
+    must_be_given = False
+    """Whether it is missing if nobody gives it, even if it is optional or a section."""
+
     converts = False
     """Whether the class converts the value, and so may take one that the annotation does not allow."""
 
@@ -35,10 +41,11 @@ class Declared:
 
 
 class Unbuilt(dict[str, Any]):
-    """A nested section as its parent's constructor takes it. `arguments` are by the names of its fields."""
+    """The arguments of a section that its parent's class constructs, as pydantic does."""
 
-    cls: type
-    arguments: Values
+    def __init__(self, kind: Kind, arguments: Values) -> None:
+        super().__init__(arguments)
+        self.kind = kind
 
 
 class Kind:
@@ -49,16 +56,16 @@ class Kind:
 
     shape: ClassVar[Literal["object", "tuple", "dict"]] = "object"
 
-    is_late_addition: ClassVar[bool] = False
-    """Whether there are saved configs and fingerprints that lack such objects. See `views.Faithful`."""
-
     runs_code = False
     """Whether constructing may change the values, as `__post_init__` and validators do."""
 
-    checks_types = False
-    """Whether the class refuses a value that its converters leave of the wrong type."""
+    converts = False
+    """Whether the class converts some of its input, and so may take what an annotation does not allow."""
 
-    unknown_keys: Literal["refuse", "warn", "keep"] = "refuse"
+    checks_types = False
+    """Whether the class checks all of its input by itself."""
+
+    keeps_unknown_keys = False
 
     def __init__(self, cls: type[Any]) -> None:
         self.cls = cls
@@ -66,9 +73,8 @@ class Kind:
     def fields(self) -> Iterable[Declared]:
         return ()
 
-    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
-        """A function that makes an instance from the arguments with these names."""
-        return lambda arguments: self.cls(**arguments)
+    def construct(self, arguments: Values) -> object:
+        return self.cls(**arguments)
 
     def values(self, instance: Any, fields: Mapping[str, object]) -> Values:
         """The current values of those of these fields that the instance has. They are only to be read."""
@@ -86,12 +92,12 @@ class Kind:
             object.__setattr__(instance, name, value)
         return instance
 
-    def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
-        """An instance like `base`, which all `arguments` but the `changed` ones came from."""
-        return self.constructor(tuple(arguments))(arguments)
+    def unset(self, instance: Any) -> Collection[str]:
+        """The fields that an instance knows it was not given."""
+        return ()
 
-    def required(self) -> list[str]:
-        """The fields that the class does without, though it should have them. A missing one warns."""
+    def environment(self) -> list[tuple[str, Values]]:
+        """What the class reads by itself, lowest first, each with the name of where it is from."""
         return []
 
     def is_frozen(self) -> bool:
@@ -102,11 +108,8 @@ class Kind:
         return []
 
     def builds_nested(self, other: Kind) -> bool:
-        """Whether the constructor takes a nested section of that class as `other.unbuilt(arguments)`."""
+        """Whether the constructor takes a nested section of that class as `Unbuilt`."""
         return False
-
-    def unbuilt(self, arguments: Values) -> Unbuilt:
-        raise NotImplementedError
 
     def parser_of(self, annotation: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
         """The library's own `parse` and `dump` for a type that cfgutil does not know."""

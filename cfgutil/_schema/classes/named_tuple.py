@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
@@ -21,6 +21,10 @@ class NamedTuple(Kind):
             declared = Declared(name, annotations.get(name, Any), owner)
             declared.default = defaults.get(name, ABSENT)
             yield declared
+
+    def values(self, instance: Any, fields: Mapping[str, object]) -> Values:
+        """By position, since a default may be a plain tuple."""
+        return {name: item for name, item in zip(self.cls._fields, instance, strict=False) if name in fields}
 
     def assemble(self, values: Values) -> object:
         return tuple.__new__(self.cls, [values.get(name, ABSENT) for name in self.cls._fields])

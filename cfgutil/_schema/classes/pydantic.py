@@ -1,73 +1,56 @@
-"""pydantic's models and dataclasses. pydantic fills in the defaults, and runs its validators."""
+"""pydantic's models and dataclasses. pydantic is handed plain data, and constructs its own classes."""
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import enum
 import functools
+import json
+import pathlib
+import sys
 import types
 import typing
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from pathlib import PurePath
 from typing import Annotated, Any
 
 import pydantic
 from pydantic.fields import FieldInfo
 
 from cfgutil._schema.classes.dataclass import Dataclass
-from cfgutil._schema.classes.kind import Declared, Kind, Unbuilt, Values
+from cfgutil._schema.classes.kind import MISSING, Declared, Kind, Unbuilt, Values
 from cfgutil._schema.given import Keys
 
 _EARLY_VALIDATORS = (pydantic.BeforeValidator, pydantic.WrapValidator, pydantic.PlainValidator)
 
 
 def pydantic_kind(cls: type[Any]) -> Kind | None:
-    if issubclass(cls, pydantic.BaseModel):
-        return None if cls is pydantic.BaseModel or issubclass(cls, pydantic.RootModel) else Model(cls)
-    # A plain dataclass may inherit from one of pydantic's.
-    return PydanticDataclass(cls) if pydantic.dataclasses.is_pydantic_dataclass(cls) else Dataclass(cls)
-
-
-class _Input(Unbuilt):
-    """Arguments as pydantic takes them, by alias. `names` leads back from each key to its field."""
-
-    def __init__(self, kind: _Pydantic, arguments: Values) -> None:
-        self.cls = kind.cls
-        self.arguments = arguments
-        self.infos = kind.cls.__pydantic_fields__
-        self.names: dict[str, str] = {}
-        for name, value in arguments.items():
-            *outer, last = kind.input_path(name)
-            self.names[outer[0] if outer else last] = name
-            holder: dict[str, Any] = self
-            for key in outer:
-                holder = holder.setdefault(key, {})
-            holder[last] = _as_data(value) if name in kind.wants_data else value
+    if not issubclass(cls, pydantic.BaseModel):
+        # A plain dataclass may inherit from one of pydantic's.
+        return PydanticDataclass(cls) if pydantic.dataclasses.is_pydantic_dataclass(cls) else Dataclass(cls)
+    if cls is pydantic.BaseModel or issubclass(cls, pydantic.RootModel):
+        return None
+    return Settings(cls) if hasattr(cls, "settings_customise_sources") else Model(cls)
 
 
 class _Pydantic(Kind):
-    runs_code = checks_types = True
+    runs_code = converts = checks_types = True
 
     def __init__(self, cls: type[Any], settings: pydantic.ConfigDict) -> None:
         super().__init__(cls)
         self._settings = settings
-        if settings.get("extra") == "allow" and issubclass(cls, pydantic.BaseModel):
-            self.unknown_keys = "keep"
+        self.keeps_unknown_keys = settings.get("extra") == "allow" and issubclass(cls, pydantic.BaseModel)
 
     def fields(self) -> Iterator[Declared]:
-        reads_environment = hasattr(self.cls, "settings_customise_sources")  # It is a `BaseSettings`.
-        for name, info in self.cls.__pydantic_fields__.items():
-            annotation: Any = info.annotation
-            if info.metadata:
-                annotation = Annotated[annotation, *info.metadata]
+        for name, info in _fields_of(self.cls).items():
+            annotation: Any = Annotated[info.annotation, *info.metadata] if info.metadata else info.annotation
             owner = next(base for base in self.cls.__mro__[::-1] if name in _fields_of(base))
             declared = Declared(name, annotation, owner)
             declared.metadata = {"help": info.description}
             declared.aliases = tuple(path[0] for path in _alias_paths(info) if len(path) == 1)
-            declared.converts = self._has_early_validator(name) or _takes_other_forms(annotation)
+            declared.converts = self._has_early_validator(name) or _has_early_marker(annotation)
             # A validator that sees the whole input may fill a value in.
-            may_be_filled = _reshapes_input(self.cls) and not _fields_of(info.annotation)
-            declared.may_be_left_out = reads_environment or may_be_filled or not info.is_required()
+            declared.may_be_left_out = _reshapes_input(self.cls) or not info.is_required()
             if info.default_factory is None:
                 declared.default = declared.default if info.is_required() else info.default
             elif not info.default_factory_takes_validated_data:
@@ -78,36 +61,46 @@ class _Pydantic(Kind):
             declared.role = "computed"
             yield declared
 
-    @functools.cached_property
-    def wants_data(self) -> set[str]:
-        """The fields whose early validators expect a path, a date or an Enum as a file would give it."""
-        return {
-            name
-            for name, info in self.cls.__pydantic_fields__.items()
-            if self._has_early_validator(name) or any(map(_takes_other_forms, info.metadata))
-            if _has_one_reading(info.annotation)
-            if not any(getattr(extra, "strict", False) for extra in info.metadata)
-            if not self._settings.get("strict")
-        }
+    def construct(self, arguments: Values) -> object:
+        try:
+            return self._validate(self.as_input(arguments))
+        except pydantic.ValidationError as error:
+            # pydantic does not check a default, so one must also pass when a saved file gives it.
+            dropped = [
+                _drop_if_default(Unbuilt(self, arguments), arguments, each["loc"]) for each in error.errors()
+            ]
+            if not any(dropped):
+                raise
+        return self._validate(self.as_input(arguments))
 
-    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
-        return self._construct
+    def as_input(self, arguments: Values) -> dict[str, Any]:
+        """The arguments as a file for pydantic would have them: by alias, and as plain data."""
+        given: dict[str, Any] = {}
+        for name, value in arguments.items():
+            *outer, last = self.input_path(name)
+            holder = given
+            for key in outer:
+                holder = holder.setdefault(key, {})
+            holder[last] = self._as_data(name, _with_inputs(value))
+        return given
+
+    def input_path(self, name: str) -> list[Any]:
+        """An `AliasPath` may have an index. pydantic finds that among the keys of a dict too."""
+        info = _fields_of(self.cls).get(name)
+        if info is None or self._settings.get("validate_by_alias") is False:
+            return [name]
+        return min(_alias_paths(info), key=len, default=[name])
 
     def problems(self, error: Exception, arguments: Values) -> list[tuple[Keys, str]]:
-        if not isinstance(error, pydantic.ValidationError):
-            return []
-        given = _Input(self, arguments)
-        return [
-            (_keys_of(given, each["loc"]), each["msg"].removeprefix("Value error, "))
-            for each in error.errors()
-        ]
+        problems = []
+        for each in error.errors() if isinstance(error, pydantic.ValidationError) else ():
+            keys = tuple(key for _, key in _steps(Unbuilt(self, arguments), each["loc"]))
+            message = MISSING if each["type"] == "missing" else each["msg"].removeprefix("Value error, ")
+            problems.append((keys, message))
+        return problems
 
     def builds_nested(self, other: Kind) -> bool:
-        """Given an instance, pydantic would run its model validators a second time."""
         return isinstance(other, _Pydantic) and not self._settings.get("strict")
-
-    def unbuilt(self, arguments: Values) -> Unbuilt:
-        return _Input(self, arguments)
 
     def parser_of(self, annotation: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
         try:
@@ -116,35 +109,32 @@ class _Pydantic(Kind):
             return None
         return functools.partial(_parse, adapter), functools.partial(adapter.dump_python, mode="json")
 
-    def input_path(self, name: str) -> list[Any]:
-        """An `AliasPath` may have an index. pydantic finds that among the keys of a dict too."""
-        info = self.cls.__pydantic_fields__.get(name)
-        if info is None or self._settings.get("validate_by_alias") is False:
-            return [name]
-        return min(_alias_paths(info), key=len, default=[name])
-
-    def _construct(self, arguments: Values) -> object:
-        given = _Input(self, arguments)
-        try:
-            return self.cls(**given)
-        except pydantic.ValidationError as error:
-            # pydantic does not check a default, so one must also pass when a saved file gives it.
-            dropped = [_drop_if_default(given, each["loc"]) for each in error.errors()]
-            if not any(dropped):
-                raise
+    def _validate(self, given: dict[str, Any]) -> object:
         return self.cls(**given)
+
+    def _as_data(self, name: str, value: object) -> object:
+        info = _fields_of(self.cls).get(name)
+        if info and _is_json(info) and not isinstance(value, (str, bytes, types.NoneType)):
+            return json.dumps(_plain(value))
+        return _plain(value) if name in self._read_from_data else value
+
+    @functools.cached_property
+    def _read_from_data(self) -> set[str]:
+        """The fields whose values pydantic makes again from `_plain` of them."""
+        return {
+            name
+            for name, info in _fields_of(self.cls).items()
+            if _has_one_reading(info.annotation) and not self._settings.get("strict")
+            if not any(getattr(extra, "strict", False) for extra in info.metadata)
+        }
 
     def _has_early_validator(self, name: str) -> bool:
         decorators = self.cls.__pydantic_decorators__
-        if _reshapes_input(self.cls):
-            return True
         validators = [*decorators.field_validators.values(), *decorators.validators.values()]
         return any(each.info.mode != "after" and {name, "*"} & {*each.info.fields} for each in validators)
 
 
 class Model(_Pydantic):
-    is_late_addition = True
-
     def __init__(self, cls: type[pydantic.BaseModel]) -> None:
         super().__init__(cls, cls.model_config)
 
@@ -159,21 +149,46 @@ class Model(_Pydantic):
             values |= {name: value.value for name, value in values.items() if isinstance(value, enum.Enum)}
         return values | (instance.model_extra or {})
 
+    def unset(self, instance: Any) -> Collection[str]:
+        return [name for name in _fields_of(self.cls) if name not in instance.model_fields_set]
+
     def assemble(self, values: Values) -> object:
-        own = {name: value for name, value in values.items() if name in self.cls.__pydantic_fields__}
+        own = {name: value for name, value in values.items() if name in _fields_of(self.cls)}
         extra = {name: value for name, value in values.items() if name not in own}
         state = {"__dict__": own, "__pydantic_fields_set__": set(values), "__pydantic_extra__": extra or None}
         return super().assemble(state | {"__pydantic_private__": None})
 
-    def reconstruct(self, base: Any, arguments: Values, changed: Collection[str]) -> object:
-        """A default that nobody has set stays a default, unless it may have been changed in place."""
-        unset = self.cls.__pydantic_fields__.keys() - base.model_fields_set - set(changed)
-        return self._construct(
-            {name: value for name, value in arguments.items() if name not in unset or not value.__hash__}
-        )
-
     def is_frozen(self) -> bool:
         return bool(self._settings.get("frozen"))
+
+
+class Settings(Model):
+    """A `BaseSettings`. The command line is ours to read, so it is shown none."""
+
+    def environment(self) -> list[tuple[str, Values]]:
+        library = sys.modules["pydantic_settings"]
+        with _no_arguments():
+            sources = self.cls.settings_customise_sources(
+                self.cls,
+                init_settings=library.InitSettingsSource(self.cls, {}),
+                env_settings=library.EnvSettingsSource(self.cls),
+                dotenv_settings=library.DotEnvSettingsSource(self.cls),
+                file_secret_settings=library.SecretsSettingsSource(self.cls),
+            )
+            names = {library.EnvSettingsSource: "environment", library.DotEnvSettingsSource: "the .env file"}
+            found = [
+                (names.get(type(source), type(source).__name__), source()) for source in reversed(sources)
+            ]
+        # The class itself decides what becomes of a variable that is no field.
+        keys = {self.input_path(name)[0] for name in _fields_of(self.cls)} | _fields_of(self.cls).keys()
+        return [(name, {key: values[key] for key in keys & values.keys()}) for name, values in found]
+
+    def builds_nested(self, other: Kind) -> bool:
+        return super().builds_nested(other) and not isinstance(other, Settings)
+
+    def _validate(self, given: dict[str, Any]) -> object:
+        with _no_arguments():
+            return self.cls(**given)
 
 
 class PydanticDataclass(_Pydantic):
@@ -196,8 +211,17 @@ class PydanticDataclass(_Pydantic):
         return self._dataclass.is_frozen()
 
 
-def _fields_of(cls: object) -> Collection[str]:
-    return getattr(cls, "__pydantic_fields__", ())
+@contextlib.contextmanager
+def _no_arguments() -> Iterator[None]:
+    argv, sys.argv = sys.argv, sys.argv[:1]
+    try:
+        yield
+    finally:
+        sys.argv = argv
+
+
+def _fields_of(cls: object) -> dict[str, FieldInfo]:
+    return getattr(cls, "__pydantic_fields__", {})
 
 
 def _alias_paths(info: FieldInfo) -> list[list[Any]]:
@@ -206,37 +230,52 @@ def _alias_paths(info: FieldInfo) -> list[list[Any]]:
     return [each.path if isinstance(each, pydantic.AliasPath) else [each] for each in choices if each]
 
 
-def _takes_other_forms(annotation: object) -> bool:
-    """Whether pydantic may take what our type refuses. It writes a `timedelta` as `PT1H`."""
-    if isinstance(annotation, _EARLY_VALIDATORS) or annotation is datetime.timedelta:
-        return True
-    return _reshapes_input(annotation) or any(map(_takes_other_forms, typing.get_args(annotation)))
+def _is_json(info: FieldInfo) -> bool:
+    extras = [
+        *info.metadata,
+        *(each for part in typing.get_args(info.annotation) for each in typing.get_args(part)),
+    ]
+    return any(type(extra) is pydantic.Json for extra in extras)
 
 
-def _reshapes_input(cls: object) -> bool:
-    """Whether it is a pydantic class with a validator that gets its whole input."""
-    decorators = getattr(cls, "__pydantic_decorators__", None)
-    validators = decorators.model_validators.values() if decorators else ()
-    return any(each.info.mode != "after" for each in validators)
+def _has_early_marker(annotation: object) -> bool:
+    return isinstance(annotation, _EARLY_VALIDATORS) or any(
+        map(_has_early_marker, typing.get_args(annotation))
+    )
 
 
-def _has_one_reading(annotation: object) -> bool:
-    """Whether pydantic turns `_as_data` of a value back into that value."""
+def _reshapes_input(cls: Any) -> bool:
+    """Whether the class has a validator that gets its whole input."""
+    return any(each.info.mode != "after" for each in cls.__pydantic_decorators__.model_validators.values())
+
+
+def _has_one_reading(annotation: Any) -> bool:
     origin = typing.get_origin(annotation)
     parts = [part for part in typing.get_args(annotation) if part not in (type(None), ...)]
     if origin in (list, tuple) or (origin in (typing.Union, types.UnionType) and len(parts) == 1):
         return all(map(_has_one_reading, parts))
-    return isinstance(annotation, type) and issubclass(annotation, (enum.Enum, PurePath, datetime.date))
+    if annotation in (bool, int, float, str, pathlib.Path, datetime.date, datetime.datetime):
+        return True
+    return isinstance(annotation, type) and issubclass(annotation, enum.Enum)
 
 
-def _as_data(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     if type(value) in (list, tuple):
-        return type(value)(map(_as_data, value))
+        return list(map(_plain, value))
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, datetime.date):
         return value.isoformat()
-    return str(value) if isinstance(value, PurePath) else value
+    return str(value) if isinstance(value, pathlib.PurePath) else value
+
+
+def _with_inputs(value: Any) -> Any:
+    """`value` with each nested section as the dict that its class takes."""
+    if type(value) is Unbuilt and isinstance(value.kind, _Pydantic):
+        return value.kind.as_input(value)
+    if type(value) is dict:
+        return {key: _with_inputs(item) for key, item in value.items()}
+    return type(value)(map(_with_inputs, value)) if type(value) in (list, tuple) else value
 
 
 def _parse(adapter: pydantic.TypeAdapter[Any], data: object) -> object:
@@ -246,29 +285,27 @@ def _parse(adapter: pydantic.TypeAdapter[Any], data: object) -> object:
         raise ValueError(error.errors()[0]["msg"]) from None
 
 
-def _steps(given: object, location: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+def _steps(given: Any, location: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
     """Each container on the way to an error, with the key taken in it. A union's member is no step."""
-    for key in location:
-        is_entry = isinstance(given, dict) and key in given
+    for step in location:
+        names = _fields_of(given.kind.cls) if type(given) is Unbuilt else {}
+        key = next((name for name in names if given.kind.input_path(name)[0] == step), step)
         is_item = isinstance(given, (list, tuple)) and isinstance(key, int) and key < len(given)
-        if is_entry or is_item:
+        if is_item or (isinstance(given, dict) and key in given):
             yield given, key
-            given = given[key]  # type: ignore[index]
-        elif isinstance(given, _Input) and key in given.infos:
+            given = given[key]
+        elif key in names:
             yield given, key
-            return
+            given = None
+        elif given is None and isinstance(key, str) and key.isidentifier():
+            yield given, key
 
 
-def _keys_of(given: _Input, location: Iterable[Any]) -> Keys:
-    steps = _steps(given, location)
-    return tuple(holder.names.get(key, key) if isinstance(holder, _Input) else key for holder, key in steps)
-
-
-def _drop_if_default(given: _Input, location: Iterable[Any]) -> bool:
-    for holder, key in _steps(given, location):
-        info = holder.infos.get(holder.names.get(key)) if isinstance(holder, _Input) else None
+def _drop_if_default(top: Unbuilt, arguments: Values, location: Iterable[Any]) -> bool:
+    for holder, key in _steps(top, location):
+        info = _fields_of(holder.kind.cls).get(key) if type(holder) is Unbuilt else None
         if info and key in holder and _is_default(info, holder[key]):
-            del holder[key]
+            (arguments if holder is top else holder).pop(key, None)
             return True
     return False
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
@@ -15,26 +15,22 @@ from cfgutil._schema.scopes import Scope, text_of
 
 class TypedDict(Kind):
     shape = "dict"
-    unknown_keys = "warn"
 
     def fields(self) -> Iterator[Declared]:
         for name, annotation in annotations_of(self.cls).items():
             declared = Declared(name, annotation, self.cls)
-            declared.may_be_left_out = True
+            declared.must_be_given = self._is_required(name, annotation)
+            declared.may_be_left_out = not declared.must_be_given
             yield declared
 
-    def required(self) -> list[str]:
+    def _is_required(self, name: str, written: object) -> bool:
         """`__required_keys__` overlooks `Required` and `NotRequired` in an annotation that is text."""
-        required = []
-        for name, written in annotations_of(self.cls).items():
-            annotation = written if text_of(written) is None else Scope(self.cls, written).evaluate()
-            qualifier = getattr(typing.get_origin(annotation), "__name__", None)
-            if qualifier == "Required" or (qualifier != "NotRequired" and name in self.cls.__required_keys__):
-                required.append(name)
-        return required
+        annotation = written if text_of(written) is None else Scope(self.cls, written).evaluate()
+        qualifier = getattr(typing.get_origin(annotation), "__name__", None)
+        return qualifier == "Required" or (qualifier != "NotRequired" and name in self.cls.__required_keys__)
 
-    def constructor(self, names: tuple[str, ...]) -> Callable[[Values], object]:
-        return dict
+    def construct(self, arguments: Values) -> object:
+        return arguments
 
     def values(self, instance: Any, fields: Mapping[str, object]) -> Values:
         return dict(entries_of(instance))

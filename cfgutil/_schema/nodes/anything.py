@@ -9,7 +9,7 @@ from typing import Any
 
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.foreign import as_python, is_dtype, means_no_default
-from cfgutil._schema.given import ABSENT, Given, Text
+from cfgutil._schema.given import ABSENT, Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_brackets
 from cfgutil._schema.nodes.node import PLAIN, ArrayData, Mismatch, Node, Unnamed
 from cfgutil._schema.nodes.scalars import Registered
@@ -22,7 +22,7 @@ class Anything(Node):
 
     name, expected = "any", "any value"
     exact = PLAIN
-    nullable = takes_list = takes_dict = True
+    nullable = is_untyped = takes_list = takes_dict = True
     as_list: ListOf
     as_dict: DictOf
 
@@ -31,23 +31,14 @@ class Anything(Node):
         self.as_list = ListOf(Sequence, list, [self], False, self.dump_as)
         self.as_dict = DictOf(dict, dict, self, self, self.dump_as)
 
-    def unfold(self, text: Text) -> Given | None:
-        return unfold_if_well_formed(text) if text.is_flag else None
+    def unfold(self, text: Text) -> object:
+        return unfold_if_well_formed(text) if text.is_flag and not text.is_quoted else text
 
     def infer(self, text: Text) -> object:
         if text.is_flag and text.value in ("None", ""):
             return None if text.value else ""
         quoted = in_quotes(text)
         return scalars.infer(text.value) if quoted is None else quoted
-
-    def other_reading(self, text: str) -> str:
-        """What YAML 1.1 or Python takes this for, if YAML 1.2 takes it for text, and how to write that."""
-        if text == "None":
-            return "null"
-        if text.lower() in ("yes", "no", "on", "off"):
-            return str(scalars.read_bool(text)).lower()
-        is_number = re.fullmatch(r"[-+]?[1-9][0-9]{0,2}(_[0-9]{3})+(\.[0-9]*)?", text)
-        return text.replace("_", "") if is_number else ""
 
     def holds(self, value: object) -> bool:
         return True
@@ -94,10 +85,23 @@ class ByExample(Anything):
     """A value in a `ConfigDict` field. What replaces it is read as the type that it had."""
 
 
+class Unknown(Anything):
+    """An annotation that names no type. It takes objects from Python, but it has no way to read text."""
+
+    exact = PLAIN - {str}
+
+    def __init__(self, node_for: Callable[[type], Node], reason: str) -> None:
+        super().__init__(node_for)
+        self._reason = reason
+
+    def refusal(self) -> Mismatch:
+        return Mismatch(message=f"cannot be read, since {self._reason}")
+
+
 class Like(Node):
     """`Any`, where the default shows that text means a dtype, a function or a partition spec."""
 
-    nullable = True
+    nullable = is_untyped = True
 
     def __init__(self, like: Node, anything: Anything) -> None:
         self.like = like
@@ -105,8 +109,11 @@ class Like(Node):
         self.name = like.name
         self.expected = like.expected
 
-    def unfold(self, text: Text) -> Given | None:
-        return None if text.value in scalars.NONES else self.like.unfold(text)
+    def unfold(self, text: Text) -> object:
+        return text if text.value in scalars.NONES else self.like.unfold(text)
+
+    def infer(self, text: Text) -> object:
+        return None if text.is_blank else text.value
 
     def holds(self, value: object) -> bool:
         return True
@@ -123,17 +130,17 @@ class Parsed(Registered):
         self.secret = hasattr(cls, "get_secret_value")
         SECRETS.is_declared |= self.secret
 
-    def unfold(self, text: Text) -> Given | None:
+    def unfold(self, text: Text) -> object:
         is_root_model = hasattr(self._cls, "model_fields")
-        return unfold_if_well_formed(text) if is_root_model and not text.is_quoted else None
+        return unfold_if_well_formed(text) if is_root_model and not text.is_quoted else text
 
 
-def unfold_if_well_formed(text: Text) -> Given | None:
+def unfold_if_well_formed(text: Text) -> object:
     """For types that can keep the text if it is no list or mapping after all."""
     if scalars.is_bracketed(text.value):
         with contextlib.suppress(Mismatch):
             return unfold_brackets(text)
-    return None
+    return text
 
 
 def in_quotes(text: Text) -> str | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfgutil._schema.copying import refilled
 from cfgutil._schema.foreign import entries_of, is_array, is_mapping
-from cfgutil._schema.given import BareKey, BareList, Given, Text
+from cfgutil._schema.given import BareKey, BareList, Text
 from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Mismatch, Node, Unnamed
 from cfgutil._schema.syntax import scalars
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 LISTS = (list, tuple, set, frozenset, collections.deque)
 
 
-def unfold_brackets(text: Text) -> Given:
+def unfold_brackets(text: Text) -> object:
     from cfgutil._schema.syntax import inline
 
     try:
@@ -31,14 +31,26 @@ def unfold_brackets(text: Text) -> Given:
         raise Mismatch(f"; {error}") from None
 
 
-def unfold_list(text: Text) -> Given | None:
+def unfold_list(text: Text) -> object:
     """One bare word is a list only in a flag. In a file it is more likely a mistake."""
     is_list = text.is_flag or "," in text.value or scalars.is_bracketed(text.value)
-    return unfold_brackets(text) if is_list else None
+    return unfold_brackets(text) if is_list else text
 
 
-def unfold_mapping(text: Text) -> Given | None:
-    return unfold_brackets(text) if text.value.lstrip().startswith("{") else None
+def unfold_mapping(text: Text) -> object:
+    return unfold_brackets(text) if text.value.lstrip().startswith("{") else text
+
+
+def items_to_add(item: Node, text: Text) -> list[object]:
+    """`+=c` adds one item and `+=[c,d]` two, but to a list of lists, `+=[c,d]` adds one."""
+    try:
+        items = unfold_brackets(text)
+    except Mismatch:
+        return [text]
+    if not isinstance(items, list) or not text.value:
+        return [text]
+    holds_lists = item.only is not None and item.only.takes_list and not item.only.takes_dict
+    return [text] if holds_lists and not all(isinstance(each, list) for each in items) else items
 
 
 def is_list_like(value: object) -> bool:
@@ -48,7 +60,7 @@ def is_list_like(value: object) -> bool:
 class ListOf(Node):
     """A list, tuple or set of `items[0]`, or if `fixed` a tuple with a node for each place.
 
-    `cls` is the declared class. Where that is abstract, a value keeps its own class, and text becomes `make`.
+    `cls` is the declared class. If that is abstract, a value keeps its own class, and `a,b` becomes `make`.
     """
 
     takes_list = True
@@ -59,6 +71,7 @@ class ListOf(Node):
         self.cls = cls
         self._dump = dump
         self._verbatim_items = PLAIN.intersection(*(item.verbatim for item in items))
+        self.exact_items = PLAIN.intersection(*(item.exact for item in items))
         self.make = make
         self.items = items
         self.fixed = fixed
@@ -81,10 +94,9 @@ class ListOf(Node):
     def unpack(self, value: Any) -> Sequence[object] | Set[object]:
         """The items of a value that is no list or tuple. Raises `Mismatch`."""
         if isinstance(value, str):
-            unfolded = self.unfold(Text(value))
-            if unfolded is None:
+            value = self.unfold(Text(value))
+            if type(value) is Text:
                 raise Mismatch("; write a list in brackets")
-            value = unfolded.value
         if is_array(value) and getattr(value, "ndim", 0) > 0:
             value = value.tolist()
         has_no_order = isinstance(value, Set) and not isinstance(value, KeysView)
@@ -94,7 +106,7 @@ class ListOf(Node):
             raise Mismatch
         return value  # type: ignore[no-any-return]
 
-    def unfold(self, text: Text) -> Given | None:
+    def unfold(self, text: Text) -> object:
         return unfold_list(text)
 
     def holds(self, value: Any) -> bool:
@@ -102,7 +114,7 @@ class ListOf(Node):
             return False
         if isinstance(value, (Mapping, BareList)) or not self._has_room_for(value):
             return False
-        return all(node.holds(item) for node, item in zip(self._nodes_for(value), value, strict=True))  # type: ignore[call-overload]
+        return all(node.holds(item) for node, item in zip(self.nodes_for(value), value, strict=True))  # type: ignore[call-overload]
 
     def can_dump(self, value: object) -> bool:
         """Each item that is not as declared is dumped by its own class, so only the outside has to fit."""
@@ -114,7 +126,7 @@ class ListOf(Node):
         if self._verbatim_items.issuperset(map(type, value)):
             items = list(value)
         else:
-            items = list(map(self._dump, self._nodes_for(value), value))
+            items = list(map(self._dump, self.nodes_for(value), value))
         if type(value) not in (list, tuple) and isinstance(value, Set):
             items.sort(key=_stable_order)
         return items
@@ -129,7 +141,7 @@ class ListOf(Node):
     def _has_room_for(self, value: Any) -> bool:
         return not self.fixed or len(value) == len(self.items)
 
-    def _nodes_for(self, value: Any) -> Iterable[Node]:
+    def nodes_for(self, value: Any) -> Iterable[Node]:
         return self.items if self.fixed else repeat(self.items[0], len(value))
 
 
@@ -160,8 +172,7 @@ class DictOf(Node):
 
     def unpack(self, value: object) -> Mapping[Any, object]:
         """The entries of a value that is no dict. Raises `Mismatch`."""
-        unfolded = self.unfold(Text(value)) if isinstance(value, str) else None
-        mapping = unfolded.value if unfolded else value
+        mapping = self.unfold(Text(value)) if isinstance(value, str) else value
         if not is_mapping(mapping):
             raise Mismatch
         return entries_of(mapping)
@@ -180,7 +191,7 @@ class DictOf(Node):
                     continue
         return key
 
-    def unfold(self, text: Text) -> Given | None:
+    def unfold(self, text: Text) -> object:
         return unfold_mapping(text)
 
     def holds(self, value: object) -> bool:
@@ -212,7 +223,7 @@ class DictOf(Node):
 
 
 def list_maker(cls: type, default: object, factory: object) -> type | None:
-    """The class that a list from a file becomes. Where `cls` is abstract, the field's default decides."""
+    """The class that `a,b` becomes. Where `cls` is abstract, the field's default decides."""
     is_plain_subclass = issubclass(cls, list) and cls.__init__ is list.__init__
     if cls in LISTS or is_plain_subclass:
         return cls
@@ -233,6 +244,9 @@ def follow_default(node: ListOf | DictOf, default: object, factory: object) -> N
     """Give what the node makes all that the default has beside its parts, such as a `maxlen`."""
     if node.cls in (collections.defaultdict, collections.deque) and callable(factory):
         node.make = functools.partial(_like_result_of, factory, node.cls, node.make)
+    elif isinstance(node, ListOf) and node.make is tuple and isinstance(default, tuple) and default:
+        # An empty tuple is only Python's way to write an empty default. One with items asks for tuples.
+        node.kept_classes -= {list}
     elif node.cls is Mapping and isinstance(default, Mapping):
         node.make = functools.partial(refilled, default)
 

@@ -8,7 +8,7 @@ import typing
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._schema.foreign import is_dtype
-from cfgutil._schema.given import Given, Text
+from cfgutil._schema.given import Text
 from cfgutil._schema.nodes.containers import unfold_list
 from cfgutil._schema.nodes.node import ArrayData, Json, Mismatch, Node, Unnamed, checked_str
 from cfgutil._schema.syntax.scalars import infer
@@ -114,7 +114,7 @@ class Spec(Node):
     def json_schema(self, definitions: Definitions) -> Json:
         return {"type": "array", "items": {"type": ["string", "null", "array"]}}
 
-    def unfold(self, text: Text) -> Given | None:
+    def unfold(self, text: Text) -> object:
         return unfold_list(text)
 
     def _axis(self, axis: Any) -> Any:
@@ -150,8 +150,8 @@ class Array(Node):
             raise Mismatch(f"; it does not fit {array.dtype}")
         return array
 
-    def unfold(self, text: Text) -> Given | None:
-        return unfold_list(text) if isinstance(infer(text.value), str) else None
+    def unfold(self, text: Text) -> object:
+        return unfold_list(text) if isinstance(infer(text.value), str) else text
 
     def infer(self, text: Text) -> object:
         return infer(text.value)

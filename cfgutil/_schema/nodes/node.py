@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from cfgutil._schema.given import Given, Text
+from cfgutil._schema.given import ABSENT, Text
+from cfgutil._schema.syntax.scalars import read_digits
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.containers import DictOf, ListOf
@@ -31,10 +33,16 @@ Dump = Callable[["Node", Any], Any]
 
 
 class Mismatch(Exception):
-    """A value does not fit its node. The message says what was expected and what came, then the `hint`."""
+    """A value does not fit its node. The message says what was expected and what came, then the `hint`.
 
-    def __init__(self, hint: str = "") -> None:
+    `wanted` and `got` take the place of the node's type and of the value, and `message` that of it all.
+    """
+
+    def __init__(self, hint: str = "", *, wanted: str = "", got: object = ABSENT, message: str = "") -> None:
         self.hint = hint
+        self.wanted = wanted
+        self.got = got
+        self.message = message
 
 
 class Unnamed:
@@ -91,13 +99,16 @@ class Node:
     is_optional = False
     """Whether None is a declared member, so that a field with no default is None. `Any` is only nullable."""
 
+    is_untyped = False
+    """Whether it takes any value at all, as `Any` does."""
+
     secret = incidental = False
     old_names: tuple[str, ...] = ()
     old_paths: tuple[str, ...] = ()  # Where the field was before it moved, from the top of the config.
     bounds: tuple[Bound, ...] = ()
 
     has_sections = False
-    """Whether a value may be a section or hold one. Only then does the merge look inside it."""
+    """Whether a value may be a section or hold one. Only then is it normalised."""
 
     takes_list = takes_dict = False
     """Whether a whole list, or a whole mapping, is a value of this type."""
@@ -130,17 +141,31 @@ class Node:
         """Check and convert a leaf, reading a str as text. Raises `Mismatch`."""
         raise NotImplementedError
 
-    def unfold(self, text: Text) -> Given | None:
-        """The list or mapping that `text` stands for, if this type takes it as one. Raises `Mismatch`."""
-        return None
+    def unfold(self, text: Text) -> object:
+        """The list, mapping or None that `text` stands for here, or else `text` itself. Raises `Mismatch`."""
+        return text
+
+    def part(self, key: object) -> Node | None:
+        """The node of the entry or item that a path names with `key`."""
+        index = read_digits(key) if isinstance(key, str) else key
+        if self.as_list and type(index) is int and (self.as_dict is None or self.as_list.has_sections):
+            return self.as_list.item(index)
+        return self.as_dict.entry if self.as_dict else None
+
+    def takes_as_leaf(self, text: str) -> bool:
+        """Whether a member that is no section or container takes this text."""
+        for member in self.members:
+            if member.is_untyped:
+                return True
+            if not (member.as_section or member.as_list or member.as_dict):
+                with contextlib.suppress(Mismatch):
+                    member.convert(text)
+                    return True
+        return False
 
     def infer(self, text: Text) -> object:
         """What unquoted text is before it is converted. Most types read the str itself."""
         return text.value
-
-    def other_reading(self, text: str) -> str:
-        """If this type keeps as a str what other tools read as a value, the way to write that value."""
-        return ""
 
     def holds(self, value: object) -> bool:
         """Whether `value` has this type already."""

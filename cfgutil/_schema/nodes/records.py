@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._schema.foreign import entries_of, is_mapping
-from cfgutil._schema.given import Given, Text
+from cfgutil._schema.given import Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_list
 from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node, PartlyIncidental
 from cfgutil._schema.nodes.sections import Section
@@ -47,8 +47,9 @@ class TupleSection(Section):
     def expected(self) -> str:  # type: ignore[override]
         return self._by_position().expected
 
-    def unfold(self, text: Text) -> Given | None:
-        return super().unfold(text) or unfold_list(text)
+    def unfold(self, text: Text) -> object:
+        unfolded = super().unfold(text)
+        return unfold_list(text) if unfolded is text else unfolded
 
     def can_dump(self, value: object) -> bool:
         return self.holds(value) or self._by_position().can_dump(value)

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import inspect
 import re
-import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._schema.classes import is_config_class, is_config_object
-from cfgutil._schema.given import ABSENT, TAG, Given, Patch, Text
+from cfgutil._schema.classes.kind import Unbuilt, Values
+from cfgutil._schema.given import ABSENT, TAG, Patch, Text
 from cfgutil._schema.nodes.anything import in_quotes, unfold_if_well_formed
 from cfgutil._schema.nodes.containers import unfold_mapping
 from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node
 from cfgutil._schema.nodes.scalars import Choice
+from cfgutil._schema.presets import Preset, presets_of
 from cfgutil._schema.syntax.scalars import infer, is_bracketed
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
-    from cfgutil._schema.presets import Preset
     from cfgutil._schema.schema import Default, Schema
 
 
@@ -74,17 +73,17 @@ class Section(Node):
             return f"one of {', '.join(self.names())}"
         return f"the fields of {self.name}" if variants else f"an instance of {self.name}"
 
-    def unfold(self, text: Text) -> Given | None:
+    def unfold(self, text: Text) -> object:
         if text.value.lstrip().startswith("{"):
             return unfold_mapping(text)
         if text.is_flag and is_bracketed(text.value) and self.holds([]) and not self.variants():
             return unfold_if_well_formed(text)
         if self.find(text.value):
-            return Given(Patch({TAG: text}), text.origin)
+            return Patch({TAG: text})
         for key, choices in self.tag_fields().items():
             if any(text.value in choice.by_text for choice, _ in choices):
-                return Given(Patch({key: text}), text.origin)
-        return None
+                return Patch({key: text})
+        return text
 
     def infer(self, text: Text) -> object:
         """A class such as `numbers.Real` takes the number that the text is."""
@@ -133,10 +132,42 @@ class Section(Node):
         return self._declared.get(cls) or self._schema_for(cls)
 
     def schema_of_value(self, value: object) -> Schema:
-        """The dict of a `TypedDict` does not know its class, so that is the declared one."""
-        if self.sole and self.sole.kind.shape == "dict" and isinstance(value, dict):
-            return self.sole
-        return self.schema_of(type(value))
+        return self.class_of(value) or self.roots[0]
+
+    def class_of(self, value: object) -> Schema | None:
+        """The class of a value, if it is a section. The dict of a `TypedDict` does not know its class."""
+        if type(value) is Unbuilt:
+            return self.schema_of(value.kind.cls)
+        if is_config_class(type(value)):
+            return self.schema_of(type(value))
+        return next(
+            (root for root in self.roots if root.kind.shape != "object" and root.is_class_of(value)), None
+        )
+
+    def offers(self, schema: Schema) -> bool:
+        return not self._declared.keys().isdisjoint(schema.cls.__mro__) or any(
+            map(is_protocol, self._declared)
+        )
+
+    def unbuilt(self, schema: Schema, arguments: Values) -> Unbuilt | None:
+        """The arguments for the parent's class to construct from, if it would arrive at this class."""
+        if not self.is_built_by_parent or schema not in self.roots:
+            return None
+        if self.sole:
+            return Unbuilt(schema.kind, arguments)
+        tags = {
+            key: each.options[0]
+            for key, found in self.tag_fields().items()
+            for each, of in found
+            if of is schema
+        }
+        tags = {
+            key: schema.fields[key].value if schema.fields[key].has_default else tags[key] for key in tags
+        }
+        is_first = (
+            next(root for root in self.roots if root is schema or all(map(root.knows, arguments))) is schema
+        )
+        return Unbuilt(schema.kind, tags | arguments) if tags or is_first else None
 
     def variants(self) -> list[Schema]:
         """The classes that this section may be, now."""
@@ -147,8 +178,7 @@ class Section(Node):
         return [self.schema_of(cls) for cls in (*self._declared, *latest.values()) if is_concrete(cls)]
 
     def presets(self) -> dict[str, list[Preset]]:
-        registry = sys.modules.get("cfgutil._schema.presets")  # Only `register_presets` imports it.
-        return registry.presets_of(self._declared) if registry else {}
+        return presets_of(self._declared)
 
     def names(self) -> list[str]:
         """What users call the variants. A draccus registry has names of its own."""
@@ -182,7 +212,7 @@ class Section(Node):
             return next(filter(None, (self.find(tag.replace("__main__", name, 1)) for name in scripts)), None)
         for name_of in (short_name, _full_name, _own_name, _folded_name):
             wanted = _fold(tag) if name_of is _folded_name else tag.strip()
-            found = [schema for schema in variants if name_of(schema.cls) == wanted]
+            found = most_basic([schema for schema in variants if name_of(schema.cls) == wanted])
             if len(found) == 1:
                 return found[0]
         return self.renamed_to(tag)
@@ -200,19 +230,34 @@ class Section(Node):
     def tag_fields(self) -> dict[str, list[tuple[Choice, Schema]]]:
         """The `Literal` fields that tell the variants apart, each with what it takes in each variant."""
         variants = self.variants()
-        if len(variants) < 2:
-            return {}
-        shared = [name for name in variants[0].fields if all(name in each.fields for each in variants)]
-        choices = {name: self._choices(name, variants) for name in shared}
-        return {name: found for name, found in choices.items() if found}
+        basic = most_basic([schema for schema in variants if schema is not self.sole])
+        names = list(basic[0].fields) if len(variants) > 1 else []
+        literals = {name: self._literals(name, variants, basic) for name in names}
+        return {name: found for name, found in literals.items() if len(found) > 1 or (found and self.sole)}
 
-    def _choices(self, name: str, variants: list[Schema]) -> list[tuple[Choice, Schema]]:
-        nodes = [(schema.fields[name].node, schema) for schema in variants]
-        if any(schema is not self.sole and type(node) is not Choice for node, schema in nodes):
+    def _literals(
+        self, name: str, variants: list[Schema], basic: list[Schema]
+    ) -> list[tuple[Choice, Schema]]:
+        """A subclass that has no values of its own is passed over, so that it cannot spoil its base's tag."""
+        found: list[tuple[Choice, Schema]] = []
+        if self.sole and name not in self.sole.fields:
             return []
-        choices = [(node, schema) for node, schema in nodes if type(node) is Choice]
-        uses = Counter(text for node, _ in choices for text in node.names)
-        return choices if max(uses.values()) == 1 else []
+        for schema in sorted(variants, key=lambda schema: len(schema.cls.__mro__)):
+            node = schema.node_of(name)
+            rivals = [
+                other
+                for literal, other in found
+                if type(node) is Choice and node.names.keys() & literal.names
+            ]
+            if type(node) is Choice and not rivals:
+                found.append((node, schema))
+            elif (
+                schema in self.roots
+                if self.sole is None and len(self.roots) > 1
+                else schema in basic and not self.sole
+            ):
+                return []
+        return found if any(schema is not self.sole for _, schema in found) else []
 
     def _registered_choice(self, name: str) -> type | None:
         """Ask a draccus registry, whose names are not those of the classes."""
@@ -233,6 +278,12 @@ _UNDECLARED = Node()
 def heads_of(keys: Iterable[object]) -> set[object]:
     """The fields that these keys, which may be paths, start with."""
     return {re.split(r"[.\[]", key)[0] if isinstance(key, str) else key for key in keys} - {TAG}
+
+
+def most_basic(schemas: list[Schema]) -> list[Schema]:
+    """Those that are no subclass of another, since a subclass must not change what its base's tag means."""
+    classes = {schema.cls for schema in schemas}
+    return [schema for schema in schemas if classes.isdisjoint(schema.cls.__mro__[1:])]
 
 
 def short_name(cls: type) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from cfgutil._schema.foreign import entries_of, is_mapping
-from cfgutil._schema.given import ABSENT, TAG, Given, Text
+from cfgutil._schema.foreign import is_mapping
+from cfgutil._schema.given import ABSENT, Patch, Text
 from cfgutil._schema.nodes.anything import Anything, in_quotes, unfold_if_well_formed
 from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Null, Str
@@ -16,6 +16,9 @@ from cfgutil._schema.syntax import scalars
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
 
+_SWITCHES = {"build": True, "true": True, "True": True, "1": True, "false": False, "False": False, "0": False}
+"""The words by which a flag makes or removes an optional section. `build` is that of stock `config_flags`."""
+
 
 class Union(Node):
     """Any of `members`. `section` stands for all the config classes among them."""
@@ -24,7 +27,7 @@ class Union(Node):
         self._members = members
         self._dump = dump
         self._types = {type(member) for member in members}
-        self._takes_str = not self._types.isdisjoint((Str, Anything))
+        self._takes_str = any(isinstance(member, (Str, Anything)) for member in members)
         self.others = [member for member in members if not isinstance(member, Null)]
         self._only = self.others[0] if len(self.others) == 1 else None
         self.exact = frozenset().union(*(member.exact for member in members))
@@ -43,6 +46,7 @@ class Union(Node):
             self.has_sections |= member.has_sections
             self.prefers_default |= member.prefers_default
             self.nullable |= member.nullable
+            self.is_untyped |= member.is_untyped
             self.secret |= member.secret
             self.incidental |= member.incidental
             self.old_names += member.old_names
@@ -61,23 +65,24 @@ class Union(Node):
     def only(self) -> Node | None:
         return self._only
 
-    def unfold(self, text: Text) -> Given | None:
+    def unfold(self, text: Text) -> object:
         if text.is_quoted and self._takes_str:
-            return None
-        if self.means_none(text.value):
-            return None if text.is_quoted else Given(None, text.origin)
+            return text
+        if self.means_none(text.value) or (text.is_blank and self.nullable):
+            return text if text.is_quoted else None
+        if self._only and self._only.as_section and text.is_flag and text.value in _SWITCHES:
+            return Patch() if _SWITCHES[text.value] else None
         if self._only:
             return self._only.unfold(text)
         if not scalars.is_bracketed(text.value):
             is_choice = any(text.value in member.by_text for member in self.members)
             # Beside other members, a named tuple needs its brackets, as a list does.
-            return Section.unfold(self.as_section, text) if self.as_section and not is_choice else None
-        if text.value.lstrip().startswith("{"):
-            member = self.as_section or self.as_dict
-        else:
-            member = self.as_list or next((each for each in self.members if each.takes_list), None)  # type: ignore[assignment]
+            return Section.unfold(self.as_section, text) if self.as_section and not is_choice else text
+        member: Node | None = self.as_section or self.as_dict
+        if not text.value.lstrip().startswith("{"):
+            member = next((each for each in self.members if each.takes_list), None)
         if member is None:
-            return None
+            return text
         return unfold_if_well_formed(text) if self._takes_str else member.unfold(text)
 
     def infer(self, text: Text) -> object:
@@ -164,34 +169,3 @@ class Union(Node):
 
     def _of(self, kind: type[Node]) -> list[Node]:
         return [member for member in self.members if isinstance(member, kind)]
-
-
-def asks_for_section(node: Node, mapping: Mapping[Any, Any]) -> bool:
-    """In a union of a section and a dict, whether this mapping is meant as the section.
-
-    It is if it has a tag. It is also if just one class has its keys, and the dict is only `Any` or could not
-    hold its values.
-    """
-    if node.as_section is None:
-        return False
-    if TAG in mapping:
-        return True
-    dict_member = next(member for member in node.members if member.takes_dict)
-    if not isinstance(dict_member, Anything):
-        entry = dict_member.as_dict and dict_member.as_dict.entry
-        if not entry or all(_has_the_shape(entry, value) for value in entries_of(mapping).values()):
-            return False
-    return len(mapping) > 0 and len(node.as_section.fitting(mapping)) == 1
-
-
-def _has_the_shape(node: Node, given: object) -> bool:
-    """Whether a value is a mapping, a list or a single value, as `node` needs."""
-    value = given.value if isinstance(given, Given) else given
-    if is_mapping(value):
-        return node.takes_dict or node.as_section is not None
-    if isinstance(value, (list, tuple)):
-        return node.takes_list
-    section = node.as_section
-    if section is None or node.only is not section or not isinstance(value, (str, int, float)):
-        return True
-    return isinstance(value, str) and ("{" in value or section.unfold(Text(value)) is not None)

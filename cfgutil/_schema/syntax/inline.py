@@ -9,7 +9,7 @@ import math
 import re
 from typing import Any
 
-from cfgutil._schema.given import MAX_DEPTH, BareList, Given, Text
+from cfgutil._schema.given import MAX_DEPTH, BareList, Text
 from cfgutil._schema.syntax.scalars import (
     CLOSERS,
     QUOTED,
@@ -24,12 +24,11 @@ from cfgutil._schema.syntax.scalars import (
 )
 
 
-def parse(text: Text) -> Given:
+def parse(text: Text) -> object:
     """The list or mapping that `text` stands for. Raises ValueError, saying what is wrong with it."""
     items = _Parser(text).items("", depth=0)
-    if len(items) == 1 and isinstance(items[0].value, (list, dict)) and is_bracketed(text.value):
-        return Given(items[0].value, text.origin)
-    return Given(items, text.origin)
+    is_one_container = len(items) == 1 and isinstance(items[0], (list, dict)) and is_bracketed(text.value)
+    return items[0] if is_one_container else items
 
 
 class _Parser:
@@ -38,14 +37,14 @@ class _Parser:
         self._text = source.value
         self._position = 0
 
-    def items(self, closer: str, depth: int) -> BareList:
-        items = BareList()
+    def items(self, closer: str, depth: int) -> list[object]:
+        items = [] if closer == "]" else BareList()
         while not self._take(closer):
             items.append(self._value(depth))
             self._end_item(closer)
         return items
 
-    def _entries(self, depth: int) -> dict[str, Given]:
+    def _entries(self, depth: int) -> dict[str, object]:
         entries = {}
         while not self._take("}"):
             key = self._quoted()
@@ -58,20 +57,19 @@ class _Parser:
             self._end_item("}")
         return entries
 
-    def _value(self, depth: int) -> Given:
+    def _value(self, depth: int) -> object:
         source, opener = self._source, self._peek()
         if opener in CLOSERS:
             if depth >= MAX_DEPTH:
                 raise ValueError(f"it is more than {MAX_DEPTH} levels deep")
             self._position += 1
-            inside = self._entries(depth + 1) if opener == "{" else self.items(CLOSERS[opener], depth + 1)
-            return Given(inside, source.origin)
+            return self._entries(depth + 1) if opener == "{" else self.items(CLOSERS[opener], depth + 1)
         quoted = self._quoted()
         if quoted is not None:
             return Text(quoted, source.origin, is_quoted=True, references=source.has_reference)
         word = self._word(",")
         if word in YAML_NULLS:
-            return Given(None, source.origin)
+            return None
         return Text(word, source.origin, is_flag=source.is_flag, references=source.has_reference)
 
     def _quoted(self) -> str | None:

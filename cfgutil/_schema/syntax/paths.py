@@ -31,6 +31,14 @@ def split_first(path: str) -> tuple[str, tuple[str, ...]]:
     return first, tuple(rest)
 
 
+def steps_of(key: object) -> tuple[Any, ...]:
+    """The keys of a path. Anything that is no path is one key."""
+    try:
+        return split(key) if isinstance(key, str) else (key,)
+    except ValueError:
+        return (key,)
+
+
 def _split_any(path: str) -> list[str]:
     keys: list[str] = []
     step, position = re.compile(_STEP), 0

@@ -15,8 +15,11 @@ QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'"""
 
 _BOOLS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _YAML_BOOLS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
-_YAML_INT = r"[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+"
-_YAML_FLOAT = r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
+_YAML_INT = r"[-+]?[0-9]+|[-+]?[1-9][0-9]*(_[0-9]+)+|0o[0-7]+|0x[0-9a-fA-F]+"
+_YAML_FLOAT = (
+    r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?|[0-9]+(_[0-9]+)+\.[0-9]*)([eE][-+]?[0-9]+)?"
+    r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
+)
 _MOST_DIGITS = 1000
 
 
@@ -80,7 +83,7 @@ def read_float(text: str) -> float | None:
 
 
 def infer(text: str) -> Any:
-    """What YAML 1.2 makes of unquoted text."""
+    """What YAML 1.2 makes of unquoted text. `55_000` is a number too, as for PyYAML and OmegaConf."""
     if text in YAML_NULLS:
         return None
     if text in _YAML_BOOLS:
@@ -93,6 +96,11 @@ def infer(text: str) -> Any:
     elif re.fullmatch(_YAML_FLOAT, text):
         number = read_float(text)
     return text if number is None else number
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether this is text to YAML 1.2, and a bool to YAML 1.1 or None to Python."""
+    return text == "None" or text.lower() in ("yes", "no", "on", "off")
 
 
 def key_from(text: str) -> str:

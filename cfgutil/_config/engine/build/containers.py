@@ -1,125 +1,95 @@
-"""The readers of lists and dicts."""
+"""Reading lists and dicts."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cfgutil._config.engine.build.trouble import (
-    FAILURES,
-    Reader,
-    Readers,
-    Trouble,
-    as_trouble,
-    local_note,
-    only_warn,
-    read_or_note,
-)
-from cfgutil._config.engine.report import Note
-from cfgutil._config.engine.tree import Edited
-from cfgutil._schema.copying import refilled
+from cfgutil._config.engine.data import EditedDict, EditedList, Failed, parts_of
+from cfgutil._config.engine.findings import Finding
+from cfgutil._schema.copying import copy_of, refilled
 from cfgutil._schema.foreign import is_configdict
-from cfgutil._schema.given import NOWHERE, BareKey, BareList, Given, Patch, Text
+from cfgutil._schema.given import BareKey, BareList, Kept, Keys, Patch, Text
 from cfgutil._schema.nodes.containers import LISTS, DictOf, ListOf
-from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
+from cfgutil._schema.nodes.node import Mismatch
 from cfgutil._support.text import describe_error, shown
 
-_PLAIN_LISTS = (BareList, set, frozenset)
+if TYPE_CHECKING:
+    from cfgutil._config.engine.build import Builder
 
 
-def list_reader(node: ListOf, readers: Readers) -> Reader:
-    of_items = [(readers.of(item), readers.of_plain(item)) for item in node.items]
-    exact = PLAIN.intersection(*(item.exact for item in node.items))
-    fixed, kept_classes, make = node.fixed, node.kept_classes, node.make
-
-    def read(value: Any) -> object:
-        if type(value) is not list and type(value) is not tuple:
-            if type(value) not in _PLAIN_LISTS and isinstance(value, LISTS) and isinstance(value, node.cls):
-                return read_edited(Edited(list(value), NOWHERE, Given(value, NOWHERE)), node, readers)
-            value = node.unpack(value)
-        if fixed and len(value) != len(of_items):
-            raise Mismatch(f", which has {len(value)}")
-        container = type(value) if type(value) in kept_classes else make
-        if exact.issuperset(map(type, value)):
-            return container(value)
-        items: list[object] = []
-        notes: list[Note] = []
-        for item in value:
-            place = len(items) if fixed else 0
-            read_given, read_plain = of_items[place]
-            try:
-                items.append(read_given(item) if isinstance(item, Given) else read_plain(item))
-            except FAILURES as error:
-                trouble = as_trouble(error, node.items[place], item, readers)
-                notes += trouble.under(len(items))
-                items.append(trouble.value)
-        try:
-            result = container(items)
-        except TypeError:
-            raise Mismatch("; the items of a set must be hashable") from None
-        if notes:
-            raise Trouble(notes, result)
-        return result
-
-    return read
+def read_list(builder: Builder, node: ListOf, value: Any, keys: Keys) -> object:
+    if type(value) not in (list, tuple, BareList, EditedList):
+        is_special = isinstance(value, LISTS) and isinstance(value, node.cls) and type(value) not in LISTS[:4]
+        value = parts_of(value, keeps_class=True) if is_special else node.unpack(value)
+    if node.fixed and len(value) != len(node.items):
+        raise Mismatch(f", which has {len(value)}")
+    items = value
+    if not node.exact_items.issuperset(map(type, value)):
+        pairs = enumerate(zip(node.nodes_for(value), value, strict=True))
+        items = [builder.read(inner, item, (*keys, index)) for index, (inner, item) in pairs]
+    if type(value) is EditedList:
+        return _like(value.like, items)
+    try:
+        return (type(value) if type(value) in node.kept_classes else node.make)(items)
+    except TypeError:
+        raise Mismatch("; the items of a set must be hashable") from None
 
 
-def dict_reader(node: DictOf, readers: Readers) -> Reader:
-    read_entry, exact_keys, exact_entries = readers.of(node.entry), node.key.exact, node.entry.exact
-
-    def read(value: Any) -> object:
-        if type(value) not in (dict, Patch) and isinstance(value, node.cls) and not is_configdict(value):
-            return read_edited(Edited(dict(value), NOWHERE, Given(value, NOWHERE)), node, readers)  # type: ignore[call-overload]
-        entries: dict[object, object] = {}
-        notes: list[Note] = []
-        for written, item in (value if type(value) is dict else node.unpack(value)).items():
-            key = written if type(written) in exact_keys else read_key(written, notes)
-            if key in entries:
-                notes.append(local_note(f"the key {shown(key)} is repeated", keys=(written,)))
-            try:
-                entries[key] = item if type(item) in exact_entries else read_entry(item)
-            except FAILURES as error:
-                trouble = as_trouble(error, node.entry, item, readers)
-                notes += trouble.under(written)
-                entries[key] = trouble.value
-        result = entries if node.make is dict else make(entries)
-        if notes:
-            raise Trouble(notes, result)
-        return result
-
-    def read_key(written: object, notes: list[Note]) -> object:
-        key = read_or_note(node.key, Text(str(written)) if type(written) is BareKey else written, readers)
-        notes += key.under(written)
-        return written if key.value.__hash__ is None else key.value
-
-    def make(entries: dict[object, object]) -> object:
-        try:
-            return node.make(entries)
-        except Exception as error:  # A ConfigDict, say, refuses a dot in a key.
-            raise Mismatch(f"; {error}") from None
-
-    return read
+def read_dict(builder: Builder, node: DictOf, value: Any, keys: Keys) -> object:
+    if type(value) not in (dict, Patch, EditedDict):
+        is_special = isinstance(value, node.cls) and not is_configdict(value)
+        value = parts_of(value, keeps_class=True) if is_special else node.unpack(value)
+    entries: dict[object, object] = {}
+    for written, item in value.items():
+        key = written if type(written) in node.key.exact else _read_key(builder, node, written, keys)
+        if key in entries:
+            builder.findings.append(Finding((*keys, written), f"the key {shown(key)} is repeated"))
+        is_exact = type(item) in node.entry.exact
+        entries[key] = item if is_exact else builder.read(node.entry, item, (*keys, written))
+        if type(item) is Failed and item.findings[0].level == "unknown":
+            del entries[key]
+    if type(value) is EditedDict and is_configdict(value.like):
+        return _edited_configdict(value, entries)
+    if type(value) is EditedDict and value.like is not None:
+        return _like(value.like, entries)
+    try:
+        return entries if node.make is dict else node.make(entries)
+    except Exception as error:  # A ConfigDict, say, refuses a dot in a key.
+        raise Mismatch(f"; {error}") from None
 
 
-def read_edited(edited: Edited, node: Node, readers: Readers) -> object:
-    """Read the parts as those of a plain container, and put them into one like the base."""
-    result = read_or_note(node, edited.value, readers)
-    base = edited.base.value
-    if only_warn(result.notes):
-        try:
-            result.value = _like_base(edited, result.value)
-        except Exception as error:
-            message = (
-                f"is no {type(base).__name__} any more, since making one failed: {describe_error(error)}"
-            )
-            result.notes.append(local_note(message, "warning"))
-    if result.notes:
-        raise result
-    return result.value
+def _read_key(builder: Builder, node: DictOf, written: object, keys: Keys) -> object:
+    key = builder.read(
+        node.key, Text(str(written)) if type(written) is BareKey else written, (*keys, written)
+    )
+    return written if key.__hash__ is None else key
 
 
-def _like_base(edited: Edited, parts: object) -> object:
-    if not is_configdict(edited.base.value):
-        return refilled(edited.base.value, parts)
-    from cfgutil._config.engine.build.configdicts import edited_configdict
+def _like(container: object, parts: object) -> object:
+    try:
+        return refilled(container, parts)
+    except Exception as error:
+        reason = f"making another {type(container).__name__} failed: {describe_error(error)}"
+        raise Mismatch(message=f"cannot be changed in part, since {reason}; give it whole") from None
 
-    return edited_configdict(edited, parts)
+
+def _edited_configdict(edited: EditedDict, entries: dict[Any, Any]) -> object:
+    """A default is copied and assigned to, so that its references follow. Any other is made anew."""
+    from ml_collections import ConfigDict, FrozenConfigDict
+
+    is_frozen = isinstance(edited.like, FrozenConfigDict)
+    if not edited.is_default:
+        config = ConfigDict(entries, allow_dotted_keys=True)
+    else:
+        config = edited.like.as_configdict() if is_frozen else copy_of(edited.like)
+        with config.unlocked(), config.ignore_type():
+            _assign(config, edited, entries)
+    return type(edited.like)(config) if is_frozen and edited.is_default else config
+
+
+def _assign(config: Any, edited: EditedDict, entries: Any) -> None:
+    for key, part in edited.items():
+        if type(part) is EditedDict and is_configdict(config.get(key)):
+            _assign(config[key], part, entries[key])
+        elif key in entries and (type(part) is not Kept or key not in config):
+            config[key] = entries[key]

@@ -1,79 +1,114 @@
-"""Constructing each section, once, from the values that were read and the values that were kept."""
+"""Building a section: its arguments are what is given, checked, and what its default has for the rest."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
+import enum
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
-from cfgutil._config.engine.build.trouble import (
-    FAILURES,
-    Reader,
-    Readers,
-    Trouble,
-    as_trouble,
-    local_note,
-    only_warn,
-    read_or_note,
-)
-from cfgutil._config.engine.report import Note
-from cfgutil._config.engine.tree import Draft
-from cfgutil._schema.classes.kind import Unbuilt, Values
+from cfgutil._config.engine.build.construction import construct, is_way_to_write
+from cfgutil._config.engine.build.defaults import FailedDefault, about_kept, about_slips, base_of, default_of
+from cfgutil._config.engine.build.instances import Unrecoverable, arguments_of
+from cfgutil._config.engine.data import Draft, Failed, new_draft
+from cfgutil._config.engine.findings import Finding
+from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.compile import ANY
-from cfgutil._schema.copying import copy_of, copy_values
+from cfgutil._schema.copying import copy_of
 from cfgutil._schema.deferred import annotations_of
-from cfgutil._schema.errors import ConfigError
-from cfgutil._schema.given import ABSENT, BareKey, BareList, Given, Keys, Origin, Patch, Text
+from cfgutil._schema.equality import same
+from cfgutil._schema.given import ABSENT, BareKey, BareList, Kept, Keys, Patch, Text
 from cfgutil._schema.nodes.containers import is_list_like
-from cfgutil._schema.nodes.node import Mismatch
+from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
 from cfgutil._schema.nodes.sections import Section
-from cfgutil._schema.schema import Schema
-from cfgutil._schema.syntax import paths, scalars
-from cfgutil._support.caching import cached
-from cfgutil._support.text import describe_error, did_you_mean
+from cfgutil._schema.schema import Field
+from cfgutil._schema.syntax import scalars
+from cfgutil._support.text import did_you_mean, shown
 
-_Failures = dict[str, Exception]
-"""What reading each field raised, if it did."""
+if TYPE_CHECKING:
+    from cfgutil._config.engine.build import Builder
+
+_NOTHING: Values = {}
 
 
-def section_reader(section: Section, readers: Readers) -> Reader:
-    # A class may hold itself, so its fields are compiled only when one of its values comes.
-    builder_of = cached(functools.partial(_Builder, section, readers))
-    sole: _Builder | None = None
+def build_section(
+    builder: Builder, node: Node, draft: Draft, keys: Keys, field: Field | None, inherited: object
+) -> object:
+    schema, section, since = draft.schema, node.as_section, len(builder.findings)
+    if section is None or not (schema is section.sole or _is_offered(section, draft, field)):
+        builder.findings.append(Finding(keys, f"expected {node.expected}, got a {schema.cls.__name__}"))
+        return builder.plain(draft)
+    try:
+        base = base_of(draft, field, inherited)
+        if not draft and type(base) is schema.cls and (draft.base is base or not section.is_built_by_parent):
+            return _kept(builder, node, base, keys)
+        kept = _NOTHING if base is ABSENT else arguments_of(schema, base, draft)
+    except (FailedDefault, Unrecoverable) as error:
+        builder.findings.append(Finding(keys, str(error)))
+        return None
+    arguments = {}
+    if draft.strays or schema.kind.keeps_unknown_keys or schema.kind.shape == "dict":
+        arguments = _extras(builder, section, draft, kept, keys)
+    for name, inner in schema.fields.items():
+        value = draft.get(name, ABSENT)
+        if type(value) in inner.exact:
+            arguments[name] = value
+        elif value is not ABSENT:
+            arguments[name] = read_field(builder, inner, value, (*keys, name), kept.get(name, ABSENT))
+        elif name in kept and not inner.is_marker(kept[name]):
+            arguments[name] = _kept(builder, inner.node, kept[name], (*keys, name))
+        elif name in kept or not (inner.is_left_to_class or (schema.from_dict and keys and draft)):
+            default = ABSENT if name in kept else _default(inner)
+            arguments[name] = read_field(builder, inner, default, (*keys, name), ABSENT)
+    if schema.slips:
+        given = {*draft, *(name for name in kept if schema.is_set(name, kept[name]))}
+        builder.findings += about_slips(schema, given, keys)
+    return construct(builder, section, draft, arguments, kept, keys, since)
 
-    def read(value: Any) -> object:
-        nonlocal sole
-        if type(value) is not dict or section.sole is None:
-            return builder_of(value.schema).build(value) if type(value) is Draft else read_other(value)
-        # The merge leaves a dict as it is only if it has every field and is plain data.
-        builder = sole = sole or builder_of(section.sole)
-        arguments = builder.in_order | value
-        failures: _Failures = {}
-        for name, exact, read_field in builder.plain_steps:
-            if type(value[name]) not in exact:
-                try:
-                    arguments[name] = read_field(value[name])
-                except FAILURES as error:
-                    failures[name] = error
-        if failures:
-            return builder.finish(arguments, builder.review(value, arguments, failures), None)
-        try:
-            return builder.construct(arguments)
-        except Exception as error:
-            raise Trouble(builder.explain(error, arguments)) from None
 
-    def read_other(value: object) -> object:
-        # A class such as jaxtyping's `PyTree` holds plain data, whose text has yet to be read.
-        is_data = type(value) in (dict, Patch, BareList) and not section.variants()
-        if section.holds(readers.plain(value) if is_data else value):
-            return readers.of(ANY)(value)
-        if isinstance(value, str):
-            section.unfold(Text(value))  # Malformed brackets raise a mismatch that says more.
-        raise Mismatch(hint_for(section, value))
+def _is_offered(section: Section, draft: Draft, field: Field | None) -> bool:
+    """In a union of lists, an item may be a section of another member. A default may be of any class."""
+    is_default = draft.base is not ABSENT or (field is not None and field.default_schema is draft.schema)
+    return is_default or section.offers(draft.schema)
 
-    return read
+
+def read_field(builder: Builder, field: Field, value: object, keys: Keys, inherited: object) -> object:
+    """Beside what its type allows, a field takes its own default. It may also have choices."""
+    if type(value) is Draft:
+        return build_section(builder, field.node, value, keys, field, inherited)
+    if type(value) is Kept:
+        return _kept(builder, field.node, value.value, keys)
+    since = len(builder.findings)
+    result = builder.read(field.node, value, keys)
+    if len(builder.findings) > since or field.prefers_default:
+        for default in (inherited, field.default_if_any()):
+            if default is not ABSENT and value is not ABSENT and _is_default(builder, value, result, default):
+                del builder.findings[since:]
+                return copy_of(default)
+    elif field.choices is not None and result is not None and not same(result, field.value):
+        builder.findings += _not_among(list(field.choices), result, keys)
+    return result
+
+
+def _is_default(builder: Builder, value: object, result: Any, default: Any) -> bool:
+    has_its_items = {type(result), type(default)} <= {list, tuple} and same(list(result), list(default))
+    return has_its_items or is_way_to_write(builder, value, default)
+
+
+def read_other(builder: Builder, section: Section, value: Any, keys: Keys) -> object:
+    """A value that is no draft: an instance of a class that has no fields, a list, or a mistake."""
+    schema = section.roots[0]
+    if section.takes_list and isinstance(value, (list, tuple)) and schema.takes_positions(len(value)):
+        draft = new_draft(schema)
+        draft.update(zip(schema.fields, value, strict=False))
+        return build_section(builder, section, draft, keys, None, ABSENT)
+    # A class such as jaxtyping's `PyTree` holds plain data, whose text has yet to be read.
+    is_data = type(value) in (dict, Patch, list, BareList) and not section.variants()
+    if section.holds(builder.plain(value) if is_data else value) and not section.takes_dict:
+        return builder.read(ANY, value, keys)
+    if isinstance(value, str):
+        section.unfold(Text(value))  # Malformed brackets raise a mismatch that says more.
+    raise Mismatch(hint_for(section, value))
 
 
 def hint_for(section: Section, value: Any) -> str:
@@ -96,210 +131,49 @@ def hint_for(section: Section, value: Any) -> str:
     return did_you_mean(value, section.names()) or "; to read it from text, teach its type with register_type"
 
 
-class _Builder:
-    """What it takes to build one class for one section, worked out once."""
-
-    def __init__(self, section: Section, readers: Readers, schema: Schema) -> None:
-        self._section = section
-        self._readers = readers
-        self._schema = schema
-        self._required = schema.kind.required()
-        self._exact = {name: field.exact for name, field in schema.fields.items()}
-        self._reader_of = cached(self._reader)
-        self._is_ordered = schema.kind.shape != "dict"  # A dict keeps the order in which its keys were given.
-        self.in_order = dict.fromkeys(schema.fields)
-        self._is_left_to_parent = (
-            section.is_built_by_parent and readers.goal == "config" and schema is section.sole
-        )
-        self._is_stand_in = readers.goal == "stand-in"
-        self._construct = (
-            schema.stand_in if self._is_stand_in else schema.kind.constructor(tuple(schema.fields))
-        )
-        self.construct = schema.kind.unbuilt if self._is_left_to_parent else self._construct
-
-    @functools.cached_property
-    def plain_steps(self) -> list[tuple[str, frozenset[type], Reader]]:
-        return [(name, exact, self._reader_of(name, False)) for name, exact in self._exact.items()]
-
-    def build(self, draft: Draft) -> object:
-        if draft.base and not draft.given and not draft.extra:  # A tag has only named the class that it has.
-            return copy_of(draft.base.value)
-        arguments = draft.kept | draft.given
-        if self._is_ordered and draft.base is None and len(arguments) == len(self.in_order):
-            arguments = self.in_order | arguments
-        if draft.kept:
-            copy_values(arguments, but=draft.given)
-        if draft.uses_from_dict and self._schema.from_dict and not self._is_stand_in:
-            return self._by_from_dict(self._schema.from_dict, draft, arguments)
-        failures: _Failures = {}
-        exact = self._exact
-        for name, value in draft.given.items():
-            if type(value) not in exact[name]:
-                try:
-                    arguments[name] = self._reader_of(name, isinstance(value, Given))(value)
-                except FAILURES as error:
-                    failures[name] = error
-        notes: list[Note] = []
-        if draft.unknown or draft.extra or self._required:
-            notes += self._about_keys(draft, arguments)
-        if failures:
-            notes += self.review(draft.given, arguments, failures)
-        return self.finish(arguments, notes, draft)
-
-    def review(self, given: Values, arguments: Values, failures: _Failures) -> list[Note]:
-        """The notes on the fields that failed, in the class's order. What was kept of each is an argument."""
-        from cfgutil._config.engine.build.fields import review_field
-
-        notes = []
-        for name, field in self._schema.fields.items():
-            if name in failures:
-                trouble = as_trouble(failures[name], field.node, given[name], self._readers)
-                trouble = review_field(field, given[name], trouble, self._readers)
-                if self._schema.kind.shape == "dict" and _is_none(given[name]):
-                    trouble.soften()  # Nothing holds a dict to its TypedDict, and None often means "not set".
-                arguments[name] = trouble.value
-                notes += trouble.under(name)
-        return notes
-
-    def finish(self, arguments: Values, notes: list[Note], draft: Draft | None) -> object:
-        """Construct the class, unless a note is fatal."""
-        doubts = []
-        if notes:
-            doubts = [note for note in notes if note.level == "doubt"]
-            notes = [note for note in notes if note.level != "doubt"]
-            fatal = {note.level for note in notes if note.is_fatal(self._readers.strict)}
-            # Only the class can settle a doubt, and an unknown key is no reason not to ask it.
-            if fatal and not (doubts and fatal == {"unknown"}) and not self._is_stand_in:
-                raise Trouble(notes)
-        try:
-            instance = self._instance(arguments, notes, draft)
-        except Exception as error:
-            raise Trouble(notes + self.explain(error, arguments)) from None
-        if doubts and not (self._schema.kind.checks_types or self._is_stand_in):
-            notes += self._unmended(doubts, instance)
-        if draft and draft.extra and not self._is_stand_in:
-            notes += self._about_computed(draft, instance)
-        if notes:
-            raise Trouble(notes, instance)
-        return instance
-
-    def _instance(self, arguments: Values, notes: list[Note], draft: Draft | None) -> object:
-        if draft is None or draft.base is None:
-            return self.construct(arguments)
-        if self._is_stand_in or not self._schema.kind.runs_code:
-            return self._construct(arguments)
-        from cfgutil._config.engine.build.post_init import reconstruct
-
-        return reconstruct(draft, arguments, notes)
-
-    def _unmended(self, doubts: list[Note], instance: object) -> Iterator[Note]:
-        values = self._schema.values(instance)
-        for note in doubts:
-            name = note.keys[0]
-            if not self._schema.fields[name].node.holds(values.get(name)):
-                note.level = "mismatch"
-                yield note
-
-    def _about_computed(self, draft: Draft, instance: object) -> Iterator[Note]:
-        """Other tools write computed fields too, so only a value that differs is worth a warning."""
-        from cfgutil._config.engine.build.fields import is_way_to_write
-
-        names = [name for name in draft.extra if name in self._schema.computed]
-        if names and isinstance(instance, Unbuilt):
-            try:
-                instance = self._construct(instance.arguments)
-            except Exception:  # The parent will meet the same error, and that is reported.
-                return
-        for name in names:
-            given, value = draft.extra[name], getattr(instance, str(name), ABSENT)
-            is_given = given.value is not None and given.value is not ABSENT
-            if is_given and not is_way_to_write(given, value, self._readers):
-                message = f"is ignored, since {self._schema.cls.__name__} computes another value; remove it"
-                yield local_note(message, "warning", (name,))
-
-    def explain(self, error: Exception, arguments: Values) -> list[Note]:
-        """What the class's own code raised, without the secrets that it may have quoted."""
-        from cfgutil._schema.secrets import scrubbed
-
-        notes = []
-        for problem in error.problems if isinstance(error, ConfigError) else ():
-            origin = Origin("python", problem.source) if problem.source else None
-            notes.append(local_note(problem.message, keys=_keys_in(problem.path), origin=origin))
-        notes += (local_note(text, keys=keys) for keys, text in self._schema.kind.problems(error, arguments))
-        notes = notes or [local_note(describe_error(error))]
-        for note in notes:
-            note.message = scrubbed(note.message, self._schema, arguments)
-        return notes
-
-    def _reader(self, name: str, is_given: bool) -> Reader:
-        field = self._schema.fields[name]
-        read = self._readers.of(field.node) if is_given else self._readers.of_plain(field.node)
-        if field.prefers_default or field.gaps or field.choices is not None:
-            from cfgutil._config.engine.build.fields import read_with_care
-
-            return functools.partial(read_with_care, field, read, self._readers)
-        return read
-
-    def _about_keys(self, draft: Draft, arguments: Values) -> Iterator[Note]:
-        """The notes on unknown and missing keys. What the class takes beside its fields joins `arguments`."""
-        policy = self._schema.kind.unknown_keys
-        for keys, origin in draft.unknown.items() if policy != "keep" else ():
-            note = local_note("unknown key", "warning" if policy == "warn" else "unknown", keys, origin)
-            note.unknown_in = self._section, self._schema, len(keys)
-            yield note
-        if policy != "refuse":
-            yield from self._read_extra(draft, arguments)
-        for name in self._required:
-            if name not in arguments and draft.base is None:
-                expected = self._schema.fields[name].node.expected
-                yield local_note(f"is missing; give {expected}", "warning", (name,))
-
-    def _read_extra(self, draft: Draft, arguments: dict[Any, Any]) -> Iterator[Note]:
-        for key, given in draft.extra.items():
-            if key in self._schema.computed:
-                continue
-            extra = read_or_note(ANY, given, self._readers)
-            arguments[scalars.infer(str(key)) if isinstance(key, BareKey) else key] = extra.value
-            yield from extra.under(key)
-
-    def _by_from_dict(self, from_dict: Callable[[Values], object], draft: Draft, values: Values) -> object:
-        """Values are read by their fields' types where they fit, and nothing is refused."""
-        notes = list(self._read_extra(draft, values))
-        for name, given in draft.given.items():
-            attempt = read_or_note(self._schema.fields[name].node, given, self._readers.strictly())
-            if not only_warn(attempt.notes):
-                attempt = read_or_note(ANY, given, self._readers)
-            values[name] = attempt.value
-            notes += attempt.under(name)
-        if not only_warn(notes):
-            raise Trouble(notes)
-        try:
-            instance = _call_from_dict(from_dict, values)
-        except Exception as error:
-            raise Trouble(self.explain(error, values)) from None
-        if notes:
-            raise Trouble(notes, instance)
-        return instance
-
-
-def _is_none(given: object) -> bool:
-    return (given.value if isinstance(given, Given) else given) is None
-
-
-def _call_from_dict(from_dict: Callable[[Values], object], values: Values) -> object:
-    from cfgutil._config.engine.build.fields import as_json
-
+def _default(field: Field) -> object:
     try:
-        return from_dict(copy_of(values))
-    except Exception:
-        # One that was written for JSON builds its own sections, and looks its own Enums up.
-        with contextlib.suppress(Exception):
-            return from_dict(as_json(values))
-        raise
+        return default_of(field)
+    except FailedDefault as error:
+        return Failed(Finding((), str(error)))
 
 
-def _keys_in(path: str) -> Keys:
-    try:
-        return paths.split(path) if path else ()
-    except ValueError:
-        return (path,)
+def _kept(builder: Builder, node: Node, value: object, keys: Keys) -> object:
+    if type(value) in PLAIN:
+        return value
+    if node.as_section:
+        builder.findings += about_kept(node, value, keys)
+    return copy_of(value)
+
+
+def _extras(builder: Builder, section: Section, draft: Draft, kept: Values, keys: Keys) -> dict[Any, Any]:
+    """The values for keys that are no fields. Unless the class keeps those, each is noted as unknown."""
+    schema = draft.schema
+    extras = {key: copy_of(value) for key, value in kept.items() if not schema.knows(key)}
+    for key, value in draft.items():
+        if not schema.knows(key) and value is not ABSENT:
+            name = scalars.infer(key) if type(key) is BareKey else key
+            is_taken = schema.kind.keeps_unknown_keys
+            extras[name] = builder.read(ANY, value, (*keys, key)) if is_taken else builder.plain(value)
+    builder.findings += unknown_keys(section, draft, keys)
+    return extras
+
+
+def unknown_keys(section: Section, draft: Draft, keys: Keys) -> Iterator[Finding]:
+    for path in () if draft.schema.kind.keeps_unknown_keys else draft.strays:
+        finding = Finding((*keys, *path), "unknown key", "unknown")
+        finding.unknown_in = section, draft.schema, len(keys)
+        yield finding
+
+
+def _not_among(choices: list[Any], value: object, keys: Keys) -> Iterator[Finding]:
+    """As with argparse, the choices of a list are those of its items."""
+    names = [choice.name if isinstance(choice, enum.Enum) else str(choice) for choice in choices]
+    items = value if isinstance(value, (list, tuple, set)) and str(value) not in names else [value]
+    for item in items:
+        forms = [item, item.name, item.value] if isinstance(item, enum.Enum) else [item]
+        if not any(same(form, choice) or str(form) in names for form in forms for choice in choices):
+            start = f"is not among its choices, {', '.join(names)}"
+            finding = Finding(keys, f"{start}; got {shown(item)}{did_you_mean(item, names)}", "mismatch")
+            finding.masked = start
+            yield finding

@@ -1,29 +1,29 @@
-"""The resolve stage: from a tree with `${...}` in it to one without.
+"""The third stage: text with `${...}` in it becomes its value.
 
-A reference stands for the checked value of its target, so targets are resolved and built on demand. Where
-the merge has waited for a reference, it is resumed with the value, in as many rounds as that takes.
+A reference stands for the checked value of its target, so the target is built. If it has needs of its own,
+this raises `Blocked` with them, and is asked again once they are supplied.
 """
 
 from __future__ import annotations
 
-import copy
 import datetime
 import os
 import re
 from typing import Any
 
-from cfgutil._config.engine.build import build_part
-from cfgutil._config.engine.report import Note
+from cfgutil._config.engine.data import Failed, find_all, is_need
+from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.places import Place
 from cfgutil._config.engine.resolve.expansion import Expansion, TooLarge
-from cfgutil._config.engine.tree import Alternatives, Complete, Draft, Failed, Pending, Place
 from cfgutil._schema.classes import is_config_object, values_of
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import as_python
-from cfgutil._schema.given import ABSENT, MAX_DEPTH, BareList, Given, Kept, Keys, Origin, Patch, Text
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, Kept, Keys, Origin, Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf
-from cfgutil._schema.nodes.node import Hidden, Mismatch, Node, Unnamed
+from cfgutil._schema.nodes.node import Hidden, Node, Unnamed
 from cfgutil._schema.nodes.scalars import Bool, Float, Int, Null
 from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.options import moves_in
 from cfgutil._schema.syntax import paths, references, scalars
 from cfgutil._support.text import did_you_mean, shown
 
@@ -32,42 +32,34 @@ _WIDEST = 1000
 _NO_TEXT = (Bool, Int, Float, Null, ListOf, DictOf, Section)
 
 
-def resolve(root: Section, tree: Given, strict: bool) -> Given:
-    """The tree with each reference replaced by its value, or by why it has none."""
-    try:
-        return _Resolver(root, tree, strict).resolved()
-    except TooLarge as error:
-        origin = Place(root, tree).path_to(error.keys)[-1].given.origin
-        return Given(Failed(Note(error.keys, error.message, origin=origin)), tree.origin)
+class Blocked(Exception):
+    """A reference cannot be resolved until the needs at these places are supplied."""
+
+    def __init__(self, places: list[Place]) -> None:
+        self.places = places
 
 
 class _Unresolved(Exception):
-    """A reference has no value. A message that is not `safe` may quote the text, which may be a secret."""
+    """A reference has no value. Its message may quote the text, so `masked` is the one for a secret."""
 
-    def __init__(self, message: str, safe: bool = False) -> None:
-        self.message = message
-        self.safe = safe
+    def __init__(self, message: str, masked: str = "holds a reference that has no value") -> None:
+        self.finding = Finding((), message)
+        self.finding.masked = masked
 
 
 class _NoValue(_Unresolved):
     """The config has nothing at a reference's path."""
 
 
-class _BadTarget(Exception):
-    """The target of a reference has problems of its own."""
+class Resolver:
+    """Resolves the references of one config, whose `top` is given."""
 
-    def __init__(self, *notes: Note) -> None:
-        self.notes = notes
-
-
-class _Resolver:
-    def __init__(self, root: Section, tree: Given, strict: bool) -> None:
-        self._top = Place(root, tree)
-        self._root = root
+    def __init__(self, top: Place, strict: bool) -> None:
+        self._top = top
         self._strict = strict
         self._expansion = Expansion()
-        self._built: dict[Place, tuple[object, list[Note]]] = {}
-        self._following: list[str] = []  # The references whose targets are being read, outermost first.
+        self._built: dict[Place, object] = {}
+        self._depth = 0
         self._functions = {
             "env": self._env,
             "oc.env": self._env,
@@ -76,105 +68,68 @@ class _Resolver:
             "calc": self._calc,
         }
 
-    def resolved(self, place: Place | None = None) -> Given:
-        """The value at `place`, with no reference anywhere in it."""
-        place = place or self._top
-        self._uncover(place)
-        given, value = place.given, place.given.value
-        if isinstance(given, (Kept, Complete)):
-            return given
-        if type(value) not in (Draft, Alternatives, dict, Patch, list, BareList, tuple):
-            return given
-        parts = {}
-        for key, part in list(place.parts.items()):
-            parts[key] = self.resolved(part)
-        if isinstance(value, Draft):
-            draft = copy.copy(value)
-            draft.given = {name: parts[name] for name in value.given}
-            draft.extra = {key: parts[key] for key in value.extra}
-            return Given(draft, given.origin)
-        container = type(value)(parts if isinstance(value, dict) else parts.values())  # type: ignore[call-arg]
-        return given.holding(container)
-
-    def _uncover(self, place: Place) -> None:
-        """Resolve the value at `place` itself, which is enough to see what parts it has."""
-        while True:
-            given = place.given
-            if isinstance(given.value, Pending):
-                value = self._replacement(given.value.reference, place)
-                place.replace(value if isinstance(value.value, Failed) else given.value.resume(value))
-            elif isinstance(given, Text) and given.has_reference:
-                place.replace(_inline(place.node, given) or self._replacement(given, place))
-            else:
-                return
-
-    def _replacement(self, text: Text, place: Place) -> Given:
+    def resolve(self, text: Text, node: Node, place: Place) -> object:
+        """The value of text that stands at `place`, or a `Failed`. Raises `Blocked` and `TooLarge`."""
         try:
-            return self._value_of(text, place.node, place)
-        except _BadTarget as error:
-            return Given(Failed(*error.notes), text.origin)
+            value = self._value_of(text, place)
+            self._expansion.count(place.keys, value.value if isinstance(value, (Kept, Text)) else value)
+            return _fitted(node, value.value, text.origin, place) if type(value) is Kept else value
         except _Unresolved as error:
-            is_hidden = place.secret and not error.safe
-            message = "holds a reference that has no value" if is_hidden else error.message
-            return Given(Failed(Note(place.keys, message, origin=text.origin)), text.origin)
+            error.finding.origin = text.origin
+            return Failed(error.finding)
 
-    def _value_of(self, text: Text, node: Node, place: Place) -> Given:
+    def _value_of(self, text: Text, place: Place) -> object:
         """A lone reference gives its value, with its type. Among other text, values are formatted."""
         try:
             pieces = list(references.split(text.value))
         except ValueError as error:
             raise _Unresolved(f"{error}; {_AS_TEXT}") from None
+        origin = text.origin._replace(is_reused=True)
         if len(pieces) == 1 and isinstance(pieces[0], references.Reference):
-            given = self._follow(pieces[0], text.origin, place)
-            self._expansion.count(place.keys, given.value)
-            return _fitted(node, given, place.secret) if isinstance(given, Kept) else given
+            return self._follow(pieces[0], origin, place)
+        size = Expansion()
         for index, piece in enumerate(pieces):
             if isinstance(piece, references.Reference):
-                pieces[index] = _formatted(piece, self._follow(piece, text.origin, place))
-            self._expansion.count(place.keys, pieces[index])
+                pieces[index] = _formatted(piece, self._follow(piece, origin, place))
+                size.count(place.keys, pieces[index])
         return Text("".join(pieces), text.origin, is_quoted=True)
 
-    def _follow(self, reference: str, origin: Origin, place: Place) -> Given:
-        """The value that a reference stands for: as `Kept` if it is built, and else as text."""
-        if len(self._following) >= MAX_DEPTH:
-            raise TooLarge(place.keys, f"references go more than {MAX_DEPTH} levels deep")
+    def _follow(self, reference: str, origin: Origin, place: Place) -> object:
+        """What one reference stands for: `Kept` if it is built, and else `Text` or None."""
         call = re.match(r"\s*([\w.-]+)\s*:(.*)", reference, re.DOTALL)
-        if call and call[1] not in self._functions:
+        if call is None:
+            return Kept(self._build(reference, self._find(reference, place)))
+        if call[1] not in self._functions:
             known = f"only {', '.join(self._functions)}{did_you_mean(call[1], self._functions)}"
             raise _Unresolved(f"${{{call[1]}:...}} is not supported, {known}; {_AS_TEXT}")
-        keys = () if call else self._keys_of(reference, place)
-        name = f"{call[1]}:" if call else paths.join(keys)
-        if not call and name in self._following:
-            cycle = [each for each in self._following[self._following.index(name) :] if each[-1] != ":"]
-            raise _Unresolved(f"references form a cycle: {' -> '.join([*cycle, name])}")
-        self._following.append(name)
+        if self._depth >= MAX_DEPTH:
+            raise TooLarge(place.keys, f"references go more than {MAX_DEPTH} levels deep")
+        self._depth += 1
         try:
-            if call:
-                return self._functions[call[1]](call[2], _reused(origin), place)
-            return Kept(self._build(self._find(reference, keys, place)), _reused(origin))
+            return self._functions[call[1]](call[2], origin, place)
         finally:
-            self._following.pop()
+            self._depth -= 1
 
-    def _env(self, arguments: str, origin: Origin, place: Place) -> Given:
+    def _env(self, arguments: str, origin: Origin, place: Place) -> object:
         name, default = references.split_argument(arguments)
         if name.isprintable() and name in os.environ:
             return Text(os.environ[name], origin, is_flag=True)
         if default is None:
             message = f"the environment variable {name} is not set; set it, or write ${{env:{name},default}}"
-            raise _Unresolved(message, safe=True)
+            raise _Unresolved(message, masked=message)
         return self._default(default, origin, place)
 
-    def _select(self, arguments: str, origin: Origin, place: Place) -> Given:
+    def _select(self, arguments: str, origin: Origin, place: Place) -> object:
         path, default = references.split_argument(arguments)
         try:
-            is_given = self._find(path, self._keys_of(path, place), place).given.value is not ABSENT
+            is_given = self._find(path, place).value is not ABSENT
         except _NoValue:
             is_given = False
         if is_given:
             return self._follow(path, origin, place)
-        return Given(None, origin) if default is None else self._default(default, origin, place)
+        return None if default is None else self._default(default, origin, place)
 
-    def _format(self, arguments: str, origin: Origin, place: Place) -> Given:
+    def _format(self, arguments: str, origin: Origin, place: Place) -> object:
         path, spec = references.split_argument(arguments)
         if spec is None:
             raise _Unresolved("${format:...} takes a path and a format, as in ${format:optim.lr,.0e}")
@@ -190,7 +145,7 @@ class _Resolver:
         except (ValueError, OverflowError) as error:
             raise _Unresolved(f"{shown(data)} cannot be formatted as {shown(spec)}: {error}") from None
 
-    def _calc(self, expression: str, origin: Origin, place: Place) -> Given:
+    def _calc(self, expression: str, origin: Origin, place: Place) -> object:
         from cfgutil._config.engine.resolve.arithmetic import calculate
 
         start = f"{shown('${calc:' + expression + '}')} cannot be calculated"
@@ -199,65 +154,53 @@ class _Resolver:
             for index, piece in enumerate(pieces):
                 if isinstance(piece, references.Reference):
                     pieces[index] = _number(piece, self._operand(piece, origin, place))
-            return Kept(calculate(pieces), origin)
+            return Kept(calculate(pieces))
         except ValueError as error:
             raise _Unresolved(f"{start}: {error}") from None
 
     def _operand(self, reference: str, origin: Origin, place: Place) -> object:
         """Text from the environment has no type, so it is a number if it reads as one."""
-        given = self._follow(reference, origin, place)
-        if not isinstance(given, Text) or (given.is_quoted and not reference.lstrip().startswith("format")):
-            return as_python(given.value)
-        readings = (scalars.read_digits(given.value), scalars.read_float(given.value), given.value)
+        value: Any = self._follow(reference, origin, place)
+        if type(value) is not Text:
+            return None if value is None else as_python(value.value)
+        if value.is_quoted and not reference.lstrip().startswith("format"):
+            return value.value
+        readings = (scalars.read_digits(value.value), scalars.read_float(value.value), value.value)
         return next(reading for reading in readings if reading is not None)
 
-    def _default(self, default: str, origin: Origin, place: Place) -> Given:
+    def _default(self, default: str, origin: Origin, place: Place) -> object:
         if default and default in scalars.YAML_NULLS:
-            return Given(None, origin)
+            return None
         is_quoted = _is_quoted(default)
         written = default[1:-1] if is_quoted else default
         text = Text(written, origin, is_quoted=is_quoted, is_flag=True, references=True)
-        return self._value_of(text, ANY, place) if text.has_reference else text
+        return self._value_of(text, place) if text.has_reference else text
 
-    def _keys_of(self, reference: str, place: Place) -> Keys:
-        """With one dot a path starts at what holds the reference, and each further dot goes up one level."""
-        path = reference.strip().lstrip(".")
-        dots = len(reference.strip()) - len(path)
-        try:
-            keys = paths.split(path)
-        except ValueError:
-            raise _Unresolved(f"{shown('${' + reference + '}')} is not a path; {_AS_TEXT}") from None
-        if dots > len(place.keys):
-            raise _Unresolved(f"{shown('${' + reference + '}')} goes up past the top of the config")
-        start = place.keys[:-dots] if dots else ()
-        if dots == 1 and scalars.read_digits(keys[0]) is None:  # A name is no item, so a list is passed over.
-            while start and type(place.keys[len(start)]) is int:
-                start = start[:-1]
-        return (*start, *keys)
-
-    def _find(self, reference: str, keys: Keys, place: Place) -> Place:
+    def _find(self, reference: str, place: Place) -> Place:
+        keys = _keys_of(reference, place)
         target = self._place_at(keys) or self._place_at(self._moved(keys))
         if target is None:
             raise _NoValue(f"${{{reference}}} refers to no value; {self._hint(keys)}{_AS_TEXT}")
-        if target.secret and not place.secret:
+        if target.is_secret and not place.is_secret:
             raise _Unresolved(f"${{{reference}}} is a secret, which only another secret may refer to")
         return target
 
     def _place_at(self, keys: Keys) -> Place | None:
-        target: Place | None = self._top
+        """A place on the way that has failed stands for the target, since the target fails with it."""
+        place = self._top
         for key in keys:
-            if target is None:
-                break
-            self._uncover(target)
-            if isinstance(target.given.value, Failed):
-                raise _BadTarget(*target.given.value.notes)
-            target = target.child(key)
-        return target
+            if is_need(place.value):
+                raise Blocked([place])
+            child = place if type(place.value) is Failed else place.child(key)
+            if child is None:
+                return None
+            child.fill()
+            place = child
+        return place
 
     def _moved(self, keys: Keys) -> Keys:
-        from cfgutil._schema.options import moves_in
-
-        for old, new in moves_in(self._root).items():
+        root = self._top.node.as_section
+        for old, new in moves_in(root).items() if root else ():
             if keys[: len(old)] == old and len(new) == 1:
                 return (*new[0], *keys[len(old) :])
         return keys
@@ -267,16 +210,41 @@ class _Resolver:
 
         if len(keys) == 1 and keys[0].isupper():
             return f"for an environment variable write ${{env:{keys[0]}}}. If it is none, "
-        near = Suggestions(self._root).nearest_path(keys)
+        root = self._top.node.as_section
+        near = Suggestions(root).nearest_path(keys) if root else None
         return f"did you mean ${{{near}}}? If not, " if near and near != paths.join(keys) else ""
 
-    def _build(self, target: Place) -> object:
+    def _build(self, reference: str, target: Place) -> object:
         if target not in self._built:
-            self._built[target] = build_part(target, self.resolved(target), self._strict)
-        value, problems = self._built[target]
-        if problems:
-            raise _BadTarget(*problems)
-        return value
+            needs = [target.at(keys) for keys, value in find_all(target.value) if is_need(value)]
+            if needs:
+                raise Blocked(list(filter(None, needs)))
+            value, findings = target.build(self._strict)
+            is_valid = not any(finding.is_fatal(self._strict) for finding in findings)
+            self._built[target] = value if is_valid else ABSENT
+        if self._built[target] is ABSENT:
+            error = _Unresolved(f"${{{reference}}} refers to a value that is not valid")
+            error.finding.level = "consequence"
+            raise error
+        return self._built[target]
+
+
+def _keys_of(reference: str, place: Place) -> Keys:
+    """With one dot a path starts at what holds the reference, and each further dot goes up one level."""
+    path = reference.strip().lstrip(".")
+    dots = len(reference.strip()) - len(path)
+    try:
+        keys = paths.split(path)
+    except ValueError:
+        raise _Unresolved(f"{shown('${' + reference + '}')} is not a path; {_AS_TEXT}") from None
+    if dots > len(place.keys):
+        raise _Unresolved(f"{shown('${' + reference + '}')} goes up past the top of the config")
+    start = place.keys[:-dots] if dots else ()
+    # A list has no named parts, so inside one `${.lr}` means the `lr` beside the list.
+    if dots == 1 and scalars.read_digits(keys[0]) is None:
+        while start and type(place.keys[len(start)]) is int:
+            start = start[:-1]
+    return (*start, *keys)
 
 
 def _is_quoted(text: str) -> bool:
@@ -289,45 +257,30 @@ def _number(reference: str, value: object) -> float:
     return value
 
 
-def _reused(origin: Origin) -> Origin:
-    twin = copy.copy(origin)
-    twin.is_reused = True
-    return twin
-
-
-def _inline(node: Node, text: Text) -> Given | None:
-    """In `[${a}, b]` the list comes first, so that a comma in the value of `a` stays in its item."""
-    try:
-        return node.unfold(text) if scalars.opens_bracket(text.value) else None
-    except Mismatch:  # As plain text, the build will meet the same mistake and report it.
-        return Text(text.value, text.origin, is_quoted=text.is_quoted, is_flag=text.is_flag)
-
-
-def _formatted(reference: str, given: Given) -> str:
-    data = ANY.dump(given.value)
+def _formatted(reference: str, value: Any) -> str:
+    data = None if value is None else ANY.dump(value.value)
     if _contains(data, (Hidden, Unnamed, type)):
         raise _Unresolved(f"${{{reference}}} cannot be written as text; refer to a single value")
     return str(data)
 
 
-def _fitted(node: Node, target: Kept, secret: bool) -> Given:
+def _fitted(node: Node, value: object, origin: Origin, place: Place) -> object:
     """A value keeps its type where the field takes that. Otherwise it goes as text, or as a mapping."""
-    value, origin = target.value, target.origin
     if node is ANY:
-        return target  # There is nothing to check, and a copy is much quicker than a reading.
-    if node.holds(value) or value is None or value is ABSENT:
-        return Given(value, origin)
+        return Kept(value)
+    if node.holds(value) or value is None:
+        return value
     data = ANY.dump(value)
     if is_config_object(value):
-        if _contains(data, (Hidden,)) and not secret:
+        if _contains(data, (Hidden,)) and not place.is_secret:
             raise _Unresolved(
                 "the section referred to holds a secret, which only another secret may refer to"
             )
-        return Given(values_of(value), origin)
+        return values_of(value)
     if type(value) in (bool, int, float) and all(isinstance(each, _NO_TEXT) for each in node.members):
-        return Given(value, origin)
+        return value
     is_single = isinstance(data, (str, int, float))
-    return Text(str(data), origin, is_quoted=True) if is_single else Given(value, origin)
+    return Text(str(data), origin._replace(is_reused=True), is_quoted=True) if is_single else value
 
 
 def _contains(data: object, types: tuple[type, ...]) -> bool:

@@ -1,21 +1,23 @@
-"""A file and the bases that it names, as the mappings to merge, in order."""
+"""A file and the bases that it names, as the sources to merge, in order."""
 
 from __future__ import annotations
 
 import functools
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
+from cfgutil._config.engine.data import Failed, Source
+from cfgutil._config.engine.findings import Finding
 from cfgutil._config.sources.files import storage
 from cfgutil._config.sources.files.document import Document, Reading
 from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable, refuse_crowded
 from cfgutil._config.sources.files.python_reader import read_python, split_python
-from cfgutil._schema.errors import ConfigError, Problem, warn
-from cfgutil._schema.given import ABSENT, MAX_DEPTH, NOT_GIVEN, TAG, BareKey, Given, Keys, Origin, Text
+from cfgutil._config.sources.files.untyped import as_plain, merged_plainly
+from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, Keys, Origin, Text, patch_at
 from cfgutil._schema.syntax import paths
-from cfgutil._schema.syntax.scalars import infer, read_digits
+from cfgutil._schema.syntax.scalars import read_digits
 
 BASE = "_base_"
 FORMAT = "_format_"
@@ -28,11 +30,14 @@ RUN_CONFIG = "config.yaml"
 
 _VALUES_A_FILE = 500  # What an include costs by itself, so that empty files cannot multiply without end.
 
+Waiting = tuple[str, ...]
+"""The files that are being read, each of which has named the next."""
+
 
 def read_record(name: str, text: str | None = None, references: bool = True) -> Files:
     """Read a file that cfgutil has written, or the `text` that it would have. Raises `ConfigError`."""
     files = Files([], references)
-    files.records[name] = text
+    files.texts[name] = text
     files.add(name, (), None)
     if files.problems:
         raise ConfigError(name, files.problems)
@@ -52,69 +57,73 @@ def read_untyped(path: str | os.PathLike[str]) -> object:
     files.add_any(os.fspath(path))
     if files.problems:
         raise ConfigError(os.fspath(path), files.problems)
-    return files.mappings[0].value
+    return files.sources[0].values[0]
 
 
 class Files(Reading):
-    """A file and its bases. `mappings` has one for each, lowest first, unless some could not be read."""
+    """A file and its bases. `sources` has one for each, lowest first, unless some could not be read."""
 
     def __init__(self, problems: list[Problem], references: bool) -> None:
         super().__init__(problems, references)
         self._seen: set[str] = set()
-        self.mappings: list[Given] = []
+        self.sources: list[Source] = []
         self.is_complete = True
-        self.records: dict[str, str | None] = {}  # The files that we wrote, with their text if it is at hand.
+        self.texts: dict[str, str | None] = {}  # The text of the files that need not be read.
         self.left_out: dict[str, Any] = {}  # What a run has noted of the values that it left out, by path.
         self.partials: dict[str, Any] = {}  # The same in format 1, which noted only partials.
-        self.guesses: dict[str, None] = {}  # The paths that might merge otherwise, given a class.
+        self.guesses: list[str] = []  # The paths that might merge otherwise, given a class.
 
     def plain(self) -> dict[Any, Any]:
-        """The mappings merged with no class to go by. That fills in `guesses`."""
-        data, *later = list(map(_plain, self.mappings)) or [{}]
-        for changes in later:
-            self.guesses |= dict.fromkeys(_update(data, changes, ()))
-        return _with_notes(data, "", self.left_out) if self.left_out else data  # type: ignore[no-any-return]
+        """The sources merged with no class to go by. That fills in `guesses`."""
+        data, self.guesses = merged_plainly([source.values[0] for source in self.sources])
+        return data
 
-    def add_any(self, source: str, waiting: tuple[str, ...] = (), named_at: Origin | None = None) -> None:
+    def add_any(self, source: str, waiting: Waiting = (), named_at: Origin | None = None) -> None:
         """Add a data file, a run's folder or a Python file. The program names it, so it may be run."""
         name = file_in(source)
         python = split_python(name)
         if python is None:
-            self.add(name, waiting, named_at)
-            _warn_of_partials(name, self.partials)
-            return
+            return self.add(name, waiting, named_at)
         try:
-            self.mappings.append(Given(read_python(*python), Origin("script", name)))
+            self.sources.append(Source("python", name, read_python(*python)))
         except Unreadable as error:
-            self.fail(error.message, Origin("file", python[0] if error.line else name, error.line))
+            self.fail(error.message, Origin(python[0] if error.line else name, error.line))
 
-    def add_base(self, base: Text, waiting: tuple[str, ...]) -> None:
+    def add_base(self, base: Text, waiting: Waiting) -> None:
         self.add(file_in(storage.beside(waiting[-1], base.value)), waiting, base.origin)
 
-    def add(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> None:
+    def add(self, name: str, waiting: Waiting, named_at: Origin | None) -> None:
         """Add a file after its bases. One that two files share comes once, so it does not undo the first."""
         identity = storage.identity(name)
         if not self._may_open(name, waiting, named_at) or identity in self._seen:
             return
         self._seen.add(identity)
-        origin = Origin("record" if name in self.records or _is_record(name) else "file", name)
+        source = Source("run" if _is_of_a_run(name) else "file", name)
         try:
-            entries = _top_of(self._read(origin, waiting, 0))
+            entries = _top_of(self._read(source, name, waiting, ()))
         except Unreadable as error:
             self._fail_to_read(name, error, named_at)
             return
-        for key, notes in ((LEFT_OUT, self.left_out), (PARTIALS, self.partials)):
-            noted = _plain(entries.pop(key, Given({}, origin)))
-            notes.update(noted if isinstance(noted, dict) else {})
-        for base in self._bases(entries.pop(BASE, None)):
+        for base in self._bases(entries.pop(BASE, None), source):
             self.add_base(base, (*waiting, name))
-        self.mappings.append(Given(entries, origin))
+        source.values = self._with_notes(entries)
+        self.sources.append(source)
 
     def fail(self, message: str, origin: Origin | None) -> None:
         self.problems.append(Problem("", message, str(origin or "")))
         self.is_complete = False
 
-    def _may_open(self, name: str, waiting: tuple[str, ...], named_at: Origin | None) -> bool:
+    def _with_notes(self, entries: dict[str, object]) -> list[object]:
+        """A value that the file says it has left out must be given again. No default may stand in for it."""
+        left_out, partials = (_as_dict(as_plain(entries.pop(key, None))) for key in (LEFT_OUT, PARTIALS))
+        self.left_out |= left_out
+        self.partials |= partials
+        changed = {path: _as_dict(noted) for path, noted in partials.items()}
+        calls = {path: noted.get("call") for path, noted in changed.items() if not noted.get("is_default")}
+        patches = [patch_at(paths.steps_of(path), _left_out(call)) for path, call in calls.items()]
+        return [_with_left_out(entries, "", left_out) if left_out else entries, *patches]
+
+    def _may_open(self, name: str, waiting: Waiting, named_at: Origin | None) -> bool:
         identities = list(map(storage.identity, waiting))
         if waiting and storage.identity(name) in identities:
             cycle = (*waiting[identities.index(storage.identity(name)) :], name)
@@ -127,40 +136,41 @@ class Files(Reading):
 
     def _fail_to_read(self, name: str, error: Unreadable, named_at: Origin | None) -> None:
         if error.line or not named_at:
-            self.fail(error.message, Origin("file", name, error.line))
+            self.fail(error.message, Origin(name, error.line))
         else:
             self.fail(f"{name}: {error.message}", named_at)
 
-    def _include(self, waiting: tuple[str, ...], other: str, named_at: Origin, depth: int) -> Given:
+    def _include(self, source: Source, waiting: Waiting, other: str, named_at: Origin, keys: Keys) -> object:
         """draccus's `!include`: the content of another data file, in this place."""
         name = storage.beside(waiting[-1], other)
         if self.is_complete and self._may_open(name, waiting, named_at):
             try:
                 self.budget.spend(_VALUES_A_FILE, 0)
-                return self._read(Origin("file", name, layer=named_at.layer), waiting, depth)
+                return self._read(source, name, waiting, keys)
             except Unreadable as error:
                 self._fail_to_read(name, error, named_at)
-        return Given(None, named_at)
+        return None
 
-    def _read(self, origin: Origin, waiting: tuple[str, ...], depth: int) -> Given:
-        parse = _parser_for(origin.name)
-        text = self.records.get(origin.name) or storage.read_text(origin.name)
+    def _read(self, source: Source, name: str, waiting: Waiting, keys: Keys) -> object:
+        parse = _parser_for(name)
+        text = self.texts.get(name) or storage.read_text(name)
         refuse_crowded(text)
         if text.lstrip().startswith("```"):
             raise Unreadable("the file starts with Markdown's ```; remove the lines that have it", 1)
-        include = functools.partial(self._include, (*waiting, origin.name))
+        include = functools.partial(self._include, source, (*waiting, name))
         try:
-            return parse(text, Document(origin, depth, self, include))
+            return parse(text, Document(name, keys, source.origins, self, include))
         except RecursionError:
             raise Unreadable(TOO_DEEP) from None
 
-    def _bases(self, given: Given | None) -> list[Text]:
-        if given is None or given.value is None:
+    def _bases(self, written: object, source: Source) -> list[Text]:
+        if written is None or (type(written) is Text and written.is_blank):
             return []
-        bases: list[Any] = given.value if isinstance(given.value, list) else [given]
+        bases: list[Any] = written if isinstance(written, list) else [written]
         if all(isinstance(base, Text) for base in bases):
             return bases
-        self.fail(f"{BASE}: expected the name of a file, or a list of names", given.origin)
+        origin = source.origins.get((BASE,), Origin(source.name))
+        self.fail(f"{BASE}: expected the name of a file, or a list of names", origin)
         return []
 
 
@@ -176,20 +186,33 @@ def is_config_name(name: str) -> bool:
     return storage.extension_of(name) in (".yaml", ".yml", ".json", ".toml") or split_python(name) is not None
 
 
-def _warn_of_partials(name: str, partials: dict[str, Any]) -> None:
-    for path, noted in partials.items():
-        if isinstance(noted, dict) and not noted.get("is_default"):
-            message = f"was {noted.get('call')}, which a file cannot give; set it from Python"
-            warn(str(Problem(path, message, name)))
-
-
-def _is_record(name: str) -> bool:
-    """Whether this is the config that a run has saved in its folder."""
+def _is_of_a_run(name: str) -> bool:
+    """A bucket is not asked, so there any `config.yaml` counts as a run's."""
     folder, base = os.path.split(name)
-    return base == RUN_CONFIG and os.path.exists(os.path.join(os.path.expanduser(folder), "run_info.json"))
+    info = os.path.join(os.path.expanduser(folder), "run_info.json")
+    return base == RUN_CONFIG and (storage.is_url(name) or os.path.exists(info))
 
 
-def _parser_for(name: str) -> Callable[[str, Document], Given]:
+def _as_dict(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _left_out(note: object) -> Failed:
+    return Failed(
+        Finding((), f"was {note}, which a file cannot hold; give it again from Python"), written=note
+    )
+
+
+def _with_left_out(data: Any, path: str, notes: dict[str, Any]) -> object:
+    if isinstance(data, dict):
+        inner = {key: paths.child(path, key) if path else str(key) for key in data}
+        return {key: _with_left_out(item, inner[key], notes) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_with_left_out(item, paths.child(path, index), notes) for index, item in enumerate(data)]
+    return _left_out(notes[path]) if data is ABSENT and path in notes else data
+
+
+def _parser_for(name: str) -> Callable[[str, Document], object]:
     extension = storage.extension_of(name)
     if extension in (".yaml", ".yml"):
         from cfgutil._config.sources.files.yaml_reader import read_yaml
@@ -214,71 +237,14 @@ def _why_unknown(name: str) -> str:
     return "expected a file whose name ends in .yaml, .yml, .json, .toml or .py"
 
 
-def _top_of(content: Given) -> dict[str, Given]:
-    if content.value is not None and not isinstance(content.value, dict):
-        kind = "a list" if isinstance(content.value, list) else "a single value"
+def _top_of(content: object) -> dict[str, object]:
+    if content is not None and not isinstance(content, dict):
+        kind = "a list" if isinstance(content, list) else "a single value"
         raise Unreadable(f"expected keys and values at the top of the file, got {kind}", 1)
-    entries = dict(content.value or {})
+    entries = dict(content or {})
     entries.pop(SCHEMA, None)  # It tells an editor where the JSON Schema is.
-    version = entries.pop(FORMAT, None)
-    if version is not None and read_digits(str(version.value)) not in (1, KNOWN_FORMAT):
+    if FORMAT in entries and read_digits(str(as_plain(entries.pop(FORMAT)))) not in (1, KNOWN_FORMAT):
         raise Unreadable(
             f"the file has a {FORMAT} other than 1 or {KNOWN_FORMAT}; upgrade cfgutil to read it"
         )
     return entries
-
-
-def _plain(given: Given) -> Any:
-    value = given.value
-    if isinstance(given, Text):
-        is_text = given.is_quoted or "$${" in given.value
-        return given.value.replace("$${", "${") if is_text else infer(given.value)
-    if isinstance(value, dict):
-        keys = (infer(str(key)) if isinstance(key, BareKey) else key for key in value)
-        return dict(zip(keys, map(_plain, value.values()), strict=True))
-    if isinstance(value, list):
-        return list(map(_plain, value))
-    if value is ABSENT:
-        return NOT_GIVEN
-    return value.isoformat() if hasattr(value, "isoformat") else value
-
-
-def _with_notes(data: Any, path: str, notes: dict[str, Any]) -> Any:
-    """Each `???` of a run's config becomes its note of that value, by which a table tells runs apart."""
-    if isinstance(data, dict):
-        inner = {key: paths.child(path, key) if path else str(key) for key in data}
-        return {key: _with_notes(item, inner[key], notes) for key, item in data.items()}
-    if isinstance(data, list):
-        return [_with_notes(item, paths.child(path, index), notes) for index, item in enumerate(data)]
-    return notes.get(path, data) if data == NOT_GIVEN else data
-
-
-def _update(data: dict[Any, Any], changes: dict[Any, Any], keys: Keys) -> Iterator[str]:
-    """Merge as sections do, and yield each path at which a class could decide otherwise."""
-    dotted = {_first_key(key) for key in data if _first_key(key) != key}
-    for key, value in changes.items():
-        old, here = data.get(key), (*keys, key)
-        if isinstance(value, dict) and isinstance(old, dict) and value.get(TAG) in (None, old.get(TAG)):
-            if old.keys() - value.keys():  # A section keeps the other keys, and a dict drops them.
-                yield paths.join(here)
-            yield from _update(old, value, here)
-            continue
-        # A variant's name, or a blank, may leave a section as it is. A dotted key may be a path, or not.
-        if (old and isinstance(old, dict)) or key in dotted:
-            yield paths.join(here)
-        elif _first_key(key) != key and _first_key(key) in data and (keys or not _is_leaf(data, key)):
-            yield paths.join((*keys, _first_key(key)))
-        data[key] = value
-
-
-def _first_key(key: object) -> object:
-    return re.split(r"[.\[]", key, maxsplit=1)[0] if isinstance(key, str) else key
-
-
-def _is_leaf(data: Any, path: str) -> bool:
-    """Whether the path leads through mappings to a single value, or to a key that they lack."""
-    for key in path.split("."):
-        if not isinstance(data, dict) or not key.isidentifier():
-            return False
-        data = data.get(key, {})
-    return not (data and isinstance(data, dict))

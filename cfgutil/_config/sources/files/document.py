@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from cfgutil._config.sources.files.limits import Budget
 from cfgutil._schema.errors import Problem
-from cfgutil._schema.given import ABSENT, NOT_GIVEN, Given, Keys, Origin, Text
+from cfgutil._schema.given import ABSENT, NOT_GIVEN, Keys, Origin, Text
 from cfgutil._schema.syntax import paths
 
-Include = Callable[[str, Origin, int], Given]
-"""Gives the content of a file, given its name, where it is named and how deep that is."""
+Include = Callable[[str, Origin, Keys], object]
+"""Gives the content of a file, given its name, where it is named, and the keys that lead there."""
 
 DECIMAL_COMMA = "; a number takes a decimal point and no commas"
 
@@ -23,30 +23,30 @@ class Reading:
         self.problems = problems
         self.references = references
         self.budget = Budget()
-        self.has_references = False
 
 
 class Document:
     """One file while it is read. A problem that leaves the rest of it readable is only noted."""
 
-    def __init__(self, origin: Origin, depth: int, reading: Reading, include: Include) -> None:
-        self.origin = origin
-        self.depth = depth  # Not 0 in a file that another one includes.
+    def __init__(
+        self, name: str, keys: Keys, origins: dict[Keys, Origin], reading: Reading, include: Include
+    ):
+        self.name = name
+        self.keys = keys  # They are not empty in a file that another one includes.
+        self.origins = origins
         self.budget = reading.budget
         self.include = include
         self._reading = reading
 
-    def at(self, line: int) -> Origin:
-        return Origin(self.origin.kind, self.origin.name, line, self.origin.layer)
+    def at(self, line: int, is_reused: bool = False) -> Origin:
+        return Origin(self.name, line, True, is_reused)
 
-    def text(self, value: str, origin: Origin, is_quoted: bool) -> Given:
+    def text(self, value: str, origin: Origin, is_quoted: bool) -> object:
         if _is_marker(value):
             if value == NOT_GIVEN:
-                return Given(ABSENT, origin)
+                return ABSENT
             value = value[1:]
-        text = Text(value, origin, is_quoted=is_quoted, references=self._reading.references)
-        self._reading.has_references |= text.has_reference
-        return text
+        return Text(value, origin, is_quoted=is_quoted, references=self._reading.references)
 
     def repeated(self, keys: Keys, line: int, first_line: int) -> None:
         first = f", first on line {first_line}" if first_line else ""

@@ -10,7 +10,7 @@ from typing import Any
 
 from cfgutil._config.sources.files.document import DECIMAL_COMMA, Document, about_odd_spaces
 from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable, skeleton
-from cfgutil._schema.given import MAX_DEPTH, BareList, Given, Keys
+from cfgutil._schema.given import MAX_DEPTH, Keys
 from cfgutil._schema.syntax.scalars import read_float
 
 _TOML_1_1 = r"\{[^}]*$|,\s*\}|\\e|\\x[0-9a-fA-F]{2}|[=T ]\d\d:\d\d(?![:\d])"
@@ -21,17 +21,17 @@ class _Pairs(list[tuple[str, Any]]):
     """A JSON object, with its repeated keys."""
 
 
-def read_json(text: str, document: Document) -> Given:
+def read_json(text: str, document: Document) -> object:
     try:
         data = json.loads(text, object_pairs_hook=_Pairs, parse_float=_float) if text.strip() else None
     except json.JSONDecodeError as error:
         raise Unreadable(f"bad JSON: {error.msg}{_json_hint(text, error)}", error.lineno) from None
     except ValueError:
         raise Unreadable("bad JSON: a number is too large") from None
-    return _Walk(document, text).given(data, (), document.depth)
+    return _Walk(document, text).value(data, document.keys)
 
 
-def read_toml(text: str, document: Document) -> Given:
+def read_toml(text: str, document: Document) -> object:
     # tomllib needs time and memory that grow with the square of a dotted key's length.
     long_key = rf"^[ \t]*+\[*+(?:[^\n.=,]*+\.){{{MAX_DEPTH}}}|[{{,](?:[^\n.=,{{]*+\.){{{MAX_DEPTH}}}"
     if re.search(long_key, skeleton(text), re.M):
@@ -42,7 +42,7 @@ def read_toml(text: str, document: Document) -> Given:
         raise _bad_toml(str(error), text) from None
     except ValueError:
         raise Unreadable("bad TOML: a number is too large") from None
-    return _Walk(document, text).given(data, (), document.depth)
+    return _Walk(document, text).value(data, document.keys)
 
 
 def _float(text: str) -> float:
@@ -82,33 +82,28 @@ def _json_hint(text: str, error: json.JSONDecodeError) -> str:
 
 
 class _Walk:
-    """From a parser's result to what a layer holds."""
+    """From a parser's result to what a source holds."""
 
     def __init__(self, document: Document, text: str) -> None:
         self._document = document
+        self._origin = document.at(0)
         self._repeats = _repeats_in_json(text)
 
-    def given(self, value: Any, keys: Keys, depth: int) -> Given:
-        document = self._document
-        document.budget.spend(1, len(value) if type(value) is str else 0)
+    def value(self, value: Any, keys: Keys) -> object:
+        self._document.budget.spend(1, len(value) if type(value) is str else 0)
         if type(value) is str:
-            return document.text(value, document.origin, is_quoted=True)
+            return self._document.text(value, self._origin, is_quoted=True)
         if not isinstance(value, (list, dict)):
-            return Given(value, document.origin)
-        if depth >= MAX_DEPTH:
+            return value
+        if len(keys) >= MAX_DEPTH:
             raise Unreadable(TOO_DEEP)
         if type(value) is list:
-            items = [self.given(item, (*keys, index), depth + 1) for index, item in enumerate(value)]
-            return Given(BareList(items), document.origin)
-        pairs = value.items() if isinstance(value, dict) else value
-        return Given(self._mapping(pairs, keys, depth + 1), document.origin)
-
-    def _mapping(self, pairs: Any, keys: Keys, depth: int) -> dict[str, Given]:
-        entries: dict[str, Given] = {}
-        for key, value in pairs:
+            return [self.value(item, (*keys, index)) for index, item in enumerate(value)]
+        entries: dict[str, object] = {}
+        for key, item in value.items() if isinstance(value, dict) else value:
             if key in entries:
                 self._document.repeated((*keys, key), *next(self._repeats, (0, 0)))
-            entries[key] = self.given(value, (*keys, key), depth)
+            entries[key] = self.value(item, (*keys, key))
         return entries
 
 

@@ -6,46 +6,66 @@ A link is a `FieldReference`, or one ConfigDict that stands in two places.
 from __future__ import annotations
 
 import copy
-import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ml_collections import ConfigDict, FieldReference, FrozenConfigDict
 
-from cfgutil._config.engine.build import build_part
-from cfgutil._config.engine.report import Report
-from cfgutil._config.engine.tree import Place
-from cfgutil._config.sources.layers import Layer
+from cfgutil._config.engine.data import Failed, Layer, Source
+from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.origins import givers, value_at
+from cfgutil._config.engine.places import Place
 from cfgutil._schema.equality import same
 from cfgutil._schema.foreign import computed
-from cfgutil._schema.given import ABSENT, DEFAULT, Given, Keys, Origin, patch_at
-
-TreeOf = Callable[[Sequence[Layer]], Place]
+from cfgutil._schema.given import ABSENT, Keys, patch_at
 
 _Slots = dict[Keys, tuple[Any, Any]]
 """For each path in a ConfigDict, what holds it and what is stored there, which may be a reference."""
 
 
-def followed(layers: Sequence[Layer], tree_of: TreeOf, report: Report) -> list[Layer]:
-    """The layers, with one more after each ConfigDict: the values in it that now come out differently."""
-    result: list[Layer] = []
-    for number, layer in enumerate(layers, 1):
-        result.append(layer)
-        later = layers[number:]
-        if later and layer.mappings:
-            changes = recomputed(layer.mappings[0], functools.partial(tree_of, [*result, *later]), report)
-            result += [Layer(changes)] if changes else []
-    return result
+def recomputed(top: Place, layers: Sequence[Layer]) -> Iterator[Source]:
+    """For each ConfigDict among the sources, the values in it that now come out differently."""
+    for source in dict.fromkeys(layer.source for layer in layers):
+        if isinstance(source.values[0], ConfigDict):
+            patches = _Links(source, top, layers).patches()
+            yield from (Source("python", source.name, patch) for patch in patches)
 
 
-def recomputed(mapping: Given, place_of: Callable[[], Place], report: Report) -> list[Given]:
-    """What comes out differently in a ConfigDict, whose merged values are at the place that is given."""
-    config, origin = mapping.value, mapping.origin
-    slots = dict(_slots(config, ())) if isinstance(config, ConfigDict) else {}
-    linked = _linked(slots)
-    changes = dict(_changes(place_of(), slots, linked, origin)) if linked else {}
-    return list(_patches(config, changes, Origin(origin.kind, origin.name), report)) if changes else []
+class _Links:
+    def __init__(self, source: Source, top: Place, layers: Sequence[Layer]) -> None:
+        self._source = source
+        self._top = top
+        self._layers = layers
+        self._slots = dict(_slots(source.values[0], ()))
+
+    def patches(self) -> Iterator[object]:
+        changes = dict(self._changes())
+        for keys, value in _after(self._source.values[0], changes) if changes else ():
+            if not self._is_given_later(keys):
+                yield patch_at((*self._source.keys, *keys), value)
+
+    def _changes(self) -> Iterator[tuple[Keys, object]]:
+        """The values that later layers have put at linked paths, and the keys that they have added there."""
+        slots, linked = self._slots, _linked(self._slots)
+        shared = dict.fromkeys(keys[:-1] for keys in linked if not isinstance(slots[keys][1], FieldReference))
+        beside = [(*keys, key) for keys in shared for key in self._keys_at(keys)]
+        for keys in dict.fromkeys([*linked, *beside]):
+            place = self._top.at((*self._source.keys, *keys)) if self._is_given_later(keys) else None
+            if place and not (keys in slots and isinstance(_value(slots[keys][1]), ConfigDict)):
+                value, findings = place.build(strict=True)
+                if not findings:
+                    yield keys, value
+
+    def _keys_at(self, keys: Keys) -> list[object]:
+        merged = value_at(self._top.value, (*self._source.keys, *keys))
+        return list(merged) if isinstance(merged, dict) else []
+
+    def _is_given_later(self, keys: Keys) -> bool:
+        for layer, _ in givers(self._layers, (*self._source.keys, *keys)):
+            own = [index for index, each in enumerate(self._layers) if each.source is self._source]
+            return self._layers.index(layer) > own[-1]
+        return False
 
 
 def _slots(holder: Any, keys: Keys) -> Iterator[tuple[Keys, tuple[Any, Any]]]:
@@ -75,26 +95,8 @@ def _linked(slots: _Slots) -> list[Keys]:
     ]
 
 
-def _changes(top: Place, slots: _Slots, linked: list[Keys], origin: Origin) -> Iterator[tuple[Keys, object]]:
-    """The values that other layers have put at those paths, and the keys that they have added beside them."""
-    parents = dict.fromkeys(keys[:-1] for keys in linked if not isinstance(slots[keys][1], FieldReference))
-    added = [(*keys, key) for keys in parents for key in _parts_at(top, keys) if (*keys, key) not in slots]
-    for keys in linked + added:
-        places = top.path_to(keys)
-        place = places[-1]
-        if len(places) <= len(keys) or place.given.origin in (origin, DEFAULT):
-            continue
-        value, problems = build_part(place, place.given, strict=True)
-        if not problems and not (keys in slots and isinstance(_value(slots[keys][1]), ConfigDict)):
-            yield keys, value
-
-
-def _parts_at(top: Place, keys: Keys) -> Sequence[object]:
-    places = top.path_to(keys)
-    return list(places[-1].parts) if len(places) > len(keys) else []
-
-
-def _patches(config: Any, changes: dict[Keys, object], origin: Origin, report: Report) -> Iterator[Given]:
+def _after(config: Any, changes: dict[Keys, object]) -> Iterator[tuple[Keys, object]]:
+    """The values of `config` that are others once it has these changes."""
     values = {keys: _value(stored) for keys, (_, stored) in _slots(config, ())}
     # The leaves need no copy, and some, such as a mesh of devices, cannot have one.
     uncopied = {
@@ -111,15 +113,15 @@ def _patches(config: Any, changes: dict[Keys, object], origin: Origin, report: R
                 holder[keys[-1]] = value
     for keys, (holder, stored) in _slots(twin, ()):
         is_slot = isinstance(stored, FieldReference) or isinstance(holder, ConfigDict)
-        if not is_slot or (keys in changes and keys not in values):  # A later layer adds that key itself.
+        if not is_slot:
             continue
         try:
             value = _value(stored)
         except Exception as error:
-            report.fail(keys, f"could not be computed again: {error}", origin)
+            yield keys, Failed(Finding((), f"could not be computed again: {error}"))
             continue
         if not _holds_links(value) and not same(value, values.get(keys, ABSENT)):
-            yield patch_at(keys, Given(value, origin))
+            yield keys, value
 
 
 def _holds_links(value: object) -> bool:

@@ -15,28 +15,30 @@ if TYPE_CHECKING:
     from cfgutil._schema.schema import Field
 
 
-def oversights_of(cls: type, fields: Collection[Field]) -> dict[str, str]:
+def slips_of(cls: type, fields: Collection[Field]) -> dict[str, str]:
     """A message for each default that is not what it seems, and for each field that is lost."""
     declared = {field.name: field.declared for field in fields}
-    about_defaults = {field.name: _about_odd_default(field) for field in fields if field.has_odd_default()}
-    oversights = {name: message for name, message in about_defaults.items() if message}
+    about_defaults = {field.name: _about_odd_default(field) for field in fields}
+    slips = {name: message for name, message in about_defaults.items() if message}
     for position, base in enumerate(cls.__mro__):
         is_decorated = not {"__dataclass_fields__", "__attrs_attrs__"}.isdisjoint(vars(base))
         if not is_decorated and "__init__" in vars(base):  # The class sees to its values itself.
             break
         for name in vars(base).keys() & declared.keys():
             if declared[name].owner in cls.__mro__[position + 1 :] and _is_new_default(base, declared[name]):
-                oversights.setdefault(name, _about_default(base, declared[name], is_decorated))
+                slips.setdefault(name, _about_default(base, declared[name], is_decorated))
         if base is cls and not is_decorated and hasattr(cls, "__dataclass_fields__"):
             lost = f"is no field, since {cls.__name__} lacks @dataclass; decorate it"
-            oversights |= dict.fromkeys(_own_fields(cls) - cls.__dataclass_fields__.keys(), lost)
-    return dict(sorted(oversights.items()))
+            slips |= dict.fromkeys(_own_fields(cls) - cls.__dataclass_fields__.keys(), lost)
+    return dict(sorted(slips.items()))
 
 
 def _about_odd_default(field: Field) -> str:
     value: Any = field.value
+    if not isinstance(value, (tuple, type)) or field.node.holds(value):
+        return ""
     if isinstance(value, tuple):
-        is_stray_comma = field.node.holds(value[0])
+        is_stray_comma = len(value) == 1 and not field.node.takes_list and field.node.holds(value[0])
         return f"has the tuple {shown(value)} for its default; remove the comma" if is_stray_comma else ""
     section, name = field.node.as_section, value.__name__
     is_section = (

@@ -1,0 +1,108 @@
+"""The way from sources to a config: normalise, merge, supply the needs, build, and say what was wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cfgutil._config.engine.build import build
+from cfgutil._config.engine.data import Layer, Source
+from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.merge import merge_all
+from cfgutil._config.engine.normalise import normalise
+from cfgutil._config.engine.places import Place
+from cfgutil._config.report import report
+from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.foreign import is_configdict
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, Keys
+from cfgutil._schema.nodes.node import Node
+from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.options import moves_in
+from cfgutil._support.known_secrets import SECRETS
+
+
+class Merged:
+    """Layers on top of the instance `base`, if there is one, merged and ready to be built."""
+
+    def __init__(self, root: Node, base: object, layers: Sequence[Layer], strict: bool) -> None:
+        self.layers = list(layers) or [normalise(root, Source("python", "", {}))]
+        self.top = Place(root, merge_all(root, [layer.data for layer in self.layers]), inherited=base)
+        if any(layer.may_have_needs for layer in self.layers):
+            from cfgutil._config.needs import supply_needs
+
+            supply_needs(self.top, self.layers, strict)
+
+
+class Loaded:
+    """A config, with what it was built from. If one of the findings is fatal, the config is of no use."""
+
+    def __init__(self, root: Node, base: object, layers: Sequence[Layer], strict: bool = True) -> None:
+        try:
+            self.merged = _with_links_followed(Merged(root, base, layers, strict), layers, strict)
+            self.config, findings = build(root, self.merged.top.value, strict, base)
+        except RecursionError:
+            raise _too_deep(root) from None
+        self.findings = [finding for layer in self.merged.layers for finding in layer.findings] + findings
+
+    def origin(self, keys: Keys) -> str:
+        """Where the value at `keys` came from, as `explain` says it."""
+        from cfgutil._config.explain import explain_value
+
+        return explain_value(self.merged.top, self.merged.layers, keys)
+
+
+def layer_of(root: Section, source: Source) -> Layer:
+    findings: list[Finding] = []
+    try:
+        if moves_in(root) and not source.keys:
+            from cfgutil._config.engine.moves import with_moves
+
+            source = with_moves(root, source, findings)
+        layer = normalise(root, source)
+    except RecursionError:
+        raise _too_deep(root) from None
+    layer.findings += findings
+    return layer
+
+
+def load_layers(
+    root: Section,
+    base: object,
+    layers: Sequence[Layer],
+    problems: Sequence[Problem] = (),
+    strict: bool = True,
+) -> Loaded:
+    """The config that the layers give on top of `base`. Raises `ConfigError`, with `problems` too."""
+    loaded = Loaded(root, base, layers, strict)
+    has_run = any(layer.source.kind == "run" for layer in loaded.merged.layers)
+    if has_run and strict and not any(finding.is_fatal() for finding in loaded.findings):
+        from cfgutil._config.records import altered_in_runs
+
+        loaded.findings += altered_in_runs(loaded)
+    if problems or loaded.findings:
+        report(loaded.merged.top, loaded.merged.layers, loaded.findings, problems, strict)
+    if SECRETS.is_declared:
+        from cfgutil._schema.secrets import remember_secrets
+
+        remember_secrets(root, loaded.config)
+    return loaded
+
+
+def read_alone(node: Node, value: object) -> Loaded:
+    """What a type makes of a value, outside any config."""
+    return Loaded(node, ABSENT, [normalise(node, Source("flags", "", value))])
+
+
+def _with_links_followed(merged: Merged, layers: Sequence[Layer], strict: bool) -> Merged:
+    """What a ConfigDict computes from values that later layers change is one more layer."""
+    if not any(is_configdict(value) for layer in merged.layers[:-1] for value in layer.source.values):
+        return merged
+    from cfgutil._config.configdict.links import recomputed
+
+    root, base = merged.top.node, merged.top.inherited
+    following = [normalise(root, source) for source in recomputed(merged.top, merged.layers)]
+    return Merged(root, base, [*layers, *following], strict) if following else merged
+
+
+def _too_deep(root: Node) -> ConfigError:
+    message = f"the values hold themselves, or go more than {MAX_DEPTH} levels deep"
+    return ConfigError(root.name, [Problem("", message)])
