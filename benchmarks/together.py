@@ -4,7 +4,6 @@ python -m benchmarks.together
 """
 
 import contextlib
-import dataclasses
 import json
 import os
 import statistics
@@ -16,20 +15,13 @@ import jax
 import numpy as np
 
 import cfgutil
-from benchmarks.sweep_trials import cpu_time
+from benchmarks.sweep_trials import Small, cpu_time
 from benchmarks.timing import report
 from cfgutil import sweep
 
 TRIALS, STEPS = 48, 2_000
 NAMES = ("return", "loss/policy", "loss/value", "entropy", "kl")
 ROUNDS = 9
-
-
-@dataclasses.dataclass(frozen=True)
-class Train:
-    seed: int = 0
-    lr: float = 0.1
-    width: int = 64
 
 
 def by_hand(metrics, folder):
@@ -50,7 +42,7 @@ def together(metrics, folder):
         return metrics["return"][:, -1]
 
     with open(os.devnull, "w") as sink, contextlib.redirect_stderr(sink):
-        sweep.run(train, Train, sweep.combine(seed=range(TRIALS)), folder, together=["seed"])
+        sweep.run(train, Small, sweep.combine(seed=range(TRIALS)), folder, together=["seed"])
 
 
 def seconds_of(work, metrics):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from cfgutil._code.version import FUNCTION, Code, named
+from cfgutil._console.logs import logger
 from cfgutil._run.store import accepted_code, run_info
 from cfgutil._run.store.run_info import AttemptInfo
 from cfgutil._support.text import listed, printable
@@ -34,6 +35,17 @@ def check_stored(plan: Plan, names: Collection[str], *, statuses: Collection[str
         raise ValueError("\n".join(map(printable, _refusal(plan, today, other))))
     for folder, attempt, code in other:
         accepted_code.accept(folder.run, attempt, code, today)
+
+
+def warn_of_edits(plan: Plan, names: Collection[str]) -> None:
+    """A worker imports the files when it starts, so the trials of one call may have different code."""
+    today, other = _of_other_code(plan, names, ["finished", "pruned"])
+    if other:
+        changed = sorted({key for stored in other for key in stored.code.changes(today)})
+        message = (
+            f"The code was edited during the sweep, so its trials have not all run the same {named(changed)}"
+        )
+        logger.warning("%s", printable(message))
 
 
 def set_aside_unfinished(plan: Plan, names: Collection[str]) -> None:

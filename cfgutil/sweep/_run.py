@@ -16,6 +16,7 @@ from cfgutil.sweep._engines.script import main_script
 from cfgutil.sweep._engines.slots import variables_of_slots
 from cfgutil.sweep._engines.workers import check_platform, in_processes
 from cfgutil.sweep._extending import as_made, described, differences
+from cfgutil.sweep._other_code import warn_of_edits
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan, check_count
 from cfgutil.sweep._preparing import configs_of, prepare_list, prepare_search, work_of
@@ -127,8 +128,12 @@ def run(
         parcel.check(plan, work)
     with plan.scope.running(fn, configs_of(work)):
         if isinstance(work, Draws):
-            return _run_search(plan, work, engine, rerun=rerun)
-        return _run_list(plan, work, engine, rerun=rerun)
+            results = _run_search(plan, work, engine, rerun=rerun)
+        else:
+            results = _run_list(plan, work, engine, rerun=rerun)
+    if engine is not _in_this_process:
+        warn_of_edits(plan, {result.trial.name for result in results})
+    return results
 
 
 def _choose_engine(plan: Plan, workers: Any, executor: Any) -> Engine:

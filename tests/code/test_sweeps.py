@@ -256,7 +256,9 @@ def test_a_worker_that_starts_after_an_edit_records_what_it_ran(project):
     )
     swaps = "swap(P('model.py'), '= 2', '= 3'), swap(P(__file__), '= 10', '= 20')"
     project.edit("script", "assert STARTED", f"{edit}; config.seed or ({swaps})")
-    assert run_python(project.folder, "script.py", "{'workers': 1}").stdout == "[13.0, 26.0]\n"
+    done = run_python(project.folder, "script.py", "{'workers': 1}")
+    assert done.stdout == "[13.0, 26.0]\n"
+    assert "have not all run the same OFFSET, model.py" in done.stderr
     stderr = run_python(project.folder, "script.py", "{}", check=False).stderr
     assert f"1 trial of other code: {names(project)[0]}\n  Changed since: OFFSET, model.py" in stderr
 
