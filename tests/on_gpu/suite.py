@@ -56,7 +56,7 @@ def test_every_way_of_logging_passes_a_global_transfer_guard(tmp_path, caplog, l
 
 
 def test_an_offloaded_array_is_logged_and_averaged(tmp_path):
-    place = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind="pinned_host")
+    place = jnp.zeros(()).sharding.with_memory_kind("pinned_host")
     small, large = (jax.device_put(np.ones(size, np.float32), place) for size in (1, 1000))
     average = cfgutil.Average()
     average.add({"x": large})

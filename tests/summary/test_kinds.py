@@ -103,7 +103,7 @@ def test_histograms_of_one_step_are_pooled(run, stored, parts):
 @pytest.mark.parametrize("memory", ["device", "pinned_host"])
 @pytest.mark.parametrize("wrap", [lambda f: f, jax.jit, jax.vmap], ids=["eager", "jit", "vmap"])
 def test_it_works_under_jax_s_strict_settings_and_on_offloaded_arrays(run, stored, kind, memory, wrap):
-    place = jax.sharding.SingleDeviceSharding(jax.devices()[0], memory_kind=memory)
+    place = jnp.zeros(()).sharding.with_memory_kind(memory)
     x = jax.device_put(np.ones((1, 1, 1), jnp.bfloat16), place)
 
     def emit(x):

@@ -70,14 +70,15 @@ def is_whole_here(array: Any) -> bool:
 
 def _copy_together(arrays: Sequence[Any]) -> Buffers | None:
     """The outputs of a step are mostly on the same devices, and need no sorting. None if they do."""
-    import jax
-
     shardings = [array.sharding for array in arrays]
+    first = shardings[0]
     # Each output on a single device has a sharding of its own, and jit compares those faster than we can.
-    if set(map(type, shardings)) != {jax.sharding.SingleDeviceSharding}:
-        is_shared = shardings.count(shardings[0]) == len(arrays)
-        if not (is_shared and arrays[0].is_fully_replicated and arrays[0].is_fully_addressable):
-            return None
+    if len(first.device_set) == 1 and not hasattr(first, "mesh"):
+        are_alike = len(set(map(type, shardings))) == 1
+    else:
+        are_alike = shardings.count(first) == len(arrays)
+    if not (are_alike and first.is_fully_replicated and first.is_fully_addressable):
+        return None
     try:
         buffers: Buffers = _copier()(*arrays)
     except ValueError:  # They are on different devices after all.
