@@ -64,6 +64,14 @@ def calls_that_make(config):
     return scope["make"]
 
 
+def lacking_a_field(section):
+    """A section as a dict without its first single value, and so with each section in it."""
+    data = workload.plain(section)
+    inner = [name for name in data if dataclasses.is_dataclass(getattr(section, name))]
+    data.pop(next((name for name in data if name not in inner), None), None)
+    return data | {name: lacking_a_field(getattr(section, name)) for name in inner}
+
+
 def conversions(style, cls):
     cfg = cls()
     data, others = workload.plain(cfg), from_dict(cls)
@@ -71,6 +79,15 @@ def conversions(style, cls):
         f"dict to dataclass ({style})",
         {"cfgutil": lambda: cfgutil.dataclass_from_config(cls, data)}
         | {name: lambda convert=convert: convert(data) for name, convert in others.items()},
+        cfg,
+    )
+    partial = lacking_a_field(cfg)
+    compare(
+        f"a dict that lacks a field in each section ({style})",
+        {
+            "cfgutil": lambda: cfgutil.load(cls, partial),
+            "pydantic, on the whole dict": lambda: others["pydantic"](data),
+        },
         cfg,
     )
     changed = cfgutil.override(cfg, workload.OVERRIDES)

@@ -12,11 +12,23 @@ from typing import Any
 from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, Stack, new_draft, parts_of
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.overlaps import replaces, why_not_both
-from cfgutil._config.engine.variants import Choice, is_open_choice
+from cfgutil._config.engine.variants import Choice, joined
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import entries_of, is_all_none, is_configdict, is_mapping, means_no_default
-from cfgutil._schema.given import ABSENT, AnchorKey, Append, Keys, Origin, Patch, Text, as_text, patch_at
+from cfgutil._schema.given import (
+    ABSENT,
+    HYDRA_TAG,
+    TAG,
+    AnchorKey,
+    Append,
+    Keys,
+    Origin,
+    Patch,
+    Text,
+    as_text,
+    patch_at,
+)
 from cfgutil._schema.nodes.containers import is_list_like, items_to_add
 from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
 from cfgutil._schema.nodes.sections import Section
@@ -69,6 +81,8 @@ class _Normaliser:
         """All that the source has for one place. A section's keys win over its preset, in any order."""
         if len(values) == 1:
             return self.value(node, values[0], keys)
+        if node.as_section and set(map(type, values)) == {Patch}:
+            return self._mappings(node, list(values), keys)
         names: list[object] = []
         rest: list[Any] = []
         for value in (_unfolded(node, each) for each in values if each is not ABSENT):
@@ -91,6 +105,9 @@ class _Normaliser:
 
     def section(self, schema: Schema, mappings: Sequence[Any], keys: Keys, tags: Sequence[str] = ()) -> Draft:
         first = mappings[0]
+        if type(first) is not dict or len(mappings) > 1:
+            mappings = [self._given_in(schema, each, keys) for each in mappings]
+            first = mappings[0]
         if len(mappings) == 1 and type(first) is dict and first.keys() <= schema.fields.keys():
             draft = Draft(first)
             for name, node in schema.nested.items():
@@ -121,7 +138,9 @@ class _Normaliser:
         section = node.as_section
         if section is None:
             return self.container(node, mappings[0], keys)
-        if section.sole is None or is_open_choice(node, section, mappings):
+        entries = mappings[0] if len(mappings) == 1 else joined(mappings)
+        has_tag = TAG in entries or HYDRA_TAG in entries
+        if section.sole is None or has_tag or section.may_vary() or node.as_dict or node.as_list:
             return self._need(Deferred(self._layer, mappings))
         return self.section(section.sole, mappings, keys)
 
@@ -131,7 +150,7 @@ class _Normaliser:
         groups: dict[object, list[object]] = {}
         strays: dict[Keys, None] = {}
         for mapping in mappings:
-            for key, value in self._entries(schema, mapping, keys).items():
+            for key, value in mapping.items():
                 if key in schema.fields:
                     groups.setdefault(key, []).append(value)
                 elif key not in tags and not _only_holds_anchors(schema, key):
@@ -170,13 +189,16 @@ class _Normaliser:
             self._layer.findings.append(Finding(here, f"is now called {field.name}", "warning", origin))
         return {field.name: value}
 
-    def _entries(self, schema: Schema, mapping: Any, keys: Keys) -> Mapping[Any, object]:
+    def _given_in(self, schema: Schema, mapping: Any, keys: Keys) -> Mapping[Any, object]:
         """A ConfigDict must hold a key to offer it as a flag, so its None may mean "not given"."""
         entries: Mapping[Any, object] = entries_of(mapping)
-        if not is_configdict(mapping):
+        if type(mapping) in (dict, Patch) or not is_configdict(mapping):
             return entries
-        fields = (schema.fields[name] for name in entries if name in schema.fields)
-        unset = {field.name: field for field in fields if _is_unset(field.node, entries[field.name])}
+        unset = {}
+        for name, value in entries.items():
+            may_be_unset = value is None or name in schema.nested
+            if may_be_unset and name in schema.fields and _is_unset(schema.fields[name].node, value):
+                unset[name] = schema.fields[name]
         ignored = [name for name, field in unset.items() if field.has_any_default and not field.node.nullable]
         if ignored:
             message = (

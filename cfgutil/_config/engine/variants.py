@@ -25,13 +25,6 @@ class Choice(NamedTuple):
     remark: str = ""  # A warning for whoever made the choice.
 
 
-def is_open_choice(node: Node, section: Section, mappings: Sequence[Any]) -> bool:
-    """Whether the mappings could be for anything but the section's one class."""
-    if section.may_vary() or node.as_dict or node.as_list:
-        return True
-    return any(TAG in mapping or HYDRA_TAG in mapping for mapping in mappings)
-
-
 def tag_keys(section: Section) -> list[str]:
     """The keys whose values may choose the class."""
     is_field = any(schema.knows(_DRACCUS_TAG) for schema in section.variants())

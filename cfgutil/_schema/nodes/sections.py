@@ -155,19 +155,12 @@ class Section(Node):
             return None
         if self.sole:
             return Unbuilt(schema.kind, arguments)
-        tags = {
-            key: each.options[0]
-            for key, found in self.tag_fields().items()
-            for each, of in found
-            if of is schema
-        }
-        tags = {
-            key: schema.fields[key].value if schema.fields[key].has_default else tags[key] for key in tags
-        }
-        is_first = (
-            next(root for root in self.roots if root is schema or all(map(root.knows, arguments))) is schema
-        )
-        return Unbuilt(schema.kind, tags | arguments) if tags or is_first else None
+        tags = {}
+        for key, choices in self.tag_fields().items():
+            for literal in (literal for literal, owner in choices if owner is schema):
+                tags[key] = schema.fields[key].value if schema.fields[key].has_default else literal.options[0]
+        first = next(root for root in self.roots if root is schema or all(map(root.knows, arguments)))
+        return Unbuilt(schema.kind, tags | arguments) if tags or first is schema else None
 
     def variants(self) -> list[Schema]:
         """The classes that this section may be, now."""
@@ -232,30 +225,20 @@ class Section(Node):
         variants = self.variants()
         basic = most_basic([schema for schema in variants if schema is not self.sole])
         names = list(basic[0].fields) if len(variants) > 1 else []
-        literals = {name: self._literals(name, variants, basic) for name in names}
+        literals = {name: self._literals(name, variants) for name in names}
         return {name: found for name, found in literals.items() if len(found) > 1 or (found and self.sole)}
 
-    def _literals(
-        self, name: str, variants: list[Schema], basic: list[Schema]
-    ) -> list[tuple[Choice, Schema]]:
+    def _literals(self, name: str, variants: list[Schema]) -> list[tuple[Choice, Schema]]:
         """A subclass that has no values of its own is passed over, so that it cannot spoil its base's tag."""
-        found: list[tuple[Choice, Schema]] = []
         if self.sole and name not in self.sole.fields:
             return []
+        must_differ = [] if self.sole else self.roots if len(self.roots) > 1 else most_basic(variants)
+        found: list[tuple[Choice, Schema]] = []
         for schema in sorted(variants, key=lambda schema: len(schema.cls.__mro__)):
             node = schema.node_of(name)
-            rivals = [
-                other
-                for literal, other in found
-                if type(node) is Choice and node.names.keys() & literal.names
-            ]
-            if type(node) is Choice and not rivals:
+            if type(node) is Choice and not any(node.names.keys() & literal.names for literal, _ in found):
                 found.append((node, schema))
-            elif (
-                schema in self.roots
-                if self.sole is None and len(self.roots) > 1
-                else schema in basic and not self.sole
-            ):
+            elif schema in must_differ:
                 return []
         return found if any(schema is not self.sole for _, schema in found) else []
 

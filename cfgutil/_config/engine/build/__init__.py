@@ -97,12 +97,9 @@ class Builder:
         if type(value) is Text and not value.is_flag:
             return value.value if value.is_quoted else ANY.infer(value)
         builder = Builder(strict=True)
+        read = builder._unwrap if type(value) in _WRAPPERS else builder.convert
         try:
-            return (
-                builder._unwrap(ANY, value, ())
-                if type(value) in _WRAPPERS
-                else builder.convert(ANY, value, ())
-            )
+            return read(ANY, value, ())
         except Mismatch:
             return value.value if type(value) is Text else value
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from cfgutil._config.engine.data import Draft, new_draft
 from cfgutil._config.engine.findings import Finding
@@ -36,10 +36,11 @@ def base_of(draft: Draft, field: Field | None, inherited: object) -> object:
     """The instance that gives what the draft lacks, or ABSENT if the class's own defaults do."""
     if draft.base is not ABSENT:
         return draft.base
-    if inherited is not ABSENT and not draft.restarts and draft.schema.is_class_of(inherited):
-        return inherited
-    if is_config_object(inherited) and not (draft.restarts or draft.named_by or gives_everything(draft)):
-        raise FailedDefault(_about_other_class(draft, inherited))
+    if inherited is not ABSENT and not draft.restarts:
+        if draft.schema.is_class_of(inherited):
+            return inherited
+        if is_config_object(inherited) and not (draft.named_by or gives_everything(draft)):
+            raise FailedDefault(_about_other_class(draft, inherited))
     if field is None or not field.has_default or gives_everything(draft):
         return ABSENT
     try:
@@ -86,6 +87,6 @@ def about_kept(node: Node, value: object, keys: Keys) -> Iterator[Finding]:
             yield from about_kept(field.node, item, (*keys, name))
 
 
-def about_slips(schema: Schema, given: object, keys: Keys) -> list[Finding]:
+def about_slips(schema: Schema, given: Container[str], keys: Keys) -> list[Finding]:
     slips = schema.slips.items()
-    return [Finding((*keys, name), text, "warning") for name, text in slips if name not in given]  # type: ignore[operator]
+    return [Finding((*keys, name), text, "warning") for name, text in slips if name not in given]

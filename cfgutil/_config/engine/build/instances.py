@@ -65,6 +65,8 @@ def _unbuilt(node: Node, value: Any) -> object:
 
 
 class _Search:
+    """Leaves out one argument at a time, for as long as the class still makes the same instance."""
+
     def __init__(self, schema: Schema, base: object, changed: Container[object]) -> None:
         self._schema = schema
         self._changed = changed
@@ -78,9 +80,8 @@ class _Search:
         if wrong:
             arguments, wrong = self._without_altered(arguments, made, wrong)
         # Where either of two fields fills in the other, the one that is not being changed is the filled one.
-        for keys in sorted(
-            self._candidates(self._schema, arguments), key=lambda keys: keys[0] in self._changed
-        ):
+        candidates = self._candidates(self._schema, arguments)
+        for keys in sorted(candidates, key=lambda keys: keys[0] in self._changed):
             fewer = _without(arguments, keys)
             made = self._made(fewer)
             differing = self._differing(made)
@@ -93,25 +94,23 @@ class _Search:
             raise Unrecoverable(self._why(unexplained))
         return arguments
 
-    def _without_altered(
-        self, arguments: Values, made: Values | None, wrong: set[str]
-    ) -> tuple[Values, set[str]]:
+    def _without_altered(self, arguments: Values, made: Values, wrong: set[str]) -> tuple[Values, set[str]]:
         """The class has changed these values again. Either it overwrites them, or they were not given."""
         fewer = {name: value for name, value in arguments.items() if name not in wrong}
         without, again = self._made(fewer), self._made(arguments)
         for name in wrong if made and again else ():
-            value = made.get(name)  # type: ignore[union-attr]
-            is_overwritten = without and name in arguments and same(value, without.get(name))
-            is_overwritten = is_overwritten and not self._lost and self._is_stable(arguments, name, value)
-            if is_overwritten or not same(value, again.get(name)):  # type: ignore[union-attr]
+            value = made.get(name)
+            is_ignored = name in arguments and bool(without) and same(value, without.get(name))
+            is_overwritten = is_ignored and not self._lost and self._is_stable(arguments, name, value)
+            is_random = not same(value, again.get(name))
+            if is_overwritten or is_random:
                 self._wanted.pop(name, None)
         if without and not self._differing(without):
             return fewer, set()
         return arguments, self._differing(made)
 
     def _is_stable(self, arguments: Values, name: str, value: object) -> bool:
-        made = self._made(arguments | {name: value})
-        return made is not None and same(made.get(name), value)
+        return same(self._made(arguments | {name: value}).get(name, ABSENT), value)
 
     def _candidates(self, schema: Schema, arguments: Values, above: Keys = ()) -> Iterator[Keys]:
         """What the class may have filled in: its own fields, and what is None by default in its sections."""
@@ -128,22 +127,23 @@ class _Search:
             if field.node.as_section and is_config_object(value):
                 yield from _optional_values(value, keys)
 
-    def _has_filled(self, made: Values | None, keys: Keys) -> bool:
+    def _has_filled(self, made: Values, keys: Keys) -> bool:
         field = self._schema.fields[keys[0]]
-        if made is None or len(keys) > 1 or field.node.has_sections or field.factory:
+        if not made or len(keys) > 1 or field.node.has_sections or field.factory:
             return False
         return field.value is ABSENT or (not field.value and not same(made.get(field.name), field.value))
 
-    def _made(self, arguments: Values) -> Values | None:
+    def _made(self, arguments: Values) -> Values:
+        """What the class makes of these arguments. It is empty if the class does not take them."""
         try:
             return self._contents(self._schema.kind.construct(copy_of(arguments)))
-        except Exception:  # The class does not take these arguments, so they are not the right ones.
-            return None
+        except Exception:
+            return {}
 
     def _contents(self, instance: object) -> Values:
         return (state_of(instance) if self._lost else {}) | self._schema.arguments(instance)
 
-    def _differing(self, made: Values | None) -> set[str]:
+    def _differing(self, made: Values) -> set[str]:
         return {name for name, value in self._wanted.items() if not made or not same(value, made.get(name))}
 
     def _why(self, names: list[str]) -> str:

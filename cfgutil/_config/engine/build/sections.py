@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._config.engine.build.construction import construct, is_way_to_write
+from cfgutil._config.engine.build.conversion import Conversion, uses_from_dict
 from cfgutil._config.engine.build.defaults import FailedDefault, about_kept, about_slips, base_of, default_of
 from cfgutil._config.engine.build.instances import Unrecoverable, arguments_of
 from cfgutil._config.engine.data import Draft, Failed, new_draft
@@ -46,24 +47,31 @@ def build_section(
     except (FailedDefault, Unrecoverable) as error:
         builder.findings.append(Finding(keys, str(error)))
         return None
-    arguments = {}
-    if draft.strays or schema.kind.keeps_unknown_keys or schema.kind.shape == "dict":
-        arguments = _extras(builder, section, draft, kept, keys)
+    arguments = dict(draft)
+    if draft.strays or schema.computed or schema.kind.keeps_unknown_keys or schema.kind.shape == "dict":
+        arguments = _with_extras(builder, section, draft, kept, keys)
     for name, inner in schema.fields.items():
-        value = draft.get(name, ABSENT)
+        value = arguments.get(name, ABSENT)
         if type(value) in inner.exact:
-            arguments[name] = value
+            continue
+        here = (*keys, name)
+        if type(value) is Draft:
+            arguments[name] = build_section(builder, inner.node, value, here, inner, kept.get(name, ABSENT))
         elif value is not ABSENT:
-            arguments[name] = read_field(builder, inner, value, (*keys, name), kept.get(name, ABSENT))
+            arguments[name] = read_field(builder, inner, value, here, kept.get(name, ABSENT))
         elif name in kept and not inner.is_marker(kept[name]):
-            arguments[name] = _kept(builder, inner.node, kept[name], (*keys, name))
-        elif name in kept or not (inner.is_left_to_class or (schema.from_dict and keys and draft)):
+            arguments[name] = _kept(builder, inner.node, kept[name], here)
+        elif name in kept or not (inner.is_left_to_class or uses_from_dict(draft, keys)):
             default = ABSENT if name in kept else _default(inner)
-            arguments[name] = read_field(builder, inner, default, (*keys, name), ABSENT)
+            arguments[name] = read_field(builder, inner, default, here, ABSENT)
+        else:
+            arguments.pop(name, None)
     if schema.slips:
         given = {*draft, *(name for name in kept if schema.is_set(name, kept[name]))}
         builder.findings += about_slips(schema, given, keys)
-    return construct(builder, section, draft, arguments, kept, keys, since)
+    if schema.kind.converts or (schema.from_dict and uses_from_dict(draft, keys)):
+        return Conversion(builder, draft, keys, since).instance(section, arguments)
+    return construct(builder, draft, arguments, kept, keys, since)
 
 
 def _is_offered(section: Section, draft: Draft, field: Field | None) -> bool:
@@ -146,17 +154,19 @@ def _kept(builder: Builder, node: Node, value: object, keys: Keys) -> object:
     return copy_of(value)
 
 
-def _extras(builder: Builder, section: Section, draft: Draft, kept: Values, keys: Keys) -> dict[Any, Any]:
-    """The values for keys that are no fields. Unless the class keeps those, each is noted as unknown."""
+def _with_extras(builder: Builder, section: Section, draft: Draft, kept: Values, keys: Keys) -> Values:
+    """The draft, with the keys that are no fields read. Unless the class keeps those, they are unknown."""
     schema = draft.schema
-    extras = {key: copy_of(value) for key, value in kept.items() if not schema.knows(key)}
+    values: dict[Any, Any] = {key: copy_of(value) for key, value in kept.items() if not schema.knows(key)}
     for key, value in draft.items():
-        if not schema.knows(key) and value is not ABSENT:
+        if key in schema.fields:
+            values[key] = value
+        elif not schema.knows(key) and value is not ABSENT:
             name = scalars.infer(key) if type(key) is BareKey else key
             is_taken = schema.kind.keeps_unknown_keys
-            extras[name] = builder.read(ANY, value, (*keys, key)) if is_taken else builder.plain(value)
+            values[name] = builder.read(ANY, value, (*keys, key)) if is_taken else builder.plain(value)
     builder.findings += unknown_keys(section, draft, keys)
-    return extras
+    return values
 
 
 def unknown_keys(section: Section, draft: Draft, keys: Keys) -> Iterator[Finding]:
