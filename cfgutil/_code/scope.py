@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
@@ -98,11 +99,12 @@ _parsed = functools.lru_cache(maxsize=1)(Script)
 def _starting_module() -> str:
     """The script or the notebook. Under a launcher, such as pytest, the project's module that it called."""
     script = live.own_attributes(sys.modules["__main__"]).get("__file__")
-    if script is None or is_of_project(script):
+    if script is not None and is_of_project(script):
         return "__main__"
-    loaded = files.loaded()
-    callers = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())]
-    return next((str(name) for name in reversed(callers) if name in loaded), "__main__")
+    own = {*files.loaded(), *(["__main__"] if script is None else [])}
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
+    from_first_own = itertools.dropwhile(lambda name: name not in own, callers)
+    return str(["__main__", *itertools.takewhile(own.__contains__, from_first_own)][-1])
 
 
 def _installed_package(fn: Any) -> str | None:

@@ -52,12 +52,21 @@ def spelling(part: Any) -> str:
         return f"[{','.join(_statements(part) if is_block else map(spelling, part))}]"
     if not isinstance(part, ast.AST):
         return ascii(part)
+    if isinstance(part, ast.Call) and part.keywords:
+        part = _without_answers(part)
     fields = []
     for name in part._fields:
         value = getattr(part, name, None)
         if value is not None and name not in _LAYOUT and (text := spelling(value)) != "[]":
             fields.append(f"{name}={text}")
     return f"{kind.__name__}({','.join(fields)})"
+
+
+def _without_answers(call: ast.Call) -> ast.Call:
+    """To answer a sweep that has stopped for other code must not make the code other again."""
+    is_sweep = getattr(call.func, "attr", None) in ("run", "submit")
+    answers = ("accept_code", "rerun") if is_sweep else ("accept_code",)
+    return ast.Call(call.func, call.args, [each for each in call.keywords if each.arg not in answers])
 
 
 def _pieces(string: ast.JoinedStr) -> Iterator[str]:

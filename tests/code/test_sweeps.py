@@ -136,6 +136,20 @@ def test_accepting_is_recorded_and_holds_for_that_edit_alone(project):
     assert project.run(accept_code=True) == VALUES
 
 
+def test_a_module_that_calls_the_sweep_can_be_given_the_answer(project):
+    project.write(
+        "launch", "from cfgutil import sweep\ndef start(*work): return sweep.run(*work, resume=False)"
+    )
+    project.edit("script", "import model", "import launch, model")
+    project.edit("script", "sweep.run", "launch.start")
+    project.run()
+    project.edit("model", "SCALE * seed", "seed * SCALE")
+    project.edit(
+        "launch", "resume=False", f"resume=False, rerun=False, accept_code='{hash_in(refusal(project))}'"
+    )
+    assert project.run() == VALUES
+
+
 def test_another_function_does_not_get_the_results_of_the_first(project):
     project.run()
     project.edit("script", "sweep.run(train", "sweep.run(evaluate")
