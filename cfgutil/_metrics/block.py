@@ -1,4 +1,4 @@
-"""Many rows that were logged in one call, kept as columns. That is several times faster to write."""
+"""Many rows with the same names, kept as columns. That is several times faster to write."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,13 +7,17 @@ from cfgutil._metrics.row import Row
 
 
 class Block(Sequence[Row]):
-    """Rows with the same names and the same time. A column has finite floats only, or ints, or bools."""
+    """A column has finite floats only, or ints, or bools."""
 
     def __init__(
-        self, steps: list[int], time: float, columns: dict[str, list[Any]], delay: float = 0.0
+        self,
+        steps: Sequence[int],
+        times: Sequence[float],
+        columns: dict[str, Sequence[Any]],
+        delay: float = 0.0,
     ) -> None:
         self.steps = steps
-        self.time = time
+        self.times = times
         self.columns = columns
         self.delay = delay
 
@@ -23,11 +27,11 @@ class Block(Sequence[Row]):
     def __getitem__(self, index: Any) -> Any:
         picked: Any = {name: column[index] for name, column in self.columns.items()}
         kind: Any = Block if isinstance(index, slice) else Row
-        return kind(self.steps[index], self.time, picked, self.delay)
+        return kind(self.steps[index], self.times[index], picked, self.delay)
 
     def __iter__(self) -> Iterator[Row]:
-        for step, *values in zip(self.steps, *self.columns.values(), strict=True):
-            yield Row(step, self.time, dict(zip(self.columns, values, strict=True)), self.delay)
+        for step, time, *values in zip(self.steps, self.times, *self.columns.values(), strict=True):
+            yield Row(step, time, dict(zip(self.columns, values, strict=True)), self.delay)
 
 
 def value_count(rows: Sequence[Row]) -> int:

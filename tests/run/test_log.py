@@ -184,6 +184,21 @@ def test_a_jax_matrix_is_a_bad_step_too(run):
     test_a_bad_step_is_an_error_at_the_call(run, jnp.zeros((2, 2), int))
 
 
+@pytest.mark.parametrize(
+    "odd", [{"a": 1.5, "n": 2}, {"a": 1, "n": 2}, {"a": math.inf, "n": 2}, {"n": 2, "a": 1.5}, {}]
+)
+def test_a_burst_of_rows_is_stored_as_they_would_be_one_by_one(run, odd):
+    logged = [odd if number == 1200 else {"a": number / 7, "n": -number} for number in range(1500)]
+    before = time.time()
+    for number, values in enumerate(logged):
+        run.log(values, None if number % 10 else 2 * number)
+    steps = [number + number // 10 * 10 for number in range(1500)]
+    expected = [{"_step": step} | values for step, values in zip(steps, logged, strict=True) if values]
+    assert repr(rows(run)) == repr(expected).replace("inf", "'Infinity'")
+    times = [before, *(row["_time"] for row in strict_rows(run.directory))]
+    assert times == sorted(times) and len(set(times)) > 10
+
+
 def test_swapped_arguments_are_an_error(run):
     with pytest.raises(TypeError, match="mapping of names to values, got float"):
         run.log(0.5)

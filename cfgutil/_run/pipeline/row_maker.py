@@ -27,8 +27,7 @@ class RowMaker:
         self._warned_of: set[object] = set()
 
     def make(self, step: int | None, time: float, values: dict[Any, Any], delay: float) -> Row:
-        step = self._next_step if step is None else step
-        self._next_step = step + 1
+        step = self._step_of(step)
         return Row(step, time, values if _needs_no_work(values) else self._checked(values, step), delay)
 
     def make_stacked(
@@ -44,10 +43,21 @@ class RowMaker:
                 isinstance(column, list) and are_finite_numbers(column) for column in part.values()
             ):
                 self._next_step = steps[span][-1] + 1
-                yield Block(steps[span], time, part, delay)
+                yield Block(steps[span], [time] * len(steps[span]), part, delay)
             else:
                 rows = (self.make(step, time, at_index(part, i), delay) for i, step in enumerate(steps[span]))
                 yield [row for row in rows if row.values]
+
+    def make_block(self, steps: Sequence[Any], times: Sequence[float], values: Sequence[Any]) -> Block | None:
+        """The rows of many calls, if all are dicts of finite numbers with the same names and types."""
+        if set(map(type, values)) != {dict} or not values[0] or not _needs_no_work(values[0]):
+            return None
+        if not all(map(tuple(values[0]).__eq__, map(tuple, values))):
+            return None
+        columns = list(zip(*map(dict.values, values), strict=True))
+        if not all(len(set(map(type, column))) == 1 and are_finite_numbers(column) for column in columns):
+            return None
+        return Block(list(map(self._step_of, steps)), times, dict(zip(values[0], columns, strict=True)))
 
     def add_rates(self, row: Row, rates: Mapping[str, float]) -> None:
         for name, rate in rates.items():
@@ -55,6 +65,11 @@ class RowMaker:
                 self._warn_once(name, f"Skipping the rate {name!r}: a metric of that name is logged too")
             else:
                 row.values[name] = rate
+
+    def _step_of(self, given: int | None) -> int:
+        step = self._next_step if given is None else given
+        self._next_step = step + 1
+        return step
 
     def _spread(self, values: dict[Any, Any], axes: int) -> Iterator[tuple[str, Any]]:
         """The final names, with one for each element of an array. The first `axes` axes are kept."""

@@ -32,6 +32,7 @@ _TIMING_TICK_SECS = 0.01
 _IDLE_SECS = 1.0
 _CONSOLE_SECS = 2.0
 _BATCH_ROWS = 100
+_BLOCK_ROWS = 500
 MOST_ROWS = 10_000
 MOST_MEDIA_BYTES = 256 << 20
 
@@ -221,7 +222,7 @@ class Writer:
         """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless."""
         rows: list[Row] = []
         media_bytes = 0
-        for _ in range(len(self.entries)):
+        for _ in range(self._drain_blocks(len(self.entries))):
             step, when, values = self.entries.popleft()
             if type(values) is dict:
                 row: Row | None = self._make_row(step, when, values, 0.0)
@@ -240,6 +241,18 @@ class Writer:
                 self._deliver(rows, media_bytes)
                 rows, media_bytes = [], 0
         self._deliver(rows, media_bytes)
+
+    def _drain_blocks(self, count: int) -> int:
+        """A long queue of rows that are alike is written in blocks. Return how many entries that leaves."""
+        while count >= _BATCH_ROWS and self._directory and not self._rates:
+            entries = [self.entries.popleft() for _ in range(min(count, _BLOCK_ROWS))]
+            block = self._row_maker.make_block(*zip(*entries, strict=True))
+            if block is None:
+                self.entries.extendleft(reversed(entries))
+                break
+            self._deliver(block, 0)
+            count -= len(entries)
+        return count
 
     def _take_call(self, call: Call, when: float, must_wait: bool) -> Row | None:
         """Return the row that is yet to be delivered. Of stacked steps, that has only the rates."""

@@ -68,10 +68,11 @@ def lines_of_block(block: Block) -> bytes:
     """The same lines as for its rows, made by encoding each column at once."""
     import msgspec
 
-    keys = [json.dumps(key_of(name)).replace("%", "%%") for name in block.columns]
-    fields = ['"_step": %b', f'"_time": {block.time!r}', *(f"{key}: %b" for key in keys)]
+    keys = ["_step", "_time", *map(key_of, block.columns)]
+    fields = [json.dumps(key).replace("%", "%%") + ": %b" for key in keys]
     line = ("{" + ", ".join(fields) + "}\n").encode()
-    columns = [msgspec.json.encode(x)[1:-1].split(b",") for x in (block.steps, *block.columns.values())]
+    listed = map(msgspec.json.encode, (block.steps, block.times, *block.columns.values()))
+    columns = [text[1:-1].split(b",") for text in listed]
     return (line * len(block)) % tuple(itertools.chain.from_iterable(zip(*columns, strict=True)))
 
 
