@@ -313,6 +313,7 @@ def models(draw):
     before = {"share": pydantic.model_validator(mode="before")(_shares_steps)} if draw(st.booleans()) else {}
     cls = pydantic.create_model(
         f"Law{next(_NUMBERS)}",
+        __config__={"strict": draw(st.booleans())},
         __validators__=before,
         steps=(int, 1),
         inner=(inner.cls, pydantic.Field(default_factory=inner.cls)),

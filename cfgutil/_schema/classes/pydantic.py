@@ -100,7 +100,8 @@ class _Pydantic(Kind):
         return problems
 
     def builds_nested(self, other: Kind) -> bool:
-        return isinstance(other, _Pydantic) and not self._settings.get("strict")
+        takes_no_dict = isinstance(other, PydanticDataclass) and other._settings.get("strict")
+        return isinstance(other, _Pydantic) and not takes_no_dict
 
     def parser_of(self, annotation: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]] | None:
         try:
