@@ -243,11 +243,12 @@ def test_filling_in_a_value_is_no_reason_to_refuse(case):
 
 def _looks_filled(cls, cfg, given_values):
     """A value that is just what the class would fill in counts as filled, and then follows a change."""
-    fewer = ({key: value for key, value in given_values.items() if key != path} for path in given_values)
-    is_filled = (path.endswith(("warm", "heads", "lr")) for path in given_values)
-    return any(
-        may and outcome(cfgutil.load, cls, each) == cfg for may, each in zip(is_filled, fewer, strict=True)
-    )
+    for path in given_values:
+        name = path.rpartition(".")[2]
+        unfilled = given_values | {path: LEAVES[name][1]}
+        if name in ("warm", "heads", "lr") and outcome(cfgutil.load, cls, unfilled) == cfg:
+            return True
+    return False
 
 
 @given(cases(1), st.sampled_from(["c.yaml", "c.json"]))
