@@ -1,4 +1,4 @@
-"""Kill runs at random moments, restart them, and check that no row is lost or doubled anywhere.
+"""Kill and restart runs at random. No row may be lost or doubled, and just the right points must count.
 
     python -m tests.soak [--disk KILLS] [--s3 KILLS] [--seed N]
 
@@ -45,7 +45,7 @@ from tests.buckets import GATES
 
 KILLS_A_RUN = 20
 TRACKERS = ["csv", "tensorboard"]
-FAULTS = ("lost", "doubled", "unlike the run's own", "drafts")
+FAULTS = ("lost", "doubled", "hidden", "stale", "unlike the run's own", "drafts")
 CONFIG = {"lr": 0.1}
 OPENED, CLOSING, CLOSED = "opened", "closing", "closed"
 
@@ -53,7 +53,7 @@ OPENED, CLOSING, CLOSED = "opened", "closing", "closed"
 def shorten_intervals():
     _base._DISK_MARK_SECS = 0.03
     _base._BUCKET_MARK_SECS = uploader.SEND_SECS = 0.15
-    writer._TICK_SECS = stored_feed._POLL_SECS = 0.01
+    writer._TICK_SECS = stored_feed._POLL_SECS = stored_feed._GATHER_SECS = 0.01
     uploader.MERGE_OBJECTS = 4
     claim.BEAT_SECS, claim.STALE_SECS = 0.3, 1.0
 
@@ -62,7 +62,11 @@ def attempt(directory, number, chance, tell):
     """Log rows that `attempt` and `serial` tell apart, and `tell` the serial of each that is flushed."""
     run = cfgutil.Run(directory, config=CONFIG, trackers=TRACKERS, console_secs=None)
     tell(OPENED)
-    first_step = chance.randrange(1000)  # As from a checkpoint, so steps go back as well as forth.
+    # As from a checkpoint among the steps that count, or now and then from the start.
+    reached = max(open_stored(directory).digests().get("loss", [0] * 4)[3], 1)
+    first_step = 0 if chance.random() < 0.1 else chance.randint(max(1, reached - 100), reached + 1)
+    if first_step:
+        run.log({"params": 1.0}, 0)
     for serial in range(chance.choice([30, 300, 10**6])):
         values = {"attempt": number, "serial": serial, "loss": chance.random()}
         if chance.random() < 0.02:
@@ -72,6 +76,8 @@ def attempt(directory, number, chance, tell):
         if chance.random() < 0.005:
             values["picture"] = Image(np.full((4, 4, 3), serial % 256, np.uint8))
         run.log(values, first_step + serial)
+        if (first_step + serial) % 10 == 9:
+            run.log({"eval": number}, first_step + serial)
         if chance.random() < 0.03:
             run.flush()
             tell(serial)
@@ -138,32 +144,56 @@ def finish_and_compare(directory, flushed, by_sync, tell):
             if name.startswith(("metrics.csv", "tensorboard/")):
                 Path(copy, name).parent.mkdir(exist_ok=True)
                 folder.download(name, Path(copy, name))
-        for rows in (stored, csv_rows(Path(copy)), event_rows(Path(copy))):
-            counts["lost"] += len(owed.union(stored).difference(rows))
-            counts["doubled"] += len(rows) - len(set(rows))
-            counts["unlike the run's own"] += rows != stored
+        rows = [row for row in stored if "serial" in row]
+        known = [(row["attempt"], row["serial"]) for row in rows]
+        for found in (known, csv_rows(Path(copy))):
+            counts["lost"] += len(owed.union(known).difference(found))
+            counts["doubled"] += len(found) - len(set(found))
+            counts["unlike the run's own"] += found != known
+        run = cfgutil.read_run(directory)
+        for name in ("attempt", "eval"):
+            valid = valid_points(stored, name)
+            shown = [(point.step, point.value) for point in run.series(name)] if name in run.tags else []
+            counts["hidden"] += len(set(valid).difference(shown))
+            counts["stale"] += len(set(shown).difference(valid))
+            counts["unlike the run's own"] += sorted(event_points(Path(copy), name)) != sorted(shown)
+            digest = open_stored(directory).digests().get(name)
+            counts["unlike the run's own"] += (digest.count if digest else 0) != len(shown)
     counts["drafts"] = 0 if by_sync else sum(name.endswith(".tmp") for name in names)
     tell(counts)
 
 
 def stored_rows(directory):
     rows = open_stored(directory).rows
-    return [
-        (row["attempt"], row["serial"])
-        for row in map(json.loads, rows.between(0, rows.size).split(b"\n")[:-1])
-    ]
+    return list(map(json.loads, rows.between(0, rows.size).split(b"\n")[:-1]))
+
+
+def valid_points(rows, name):
+    """The model of a restart. Its first step abandons every earlier point from that step on.
+
+    One that has only logged step 0 may have logged a constant, and abandons nothing yet.
+    """
+    lengths = collections.Counter(row["attempt"] for row in rows if "serial" in row)
+    points = []
+    for row in rows:
+        if row.get("serial") == 0 and (row["_step"] or lengths[row["attempt"]] > 1):
+            points = [point for point in points if point[0] < row["_step"]]
+        if name in row:
+            points.append((row["_step"], row[name]))
+    return points
 
 
 def csv_rows(folder):
     with open(folder / "metrics.csv", newline="", encoding="utf-8") as file:
-        return [(int(row["attempt"]), int(row["serial"])) for row in csv.DictReader(file, strict=True)]
+        rows = csv.DictReader(file, strict=True)
+        return [(int(row["attempt"]), int(row["serial"])) for row in rows if row.get("serial")]
 
 
-def event_rows(folder):
+def event_points(folder, name):
     files = sorted(folder.glob("tensorboard/*tfevents*"))
     events = (event for file in files for event in LegacyEventFileLoader(str(file)).Load())
-    scalars = ({value.tag: value.simple_value for value in event.summary.value} for event in events)
-    return [(int(row["attempt"]), int(row["serial"])) for row in scalars if "serial" in row]
+    values = ((event.step, value) for event in events for value in event.summary.value)
+    return [(step, value.simple_value) for step, value in values if value.tag.split(" (")[0] == name]
 
 
 def soak(new_directory, kills, chance, scale):
@@ -226,7 +256,7 @@ def main():
         print(f"{place}: {facts or 'no kills'} ({time.monotonic() - started:.0f} s)", flush=True)
         is_sound = is_sound and not any(counts[fault] for fault in FAULTS)
     if not is_sound:
-        sys.exit(f"rows were lost or doubled; the runs on the disk are kept in {root}")
+        sys.exit(f"rows were lost, doubled or misjudged; the runs on the disk are kept in {root}")
     shutil.rmtree(root)
 
 

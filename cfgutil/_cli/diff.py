@@ -8,7 +8,7 @@ from cfgutil._cli import output
 from cfgutil._cli.classes import find_class
 from cfgutil._cli.errors import check_config_exists, check_source_exists, users_code
 from cfgutil._cli.output import format_setting
-from cfgutil._cli.saved_runs import open_run
+from cfgutil._cli.saved_runs import names_an_attempt, open_run
 from cfgutil._cli.tables import Column, table
 from cfgutil._compare.entries import short_names
 from cfgutil._config.sources.files import read_record
@@ -47,7 +47,8 @@ def diff(old: str, new: str, class_name: str | None, as_json: bool) -> int:
 
 def _load(cls: type, source: str) -> Any:
     if _is_folder(source):
-        open_run(source)  # It says what is wrong with a folder that is no run.
+        run = open_run(source)  # It says what is wrong with a folder that is no run.
+        source = source if run.attempt is None else f"{run.folder}/{run.config_name}"
     check_source_exists(cls, source, "file or run")
     with users_code(f"loading {source}", passing=(cfgutil.ConfigError, OSError, ModuleNotFoundError)):
         try:
@@ -82,4 +83,6 @@ def _read(source: str) -> Any:
 
 
 def _is_folder(source: str) -> bool:
+    if names_an_attempt(source):
+        return True
     return not is_config_name(source) if is_url(source) else bool(source) and open_folder(source).exists()

@@ -129,7 +129,7 @@ def _read(entries: Sequence[Entry], names: list[str], axis: Quantity) -> Traces:
             lost = len(curves[name].steps) - len(trace.x)
             if lost and len(trace.x):
                 message = "%s has no %s for %d of the %d points of %s, so those are left out"
-                logger.warning(message, run.folder, axis.name, lost, lost + len(trace.x), name)
+                logger.warning(message, run.name, axis.name, lost, lost + len(trace.x), name)
         return placed
 
     by_run = read_each([entry.run for entry in entries], read, progress_bar)
@@ -149,7 +149,7 @@ def _tell_of_gaps(traces: Traces, names: list[str], axis: Quantity) -> None:
         if len(without) == len(traces):
             raise ValueError(f"none of the selected runs has a curve of {name}{against}")
         for entry in without:
-            logger.warning("%s has no curve of %s%s", entry.run.folder, name, against)
+            logger.warning("%s has no curve of %s%s", entry.run.name, name, against)
 
 
 def _check_rising(traces: Traces, axis: Quantity) -> None:
@@ -191,7 +191,7 @@ def _run_labels(entries: Sequence[Entry]) -> list[str]:
     texts = [_settings_text(entry.settings, paths) for entry in entries]
     counts = collections.Counter(texts)
     labels = []
-    for text, name in zip(texts, short_names(str(entry.run.folder) for entry in entries), strict=True):
+    for text, name in zip(texts, short_names(entry.run.name for entry in entries), strict=True):
         if not text or len(text) > _LONGEST_LABEL:
             labels.append(name)
         elif counts[text] > 1:

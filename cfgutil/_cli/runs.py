@@ -102,7 +102,7 @@ def _run_data(entry: Entry, shown: Shown) -> dict[str, Any]:
 
     return {
         "name": entry.name,
-        "directory": str(entry.run.folder),
+        "directory": entry.run.name,
         "status": entry.status,
         "config": values(shown.settings),
         "step": entry.step,

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from cfgutil._cli.errors import check_exists
 from cfgutil._compare.entries import Entry, Finder, OnProgress
 from cfgutil._folders import open_folder
-from cfgutil._run.read.stored_run import StoredRun, open_stored, run_folders
+from cfgutil._run.read.stored_run import StoredRun, folder_or_attempt, open_stored, run_folders, split_attempt
 
 _QUICK_BYTES = 4 << 20
 
 
 def open_run(directory: str) -> StoredRun:
-    check_exists(directory, "run")
+    if not names_an_attempt(directory):
+        check_exists(directory, "run")
     try:
         return open_stored(directory)
     except FileNotFoundError as error:
@@ -26,8 +27,14 @@ def open_run(directory: str) -> StoredRun:
 def finder_of(roots: Sequence[str]) -> Finder:
     """A file among the roots is passed over, as `runs/*` may well match one."""
     for root in roots:
-        check_exists(root, "directory")
-    return Finder([folder for folder in map(open_folder, roots) if folder.exists()], progress_bar)
+        if not names_an_attempt(root):
+            check_exists(root, "directory")
+    sources = map(folder_or_attempt, roots)
+    return Finder([each for each in sources if isinstance(each, StoredRun) or each.exists()], progress_bar)
+
+
+def names_an_attempt(text: str) -> bool:
+    return "@" in text and split_attempt(open_folder(text))[1] is not None
 
 
 def check_found(entries: Sequence[Entry], roots: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 import functools
 import shlex
 import sys
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cfgutil._cli import output
@@ -65,14 +66,15 @@ def _json(state: _State) -> str:
         name: {"last": last, "min": lowest, "max": highest, "step": step, "count": count}
         for name, (last, lowest, highest, step, count) in state.digests.items()
     }
-    about = {"directory": str(run.folder), "status": run.info.status, "info": run.info.as_dict()}
+    about = {"directory": run.name, "status": run.info.status, "info": run.info.as_dict()}
     return output.as_json({**about, "config": run.config, "metrics": metrics})
 
 
 def _text(directory: str, state: _State, *, is_live: bool) -> str:
     settings, metrics, failure = _settings(state.run), _metrics(state), _failure(state.run.info.latest)
     # A printed report is read from its end. One that is watched is cut off there, where the screen ends.
-    parts = [metrics, failure, settings] if is_live else [settings, failure, metrics]
+    attempts = _attempts(state.run.info.attempts)
+    parts = [metrics, failure, attempts, settings] if is_live else [attempts, settings, failure, metrics]
     return "\n".join(filter(None, [_overview(directory, state), *parts]))
 
 
@@ -84,6 +86,8 @@ def _overview(directory: str, state: _State) -> str:
         "status": f"{info.status} ({info.error})" if info.error else info.status,
         "step": None if step is None else f"{step:,}",
         "restarts": len(state.run.info.attempts) - 1 or None,
+        "parent": state.run.info.parent,
+        "code": _code_of(info) or None,
         "started": _to_the_second(info.started),
         "ended": _to_the_second(info.ended),
         "command": info.command and shlex.join(map(str, info.command)),
@@ -91,6 +95,30 @@ def _overview(directory: str, state: _State) -> str:
     known = {label: str(fact) for label, fact in facts.items() if fact is not None}
     styles = [status_style(info.status) if label == "status" else "" for label in known]
     return table([Column("", list(known)), Column("", list(known.values()), styles=styles)], header=False)
+
+
+def _attempts(attempts: Sequence[AttemptInfo]) -> str:
+    """Any command takes the run with one of these numbers, as in `RUN@1`."""
+    if len(attempts) == 1:
+        return ""
+    statuses = [attempt.status for attempt in attempts]
+    columns = [
+        Column("attempt", [f"@{number}" for number in range(1, len(attempts) + 1)]),
+        Column("status", statuses, styles=list(map(status_style, statuses))),
+        Column("started", [_to_the_second(attempt.started) or "" for attempt in attempts]),
+        Column("code", list(map(_code_of, attempts))),
+        Column("commit", list(map(_commit_of, attempts))),
+    ]
+    return table([column for column in columns if any(column.cells)])
+
+
+def _code_of(attempt: AttemptInfo) -> str:
+    return str((attempt.code or {}).get("hash") or "")
+
+
+def _commit_of(attempt: AttemptInfo) -> str:
+    git = attempt.git or {}
+    return str(git.get("commit") or "")[:10] + (" (edited)" if git.get("dirty") else "")
 
 
 def _to_the_second(date: str | None) -> str | None:

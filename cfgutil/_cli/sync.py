@@ -8,6 +8,7 @@ from typing import Any
 
 import cfgutil
 from cfgutil._cli.errors import check_exists, describe, print_error
+from cfgutil._cli.saved_runs import names_an_attempt
 from cfgutil._folders import open_folder
 from cfgutil._run.pipeline.settings import odd_among
 from cfgutil._run.pipeline.syncing import Sent, send
@@ -38,6 +39,8 @@ def sync(roots: Sequence[str], trackers: Sequence[str]) -> int:
 def _open_runs(roots: Sequence[str]) -> tuple[list[StoredRun], bool]:
     """The runs in or below `roots`, and whether all could be opened. `runs/*` may well match a file too."""
     for root in roots:
+        if names_an_attempt(root):
+            raise ValueError(f"{root} is one attempt, and a tracker gets a whole run; leave its number out")
         check_exists(root, "directory")
     found = {folder.identity(): folder for root in roots for folder in run_folders(open_folder(root))}
     if not found:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from cfgutil._config.export.views import shown_flat
 from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, is_url
-from cfgutil._run.read.stored_run import StoredRun, for_each, run_folders
+from cfgutil._run.read.stored_run import StoredRun, distinct, for_each, run_folders
 from cfgutil._run.store.digest import Digest
 from cfgutil._support.text import printable
 
@@ -51,39 +51,33 @@ class Finder:
     def __init__(self, sources: Sequence[Folder | StoredRun], progress: Progress = _no_progress) -> None:
         self._sources = sources
         self._progress = progress
-        self._given = {source.folder: source for source in sources if isinstance(source, StoredRun)}
-        self._known: dict[Folder, Entry] = {}
+        self._known: dict[str, Entry] = {}
 
     def look(self) -> list[Entry]:
-        folders = self._folders()
-        runs = [run for run in for_each(self._open, folders) if run is not None]
-        if folders and not runs:
+        places = self._places()
+        runs = [run for run in for_each(self._open, places) if run is not None]
+        if places and not runs:
             raise ValueError(_NONE_READABLE)
         digests = read_each(runs, StoredRun.digests, self._progress)
-        names = short_names(str(run.folder) for run in digests)
+        names = short_names(run.name for run in digests)
         entries = [
             Entry(run, name, self._settings(run), digests[run])
             for run, name in zip(digests, names, strict=True)
         ]
-        self._known = {entry.run.folder: entry for entry in entries}
+        self._known = {entry.run.name: entry for entry in entries}
         return entries
 
-    def _folders(self) -> list[Folder]:
+    def _places(self) -> Sequence[Folder | StoredRun]:
         """A run that several sources lead to comes once."""
-        found = [
-            [each.folder] if isinstance(each, StoredRun) else run_folders(each) for each in self._sources
-        ]
+        found = [[each] if isinstance(each, StoredRun) else run_folders(each) for each in self._sources]
         if len(found) == 1:
             return found[0]
-        by_identity: dict[str, Folder] = {}
-        for folder in itertools.chain.from_iterable(found):
-            by_identity.setdefault(folder.identity(), folder)
-        return list(by_identity.values())
+        return distinct(itertools.chain.from_iterable(found))
 
-    def _open(self, folder: Folder) -> StoredRun | None:
-        if folder in self._given:
-            return self._given[folder]
-        known = self._known.get(folder)
+    def _open(self, folder: Folder | StoredRun) -> StoredRun | None:
+        if isinstance(folder, StoredRun):
+            return folder
+        known = self._known.get(str(folder))
         try:
             return known.run.refreshed() if known else StoredRun(folder)
         except FileNotFoundError:  # It was removed or set aside since the search found it.
@@ -93,7 +87,7 @@ class Finder:
             return None
 
     def _settings(self, run: StoredRun) -> dict[str, Any]:
-        known = self._known.get(run.folder)
+        known = self._known.get(run.name)
         return known.settings if known and known.run.config is run.config else shown_flat(run.config)
 
 
@@ -101,9 +95,8 @@ def read_each(
     runs: Sequence[StoredRun], read: Callable[[StoredRun, OnProgress], T], progress: Progress = _no_progress
 ) -> dict[StoredRun, T]:
     """What `read` makes of each run. Of several runs, one that cannot be read is left out with a warning."""
-    by_folder = {run.folder: run for run in runs}
     with progress(sum(run.rows.size for run in runs)) as advance:
-        outcomes = list(for_each(lambda folder: _outcome(read, by_folder[folder], advance), list(by_folder)))
+        outcomes = list(for_each(lambda run: _outcome(read, run, advance), runs))
     found = {}
     for run, outcome in zip(runs, outcomes, strict=True):
         if not isinstance(outcome, OSError):

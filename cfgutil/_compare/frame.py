@@ -11,10 +11,10 @@ from cfgutil._compare.catalog import RUN, STATUS, Quantity
 from cfgutil._compare.comparison import Comparison
 from cfgutil._compare.curves import numeric, only
 from cfgutil._compare.entries import Entry, Finder, OnProgress, read_each
-from cfgutil._folders import Folder, open_folder
+from cfgutil._folders import Folder
 from cfgutil._run.read.metric_table import Curve
 from cfgutil._run.read.saved_run import SavedRun, stored_run
-from cfgutil._run.read.stored_run import StoredRun
+from cfgutil._run.read.stored_run import StoredRun, folder_or_attempt
 from cfgutil._schema.given import ABSENT
 from cfgutil._support.extras import require
 
@@ -71,8 +71,8 @@ def _source(given: Any) -> Folder | StoredRun:
         raise TypeError(
             f"to_frame takes a folder, or a list of runs or folders; got a {type(given).__name__}"
         )
-    folder = open_folder(place)
-    if not folder.exists():
+    folder = folder_or_attempt(place)
+    if isinstance(folder, Folder) and not folder.exists():
         raise FileNotFoundError(f"there is no directory {os.fspath(place)}")
     return folder
 

@@ -27,9 +27,12 @@ from cfgutil._run.pipeline.progress import HIDDEN_BY_DEFAULT, Progress
 from cfgutil._run.pipeline.rates import Rates, checked_amounts
 from cfgutil._run.pipeline.system import System
 from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
-from cfgutil._run.store.directory import Directory, Opening
-from cfgutil._run.store.ending import Ending
+from cfgutil._run.read.saved_run import SavedRun, stored_run
+from cfgutil._run.read.stored_run import open_stored
+from cfgutil._run.store.directory import Directory
+from cfgutil._run.store.ending import Ending, is_in_a_handler
 from cfgutil._run.store.masked_command import masked_command
+from cfgutil._run.store.opening import Opening, Parent
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import shown
 from cfgutil.trackers._base import Destination
@@ -76,6 +79,7 @@ class Run:
         rates: Mapping[str, Any] | None = None,
         mode: Literal["continue", "add"] = "continue",
         save_diff: bool = False,
+        parent: "str | os.PathLike[str] | Run | None" = None,
         stop_on_nan: Iterable[str] = (),
         system: bool = False,
     ) -> None:
@@ -83,6 +87,8 @@ class Run:
         _check_choice("mode", mode, ("continue", "add"))
         if mode == "add" and directory is None:
             raise ValueError("mode='add' needs the directory of the run to add to")
+        if parent is not None and (directory is None or mode == "add"):
+            raise ValueError("parent starts a new run, so it needs a directory for that, and no mode='add'")
         folder = None if directory is None else open_folder(directory)
         # `Any` stands for None here, so that `run.directory / "ckpt"` needs no check to pass a type checker.
         self.directory: Path | Any = None if folder is None else folder.path
@@ -97,6 +103,7 @@ class Run:
         self._trackers = choose_trackers(() if trackers is None else trackers, options or {}, destination)
         self._feeds: list[Feed] = []
         self._live: LiveRun | None = None
+        self._earlier_error = sys.exception()
         self._has_warned_of_summaries = False
         if not exits.any_open():
             PENDING.begin_anew()
@@ -104,10 +111,11 @@ class Run:
         if number != 0:
             logger.warning("This is rank %d (from %s), and only rank 0 writes the run", number, source)
             return
-        about = {"name": name, "project": project, "command": command}
+        about = {"name": name, "project": project, "command": command, "rates": list(amounts) or None}
         files = None
         if folder is not None:
-            files = Directory(folder, Opening(config, about, allow_config_change, mode == "add", save_diff))
+            opening = Opening(config, about, allow_config_change, mode == "add", save_diff, _parent(parent))
+            files = Directory(folder, opening)
         self._feeds = open_feeds(self._trackers, None if config is None else flat_config, files)
         console = None
         if console_secs is not None:
@@ -184,13 +192,15 @@ class Run:
         elif self._guard:
             self._guard.check_all()
 
-    def close(self, status: Literal["finished", "failed", "interrupted"] = "finished") -> None:
+    def close(self, status: Literal["finished", "failed", "interrupted"] | None = None) -> None:
         """Write everything, finish the trackers and give the run its status. A second call does nothing.
 
-        A preemption handler passes `"interrupted"`, to say that the run has not finished.
+        With no status it has finished, unless this is called under an exception or by a signal's handler.
         """
-        _check_choice("status", status, ("finished", "failed", "interrupted"))
-        self._close(Ending(status))
+        if status is not None:
+            _check_choice("status", status, ("finished", "failed", "interrupted"))
+        if self._live is not None:
+            self._live.close(self._ending_now() if status is None else Ending(status))
 
     def defer_sigterm(self) -> AbstractContextManager[Callable[[int], bool]]:
         """Hold SIGTERM back until the end of a block, so that the trainer can save a checkpoint first.
@@ -224,6 +234,12 @@ class Run:
         elif self._guard and ending.status == "finished":
             self._guard.finish()
 
+    def _ending_now(self) -> Ending:
+        if is_in_a_handler():
+            return Ending("interrupted")
+        error = sys.exception()
+        return Ending.of(None if error is self._earlier_error else error)
+
     def _wait_for_trackers(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         for feed in self._feeds:
@@ -234,6 +250,17 @@ def live_run(run: Run) -> LiveRun:
     """The inner side of a run on rank 0."""
     assert run._live is not None
     return run._live
+
+
+def _parent(given: Any) -> Parent | None:
+    if given is None:
+        return None
+    if isinstance(given, SavedRun):
+        return Parent(stored_run(given).name, lambda: stored_run(given).rows)
+    place = given.directory if isinstance(given, Run) else given
+    if not isinstance(place, str | os.PathLike):
+        raise TypeError(f"parent must be a saved run or its directory, got {shown(given)}")
+    return Parent(str(open_folder(place)), lambda: open_stored(place).rows)
 
 
 def _check_numbers(**numbers: Any) -> None:

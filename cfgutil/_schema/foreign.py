@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import types
 from collections.abc import Mapping
@@ -86,7 +87,7 @@ def as_source(source: object) -> object:
     if type(source).__module__.startswith("cfgutil.") and hasattr(source, "directory"):
         if source.directory is None:
             raise NotAConfig("this run has no directory, so it has saved no config")
-        return source.directory
+        return source if isinstance(source, os.PathLike) else source.directory
     if isinstance(source, loaded("omegaconf", "DictConfig")):
         return _without_missing(sys.modules["omegaconf"].OmegaConf.to_container(source, resolve=True))
     if isinstance(source, (types.SimpleNamespace, loaded("argparse", "Namespace"))):

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,9 @@ from cfgutil._metrics.row import Row
 
 _DISK_MARK_SECS = 1.0
 _BUCKET_MARK_SECS = 10.0
+
+StoredRows = Callable[[int], Collection[tuple[int, float]]]
+"""It gives the step and the time of each of the run's rows from a position on, in order."""
 
 
 class Tracker:
@@ -103,6 +106,8 @@ class Backend(Tracker):
     """Whether it writes the rows into the run's own folder. It then starts from the first row."""
     takes_repeats = False
     """Whether it can be given the whole run again, and still hold each row once."""
+    mirrors_history = False
+    """Whether it holds only the points that count. It then has `enter_attempt` and `take_back`."""
     nests_config = False
     """Whether `store_init_configuration` wants sections as dicts, and not dotted keys."""
     hang_hint = ""
@@ -121,32 +126,33 @@ class Backend(Tracker):
         self._local = None if self._folder is None else self._folder.local
         self._mark: Any = None
         self._may_continue = True
-        self._stored_times: Callable[[], Collection[float]] = frozenset
+        self._stored_rows: StoredRows = lambda position: ()
 
     def place(self) -> str:
         """Which of the vendor's stores it writes to. Each has a position of its own."""
         return ""
 
-    def attach(
-        self, local: Path, mark: Any, stored_times: Callable[[], Collection[float]], *, anew: bool = False
-    ) -> None:
+    def attach(self, local: Path, mark: Any, stored_rows: StoredRows, *, anew: bool = False) -> None:
         """Called before `start`, if the run has a folder.
 
         `local` is that folder, or for a bucket a private one on the disk. `mark` is None if there is no
-        position. `stored_times` gives the time of every row of the run. With `anew`, no earlier run at the
-        vendor is continued.
+        position. `stored_rows` is for finding rows again. With `anew`, no earlier run at the vendor is
+        continued.
         """
         self._local = local
         self._mark = mark
-        self._stored_times = stored_times
+        self._stored_rows = stored_rows
         self._may_continue = not anew
 
     def companion(self) -> "Backend | None":
         """A part of this tracker that may be slow or broken by itself, and so gets a thread of its own."""
         return None
 
-    def enter_attempt(self, number: int, *, hides: bool) -> None:
-        """The next rows are of this attempt. With `hides`, they replace earlier points as a restart's do."""
+    def enter_attempt(self, highest: Mapping[str, int], *, is_addition: bool) -> None:
+        """The next rows are of one attempt. Before it, the metrics have points up to the `highest` steps."""
+
+    def take_back(self, position: int, above: int) -> None:
+        """Remove the rows from this position on. Those that stay all have steps below `above`."""
 
     def write(self, rows: Sequence[Row]) -> None:
         raise NotImplementedError

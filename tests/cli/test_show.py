@@ -120,3 +120,21 @@ def test_a_very_long_curve_keeps_its_shape(command, tmp_path):
     heights = [height for height in (0, 1, 2, 3, 4, 5, 6, 7, 7, 0) for _ in range(1001)]
     write_run(tmp_path / "a", loss=[*heights[:-1], math.nan])
     assert command("show", "a").rows[-1][-1] == "▁▁▂▂▃▃▄▄▅▅▆▆▇▇████▁!"
+
+
+def test_the_attempts_are_listed_and_commands_take_them_by_number(command, tmp_path):
+    write_run(tmp_path / "a", {"lr": 1}, loss=[4.0, 3.0], accuracy={1: 0.9})
+    with cfgutil.Run(tmp_path / "a", config={"lr": 2}, allow_config_change=True, console_secs=None) as run:
+        run.log({"loss": 8.0}, 0)
+        run.log({"loss": 9.0}, 1)
+        run.close("failed")
+    listed = [row[:2] for row in command("show", "a").rows if row and row[0].startswith("@")]
+    assert listed == [["@1", "finished"], ["@2", "failed"]]
+    assert list(command("show", "a", "--json").json()["metrics"]) == ["loss"]
+    assert command("show", "a@1", "--json").json()["metrics"]["accuracy"]["last"] == 0.9
+    assert command("diff", "a@1", "a", "--json").json() == {"lr": {"old": 1, "new": 2}}
+    table = command("runs", "a@1", "a", "--json").json()
+    assert [(run["status"], run["metrics"]["loss"]) for run in table] == [("finished", 3.0), ("failed", 9.0)]
+    assert command("plot", "a@1", "a@2", "--metric=loss", "-o", "both.png").status == 0
+    assert "and no @3" in command("show", "a@3").err
+    assert "a whole run" in command("sync", "a@1", "--to=csv").err

@@ -169,8 +169,8 @@ def test_show_follows_a_run_through_a_restart_and_its_removal(watch, tmp_path):
         log(run, 2, loss=4, late=2)
         terminal.expect("loss 4 1 8 █▁▄\n", "late 2 2 2 ▄\n")
     with cfgutil.Run(tmp_path / "a", config=config, console_secs=None) as run:
-        terminal.expect("restarts 1")
         log(run, 1, loss=9)
+        terminal.expect("restarts 1")
         terminal.expect("loss 9 8 9 ▁█\n")
     shutil.rmtree(tmp_path / "a")
     terminal.expect("cfgutil:")

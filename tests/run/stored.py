@@ -6,10 +6,11 @@ import cfgutil
 from cfgutil._folders import open_folder
 
 
-def attempt(folder, *rows, **arguments):
+def attempt(folder, *rows, status=None, **arguments):
     with cfgutil.Run(folder, console_secs=None, **arguments) as run:
         for step, values in rows:
             run.log(values, step)
+        run.close(status)
 
 
 def contents(directory):

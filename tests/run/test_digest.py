@@ -38,7 +38,7 @@ def from_series(directory):
 def test_it_agrees_with_the_series_after_any_restarts_and_additions(tmp_path_factory, attempts):
     folder = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(surroundings, "git", lambda: None)
+        patch.setattr(surroundings.Provenance, "git", None)
         for number, (logged, adds) in enumerate(attempts):
             attempt(folder, *logged, mode="add" if adds and number else "continue")
     kept = digests(folder)

@@ -95,25 +95,17 @@ def test_a_restart_says_so_and_goes_on_from_the_last_step(tmp_path, caplog):
     caplog.set_level("INFO", "cfgutil")
     attempt(tmp_path, (7, {"x": 1, "long": "y" * 200_000}), config=Train())
     attempt(tmp_path, (None, {"x": 2}), config=Train())
-    assert caplog.messages == [f"Continuing the run in {tmp_path}, which last logged step 7"]
+    assert caplog.messages == [
+        f"Continuing the run in {tmp_path}, which last logged step 7. It had finished; points that are"
+        f" abandoned now stay in {tmp_path}@1"
+    ]
     assert pairs(tmp_path, "x") == [(7, 1), (8, 2)]
-
-
-def test_each_metric_s_first_step_discards_its_later_points_of_earlier_attempts(tmp_path):
-    attempt(tmp_path, *((step, {"loss": 1, "eval": 1, "once": 1}) for step in range(6)))
-    attempt(tmp_path, (4, {"loss": 2}), (5, {"loss": 2, "eval": 2}), (1, {"eval": 2}))
-    attempt(tmp_path)
-    assert pairs(tmp_path, "loss") == [(0, 1), (1, 1), (2, 1), (3, 1), (4, 2), (5, 2)]
-    assert pairs(tmp_path, "eval") == [(0, 1), (1, 1), (1, 2), (2, 1), (3, 1), (4, 1), (5, 2)]
-    attempt(tmp_path, (2, {"loss": 3}))
-    assert pairs(tmp_path, "loss") == [(0, 1), (1, 1), (2, 3)]
-    assert len(pairs(tmp_path, "once")) == 6
 
 
 @pytest.mark.parametrize(("cut", "left"), [(1, [0, 1]), (9, [0]), (10**6, [])])
 def test_a_torn_last_line_costs_that_line_alone(tmp_path, caplog, cut, left):
-    attempt(tmp_path, (0, {"x": 0}), (1, {"x": 1}))
-    attempt(tmp_path)
+    attempt(tmp_path, (0, {"x": 0}), (1, {"x": 1}), status="interrupted")
+    attempt(tmp_path, status="interrupted")
     file = tmp_path / "metrics.jsonl"
     file.write_bytes(file.read_bytes()[:-cut])
     assert cfgutil.read_run(tmp_path).tags == ["x"][: len(left)]
@@ -137,7 +129,7 @@ def test_another_config_is_refused_with_the_differences_and_nothing_changes(tmp_
 
 def test_an_allowed_change_keeps_each_earlier_config(tmp_path):
     for lr in (0.1, 0.2, 0.2, 0.3):
-        attempt(tmp_path, config=Train(Optim(lr)), allow_config_change=True)
+        attempt(tmp_path, (None, {"x": 1}), config=Train(Optim(lr)), allow_config_change=True)
     names = ["config.1.yaml", "config.2.yaml", "config.yaml"]
     assert [cfgutil.load(Train, tmp_path / name).optim.lr for name in names] == [0.1, 0.2, 0.3]
     attempts = cfgutil.read_run(tmp_path).info["earlier_attempts"]
@@ -149,7 +141,7 @@ def test_a_new_field_at_its_default_and_no_config_are_no_difference(tmp_path):
     attempt(tmp_path, config=Train())
     with pytest.raises(ValueError, match="warmup"):
         attempt(tmp_path, config=newer(warmup=5))
-    attempt(tmp_path, config=newer())
+    attempt(tmp_path, (0, {"x": 1}), config=newer())
     attempt(tmp_path)
     assert cfgutil.read_run(tmp_path).config["warmup"] == 0
 
@@ -263,6 +255,6 @@ def test_ctrl_c_while_the_trackers_start_frees_the_folder(tmp_path, monkeypatch)
 
 def test_a_restart_that_names_nothing_keeps_the_names(tmp_path):
     attempt(tmp_path, name="first", project="digits")
-    attempt(tmp_path, name="second")
+    attempt(tmp_path, (0, {"x": 1}), name="second")
     info = cfgutil.read_run(tmp_path).info
     assert (info["name"], info["project"]) == ("second", "digits")

@@ -182,7 +182,7 @@ def test_slow_uploads_of_media_count_as_progress(tmp_path, caplog, hang):
     assert uploader.uploaded == 75 and not caplog.messages
 
 
-def test_with_no_directory_one_that_falls_far_behind_loses_rows_and_they_are_counted(caplog, monkeypatch):
+def test_with_no_directory_one_that_falls_far_behind_still_gets_every_row(caplog, monkeypatch):
     monkeypatch.setattr(feed, "MOST_WEIGHT", 200)
     free = threading.Event()
     behind = Notebook("behind", log=free.wait)
@@ -191,5 +191,4 @@ def test_with_no_directory_one_that_falls_far_behind_loses_rows_and_they_are_cou
             run.log({"x": 1})
         run.flush()
         free.set()
-    assert 200 <= len(behind.steps) < 300
-    assert caplog.messages[-1] == f"Tracker 'behind' fell behind and lost {1000 - len(behind.steps)} rows"
+    assert behind.steps == list(range(1000)) and not caplog.messages

@@ -45,8 +45,8 @@ def test_a_run_of_format_1_can_be_continued(sample):
 
 @pytest.mark.parametrize("opener", [cfgutil.read_run, cfgutil.Run])
 def test_a_newer_format_is_refused(sample, opener):
-    (sample / "run_info.json").write_text('{"format": 3}')
-    with pytest.raises(ValueError, match=r"format 3.*upgrade cfgutil"):
+    (sample / "run_info.json").write_text('{"format": 4}')
+    with pytest.raises(ValueError, match=r"format 4.*upgrade cfgutil"):
         opener(sample)
 
 

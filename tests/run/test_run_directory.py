@@ -8,6 +8,7 @@ import pytest
 
 import cfgutil
 from cfgutil import run_directory, sweep
+from tests.run.stored import attempt
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +77,7 @@ def test_the_name_is_that_of_the_trial(tmp_path):
 def test_the_same_config_continues_and_another_gets_its_own_folder(tmp_path):
     first, second = started(tmp_path, Train()), started(tmp_path, Train(steps=5))
     assert first != second and started(tmp_path, Train(token="new")) == first
-    assert len(cfgutil.read_run(first).info["earlier_attempts"]) == 1
+    assert len(cfgutil.list_runs(tmp_path)) == 2
 
 
 def test_a_run_is_found_whatever_its_folder_is_called(tmp_path):
@@ -106,7 +107,7 @@ def test_a_value_that_the_saved_config_does_not_record_is_no_match(tmp_path, rec
 
 def test_a_name_that_another_config_has_taken_over_is_not_used(tmp_path):
     folder = started(tmp_path, Train())
-    cfgutil.Run(folder, config=Train(steps=20), allow_config_change=True).close()
+    attempt(folder, (0, {"x": 1}), config=Train(steps=20), allow_config_change=True)
     assert run_directory(tmp_path, Train(steps=20)) == folder
     assert started(tmp_path, Train()) == started(tmp_path, Train()) == tmp_path / f"{folder.name}_2"
 

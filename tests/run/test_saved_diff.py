@@ -39,7 +39,7 @@ def test_each_attempt_keeps_a_diff_that_git_applies(script):
     diffs = {}
     for content in (b"lr = 0.2  # \xff\n", b"lr = 0.3\n"):
         script.write_bytes(content)
-        attempt("run", save_diff=True)
+        attempt("run", (0, {"x": 1}), save_diff=True)
         diffs[content] = saved_diff("run")
     for content, diff in diffs.items():
         git("checkout", "-q", ".")

@@ -150,6 +150,8 @@ def test_a_position_beyond_rows_that_a_power_cut_took_skips_no_later_ones(tmp_pa
     train(tmp_path, names, range(10))
     lines = (tmp_path / "metrics.jsonl").read_bytes().splitlines(keepends=True)
     (tmp_path / "metrics.jsonl").write_bytes(b"".join(lines[:5]))
+    info = tmp_path / "run_info.json"
+    info.write_text(info.read_text().replace('"finished"', '"running"'))
     train(tmp_path, [], range(20, 30))
     train(tmp_path, names, [30])
     assert steps_in("csv", tmp_path) == [*range(5), *range(20, 31)]

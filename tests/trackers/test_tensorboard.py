@@ -80,7 +80,7 @@ def restarted(tmp_path_factory):
     attempt(root / "rewound", (3, {"loss": 23.0}))
     attempt(root / "evaluates_first", *first)
     attempt(root / "evaluates_first", (0, {"eval": 7.0}), (3, {"loss": 23.0}))
-    attempt(root / "other_axis", *first, (5000, {"by_tokens": 1.0}))
+    attempt(root / "other_axis", *first[:2], (5000, {"by_tokens": 1.0}), *first[2:])
     attempt(root / "other_axis", (3, {"loss": 23.0}))
     attempt(root / "added", *first)
     attempt(root / "added", (2, {"loss": 32.0, "test": 1.0}), mode="add")

@@ -27,6 +27,8 @@ class Position(NamedTuple):
     """The status that the tracker was told last."""
     by: str = "run"
     """Who wrote this: the run itself, or `sync`."""
+    abandoned: list[list[int]] | None = None
+    """For a tracker that mirrors the history, what tells the points that it was not given."""
 
 
 class Bookmark:
@@ -44,8 +46,10 @@ class Bookmark:
     def resumable(self, spans: list[Span]) -> Position | None:
         """The saved position, as far as it still fits the run. A power cut may have taken its last rows."""
         saved = self.saved
-        if saved is None or saved.attempt >= len(spans):
+        if saved is None or saved.attempt > len(spans):
             return None
+        # An attempt that logs nothing leaves a finished run with no trace of it.
+        saved = saved._replace(attempt=min(saved.attempt, len(spans) - 1))
         end = spans[saved.attempt].end
         if saved.end <= end:
             return saved

@@ -1,12 +1,16 @@
 """A feed is one tracker's thread. A tracker that is slow or broken then holds up nothing else."""
 
+import contextlib
 import functools
 import math
+import os
+import pickle
 import queue
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import inform, logger
@@ -19,7 +23,7 @@ from cfgutil.trackers._base import Backend
 PATIENCE_SECS = 30.0
 _SILENT_WAIT_SECS = 10.0
 _BATCH_ROWS = 100
-# The queue is bounded by weight, which stands for memory. A small row weighs 1. A row with many values,
+# The queue holds so much weight in memory. A small row weighs 1. A row with many values,
 # or with media, weighs 1 for each `_BYTES_A_ROW` that it takes.
 MOST_WEIGHT = 50_000
 _BYTES_A_ROW = 2048
@@ -172,39 +176,65 @@ class QueuedFeed(Feed):
     """For the console, and for a run with no directory, whose rows are nowhere else."""
 
     def __init__(self, name: str, tracker: Any, config: dict[str, Any] | None) -> None:
-        self._batches: queue.SimpleQueue[tuple[Sequence[Row], int] | None] = queue.SimpleQueue()
-        self._weight_in = self._weight_out = self._rows_dropped = 0
+        self._batches: queue.SimpleQueue[tuple[Sequence[Row] | int, int] | None] = queue.SimpleQueue()
+        self._weight_in = self._weight_out = 0
+        self._overflow = _Overflow()
         super().__init__(name, tracker, config)
 
     def offer(self, rows: Sequence[Row], media_bytes: int) -> None:
+        self._rows_in += len(rows)
         if self._weight_in - self._weight_out >= MOST_WEIGHT:
-            self._rows_dropped += len(rows)
-            self._report("behind", "is far behind", "it is losing rows")
-            return
+            with contextlib.suppress(OSError):  # With no room on the disk, memory must do.
+                return self._batches.put((self._overflow.put(rows), 0))
         size = media_bytes + _BYTES_A_VALUE * value_count(rows)
         weight = max(len(rows), size // _BYTES_A_ROW)
         self._weight_in += weight
-        self._rows_in += len(rows)
         self._batches.put((rows, weight))
 
     def end(self, status: str) -> None:
         super().end(status)
         self._batches.put(None)
 
-    def join(self) -> None:
-        super().join()
-        if self._rows_dropped:
-            logger.warning("Tracker %r fell behind and lost %d rows", self.name, self._rows_dropped)
-
     def _serve(self) -> None:
         usable = self._start()
-        for rows, weight in iter(self._batches.get, None):
-            if usable:
-                self._deliver(list(rows))
-            self._rows_out += len(rows)
-            self._weight_out += weight
+        with contextlib.closing(self._overflow):
+            for batch, weight in iter(self._batches.get, None):
+                rows = self._overflow.take(batch) if isinstance(batch, int) else batch
+                if usable:
+                    self._deliver(list(rows))
+                self._rows_out += len(rows)
+                self._weight_out += weight
         if usable:
             self._call("finish")
+
+
+class _Overflow:
+    """A nameless temporary file, for the rows that a slow tracker's queue has no room for."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._seeking = threading.Lock()
+
+    def put(self, rows: Sequence[Row]) -> int:
+        """Return the place at which `take` finds them."""
+        with self._seeking:
+            self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            start = self._file.seek(0, os.SEEK_END)
+            unwritten = memoryview(pickle.dumps(rows))
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+            return start
+
+    def take(self, place: int) -> Sequence[Row]:
+        with self._seeking:
+            assert self._file is not None
+            self._file.seek(place)
+            rows: Sequence[Row] = pickle.load(self._file)
+            return rows
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
 
 
 def _batches(rows: list[Row]) -> Iterator[list[Row]]:

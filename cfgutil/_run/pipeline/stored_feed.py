@@ -1,16 +1,16 @@
 """Feeds that read the run's own rows, so that a tracker may be any way behind and cost no memory."""
 
-import bisect
 import functools
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cfgutil._metrics.row import Row
 from cfgutil._run.pipeline.bookmark import Bookmark, Position
 from cfgutil._run.pipeline.feed import Feed
+from cfgutil._run.pipeline.mirror import Mirror
 from cfgutil._run.store import row_format
 from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.rows import Rows
@@ -20,6 +20,8 @@ from cfgutil.trackers._base import UNTIL_CLOSED, Backend
 
 # Nothing wakes a feed when rows reach a bucket, or when it is time to keep its position.
 _POLL_SECS = 1.0
+# Rows are written far more often than a tracker should be called.
+_GATHER_SECS = 0.2
 _LONGEST_PAUSE_SECS = 60.0
 
 
@@ -76,8 +78,11 @@ class StoredFeed(Feed):
                 self._is_open = self._is_open or self._open()
                 if not self._is_open:
                     return False
+                size = self._source.rows.size
                 if self._advance():
                     pause = _POLL_SECS
+                    if self._position >= size:
+                        self._pause(_GATHER_SECS)
                 elif is_last:
                     break
                 else:
@@ -130,6 +135,7 @@ class ResumingFeed(StoredFeed):
 
     _tracker: Backend
     _bookmark: Bookmark
+    _mirror: Mirror | None = None
     _by = "run"
     _is_whole = True
     _next_mark = 0.0
@@ -148,6 +154,9 @@ class ResumingFeed(StoredFeed):
         self._position = position.end
         self._is_whole = position.whole
         self._bookmark.begin_at(position.end)
+        if self._tracker.mirrors_history:
+            held = position.abandoned if self._tracker.continues else []
+            self._mirror = Mirror(self._source.rows, self._tracker, held, self._pulse)
         self._give_config(is_new=earlier is None or earlier.mark is None or not self._tracker.continues)
         self._keep_position()
         self._announce_start()
@@ -164,7 +173,7 @@ class ResumingFeed(StoredFeed):
         position = earlier or self._beginning()
         # A vendor takes seconds to start. What is logged meanwhile is owed to it, even after a kill.
         self._save(position._replace(status="running"))
-        self._tracker.attach(self._source.local, position.mark, self._stored_times)
+        self._tracker.attach(self._source.local, position.mark, self._stored_rows)
         return position
 
     def _beginning(self) -> Position:
@@ -172,29 +181,52 @@ class ResumingFeed(StoredFeed):
         start = 0 if self._tracker.keeps_files else self._attempt_start
         return Position(start, whole=start == 0, mark=None)
 
-    def _stored_times(self) -> set[float]:
+    def _stored_rows(self, position: int) -> Collection[tuple[int, float]]:
         rows = self._source.rows
-        times: set[float] = set()
-        for chunk in rows.chunks(0, rows.size):
-            times.update(record["_time"] for record in row_format.parse_lines(chunk)[0])
-            self._busy_since = time.monotonic()  # A long run takes long to read, and that is no hang.
-        return times
+        found: dict[tuple[int, float], None] = {}
+        for chunk in rows.chunks(position, rows.size):
+            records, _ = row_format.parse_lines(chunk)
+            found |= dict.fromkeys((record["_step"], record["_time"]) for record in records)
+            self._pulse()
+        return found
+
+    def _pulse(self) -> None:
+        """A long run takes long to read, and that is no hang."""
+        self._busy_since = time.monotonic()
 
     def _limit(self) -> int | None:
         """Files in a bucket must not get ahead of the rows there, which a kill may leave shorter."""
         return self._source.rows.sent if self._tracker.keeps_files else None
 
     def _advance(self) -> bool:
+        self._revise()
         has_moved = super()._advance()
         if time.monotonic() >= self._next_mark and not self._abandoned:
             self._keep_position()
         return has_moved
 
+    def _revise(self) -> None:
+        if self._mirror is None:
+            return
+        self._check_folder()
+        try:
+            position = self._watched(
+                functools.partial(self._mirror.revise, self._position, is_last=self._is_ending)
+            )
+            if position is not None:
+                self._position = position
+                self._bookmark.begin_at(position)
+                # What the tracker is given next must not be there under the position's old history.
+                self._save(self._position_at(position, self._watched(self._tracker.mark)))
+        except OSError:
+            self._is_open = False  # It is started again, as after a kill.
+            raise
+
+    def _position_at(self, end: int, mark: Any) -> Position:
+        return Position(end, self._is_whole, mark, abandoned=self._mirror.held if self._mirror else None)
+
     def _deliver(self, rows: list[Row]) -> None:
-        spans = self._source.rows.spans
-        number = bisect.bisect_right(spans, self._position, key=lambda span: span.end)
-        self._tracker.enter_attempt(number, hides=spans[number].hides)
-        super()._deliver(rows)
+        super()._deliver(self._mirror.counted(self._position, rows) if self._mirror else rows)
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> bool:
         """The process may have been paused, and taken over, since the last batch."""
@@ -216,7 +248,7 @@ class ResumingFeed(StoredFeed):
                 if self._watched(self._tracker.has_delivered):
                     self._source.check()
                     mark = self._watched(self._tracker.mark)
-                    self._save(Position(self._bookmark.settled(self._position), self._is_whole, mark))
+                    self._save(self._position_at(self._bookmark.settled(self._position), mark))
             except OSError:
                 pass  # The run reports a folder that fails, and an old position only costs some repeats.
         self._next_mark = time.monotonic() + self._tracker.secs_between_marks()
@@ -233,7 +265,7 @@ class ResumingFeed(StoredFeed):
             for name in self._tracker.files_for_bucket():
                 self._watched(functools.partial(self._folder.upload, name, self._source.local / name))
         mark = self._watched(self._tracker.mark)
-        self._save(Position(self._position, self._is_whole, mark, status=self._tracker.status))
+        self._save(self._position_at(self._position, mark)._replace(status=self._tracker.status))
 
     def _let_go(self) -> None:
         """To finish would write into another run's folder, or end the vendor's run under its new writer."""

@@ -79,12 +79,12 @@ class _SyncFeed(ResumingFeed):
         if earlier is None or not earlier.whole:
             # A vendor that would show the repeats gets a whole new run, beside the one that has gaps.
             mark = None if earlier is None or tracker.keeps_files else earlier.mark
-            tracker.attach(self._source.local, mark, self._stored_times, anew=not tracker.takes_repeats)
+            tracker.attach(self._source.local, mark, self._stored_rows, anew=not tracker.takes_repeats)
             return self._beginning()
         is_current = earlier.status == self._status and rows.read(earlier.end)[1] == earlier.end
         if is_current and not tracker.takes_repeats:
             return None  # Merely to open the vendor's run would leave an empty attempt in it.
-        tracker.attach(self._source.local, earlier.mark, self._stored_times)
+        tracker.attach(self._source.local, earlier.mark, self._stored_rows)
         return earlier
 
     def _open(self) -> bool:

@@ -1,18 +1,16 @@
 """A run's rows in memory, by column: a million rows cost eight bytes a float and no object for each."""
 
-import bisect
 import functools
 import itertools
 import operator
-import re
 from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from cfgutil._run.store import row_format
-from cfgutil._run.store.columns import Column, Columns
-from cfgutil._run.store.digest import FEWEST_LINES, OnProgress
+from cfgutil._run.store.columns import Column
+from cfgutil._run.store.history.outline import Outline
 from cfgutil._run.store.rows import Rows
+from cfgutil._run.store.scan import Batch, OnProgress, Scan
 
 
 class Curve(NamedTuple):
@@ -45,23 +43,18 @@ class _Order(NamedTuple):
 class MetricTable:
     def __init__(self, rows: Rows, on_progress: OnProgress = None, only: str | None = None) -> None:
         """With `only`, the table has just that metric."""
-        self._only = only
         self._steps = array("q")
         self._times = array("d")
-        self._columns = Columns()
         self._blocks: dict[str, list[_Block]] = {}
-        # The number of each attempt's first row, and whether that attempt replaces earlier points.
-        self._attempts: list[tuple[int, bool]] = []
         self._last_order: tuple[list[int], _Order] | None = None
-        damaged = position = 0
-        for span in rows.spans:
-            self._attempts.append((len(self._steps), span.hides))
-            for chunk in rows.chunks(span.start, span.end, FEWEST_LINES if only is None else 1):
-                damaged += self._add(chunk)
-                position += len(chunk)
-                if on_progress:
-                    on_progress(position)
-        rows.warn_of_damage(damaged + self._columns.damaged)
+        scan = Scan(Outline() if rows.is_restarted else None)
+        for batch in scan.batches(rows, on_progress, only=only):
+            self._add(batch, only)
+        history = scan.history()
+        self._abandoned = history.abandoned if history else {}
+        for name in self._abandoned.keys() & self._blocks.keys():
+            if len(self._abandoned[name]) == sum(len(block.rows) for block in self._blocks[name]):
+                del self._blocks[name]
 
     @property
     def tags(self) -> list[str]:
@@ -74,18 +67,19 @@ class MetricTable:
         """If the trainer went back to a checkpoint, this value is not the one at the highest step."""
         rows = _joined([block.rows for block in self._blocks[tag]])
         values = self.curve(tag).values
-        for move in self._order(rows).moves:
+        for move in self._order(rows, self._abandoned.get(tag)).moves:
             rows = move(rows)
         return values[rows.index(max(rows))]
 
     def curve(self, tag: str) -> Curve:
         blocks = self._blocks[tag]
         # Metrics that were always logged together come in the same order, which is worked out once.
-        key = [id(block.rows) for block in blocks]
+        abandoned = self._abandoned.get(tag)
+        key = [id(abandoned), *(id(block.rows) for block in blocks)]
         last = self._last_order
         if last is None or last[0] != key:
             rows = _joined([block.rows for block in blocks])
-            last = (key, self._order(rows))
+            last = (key, self._order(rows, abandoned))
             self._last_order = last
         steps, times, moves = last[1]
         values = _joined([block.values for block in blocks])
@@ -93,8 +87,8 @@ class MetricTable:
             values = move(values)
         return Curve(steps, times, values)
 
-    def _order(self, rows: Sequence[int]) -> _Order:
-        """The order of a metric that is in these rows."""
+    def _order(self, rows: Sequence[int], abandoned: Any) -> _Order:
+        """The order of a metric that is in these rows, without its points in the `abandoned` ones."""
         by_row = _sorter(rows)
         rows = by_row(rows)
         steps: Sequence[int] = self._steps
@@ -102,41 +96,28 @@ class MetricTable:
         if len(rows) < len(steps):
             steps, times = _picked(rows, steps), _picked(rows, times)
         moves = [by_row]
-        if len(self._attempts) > 1:
-            thin = functools.partial(_sliced, self._surviving(rows, steps))
+        if abandoned is not None:
+            thin = functools.partial(_sliced, _surviving(rows, abandoned))
             steps, times = thin(steps), thin(times)
             moves.append(thin)
         by_step = _sorter(steps)
         return _Order(by_step(steps), by_step(times), [*moves, by_step])
 
-    def _surviving(self, rows: Sequence[int], steps: Sequence[int]) -> list[slice]:
-        """The spans of a metric's points that no restart has replaced.
-
-        A restart that logs the metric first at step N replaces all earlier points from step N on.
-        """
-        kept: list[slice] = []
-        cutoff = 2**63
-        end = len(rows)
-        for first_row, hides in reversed(self._attempts):
-            start = bisect.bisect_left(rows, first_row)
-            # One byte for each point, so that a regular expression finds the spans with no Python loop.
-            is_kept = bytes(map(cutoff.__gt__, steps[start:end]))
-            spans = [found.span() for found in re.finditer(b"\x01+", is_kept)]
-            kept = [slice(start + first, start + last) for first, last in spans] + kept
-            if hides and start < end:
-                cutoff = min(cutoff, steps[start])
-            end = start
-        return kept
-
-    def _add(self, chunk: bytes) -> int:
-        """Return how many lines are damaged."""
-        records, damaged = row_format.parse_lines(chunk, self._only)
-        self._steps.extend(map(operator.itemgetter("_step"), records))
-        self._times.extend(map(operator.itemgetter("_time"), records))
-        for column in self._columns.of(records):
-            if self._only in (None, column.name):
+    def _add(self, batch: Batch, only: str | None) -> None:
+        self._steps.extend(map(operator.itemgetter("_step"), batch.records))
+        self._times.extend(map(operator.itemgetter("_time"), batch.records))
+        for column in batch.columns:
+            if only in (None, column.name):
                 self._blocks.setdefault(column.name, []).append(_Block(column.rows, _packed(column)))
-        return damaged
+
+
+def _surviving(rows: Sequence[int], abandoned: Any) -> list[slice]:
+    """The stretches of `rows` between the abandoned ones."""
+    import numpy as np
+
+    is_kept = np.isin(rows, abandoned, invert=True)
+    edges = np.flatnonzero(np.diff(is_kept, prepend=False, append=False)).tolist()
+    return list(map(slice, edges[::2], edges[1::2]))
 
 
 def _packed(column: Column) -> Sequence[Any]:

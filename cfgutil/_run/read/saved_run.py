@@ -1,5 +1,6 @@
 """Reading runs back, whether they are finished, interrupted or still being written."""
 
+import functools
 import os
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from cfgutil._metrics.row import Histogram, Image
 from cfgutil._run.read.metric_table import MetricTable
 from cfgutil._run.read.stored_run import StoredRun, for_each, open_stored, run_folders
 from cfgutil._run.store.row_format import MediaFile
+from cfgutil._run.store.saved_config import CONFIG
 from cfgutil._support.text import closest, printable
 
 # Most readers want a few series. These many are read one by one, and after that all the rest at once.
@@ -26,16 +28,24 @@ class SavedRun:
     """A run as it stood when `read_run` or `list_runs` opened it. Metrics are read when first asked for."""
 
     def __init__(self, directory: str | os.PathLike[str] | StoredRun) -> None:
-        stored = directory if isinstance(directory, StoredRun) else StoredRun(open_folder(directory))
+        if isinstance(directory, SavedRun):
+            directory = directory._stored.refreshed()
+        stored = directory if isinstance(directory, StoredRun) else open_stored(directory)
         self.directory = stored.folder.path
         """The run's folder: an absolute `pathlib.Path`, or for a bucket an `epath.Path`."""
         self.info: dict[str, Any] = stored.info.as_dict()
         """The content of run_info.json. A running run with no live writer has the status `interrupted`."""
         self.config: dict[str, Any] = stored.config
         """The config as plain data; empty if the run has none."""
-        self._stored = stored
+        self._stored: StoredRun = stored
         self._table: MetricTable | None = None
         self._single_tables: dict[str, MetricTable] = {}
+
+    @functools.cached_property
+    def attempts(self) -> "list[SavedRun]":
+        """The run as it stood when each attempt ended, with that attempt's config, command and status."""
+        numbers = range(1, len(self._stored.info.attempts))
+        return [*(SavedRun(StoredRun(self._stored.folder, attempt=number)) for number in numbers), self]
 
     @property
     def tags(self) -> list[str]:
@@ -46,24 +56,36 @@ class SavedRun:
         """The points of one metric, by step, each with `.step`, `.wall_time` and `.value`."""
         table = self._table_with(tag)
         if tag not in table:
-            near = closest(str(tag), self.tags)
-            hint = f"did you mean {near!r}?" if near else "its .tags lists those that it has"
-            raise KeyError(f"{self.directory} has no metric {tag!r}; {hint}")
+            raise KeyError(f"{self._stored.name} has no metric {tag!r}; {self._hint(tag)}")
         steps, times, values = table.curve(tag)
         points = map(Point, steps, times, map(self._loaded, values))
         return [point for point in points if point.value is not None]
 
     def __fspath__(self) -> str:
-        return str(self._stored.folder)
+        """The run's folder. An attempt whose config was replaced gives that config's file, for `load`."""
+        stored = self._stored
+        return str(stored.folder if stored.config_name == CONFIG else stored.folder / stored.config_name)
 
     def __repr__(self) -> str:
-        return printable(f"<{self.info['status']} run in {self._stored.folder}>")
+        return printable(f"<{self.info['status']} run in {self._stored.name}>")
+
+    def _hint(self, tag: str) -> str:
+        near = closest(str(tag), self.tags)
+        if near:
+            return f"did you mean {near!r}?"
+        abandoned = (
+            ", and its .attempts have what a restart abandoned" if self._stored.rows.is_restarted else ""
+        )
+        return f"its .tags lists those that it has{abandoned}"
 
     def _table_with(self, tag: str) -> MetricTable:
         singles = self._single_tables
         if self._table is not None or tag in singles:
             return self._table or singles[tag]
-        if isinstance(tag, str) and self._stored.rows.size > _SMALL_BYTES and len(singles) < _SINGLE_SERIES:
+        rows = self._stored.rows
+        # Of a restarted run every metric must be parsed in any case, to know which points count.
+        most = 1 if rows.is_restarted else _SINGLE_SERIES
+        if isinstance(tag, str) and rows.size > _SMALL_BYTES and len(singles) < most:
             singles[tag] = self._stored.table(only=tag)
             return singles[tag]
         self._table = self._stored.table()
@@ -93,7 +115,7 @@ def read_run(directory: str | os.PathLike[str]) -> SavedRun:
     >>> [(point.step, point.value) for point in cfgutil.read_run(folder).series("loss")]
     [(10, 0.5)]
     """
-    return SavedRun(open_stored(directory))
+    return SavedRun(directory)
 
 
 def list_runs(root: str | os.PathLike[str]) -> list[SavedRun]:
@@ -120,7 +142,7 @@ def stored_run(saved: SavedRun) -> StoredRun:
 
 def _opened(folder: Folder) -> SavedRun | None:
     try:
-        return SavedRun(folder)
+        return SavedRun(StoredRun(folder))
     except (ValueError, OSError) as error:
         logger.warning("Skipping the run in %s: %s", printable(str(folder)), error)
         return None

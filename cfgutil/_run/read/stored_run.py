@@ -2,40 +2,55 @@
 
 import errno
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 from cfgutil._folders import Folder, Stat, open_folder
 from cfgutil._run.read.metric_table import MetricTable
-from cfgutil._run.store import claim, digest, pieces, run_info
-from cfgutil._run.store.digest import Digester, Digests, OnProgress
+from cfgutil._run.store import claim, damage, digest, pieces, run_info
+from cfgutil._run.store.digest import Digests
+from cfgutil._run.store.digester import Digester
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import RunInfo
 from cfgutil._run.store.saved_config import CONFIG
+from cfgutil._run.store.scan import OnProgress
 from cfgutil._support.text import printable
 
 T = TypeVar("T")
+Place = TypeVar("Place", bound="Folder | StoredRun")
 
 
 class StoredRun:
     """A run as it stood when this was made. Its rows are read when they are first asked for."""
 
-    def __init__(self, folder: Folder, earlier: "StoredRun | None" = None) -> None:
-        """`earlier` is an older look at the same folder. What it has read is not read again."""
+    def __init__(
+        self, folder: Folder, earlier: "StoredRun | None" = None, attempt: int | None = None
+    ) -> None:
+        """`earlier` is an older look at the same folder, and what it has read is not read again.
+
+        With `attempt`, counted from 1, it is the run as it stood when that attempt ended.
+        """
         self.folder = folder
-        # The size is read before run_info.json. An attempt is listed there before it writes any row, so
-        # every row within this size belongs to an attempt that we know of.
-        file = _stat_rows(folder)
-        self.info: RunInfo = _read_info(folder)
+        self.attempt = attempt
+        self.rows: Rows = _read_rows(folder)
+        self.config_name = CONFIG
+        if attempt is not None:
+            self._go_back(attempt)
+        self.info: RunInfo = self.rows.info
         """A running run with no live writer has the status `interrupted`."""
-        self.rows: Rows = Rows(folder, self.info, file)
-        self._config_file: Stat | None = folder.stat(CONFIG)
+        self._config_file: Stat | None = folder.stat(self.config_name)
         same = earlier if earlier and earlier.info.latest.started == self.info.latest.started else None
         has_same_config = same and same._config_file == self._config_file
         self.config: dict[str, Any] = same.config if same and has_same_config else self._read_config()
         self._digests: Digests | None = None
         self._digester: Digester | None = same._digester if same else None
         self.rows.has_warned = bool(same and same.rows.has_warned)
+
+    @property
+    def name(self) -> str:
+        """The path or the URL, with the attempt's number if it stands for one."""
+        return str(self.folder) if self.attempt is None else f"{self.folder}@{self.attempt}"
 
     def digests(self, on_progress: OnProgress = None) -> Digests:
         """What a table shows of each metric. No row is read if the run has kept that."""
@@ -44,9 +59,8 @@ class StoredRun:
         if self._digests is None:
             earlier = self._digester
             follows = earlier is not None and earlier.follows(self.rows)
-            digester = earlier.copy() if earlier and follows else Digester(self.rows.spans[-1])
-            digester.catch_up(self.rows, on_progress)
-            self._digests = digester.result(self.rows)
+            digester = earlier.copy() if earlier and follows else Digester(self.rows)
+            self._digests = digester.digests(self.rows, on_progress)
             self._digester = digester
         return self._digests
 
@@ -56,24 +70,53 @@ class StoredRun:
 
     def refreshed(self) -> Self:
         """The run as it stands now. Its digests take up where this one's left off."""
-        return type(self)(self.folder, self)
+        return type(self)(self.folder, self, self.attempt)
+
+    def _go_back(self, number: int) -> None:
+        info = self.rows.info
+        count = len(info.attempts)
+        if not 1 <= number <= count:
+            known = "only the attempt @1" if count == 1 else f"the attempts @1 to @{count}"
+            raise ValueError(f"{printable(str(self.folder))} has {known}, and no @{number}")
+        # A config is kept under another name by the attempt that replaces it, which may be a later one.
+        kept = (attempt.config for attempt in info.attempts[number - 1 :] if attempt.config)
+        self.config_name = next(kept, CONFIG)
+        if number < count:
+            then = info._replace(attempts=info.attempts[:number])
+            self.rows = Rows(self.folder, then, _stat_rows(self.folder), then.latest.metrics_end)
 
     def _read_config(self) -> dict[str, Any]:
         if self._config_file is None:
             return {}
         from cfgutil._config.sources.files import read_plain
 
-        return read_plain(f"{self.folder}/{CONFIG}")
+        return read_plain(f"{self.folder}/{self.config_name}")
 
 
 def open_stored(directory: str | os.PathLike[str]) -> StoredRun:
     """Open the run that a user has named, or say why it is none."""
-    folder = open_folder(directory)
+    folder, attempt = split_attempt(open_folder(directory))
     if not folder.has(run_info.FILE):
+        damage.refuse_stray_rows(folder)
         is_there = folder.exists() or folder.parent.has(folder.name)
         reason = f"it has no {run_info.FILE}" if is_there else "there is no such directory"
         raise FileNotFoundError(f"{printable(os.fsdecode(directory))} is not a run: {reason}")
-    return StoredRun(folder)
+    return StoredRun(folder, attempt=attempt)
+
+
+def folder_or_attempt(place: str | os.PathLike[str]) -> Folder | StoredRun:
+    """A folder to look for runs in, or the attempt that `RUN@2` names."""
+    folder, attempt = split_attempt(open_folder(place))
+    return folder if attempt is None else StoredRun(folder, attempt=attempt)
+
+
+def split_attempt(folder: Folder) -> tuple[Folder, int | None]:
+    """`RUN@2` names the second attempt at `RUN`, unless there is a folder of that name."""
+    found = re.fullmatch(r"(.+)@([0-9]{1,9})", str(folder), re.DOTALL)
+    if found is None or folder.exists():
+        return folder, None
+    run = open_folder(found[1])
+    return (run, int(found[2])) if run.has(run_info.FILE) else (folder, None)
 
 
 def run_folders(root: Folder) -> list[Folder]:
@@ -93,16 +136,30 @@ def run_folders(root: Folder) -> list[Folder]:
                 unseen.append(folder)
         level = []
         for folder, (files, folders) in zip(unseen, for_each(_listing, unseen), strict=True):
-            if run_info.FILE in files:
+            has_rows = pieces.FILE in files or pieces.OBJECTS in folders
+            if run_info.FILE in files or (has_rows and _has_stray_rows(folder)):
                 found.append(folder)
             for child in (folder / name for name in folders if not name.startswith(".")):
                 (links if child.local and child.local.is_symlink() else level).append(child)
     return sorted(found)
 
 
-def for_each(read: Callable[[Folder], T], folders: list[Folder]) -> Iterable[T]:
+def for_each(read: Callable[[Place], T], places: Sequence[Place]) -> Iterable[T]:
     """Like `map`. A bucket is asked for several at once."""
-    return folders[0].map(read, folders) if folders else []
+    return _folder_of(places[0]).map(read, places) if places else []
+
+
+def distinct(places: Iterable[Place]) -> list[Place]:
+    """Each run, or each attempt that is named, once."""
+    found: dict[tuple[str, int | None], Place] = {}
+    for place in places:
+        attempt = place.attempt if isinstance(place, StoredRun) else None
+        found.setdefault((_folder_of(place).identity(), attempt), place)
+    return list(found.values())
+
+
+def _folder_of(place: Folder | StoredRun) -> Folder:
+    return place.folder if isinstance(place, StoredRun) else place
 
 
 def _listing(folder: Folder) -> tuple[list[str], list[str]]:
@@ -110,6 +167,29 @@ def _listing(folder: Folder) -> tuple[list[str], list[str]]:
         return folder.list()
     except PermissionError:  # Such as `lost+found`, or a colleague's folder.
         return [], []
+
+
+def _has_stray_rows(folder: Folder) -> bool:
+    """Such a folder is listed as a run, so that whoever opens it reports the damage."""
+    try:
+        return damage.has_stray_rows(folder)
+    except OSError:
+        return False
+
+
+def _read_rows(folder: Folder) -> Rows:
+    # The size is read before run_info.json. An attempt is listed there before it writes any row, so
+    # every row within this size belongs to an attempt that we know of.
+    file = _stat_rows(folder)
+    try:
+        rows = Rows(folder, _read_info(folder), file)
+    except FileNotFoundError:
+        damage.refuse_stray_rows(folder)
+        raise
+    if damage.missing_bytes(rows):  # The run may have finished between those two reads.
+        rows = Rows(folder, rows.info, _stat_rows(folder))
+        damage.refuse_missing_rows(rows)
+    return rows
 
 
 def _stat_rows(folder: Folder) -> Stat | None:

@@ -1,11 +1,10 @@
 """Writing config.yaml as a run opens, or refusing a config that is not the run's."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from cfgutil._config.export import compare, save
 from cfgutil._config.export.views import is_under
-from cfgutil._console.logs import inform
 from cfgutil._folders import Folder
 from cfgutil._run.store import saved_config
 from cfgutil._run.store.saved_config import CONFIG
@@ -15,25 +14,31 @@ MayChange = bool | Iterable[str]
 """Whether a restart may have another config, or the paths at which it may."""
 
 
-def write(folder: Folder, config: Any, may_differ: MayChange, *, is_restart: bool) -> str | None:
-    """Write config.yaml. If a different one was there, keep it under a new name, and return that."""
+class Plan(NamedTuple):
+    files: dict[str, bytes]
+    """What to write, in order."""
+    kept: str | None = None
+    """The name under which the earlier config is kept."""
+    news: str | None = None
+    """What to tell the user once that is done."""
+
+
+def plan(folder: Folder, config: Any, may_differ: MayChange, *, is_restart: bool) -> Plan:
+    """How to write config.yaml. Another text that was there is kept under a new name."""
     may_differ = _checked(may_differ, config)
     text = save.to_yaml(config).encode()
     earlier = folder.read(CONFIG) if folder.has(CONFIG) else None
-    if earlier == text:
-        return None
-    kept = None
-    # If no run was here before, the user wrote the file. It may hold comments, so it is always kept.
-    if earlier is not None and (not is_restart or _differs(folder, config, may_differ)):
-        kept = folder.free_name("config.{}.yaml")
-        folder.write(kept, earlier)
-        inform(f"The earlier {CONFIG} in {printable(str(folder))} is kept as {kept}")
-    folder.write(CONFIG, text)
-    return kept
+    if earlier is None or earlier == text:
+        return Plan({CONFIG: text} if earlier is None else {})
+    # If no run was here before, the user wrote the file.
+    is_another = not is_restart or _differs(folder, config, may_differ)
+    kept = folder.free_name("config.{}.yaml")
+    news = f"The earlier {CONFIG} in {printable(str(folder))} is kept as {kept}"
+    return Plan({kept: earlier, CONFIG: text}, kept, news if is_another else None)
 
 
 def check(folder: Folder, config: Any, may_differ: MayChange) -> None:
-    """Refuse what `write` would, and change nothing."""
+    """Refuse what `plan` would."""
     may_differ = _checked(may_differ, config)
     if folder.has(CONFIG):
         _differs(folder, config, may_differ)

@@ -13,6 +13,9 @@ from cfgutil._run.store.run_info import RunInfo
 
 _COPY_BYTES = 1 << 20
 
+Append = Callable[[int, bytes, dict[str, bytes]], None]
+"""It is given the position of some lines, the lines, and their media by name."""
+
 
 class MetricsFile:
     """What could not be written is kept and tried again, so a disk that gets room back loses nothing."""
@@ -43,12 +46,18 @@ class MetricsFile:
         for name in list(self._unwritten_media):
             self.folder.write(name, self._unwritten_media[name])
             del self._unwritten_media[name]
-        while self._unwritten_lines:
+        while self._position < self.end + len(self._unwritten_lines):
             with self._seeking:
-                written = self._file.write(self._unwritten_lines)
-            del self._unwritten_lines[:written]
-            self._position += written
-        self.end = self._position
+                self._position += self._file.write(self._unwritten_lines[self._position - self.end :])
+        self._note_written()
+
+    def hand_over(self, append: Append) -> None:
+        """Have another write what this file could not."""
+        append(self.end, *self.unwritten())
+        self._note_written()
+
+    def unwritten(self) -> tuple[bytes, dict[str, bytes]]:
+        return bytes(self._unwritten_lines), self._unwritten_media
 
     def read(self, start: int, end: int) -> bytes:
         """Any thread may call this. It reads the file that we opened, whatever has become of its name."""
@@ -83,9 +92,13 @@ class MetricsFile:
         self._file.close()
 
     def _all_lines(self) -> Iterator[bytes]:
-        for start in range(self.start, self._position, _COPY_BYTES):
-            yield self.read(start, min(start + _COPY_BYTES, self._position))
+        for start in range(self.start, self.end, _COPY_BYTES):
+            yield self.read(start, min(start + _COPY_BYTES, self.end))
         yield bytes(self._unwritten_lines)
+
+    def _note_written(self) -> None:
+        self.end += len(self._unwritten_lines)
+        self._unwritten_lines.clear()
 
 
 class LiveRows(Rows):

@@ -3,7 +3,9 @@
 import abc
 import contextlib
 import os
+import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from cfgutil._folders import Folder, open_folder
@@ -14,6 +16,8 @@ from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import AttemptInfo, RunInfo
 from cfgutil._support.atomic import DRAFT, write_atomically
 
+_CHECK_SECS = 0.2
+
 
 class Outlet(abc.ABC):
     """Only `wait` and `put` may wait for the network."""
@@ -23,24 +27,28 @@ class Outlet(abc.ABC):
     """The folder that holds `file`."""
 
     @abc.abstractmethod
-    def check(self) -> None:
+    def check(self, *, thoroughly: bool = False) -> None:
         """Raise `claim.Lost` if the folder is known to be no longer ours."""
 
     def sent(self) -> int:
         """Where the rows end that are in the run's folder."""
         return self.file.end
 
-    def post(self, name: str, content: str) -> None:
+    def post(self, name: str, content: str | bytes) -> None:
         """Replace one of the run's small files, now or soon."""
         self.put(name, content)
 
     @abc.abstractmethod
-    def put(self, name: str, content: str) -> None:
+    def put(self, name: str, content: str | bytes) -> None:
         """Replace one of the run's small files, after all that was written or posted before."""
 
     @abc.abstractmethod
     def wait(self, seconds: float, *, is_last: bool = False) -> None:
         """Return once all that `file` has synced is in the run's folder, or give up after `seconds`."""
+
+    @abc.abstractmethod
+    def append(self, position: int, lines: bytes, media: dict[str, bytes]) -> None:
+        """Put rows straight into the run's folder. This works after `close`."""
 
     @abc.abstractmethod
     def rescue(self, info: RunInfo) -> Path:
@@ -54,22 +62,28 @@ class DiskOutlet(Outlet):
     def __init__(self, claim: Claim, path: Path, earlier: Rows | None) -> None:
         self.local = path
         self._claim = claim
+        self._checked_at = 0.0
         remove_drafts(claim.folder, claim.folder / row_format.MEDIA)
         self.file = MetricsFile(path, _put_in_order(claim.folder, path, earlier))
 
-    def check(self) -> None:
-        # This is called several times a second, so the claim is asked only when there is cause.
-        if self.file.has_unwritten or self._claim.loss:
-            self._claim.check()
-        if not self.file.is_in_place():
-            self._claim.give_up("was removed, replaced or taken over")
+    def check(self, *, thoroughly: bool = False) -> None:
+        # This is called many times a second. To take a folder over takes far longer than `_CHECK_SECS`.
+        if self._claim.loss or thoroughly or not 0 <= time.time() - self._checked_at < _CHECK_SECS:
+            if self.file.has_unwritten or self._claim.loss:
+                self._claim.check()
+                self._checked_at = time.time()
+            if not self.file.is_in_place():
+                self._claim.give_up("was removed, replaced or taken over")
 
-    def put(self, name: str, content: str) -> None:
+    def put(self, name: str, content: str | bytes) -> None:
         self._claim.check()
         self._claim.folder.write(name, content)
 
     def wait(self, seconds: float, *, is_last: bool = False) -> None:
         self._claim.check()
+
+    def append(self, position: int, lines: bytes, media: dict[str, bytes]) -> None:
+        _append(self.local, position, lines, media)
 
     def rescue(self, info: RunInfo) -> Path:
         place = Path(tempfile.mkdtemp(prefix=f"cfgutil-{self._claim.id}-"))
@@ -79,6 +93,30 @@ class DiskOutlet(Outlet):
 
     def close(self) -> None:
         self.file.close()
+
+
+def keep_elsewhere(file: MetricsFile, info: RunInfo) -> Path | None:
+    """Make a run of the rows that `file` could not write. None if there is no room for them anywhere."""
+    # The temporary folder may be on the disk that is full. Shared memory is not, and outlasts the process.
+    for root in (None, "/dev/shm"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as undo:
+            place = Path(tempfile.mkdtemp(prefix="cfgutil-rows-", dir=root))
+            undo.callback(shutil.rmtree, place, ignore_errors=True)
+            _append(place, 0, *file.unwritten())
+            describe_as_a_run(place, info)
+            undo.pop_all()
+            return place
+    return None
+
+
+def _append(directory: Path, position: int, lines: bytes, media: dict[str, bytes]) -> None:
+    for name, content in media.items():
+        open_folder(directory).write(name, content)
+    with open(directory / pieces.FILE, "ab") as file:
+        file.truncate(position)
+        file.write(lines)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def describe_as_a_run(place: Path, info: RunInfo) -> None:

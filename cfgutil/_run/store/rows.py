@@ -19,14 +19,15 @@ _BUCKET_READ_BYTES = 8 << 20
 class Rows:
     """The rows that were there when it was made. Any thread may read them."""
 
-    def __init__(self, folder: Folder, info: RunInfo, file: Stat | None) -> None:
-        """`file` is metrics.jsonl."""
+    def __init__(self, folder: Folder, info: RunInfo, file: Stat | None, end: int | None = None) -> None:
+        """`file` is metrics.jsonl. What lies beyond `end` is left out."""
         self.folder = folder
-        self._info = info
+        self.info = info
         self._file = file
         self._pieces = pieces.find(folder, info, file.size if file else 0)
         self.has_warned = False
-        self._size = self._pieces[-1].end if self._pieces else 0
+        size = self._pieces[-1].end if self._pieces else 0
+        self._size = size if end is None else min(size, end)
 
     @property
     def size(self) -> int:
@@ -43,7 +44,12 @@ class Rows:
 
     @property
     def spans(self) -> list[Span]:
-        return self._info.spans(self.size)
+        return self.info.spans(self.size)
+
+    @property
+    def is_restarted(self) -> bool:
+        """Whether an attempt has logged after the rows of another, and so may have abandoned some."""
+        return any(span.hides and 0 < span.start < span.end for span in self.spans)
 
     def read(self, position: int, end: int | None = None) -> tuple[list[Row], int]:
         """Some rows from `position` on, with their media, and the position after them.
@@ -88,7 +94,7 @@ class Rows:
             found = self.folder.stat(pieces.FILE)
             if found is None and self._file:
                 raise
-            self._pieces = pieces.find(self.folder, self._info, found.size if found else 0)
+            self._pieces = pieces.find(self.folder, self.info, found.size if found else 0)
             return self._from_pieces(start, end)
 
     def media(self, file: MediaFile) -> Image | Tensor | None:

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from cfgutil._folders import Folder
@@ -30,6 +31,7 @@ class AttemptInfo:
     name: Any = None
     project: Any = None
     command: list[Any] | None = None
+    rates: list[str] | None = None
     git: dict[str, Any] | None = None
     code: dict[str, Any] | None = None
     versions: dict[str, Any] | None = None
@@ -66,13 +68,18 @@ class Span(NamedTuple):
     start: int
     end: int
     hides: bool
-    """Whether its first step of a metric replaces earlier points. An addition replaces none."""
+    """Whether it may abandon earlier points. An addition abandons none."""
+    rates: Sequence[str] = ()
+    """The names of the rates that it logged."""
 
 
 class RunInfo(NamedTuple):
     format: int
     attempts: tuple[AttemptInfo, ...]
     """In order. There is at least one."""
+    parent: str | None = None
+    inherited: tuple[AttemptInfo, ...] = ()
+    """The parent's attempts, whose rows come before this run's own."""
 
     @classmethod
     def of(cls, attempt: AttemptInfo) -> Self:
@@ -102,25 +109,35 @@ class RunInfo(NamedTuple):
         additions = (*last.additions, new.changed(metrics_start=start))
         return self.with_latest(last.changed(additions=additions))._replace(format=FORMAT)
 
+    def branch(self, parent: str, new: AttemptInfo, start: int) -> Self:
+        """The record of a new run whose first `start` bytes are a copy of this one's rows."""
+        *earlier, _ = self.with_attempt(new, start, None).attempts
+        inherited = [attempt.changed(config=None) for attempt in (*self.inherited, *earlier)]
+        return type(self)(FORMAT, (new,), parent, tuple(inherited))
+
     def spans(self, size: int) -> list[Span]:
         """In order, and without gaps. After a power cut the rows may end before an attempt did."""
-        starts: list[tuple[str | None, int, bool]] = []
+        starts: list[tuple[AttemptInfo, int]] = []
         start = 0
-        for attempt in self.attempts:
-            starts.append((attempt.id, start, True))
-            starts += [(each.id, each.metrics_start or 0, False) for each in attempt.additions]
+        for attempt in (*self.inherited, *self.attempts):
+            starts.append((attempt, start))
+            starts += [(addition, addition.metrics_start or 0) for addition in attempt.additions]
             start = attempt.metrics_end or 0
         found: list[Span] = []
         end = size
-        for attempt_id, start, hides in reversed(starts):
-            found.append(Span(attempt_id, max(0, min(start, end)), end, hides))
+        for each, start in reversed(starts):
+            hides = each.metrics_start is None
+            found.append(Span(each.id, max(0, min(start, end)), end, hides, each.rates or ()))
             end = found[-1].start
         return found[::-1]
 
     def as_dict(self) -> dict[str, Any]:
         """The file's content, in which the latest attempt is the top level."""
         *earlier, latest = map(_as_dict, self.attempts)
-        return {"format": self.format, **latest, "earlier_attempts": earlier}
+        content = {"format": self.format, **latest, "earlier_attempts": earlier}
+        if self.parent is not None:
+            content |= {"parent": self.parent, "inherited_attempts": list(map(_as_dict, self.inherited))}
+        return content
 
     def text(self) -> str:
         return json.dumps(self.as_dict(), indent=2, default=str) + "\n"
@@ -157,15 +174,18 @@ def _from_dict(content: Any) -> RunInfo:
     try:
         latest = msgspec.convert(content, AttemptInfo)
         earlier = msgspec.convert(content.get("earlier_attempts", ()), tuple[AttemptInfo, ...])
+        inherited = msgspec.convert(content.get("inherited_attempts", ()), tuple[AttemptInfo, ...])
+        parent = msgspec.convert(content.get("parent"), str | None)
     except msgspec.ValidationError as error:
         raise ValueError(error) from None
     if content.get("format") not in range(1, FORMAT + 1):
         raise ValueError("it has no format")
-    offsets = [attempt.metrics_end for attempt in earlier]
-    offsets += [addition.metrics_start for attempt in (*earlier, latest) for addition in attempt.additions]
+    ended = (*inherited, *earlier)
+    offsets = [attempt.metrics_end for attempt in ended]
+    offsets += [addition.metrics_start for attempt in (*ended, latest) for addition in attempt.additions]
     if None in offsets:
         raise ValueError("it does not say which rows each attempt wrote")
-    return RunInfo(content["format"], (*earlier, latest))
+    return RunInfo(content["format"], (*earlier, latest), parent, inherited)
 
 
 def _as_dict(attempt: AttemptInfo) -> dict[str, Any]:

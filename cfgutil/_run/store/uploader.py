@@ -43,24 +43,24 @@ class BucketOutlet(Outlet):
         self._unmerged: list[str] = []
         self._merged_at = time.monotonic()
         self._obsolete: list[str] = []
-        self._posted: dict[str, str] = {}
+        self._posted: dict[str, str | bytes] = {}
         self._trouble: OSError | None = None
         self._is_closed = self._is_kept = self._is_last = False
         self._wake = threading.Event()
         self._rounds_begun = self._last_good_round = self._calls = 0
         start_thread("cfgutil-uploader", self._serve)
 
-    def check(self) -> None:
+    def check(self, *, thoroughly: bool = False) -> None:
         if self._claim.loss:
             self._claim.check()
 
     def sent(self) -> int:
         return self._sent
 
-    def post(self, name: str, content: str) -> None:
+    def post(self, name: str, content: str | bytes) -> None:
         self._posted[name] = content
 
-    def put(self, name: str, content: str) -> None:
+    def put(self, name: str, content: str | bytes) -> None:
         self._posted.pop(name, None)
         self._claim.check()
         self._folder.write(name, content)
@@ -84,6 +84,11 @@ class BucketOutlet(Outlet):
                     f" this attempt's rows are kept in {self.local}",
                 )
             time.sleep(0.005)
+
+    def append(self, position: int, lines: bytes, media: dict[str, bytes]) -> None:
+        for name, content in media.items():
+            self._folder.write(name, content)
+        self._folder.write(pieces.object_name(position, position + len(lines), self._claim.id), lines)
 
     def rescue(self, info: RunInfo) -> Path:
         self._is_kept = True

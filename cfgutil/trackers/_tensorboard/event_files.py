@@ -1,8 +1,9 @@
 """Reading event files back, to learn which rows they hold."""
 
 import collections
+import io
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 from cfgutil._folders import Folder
@@ -13,6 +14,8 @@ PREFIX = "events.out.tfevents."
 _HEAD = struct.Struct("<QI")
 _FOOT_BYTES = 4
 _READ_BYTES = 8 << 20
+# It has only a field with a number that events do not use, 15, and in that 1,024 zeros.
+_EMPTY_EVENT = b"\x7a\x80\x08" + bytes(1024)
 
 Sizes = dict[str, int]
 """How many bytes of each file have been accounted for."""
@@ -68,25 +71,47 @@ def holds(folder: Folder, sizes: Sizes) -> bool:
     return all(stat is not None and stat.size >= size for stat, size in found)
 
 
-def remove_rows(folder: Folder, name: str, times: Collection[float]) -> None:
-    """Take the events of the rows with these times out of a file. What the user wrote into it stays."""
-    kept = []
-    has_rows = has_more = False
-    for record, event in _events(folder, name, 0):
-        if event.wall_time in times:
-            has_rows = True
-        else:
-            kept.append(record)
-            has_more = has_more or not _is_preamble(event)
-    if has_rows and has_more:
-        folder.write(name, b"".join(kept))
-    elif has_rows:
-        folder.remove(name)
+def remove_rows(
+    folder: Folder, rows: Collection[tuple[int, float]], on_point: Callable[[str, int], None]
+) -> list[str]:
+    """Take out the events of the rows with these steps and times, and return the files that had some.
+
+    They are the last rows in the files, in order. `on_point` is told each tag and step. What the user wrote
+    stays. So does a file that is left empty, since a running TensorBoard would wait for it for ever.
+    """
+    times = {time for _, time in rows}
+    first = next(iter(rows), None)
+    changed = []
+    for name in reversed(names_in(folder) if rows else []):
+        kept = []
+        removed = set()
+        for record, event in _events(folder, name, 0):
+            is_start = event.HasField("session_log") and event.wall_time in times
+            if not is_start and (event.step, event.wall_time) not in rows:
+                kept.append(record)
+                continue
+            removed.add((event.step, event.wall_time))
+            for value in event.summary.value:
+                on_point(value.tag, event.step)
+        if removed:
+            _replace(folder, name, b"".join(kept))
+            changed.append(name)
+        if first in removed:
+            break
+    return changed
 
 
-def _is_preamble(event: Any) -> bool:
-    is_config = [value.metadata.plugin_data.plugin_name for value in event.summary.value] == ["hparams"]
-    return is_config or event.HasField("file_version")
+def _replace(folder: Folder, name: str, content: bytes) -> None:
+    """An object keeps its size, by empty events. TensorBoard stops for good if S3 refuses it a range."""
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    stat = None if folder.local else folder.stat(name)
+    if stat is not None:
+        buffer = io.BytesIO()
+        RecordWriter(buffer).write(_EMPTY_EVENT)
+        filler = buffer.getvalue() * (stat.size // len(_EMPTY_EVENT) + 1)
+        content = (content + filler)[: stat.size]
+    folder.write(name, content)
 
 
 class _Found(NamedTuple):

@@ -1,11 +1,10 @@
 """The tracker: rows as events, in a file on the disk or in pieces in a bucket."""
 
 import contextlib
-import copy
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cfgutil._folders import Folder, open_folder
@@ -15,7 +14,7 @@ from cfgutil._support.extras import require
 from cfgutil.trackers._base import Backend, Destination
 from cfgutil.trackers._tensorboard import event_files, hparams
 from cfgutil.trackers._tensorboard.event_files import PREFIX, Sizes, Surplus
-from cfgutil.trackers._tensorboard.steps import Steps
+from cfgutil.trackers._tensorboard.tags import Tags
 
 # TensorBoard takes a fifth of a second to open each piece, so a run sends them less often as it grows older.
 _PIECES_FOR_AN_AGE = 50
@@ -26,11 +25,11 @@ class TensorBoardTracker(Backend):
     """Writes under `tensorboard/`, a new file for each attempt. `tracker` is the `EventFileWriter`.
 
     An object in a bucket cannot grow, so there the file is a local one, and each mark sends its new records
-    as a piece. The mark has the sizes of the last files, the `Steps`, and the odd settings.
+    as a piece. The mark has the sizes of the last files, the added tags, and the odd settings.
     """
 
     name = "tensorboard"
-    requires_logging_directory = keeps_files = takes_repeats = True
+    requires_logging_directory = keeps_files = takes_repeats = mirrors_history = True
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
@@ -39,6 +38,7 @@ class TensorBoardTracker(Backend):
         self._options = {"max_queue_size": 100, **destination.options}
         self._logdir: str = os.fspath(self._options.pop("logdir", ""))
         self._given_odd = destination.odd_settings()
+        self._old_writers: list[Any] = []
         self._born = time.monotonic()
 
     def place(self) -> str:
@@ -50,9 +50,11 @@ class TensorBoardTracker(Backend):
             self.finish()  # It is started again after a full disk, which has ended the writer's thread.
         self._events: Folder = open_folder(self._logdir) if self._logdir else self._folder / self.name
         self.continues = self._mark is not None and event_files.holds(self._events, self._mark["sizes"])
-        if not self.continues:
-            self._remove_earlier_rows()
-        self._steps = Steps(**copy.deepcopy(self._mark["steps"])) if self.continues else Steps()
+        self._tags = Tags(self._mark.get("added", {}) if self.continues else {})
+        self._purge_from: int | None = None
+        if not self.continues and event_files.names_in(self._events):
+            # They may have gaps, which cannot be filled: TensorBoard would take a step back for a restart.
+            event_files.remove_rows(self._events, self._stored_rows(0), self._tags.forget)
         self._sizes: Sizes = self._mark["sizes"] if self.continues else self._last_file()
         self._surplus: Surplus | None = Surplus(self._events, self._sizes)
         self._odd: list[str] = self._mark["odd"] if self._mark else []
@@ -61,13 +63,6 @@ class TensorBoardTracker(Backend):
         self.tracker = None
         if self.saved is None:  # A saved run may have nothing new, and should then get no empty file.
             self._open_writer()
-
-    def _remove_earlier_rows(self) -> None:
-        """They may have gaps, which cannot be filled: TensorBoard would take a step back for a restart."""
-        names = event_files.names_in(self._events)
-        times = self._stored_times() if names else ()
-        for name in names:
-            event_files.remove_rows(self._events, name, times)
 
     def _last_file(self) -> Sizes:
         """Every later file is searched for rows after a kill. The config's file comes before any."""
@@ -93,21 +88,33 @@ class TensorBoardTracker(Backend):
         started = (self.saved and self.saved.started) or time.time()
         self._events.write(hparams.FILE, hparams.file_content(values, self._odd, started))
 
-    def enter_attempt(self, number: int, *, hides: bool) -> None:
-        self._steps.enter_attempt(number, hides=hides)
+    def enter_attempt(self, highest: Mapping[str, int], *, is_addition: bool) -> None:
+        self._tags.enter_attempt(highest, is_addition=is_addition)
+
+    def take_back(self, position: int, above: int) -> None:
+        self.mark()  # In a bucket, this sends the events that are still local.
+        changed = event_files.remove_rows(self._events, self._stored_rows(position), self._tags.forget)
+        self._surplus = None
+        if not changed:
+            return
+        self._sizes = self._last_file()
+        self._purge_from = above
+        if self.tracker is not None and self._file in changed:
+            # A running TensorBoard would not read that file again. The user may still hold its writer.
+            self._old_writers.append(self.tracker)
+            self._sent = 0
+            self._open_writer()
 
     def write(self, rows: Sequence[Row]) -> None:
         for row in rows:
-            restart = self._steps.restart_before(row)
-            tags = [self._steps.tag_for(name, row.step) for name in row.values]
+            tags = [self._tags.tag_for(name, row.step) for name in row.values]
             if self._surplus is not None and self._surplus.has(row):
                 continue
             self._surplus = None
             if self.tracker is None:
                 self._open_writer()
-            if restart is not None:
-                start = self._event(step=restart, wall_time=row.time, session_log={"status": "START"})
-                self.tracker.add_event(start)
+            if self._purge_from is not None:
+                self._purge(self._purge_from, row.time)
             event = self._event(step=row.step, wall_time=row.time)
             event.summary.SetInParent()
             for tag, value in zip(tags, row.values.values(), strict=True):
@@ -115,6 +122,11 @@ class TensorBoardTracker(Backend):
             self.tracker.add_event(event)
         if self.tracker is not None:
             self.tracker.flush()
+
+    def _purge(self, step: int, wall_time: float) -> None:
+        """Have a running TensorBoard's Python loader drop what it has read from this step on."""
+        self.tracker.add_event(self._event(step=step, wall_time=wall_time, session_log={"status": "START"}))
+        self._purge_from = None
 
     def secs_between_marks(self) -> float:
         usual = super().secs_between_marks()
@@ -128,7 +140,7 @@ class TensorBoardTracker(Backend):
         sizes = self._sizes
         if self._surplus is not None:
             sizes = {**sizes, **self._surplus.sizes}
-        return {"sizes": sizes, "steps": self._steps.as_data(), "odd": self._odd}
+        return {"sizes": sizes, "added": self._tags.added.copy(), "odd": self._odd}
 
     def _own_size(self) -> Sizes:
         # The size of the file would not do: the user's own event may be half written at this moment.
@@ -159,6 +171,8 @@ class TensorBoardTracker(Backend):
         return _stamp(list(self._sizes) if self._sent else event_files.names_in(self._events))
 
     def finish(self) -> None:
+        while self._old_writers:
+            self._old_writers.pop().close()
         if self.tracker is not None:
             self.tracker.close()
 
