@@ -13,7 +13,7 @@ from __future__ import annotations
 from typing import Any
 
 from cfgutil._config.engine.data import Deferred, Failed, Layer, Source, Stack, find_all, is_need
-from cfgutil._config.engine.examples import plain_example, word_like
+from cfgutil._config.engine.examples import is_ambiguous, plain_example, word_like
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.merge import merge_all
 from cfgutil._config.engine.normalise import normalise, normalise_as
@@ -51,7 +51,7 @@ class _Supplier:
         while is_need(start.value):
             self._supply(start)
         for keys, value in list(find_all(start.value)):
-            place = start.at(keys) if is_need(value) or _is_ambiguous(value) else None
+            place = start.at(keys) if is_need(value) or is_ambiguous(value) else None
             if place and is_need(value):
                 self.settle(place)
             elif place and place.value is value and place.node.is_untyped:
@@ -88,9 +88,8 @@ class _Supplier:
         elif type(need) is Deferred and type(need.written) is Text:
             supplied = self._named(need.written, need.layer, place)
         elif type(need) is Deferred:
-            is_first = under is ABSENT
-            under = place.default if is_first else under
-            supplied = [self._with_class(need, under, later, place, is_first)]
+            supplied = [self._with_class(need, under, later, place)]
+            under = place.default if under is ABSENT else under
         else:
             under = _edited_default(place) if under is ABSENT else under
             supplied = [need]
@@ -122,11 +121,11 @@ class _Supplier:
             source.keys, source.references = place.keys, layer.source.references
         return [self._added(normalise(place.node, source), layer) for source in sources]
 
-    def _with_class(
-        self, need: Deferred, under: object, later: list[Any], place: Place, first: bool
-    ) -> object:
-        mappings = [self._with_tags_resolved(mapping, place) for mapping in need.written]  # type: ignore[union-attr]
-        may_switch = first and self._strict and self._is_class_default(place)
+    def _with_class(self, need: Any, under: object, later: list[Any], place: Place) -> object:
+        """The draft of deferred mappings. Only the first source of a section may choose its class by keys."""
+        mappings = [self._with_tags_resolved(mapping, place) for mapping in need.written]
+        may_switch = under is ABSENT and self._strict and self._is_class_default(place)
+        under = place.default if under is ABSENT else under
         choice = choose(place.node, mappings, under, may_switch)
         if type(choice) is Failed and under is ABSENT and not choice.findings[0].keys:
             # These keys fit several classes, but a later layer may still say which is meant.
@@ -164,7 +163,7 @@ class _Supplier:
         return layer.data
 
     def _read_like_replaced(self, place: Place) -> None:
-        earlier = (value for _, value in givers(self._layers, place.keys) if not _is_ambiguous(value))
+        earlier = (value for _, value in givers(self._layers, place.keys) if not is_ambiguous(value))
         example = next(earlier, default_at(place))
         if example is not ABSENT and not is_need(example):
             place.set(word_like(plain_example(example), place.value))
@@ -182,7 +181,3 @@ def default_at(place: Place) -> object:
 def _edited_default(place: Place) -> object:
     """With no default, an edit starts a list or dict."""
     return None if place.default is ABSENT else place.default
-
-
-def _is_ambiguous(value: object) -> bool:
-    return type(value) is Text and not value.is_quoted and scalars.is_ambiguous(value.value)

@@ -55,12 +55,12 @@ class AsData:
             fields[TAG] = schema.cls
         for name, inner in schema.stored.items():
             fields[name] = self._field(inner, draft.get(name, ABSENT), (*keys, name), kept.get(name, ABSENT))
-        for key in draft:
-            if not schema.knows(key):
-                value = build(ANY, draft[key], strict=False)[0]
-                (fields if schema.kind.keeps_unknown_keys else self.unknown).update(
-                    {key: ANY.dump(value)} if schema.kind.keeps_unknown_keys else {(*keys, key): value}
-                )
+        for key in (key for key in draft if not schema.knows(key)):
+            value, _ = build(ANY, draft[key], strict=False)
+            if schema.kind.keeps_unknown_keys:
+                fields[key] = ANY.dump(value)
+            else:
+                self.unknown[*keys, key] = value
         return fields
 
     def _field(self, field: Field, value: object, keys: Keys, inherited: object) -> object:
@@ -91,10 +91,9 @@ def altered_in_runs(loaded: Loaded) -> list[Finding]:
         # A later source may rightly change what the class computes, so the run is also tried by itself.
         runs = [layer for layer in layers if layer.source.kind == "run" and not layer.keys]
         alone = type(loaded)(loaded.merged.top.node, ABSENT, runs) if runs else loaded
-        still = (
-            altered if any(finding.is_fatal() for finding in alone.findings) else dict(_differences(alone))
-        )
-        altered = {keys: pair for keys, pair in altered.items() if keys in still}
+        if not any(finding.is_fatal() for finding in alone.findings):
+            still = dict(_differences(alone))
+            altered = {keys: pair for keys, pair in altered.items() if keys in still}
     return [Finding(keys, _about_altered(*pair)) for keys, pair in altered.items()]
 
 

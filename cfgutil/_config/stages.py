@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cfgutil._config.engine.build import build
-from cfgutil._config.engine.data import Layer, Source
+from cfgutil._config.engine.data import Layer, Source, find_all, is_need
+from cfgutil._config.engine.examples import is_ambiguous
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.merge import merge_all
 from cfgutil._config.engine.normalise import normalise
@@ -26,7 +27,8 @@ class Merged:
     def __init__(self, root: Node, base: object, layers: Sequence[Layer], strict: bool) -> None:
         self.layers = list(layers) or [normalise(root, Source("python", "", {}))]
         self.top = Place(root, merge_all(root, [layer.data for layer in self.layers]), inherited=base)
-        if any(layer.may_have_needs for layer in self.layers):
+        found = find_all(self.top.value) if any(layer.may_have_needs for layer in self.layers) else ()
+        if any(is_need(value) or is_ambiguous(value) for _, value in found):
             from cfgutil._config.needs import supply_needs
 
             supply_needs(self.top, self.layers, strict)

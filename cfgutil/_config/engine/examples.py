@@ -35,6 +35,11 @@ def _typed(node: Any, value: object) -> Typed:
     return Typed(node, value)
 
 
+def is_ambiguous(value: object) -> bool:
+    """Whether this is a word such as `no`, which needs an example if it has no type."""
+    return type(value) is Text and not value.is_quoted and scalars.is_ambiguous(value.value)
+
+
 def word_like(example: object, word: Text) -> object:
     """What `None`, `yes`, `no`, `on` or `off` means in the place of `example`. Itself if that is no help."""
     if isinstance(example, str):
