@@ -1,16 +1,20 @@
 """One selection and one grouping of runs, for the table, the plot and the data frame alike."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from cfgutil._compare.catalog import STATUS, Catalog, Quantity, is_nan, is_number
-from cfgutil._compare.entries import Entry
+from cfgutil._compare.entries import Entry, OnProgress, Progress, read_each
+from cfgutil._compare.entries import _no_progress as no_progress
 from cfgutil._compare.filters import read_filter
 from cfgutil._compare.groups import Group, alike, distinct, splitting
+from cfgutil._compare.steps import ALL_STEPS, Steps
 from cfgutil._compare.versions import code_column, with_code
 from cfgutil._config.export.diff import differences
 from cfgutil._console.logs import logger
+from cfgutil._run.read.metric_table import Curve
+from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._support.text import listed
 
@@ -20,7 +24,14 @@ T = TypeVar("T")
 class Comparison:
     """The runs that pass every filter of `where`, and their groups, if `over` names any settings."""
 
-    def __init__(self, found: Sequence[Entry], where: Iterable[str] = (), over: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        found: Sequence[Entry],
+        where: Iterable[str] = (),
+        over: Iterable[str] = (),
+        steps: Steps = ALL_STEPS,
+    ) -> None:
+        self.steps = steps
         if over := list(over):
             column = code_column(found)
             settings = Catalog(found).matching([name for name in over if name != column], "config")
@@ -36,6 +47,28 @@ class Comparison:
         self.groups: list[Group] = []
         if self.over:
             self._group(takes_any_status=any(each.quantity == STATUS for each in filters))
+
+    def curves(
+        self, entries: Sequence[Entry], names: Collection[str], progress: Progress = no_progress
+    ) -> dict[Entry, dict[str, Curve]]:
+        """The points that count of these metrics, as NumPy arrays. A run leaves out those that it lacks."""
+        import numpy as np
+
+        last_steps = {entry.run: entry.step or 0 for entry in entries}
+
+        def read(run: StoredRun, on_progress: OnProgress) -> dict[str, Curve]:
+            table = run.table(on_progress)
+            curves = {}
+            for name in (name for name in names if name in table):
+                steps, times, values = table.curve(name)
+                values = np.fromiter(values, object) if isinstance(values, list) else values
+                columns = [np.asarray(column) for column in (steps, times, values)]
+                part = self.steps.among(columns[0], last_steps[run])
+                curves[name] = Curve._make(column[part] for column in columns)
+            return {name: curve for name, curve in curves.items() if len(curve.steps)}
+
+        by_run = read_each([entry.run for entry in entries], read, progress)
+        return {entry: by_run[entry.run] for entry in entries if entry.run in by_run}
 
     def sort(self, by: Sequence[Quantity], reverse: bool) -> None:
         """Order the runs and the groups. Those that did not finish come last, in either direction."""
