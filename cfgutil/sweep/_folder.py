@@ -122,6 +122,15 @@ class TrialFolder:
         record = self.read()
         if record is not None:
             self.write(record._replace(outcome=outcome))
+            if outcome.status == "failed" and self.run.has(run_info.FILE):
+                self._fail_run(outcome)
+
+    def _fail_run(self, outcome: Outcome) -> None:
+        """A run that the sweep has cut short, as at a timeout, knows only that it was interrupted."""
+        with contextlib.suppress(claim.Busy, ValueError), claim.acquire(self.run):
+            info = run_info.read(self.run)
+            if info.status in ("running", "interrupted"):
+                self.run.write(run_info.FILE, info.with_latest(info.latest.after(outcome.ending)).text())
 
     def reopen(self, *, even_if_finished: bool = False) -> Outcome:
         """Let a failed or pruned trial be handed out again. Return how it stands then."""

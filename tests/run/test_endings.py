@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import random
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -311,6 +313,19 @@ def test_a_full_disk_at_the_end_is_told_and_hides_no_other_exception(launch, tmp
     returncode, _, err = finish(launch(FILL_THE_DISK + body))
     assert returncode == code and err.splitlines()[-1].startswith(last_line) and "too large" in err
     assert status(tmp_path / "run") == "failed"
+
+
+def test_a_close_on_a_full_disk_keeps_the_rows_elsewhere_and_a_second_writes_them(launch, tmp_path):
+    body = """
+run.log({"text": "x" * 6000}); run.flush(); run.log({"text": "y" * 6000})
+failure(run.close); limit(10**6); run.close()
+"""
+    code, _, err = finish(launch(FILL_THE_DISK.rpartition("run.log")[0] + body))
+    elsewhere = re.search(r"are kept in (\S+), and a second close", err)[1]
+    assert (code, pairs(elsewhere, "text")) == (0, [(1, "y" * 6000)])
+    shutil.rmtree(elsewhere)
+    assert pairs(tmp_path / "run", "text") == [(0, "x" * 6000), (1, "y" * 6000)]
+    assert status(tmp_path / "run") == "finished"
 
 
 def test_a_disk_with_no_room_even_for_the_status_leaves_a_run_that_opens(launch, tmp_path):

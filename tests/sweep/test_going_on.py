@@ -67,6 +67,7 @@ def test_a_rerun_that_is_refused_sets_nothing_aside(tmp_path):
 def test_a_timeout_ends_its_trial_and_what_that_started(tmp_path, engine):
     slow, quick = sweep.run(train, Train, acts("sleep", "return"), tmp_path, timeout=3, **engine)
     assert (slow.status, slow.error, quick.value) == ("failed", "the trial timed out after 3 seconds", 10)
+    assert cfgutil.read_run(tmp_path / slow.trial.name).info["status"] == "failed"
     assert_all_end([pid for _, pid in starts(tmp_path)] + children(tmp_path))
     assert "unflushed" in cfgutil.read_run(tmp_path / slow.trial.name).tags
     assert {result.trial.name: result.error for result in sweep.results(tmp_path)}[

@@ -26,6 +26,8 @@ from cfgutil._support.patience import patiently
 
 # The thread polls for rows, because waking it up would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
+# What was logged just before a checkpoint must be in the file if a kill follows it closely.
+_FILE_TICK_SECS = 0.02
 # A rate needs to know when a device's values become ready, so the thread must be waiting for them by then.
 _TIMING_TICK_SECS = 0.01
 # How often one of a crew's many writers looks at its folder and for signals, while it has no rows.
@@ -145,6 +147,11 @@ class Writer:
         self.ended.wait()
         exits.unregister(self)
         failure, self.failure = self.failure, None
+        if failure is None and self._directory and self._directory.has_unwritten:
+            try:
+                self._directory.restate(ending)  # The disk was full at the first close.
+            except OSError as error:
+                return error
         return failure
 
     def close_quietly(self, ending: Ending) -> None:
@@ -216,7 +223,9 @@ class Writer:
     def _tick_secs(self) -> float:
         # Plain numbers are ready when they are logged, and that time is known however late they are seen.
         may_use_device = self._has_captures or self._last_row is None
-        return _TIMING_TICK_SECS if self._rates and may_use_device else _TICK_SECS
+        if self._rates and may_use_device:
+            return _TIMING_TICK_SECS
+        return _FILE_TICK_SECS if self._directory and not self._idle_secs else _TICK_SECS
 
     def _drain(self) -> None:
         """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless."""
@@ -348,12 +357,12 @@ class Writer:
 
     def _end(self) -> None:
         assert self.ending is not None
+        is_signalled = self.ending.error in signals.NAMES
         if self.ending.status != "failed" and (self.failure or self._loss):
             self.ending = Ending.of(self.failure or self._loss)
         if self._rows_left_on_device:
             message = f"the device was stuck, and {self._rows_left_on_device} of the rows never left it"
             self.ending = self.ending._replace(message=message)
-        is_signalled = self.ending.error in signals.NAMES
         status = self.ending.status
         if self._directory:
             self._end_directory(self._directory, self.ending, exits.BUCKET_SECS if is_signalled else None)
@@ -380,6 +389,8 @@ class Writer:
             self.failure = directory.rescue(loss)
         except OSError as failure:
             self.failure = self.failure or failure
+        if isinstance(self.failure, OSError) and directory.has_unwritten:
+            self.failure = directory.rescue_unwritten(self.failure)
 
 
 def _is_large(media_bytes: int) -> bool:
