@@ -104,7 +104,8 @@ def _starting_module() -> str:
     own = {*files.loaded(), *(["__main__"] if script is None else [])}
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
     from_first_own = itertools.dropwhile(lambda name: name not in own, callers)
-    return str(["__main__", *itertools.takewhile(own.__contains__, from_first_own)][-1])
+    nearest = list(itertools.takewhile(own.__contains__, from_first_own))
+    return str(nearest[-1]) if nearest and "__main__" not in nearest else "__main__"
 
 
 def _installed_package(fn: Any) -> str | None:
