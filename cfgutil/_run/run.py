@@ -17,7 +17,7 @@ from cfgutil._console.rank import Rank, find_rank
 from cfgutil._folders import open_folder
 from cfgutil._metrics.plain import STEP_LIMIT
 from cfgutil._run.live_run import LiveRun
-from cfgutil._run.pipeline import exits, preemption
+from cfgutil._run.pipeline import exits, notebook, preemption
 from cfgutil._run.pipeline.call import Call
 from cfgutil._run.pipeline.choosing import choose_trackers, odd_settings, open_feeds
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed, QueuedFeed
@@ -105,6 +105,8 @@ class Run:
         self._live: LiveRun | None = None
         self._earlier_error = sys.exception()
         self._has_warned_of_summaries = False
+        if folder is not None:
+            notebook.close_earlier(folder, mode)
         if not exits.any_open():
             PENDING.begin_anew()
         number, source = find_rank() if rank is None else Rank(rank, "the rank argument")
@@ -134,6 +136,8 @@ class Run:
             watches_rank=rank is None,
         )
         self._live = LiveRun(writer, self._guard)
+        if folder is not None:
+            notebook.note(writer, folder, mode)
         try:
             self._wait_for_trackers(_START_SECS)
         except BaseException as error:  # Ctrl-C, say. The caller gets no run that it could close.

@@ -1,0 +1,45 @@
+"""The calls that a notebook makes. `make test-report` runs this."""
+
+import cfgutil
+from tests.report.kernel import run_cells
+
+TRAIN = """
+import cfgutil
+run = cfgutil.Run("run", config={"lr": 0.1}, console_secs=None)
+for step in range(3):
+    run.log({"loss": LOSS}, step)
+"""
+
+
+def test_running_a_cell_again_closes_its_open_run_as_interrupted(tmp_path):
+    outputs = run_cells(tmp_path, "LOSS = 1", TRAIN, "LOSS = 2", TRAIN, "run.close()")
+    assert [output for cell in outputs for output in cell if output.get("name") != "stdout"] == []
+    saved = cfgutil.read_run(tmp_path / "run")
+    assert [each["status"] for each in (*saved.info["earlier_attempts"], saved.info)] == [
+        "interrupted",
+        "finished",
+    ]
+    assert [point.value for point in saved.series("loss")] == [2, 2, 2]
+    assert [point.value for point in cfgutil.read_run(f"{tmp_path}/run@1").series("loss")] == [1, 1, 1]
+
+
+def test_a_run_that_is_still_meant_to_go_on_stays_open(tmp_path):
+    in_a_thread = """
+from concurrent.futures import ThreadPoolExecutor
+background = ThreadPoolExecutor().submit(cfgutil.Run, "background").result()
+"""
+    *_, twice, addition, of_a_thread, _, last = run_cells(
+        tmp_path,
+        "LOSS = 1",
+        TRAIN,
+        in_a_thread,
+        "first = cfgutil.Run('twice'); cfgutil.Run('twice')",
+        "cfgutil.Run('run', mode='add')",
+        "cfgutil.Run('background')",
+        "cfgutil.Run('other').close()",
+        "for each in (run, first, background): each.log({}); each.close()",
+    )
+    for [refusal] in (twice, addition, of_a_thread):
+        assert "another run is still writing" in refusal.evalue
+    assert last == []
+    assert [run.info["status"] for run in cfgutil.list_runs(tmp_path)] == ["finished"] * 4

@@ -1,0 +1,12 @@
+"""Cells in a real Jupyter kernel."""
+
+import nbclient
+import nbformat
+
+
+def run_cells(folder, *sources):
+    """Return each cell's outputs. An error is one of them, and the next cell still runs."""
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    client = nbclient.NotebookClient(notebook, allow_errors=True, timeout=300)
+    client.execute(cwd=str(folder))
+    return [cell.outputs for cell in notebook.cells]
