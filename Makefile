@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-EXTRAS = flax,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas,slurm,search
+EXTRAS = flax,hydra,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas,slurm,search
 
 .PHONY: demo test test-lowest test-torch test-gpu test-slurm quick lint bench fuzz soak check-install
 

@@ -247,6 +247,14 @@ def use_cloud():
     return "etils", "fsspec"
 
 
+def use_hydra():
+    Path("optim").mkdir()
+    Path("optim/slow.yaml").write_text("lr: 0.5")
+    Path("train.yaml").write_text("defaults:\n  - optim: ???")
+    assert cfgutil.parse_args(Train, ["config=train.yaml", "optim=slow"]).optim.lr == 0.5
+    return "hydra-core", "omegaconf"
+
+
 def use_plot():
     record("run")
     command("plot", "run", "--metric", "loss", "-o", "loss.png")

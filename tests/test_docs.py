@@ -29,6 +29,11 @@ DOCTESTS = """
 """
 
 
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda p: p.name
 )
@@ -37,7 +42,7 @@ def test_the_code_on_a_page_runs(page, tmp_path):
     code, expected = [], []
     for note, language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if note.startswith("file: "):
-            (tmp_path / note.removeprefix("file: ")).write_text(text, encoding="utf-8")
+            write(tmp_path / note.removeprefix("file: "), text)
         elif note == "prints":
             expected.append(text)
         elif language == "python" and note != "not run":
@@ -47,12 +52,12 @@ def test_the_code_on_a_page_runs(page, tmp_path):
         assert text in printed
 
 
-def test_the_tutorial_s_commands_print_what_it_shows(tmp_path):
-    """`...` stands for any text."""
+def run_commands(page, tmp_path):
+    """Each must print what the page shows. `...` stands for any text."""
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for note, language, text in BLOCK.findall((ROOT / "docs/tutorial.md").read_text(encoding="utf-8")):
+    for note, language, text in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
         if note.startswith("file: "):
-            (tmp_path / note.removeprefix("file: ")).write_text(text, encoding="utf-8")
+            write(tmp_path / note.removeprefix("file: "), text)
         for command, shown in COMMAND.findall(text) if language == "console" else ():
             done = subprocess.run(
                 command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
@@ -60,6 +65,15 @@ def test_the_tutorial_s_commands_print_what_it_shows(tmp_path):
             printed = done.stdout + done.stderr
             assert bool(done.returncode) == ("FATAL" in shown), printed
             assert all(part.strip() in printed for part in shown.split("...")), printed
+
+
+def test_the_steps_from_hydra_print_what_the_page_shows(tmp_path):
+    run_commands("docs/migration.md", tmp_path)
+    assert "Updates in all." in (tmp_path / "schema.py").read_text()
+
+
+def test_the_tutorial_s_commands_print_what_it_shows(tmp_path):
+    run_commands("docs/tutorial.md", tmp_path)
     assert (tmp_path / "error.png").read_bytes().startswith(b"\x89PNG")
 
 

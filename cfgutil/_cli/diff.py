@@ -11,10 +11,10 @@ from cfgutil._cli.output import format_setting
 from cfgutil._cli.saved_runs import names_an_attempt, open_run
 from cfgutil._cli.tables import Column, table
 from cfgutil._compare.entries import short_names
-from cfgutil._config.sources.files import read_record
 from cfgutil._config.sources.files.bases import is_config_name
 from cfgutil._config.sources.files.limits import Unreadable
 from cfgutil._config.sources.files.python_reader import read_python, split_python
+from cfgutil._config.sources.named import read_any
 from cfgutil._folders import is_url, open_folder
 from cfgutil._schema.given import ABSENT, NOT_GIVEN
 from cfgutil._support.text import listed
@@ -72,7 +72,7 @@ def _read(source: str) -> Any:
                 return read_python(*python)
         except Unreadable as error:
             raise ValueError(f"{source}: {error.message}") from None
-    files = read_record(source, references=False)
+    files = read_any(source, references=False)
     data = files.plain()
     if files.guesses:
         where = listed(list(files.guesses))

@@ -71,7 +71,13 @@ class Template:
     def load(self, point: object = None, origin: str = "") -> Loaded:
         """The config, with the mapping `point` as one more layer. Raises `ConfigError`."""
         more = [] if point is None else [layer_of(self.root, python_source(point, origin))]
-        return load_layers(self.root, self.instance, self.layers + more, self.problems, self._strict)
+        layers = self.layers + more
+        if any(layer.source.kind == "tree" for layer in layers):
+            from cfgutil._config.sources.hydra_trees import with_trees_composed
+
+            sources = with_trees_composed([layer.source for layer in layers], self.root)
+            layers = [layer_of(self.root, source) for source in sources]
+        return load_layers(self.root, self.instance, layers, self.problems, self._strict)
 
 
 def checked_instance(cfg: T, function: str) -> T:

@@ -14,10 +14,6 @@ from cfgutil._support.text import closest
 _MISPLACED_BASE = (
     "_base_ belongs at the top of a data file; for one section, write `section: !include file.yaml`"
 )
-_OTHER_TOOLS = {
-    "defaults": "a Hydra defaults list is not read; name its files under _base_, or each in a --config= flag",
-    "hydra": "Hydra's own settings are not read; remove them",
-}
 
 
 class Suggestions:
@@ -34,8 +30,6 @@ class Suggestions:
             return _MISPLACED_BASE
         if keys[0] == HYDRA_TAG:
             return f"{HYDRA_TAG} imports nothing here; it must end in {' or '.join(section.names())}"
-        if keys[0] in _OTHER_TOOLS and not above and not closest(keys[0], schema.fields):
-            return _OTHER_TOOLS[keys[0]]
         if keys[0] in schema.slips:
             return schema.slips[keys[0]]
         if _is_unannotated(schema, keys[0]):

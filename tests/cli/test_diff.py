@@ -152,3 +152,12 @@ def test_without_a_class_it_asks_for_one_where_it_would_guess_how_a_base_merges(
     assert (outcome.status, outcome.err, bool(outcome.out)) == (
         (2, error, False) if guessed else (1, "", True)
     )
+
+
+def test_hydra_trees_are_composed_first(command, tmp_path):
+    (tmp_path / "env").mkdir()
+    for name in ("cart", "pong"):
+        (tmp_path / f"env/{name}.yaml").write_text(f"id: {name}\nframes: 1")
+        (tmp_path / f"{name}.yaml").write_text(f"defaults: [{{env: {name}}}]")
+    changes = command("diff", "cart.yaml", "pong.yaml", "--json").json()
+    assert changes == {"env.id": {"old": "cart", "new": "pong"}}

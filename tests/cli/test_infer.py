@@ -289,6 +289,12 @@ def test_the_file_of_a_section_is_followed_and_a_path_is_not(infer):
     assert cfgutil.load(module.Train, "c/main.yaml") == module.Train()
 
 
+def test_the_files_of_a_section_keep_their_own_keys(infer):
+    nets = {"mlp.yaml": "{width: 8, dropout: 0.1}", "cnn.yaml": "{width: 4, stride: 2}"}
+    module = infer({"a.yaml": "net: mlp.yaml", "b.yaml": "net: cnn.yaml"}, bases=nets)
+    assert cfgutil.load(module.Train, "b.yaml").net == {"width": 4, "stride": 2}
+
+
 COMMENTED = {
     "c.yaml": """
         # A licence.
@@ -467,12 +473,26 @@ def test_bad_input_gets_one_line_and_no_module(command, name, text, arguments, m
 
 
 def test_a_file_that_would_not_load_is_named(command):
-    write("c.yaml", "defaults: [{model: small}, _self_]\nout: ${now:%H}\nsteps: 1")
+    write("c.yaml", "out: ${now:%H}\nsteps: 1")
     outcome = command("infer", "c.yaml")
     assert outcome.status == 1
     assert "    out: str\n" in outcome.out
-    assert "a Hydra defaults list is not followed" in outcome.err
     assert "c.yaml does not load as it is: out: " in outcome.err
+
+
+def test_the_class_for_a_hydra_tree_takes_each_file_of_its_groups(infer, command):
+    groups = {
+        "env/cart.yaml": "{id: cart, solved: 500}",
+        "env/pong.yaml": "{id: pong, sticky: true}",
+        "net/mlp.yaml": "_target_: lab.Mlp\nwidth: 8  # Of each layer.",
+        "net/cnn.yaml": "{_target_: lab.Cnn, channels: 3, like: env/cart.yaml}",
+    }
+    module = infer({"c.yaml": "defaults: [{env: cart}, {net@agent.net: mlp}]\nname: ${env.id}"}, bases=groups)
+    has(module, '"""Of each layer."""')
+    assert cfgutil.load(module.Train, "c.yaml") == module.Train()
+    cfg = cfgutil.load(module.Train, "c.yaml", {"env": "pong", "agent.net": "cnn"})
+    assert (cfg.name, cfg.env, cfg.agent.net) == ("pong", {"id": "pong", "sticky": True}, module.Cnn())
+    assert cfg.agent.net.like == "env/cart.yaml"
 
 
 KEYS = st.sampled_from(["a", "data", "evals", "lambda", "list", "field", "Data", "a-b", "long_" * 9])

@@ -103,12 +103,6 @@ def test_a_target_that_classes_declare_chooses_among_them(write):
     assert cfgutil.load(cls, write("x: {_target_: optax.adamw}")).x == AdamConfig("optax.adamw")
 
 
-def test_a_hydra_defaults_list_is_told_the_two_ways_over(write):
-    message = problems_of(cfgutil.load, Train, write("defaults:\n  - opt: adam\n  - _self_"))["defaults"]
-    assert "_base_" in message
-    assert "--config=" in message
-
-
 @pytest.mark.parametrize("key", ["x-shared", ".shared", "_opt"])
 def test_a_key_that_only_holds_anchors_is_no_mistake(key, write):
     assert cfgutil.load(Train, write(f"{key}: &a {{lr: 1}}\nopt: *a")).opt == Opt(1)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import cfgutil
 from cfgutil._cli.errors import describe, print_error, users_code
 from cfgutil._cli.infer.module import module_text
-from cfgutil._cli.infer.samples import Sample, read_sample
+from cfgutil._cli.infer.samples import Sample, read_samples
 from cfgutil._cli.infer.shapes import sections_of
 from cfgutil._schema.given import MAX_DEPTH
 
@@ -25,12 +25,12 @@ def infer(files: list[str], name: str) -> int:
     # `python -m cfgutil` lets a file import from the working directory, so the console script does too.
     sys.path.insert(0, os.getcwd())
     try:
-        samples = [read_sample(file) for file in files]
+        samples = [sample for file in files for sample in read_samples(file)]
         text = module_text(sections_of([sample.entries for sample in samples]), name)
     except RecursionError:
         raise ValueError(f"the values hold themselves, or go more than {MAX_DEPTH} levels deep") from None
     with _imported(text) as module:
-        verdicts = [_loads(getattr(module, name), sample) for sample in samples]
+        verdicts = [_loads(getattr(module, name), sample) for sample in samples if sample.source is not None]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Python reads source as UTF-8, whatever the locale.
     sys.stdout.write(text)

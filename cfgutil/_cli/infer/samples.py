@@ -7,18 +7,18 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypedDict
 
-from cfgutil._cli.errors import check_config_exists, print_error, users_code
+from cfgutil._cli.errors import check_config_exists, users_code
 from cfgutil._cli.infer.comments import comments_in
 from cfgutil._config.engine.data import Source
-from cfgutil._config.sources.files.bases import Files
 from cfgutil._config.sources.files.python_reader import split_python
+from cfgutil._config.sources.named import read_any
 from cfgutil._config.stages import layer_of, load_layers
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
-from cfgutil._schema.errors import ConfigError, Problem
+from cfgutil._schema.errors import ConfigError
 from cfgutil._schema.foreign import as_python, entries_of, is_configdict, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, AnchorKey, BareKey, Keys, Text
 from cfgutil._schema.syntax import paths, scalars
@@ -44,7 +44,7 @@ class Entries(dict[Any, Any]):
         """The text of each value that was written with `${...}`."""
 
         self.is_section = False
-        """Whether it needs a dataclass, since it has a file of its own or keeps keys of a base."""
+        """Whether it needs a dataclass, since it keeps keys of a base."""
 
         self.has_own_file = False
 
@@ -56,44 +56,48 @@ class Entries(dict[Any, Any]):
 class Sample:
     file: str
     source: object
-    """What `load` takes for the file. For a Python file that is its config, so that it is run only once."""
+    """What `load` takes for the file. For a Python file that is its config, so that it is run only once.
+    It is None for another choice in a Hydra tree, which may need further choices to load."""
 
     entries: Entries
     open_paths: set[str]
     """The paths whose values are left to a flag or to the environment."""
 
 
-def read_sample(file: str) -> Sample:
+def read_samples(file: str) -> list[Sample]:
+    """The file's sample. That of a Hydra tree is followed by one for each other choice of each group."""
     check_config_exists(file)
     with users_code(f"loading {file}", passing=(ConfigError, ModuleNotFoundError, OSError, RecursionError)):
-        entries, source = _read_file(file)
+        sources = read_any(file, references=True).sources
+        _refuse_instance(file, sources[0].values[0])
+        others: Iterable[Source] = getattr(sources[-1], "other_choices", list)()
+        first, *rest = [_entries_of([*sources[:-1], last]) for last in (sources[-1], *others)]
+    source = sources[0].values[0] if split_python(file) else file
+    return [_sample(file, source, first), *(_sample(file, None, entries) for entries in rest)]
+
+
+def _sample(file: str, source: object, entries: Entries) -> Sample:
     if not all(isinstance(key, str) for key in entries):
         raise ValueError(f"{file} has a key at its top that is not text, so no class can hold it")
-    if _is_hydra_list(entries.get("defaults")):
-        print_error(f"warning: {file}: a Hydra defaults list is not followed; name the files under _base_")
     open_paths = {paths.join(keys) for keys, holder in _slots(entries) if _is_open(holder[keys[-1]])}
     _resolve(entries)
     return Sample(file, source, entries, open_paths)
 
 
-def _read_file(file: str) -> tuple[Entries, object]:
-    """The file's values, and what `load` takes for it."""
-    problems: list[Problem] = []
-    files = Files(problems, references=True)
-    files.add_any(file)
-    if problems:
-        raise ConfigError(file, problems)
+def _entries_of(sources: list[Source]) -> Entries:
     entries = Entries()
-    for source in files.sources:
-        _refuse_instance(file, source.values[0])
-        _merge(entries, source.values[0], source.name, is_top=True)
-        _add_docs(entries, re.sub(r"\.py:.*", ".py", source.name))
-    return entries, files.sources[0].values[0] if split_python(file) else file
+    for source in sources:
+        # Under Hydra a value that names a file is just text.
+        files = getattr(source, "files", None)
+        _merge(entries, source.values[0], "" if files else source.name, is_top=True)
+        for file, keys in files or [(re.sub(r"\.py:.*", ".py", source.name), ())]:
+            _add_docs(entries, file, keys)
+    return entries
 
 
-def _add_docs(entries: Entries, file: str) -> None:
+def _add_docs(entries: Entries, file: str, keys: Keys) -> None:
     for (*above, key), doc in comments_in(file).items():
-        holder = functools.reduce(_get, above, entries)
+        holder = functools.reduce(_get, (*keys, *above), entries)
         if isinstance(holder, Entries):
             holder.docs[str(key)] = doc
 
@@ -109,10 +113,10 @@ def _section_in(name: object, key: object, file: str) -> Entries | None:
     if re.search("(path|file|filename)s?$", str(key)) or not os.path.isfile(path):
         return None
     try:
-        entries, _ = _read_file(path)
+        entries = _entries_of(read_any(path, references=True).sources)
     except ConfigError:
         return None
-    entries.is_section = entries.has_own_file = True
+    entries.has_own_file = True
     return entries if entries and entries.has_names() else None
 
 
@@ -120,10 +124,6 @@ def _refuse_instance(file: str, config: object) -> None:
     if is_config_class(type(config)):
         name = type(config).__name__
         raise ConfigError(f"{file} returns a {name}, which loads into no other class; use {name} as it is")
-
-
-def _is_hydra_list(value: object) -> bool:
-    return isinstance(value, list) and any(type(item) is Entries or str(item) == "_self_" for item in value)
 
 
 def _merge(entries: Entries, mapping: Any, file: str, is_top: bool = False) -> None:

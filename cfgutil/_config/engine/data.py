@@ -16,6 +16,7 @@ class Source:
     """What a file, a mapping, an instance or a command line holds, as it is written.
 
     An instance that is a "preset" gives every field, but counts as the origin only of those that it changes.
+    A "tree" is a file that Hydra has yet to compose.
     """
 
     keys: Keys = ()
@@ -24,7 +25,9 @@ class Source:
     references = True
     """Whether `${...}` is a reference in the files that it names."""
 
-    def __init__(self, kind: Literal["python", "preset", "file", "run", "flags"], name: str, *values: object):
+    def __init__(
+        self, kind: Literal["python", "preset", "file", "tree", "run", "flags"], name: str, *values: object
+    ):
         self.kind = kind
         self.name = name
         self.values = list(values)  # Only a command line has several, one for each flag.

@@ -58,8 +58,11 @@ def choose(node: Node, mappings: Sequence[Any], under: object, may_switch: bool)
     fitting = most_basic(section.fitting(entries))
     if section.is_built_by_parent:  # pydantic knows nothing of subclasses.
         fitting = [schema for schema in fitting if schema in section.roots]
+    complete = [schema for schema in fitting if schema.has_required(entries)]
     if len(fitting) > 1 and (section.is_built_by_parent or fitting[0].kind.shape == "dict"):
-        fitting = [schema for schema in fitting if schema.has_required(entries)][:1]  # As pydantic chooses.
+        fitting = complete[:1]  # As pydantic chooses.
+    elif complete and not current:
+        fitting = complete
     if len(fitting) != 1:
         return Choice(current) if current else _undecided(section, entries, fitting)
     tag = section.tag_of(fitting[0])

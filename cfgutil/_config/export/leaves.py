@@ -210,7 +210,7 @@ def _identity(data: Any, keys: Keys, leaf: Leaf) -> Any:
     if isinstance(data, Unnamed):
         from cfgutil._schema.descriptions import describe
 
-        leaf.is_unwritable = True
+        leaf.is_unwritable |= data.alias is None
         return describe(data.value)
     return data
 

@@ -29,7 +29,7 @@ def recordable(source: object) -> object:
     source = as_source(source)
     if not isinstance(source, (str, os.PathLike)):
         return source
-    from cfgutil._config.sources.files import read_untyped
+    from cfgutil._config.sources.named import read_untyped
 
     return read_untyped(source)
 
@@ -57,6 +57,8 @@ def plain(data: Any) -> Any:
         return {key: plain(item) for key, item in given.items() if not isinstance(item, Hidden)}
     if isinstance(data, list):
         return list(map(plain, data))
+    if isinstance(data, Unnamed) and data.alias:
+        return data.alias
     if isinstance(data, (Unnamed, Hidden)):
         return type(data.value).__name__
     return data

@@ -80,8 +80,8 @@ def _is_switch_value(word: str) -> bool:
 
 
 def split_flag(word: str) -> tuple[str, str | None]:
-    """The name and the value in `--name=value`. The name is "" if this is no flag."""
-    if not word.startswith("-"):
+    """The name and the value in `--name=value`. The name is "" if this is no flag, as `-1` is not."""
+    if not word.startswith("-") or word[1:].removeprefix(".")[:1].isdigit():
         return "", None
     name, has_value, value = word.removeprefix("-").removeprefix("-").partition("=")
     return name, value if has_value else None

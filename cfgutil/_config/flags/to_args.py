@@ -12,7 +12,7 @@ from typing import Any
 from cfgutil._config.export.contents import Contents, refuse_unwritable
 from cfgutil._config.export.leaves import Leaf, leaves
 from cfgutil._config.export.read_back import check_sources
-from cfgutil._config.export.views import dumped, map_text
+from cfgutil._config.export.views import dumped, map_text, plain
 from cfgutil._config.flags.argv import split_flag
 from cfgutil._config.flags.command_line import CommandLine, Setting, taken_in
 from cfgutil._config.load import checked_instance
@@ -163,7 +163,7 @@ def _reads_as(node: Node, text: str, data: object) -> bool:
     value = loaded.config
     if loaded.findings:  # It is a default that passes as it is, or quotes would not help.
         return not node.holds(data)
-    read = ANY.dump_as(node, value)
+    read = plain(ANY.dump_as(node, value))
     if read != data and isinstance(value, enum.Enum) and not node.holds(data):
         read = value.value  # A pydantic model may hold an Enum's value in its place.
     return bool(read == data) and type(read) is type(data)

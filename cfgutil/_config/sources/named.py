@@ -9,8 +9,9 @@ from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.moves import take
 from cfgutil._config.sources.files import storage
 from cfgutil._config.sources.files.bases import Files, Waiting, file_in, is_config_name
+from cfgutil._config.sources.files.python_reader import split_python
 from cfgutil._schema.classes import is_config_class, is_config_object
-from cfgutil._schema.errors import Problem
+from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import as_source, is_mapping
 from cfgutil._schema.given import TAG, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.sections import Section
@@ -22,9 +23,10 @@ from cfgutil._support.text import describe_error, shown
 class Named(Files):
     """Reads what names stand for, where a `section` is wanted."""
 
+    _section: Section
+
     def __init__(self, section: Section, problems: list[Problem], references: bool) -> None:
-        super().__init__(problems, references)
-        self._section = section
+        super().__init__(problems, references, section)
         self._presets = section.presets()
         self._open_presets: list[Preset] = []
 
@@ -94,6 +96,32 @@ class Named(Files):
         self.fail(f"{shown(name)} is no preset or file{about_presets(name, self._presets)}", named_at)
 
 
+def read_untyped(path: str | os.PathLike[str]) -> object:
+    """What a file of any kind holds, with no class to go by."""
+    name = os.fspath(path)
+    files = read_any(name, references=False)
+    return files.sources[0].values[0] if split_python(name) else files.plain()
+
+
+def read_any(name: str, references: bool) -> Files:
+    """Read a file of any kind, with no class to go by. Raises `ConfigError`."""
+    files = Files([], references)
+    files.add_any(name)
+    if files.problems:
+        raise ConfigError(name, files.problems)
+    files.sources = with_trees(files.sources, None)
+    return files
+
+
+def with_trees(sources: list[Source], section: Section | None) -> list[Source]:
+    """The sources, with Hydra's trees among them composed. Raises `ConfigError`."""
+    if all(source.kind != "tree" for source in sources):
+        return sources
+    from cfgutil._config.sources.hydra_trees import with_trees_composed
+
+    return with_trees_composed(sources, section)
+
+
 def section_sources(
     section: Section, text: Text, keys: Keys, references: bool
 ) -> list[Source] | Failed | None:
@@ -112,7 +140,12 @@ def section_sources(
         named.add_any(path, (), origin)
     if named.problems:
         return Failed(*map(_finding, named.problems))
-    return _part_of_run(named.sources[-1], keys) if is_run and not is_preset else named.sources
+    if is_run and not is_preset:
+        return _part_of_run(named.sources[-1], keys)
+    try:
+        return with_trees(named.sources, section)
+    except ConfigError as error:
+        return Failed(*map(_finding, error.problems))
 
 
 def _part_of_run(run: Source, keys: Keys) -> list[Source] | Failed:

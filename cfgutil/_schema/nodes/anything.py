@@ -13,7 +13,7 @@ from cfgutil._schema.given import ABSENT, Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_brackets
 from cfgutil._schema.nodes.node import PLAIN, ArrayData, Mismatch, Node, Unnamed
 from cfgutil._schema.nodes.scalars import Registered
-from cfgutil._schema.syntax import scalars
+from cfgutil._schema.syntax import names, scalars
 from cfgutil._support.known_secrets import SECRETS
 
 
@@ -69,9 +69,7 @@ class Anything(Node):
                 dumped.is_typed = False
             return dumped
         if callable(value):
-            from cfgutil._schema.nodes.callables import Named
-
-            return Named().dump(value)
+            return names.public_name(value) or Unnamed(value)
         return Unnamed(value)
 
     def dump_as(self, node: Node, value: object) -> Any:
@@ -119,7 +117,11 @@ class Like(Node):
         return True
 
     def dump(self, value: object) -> Any:
-        return self._anything.dump(value)
+        dumped = self._anything.dump(value)
+        # Some of JAX's policies are dataclasses, which would come back as dicts.
+        is_policy = is_config_object(value) and names.package_of(value) == "jax"
+        needs_alias = callable(value) and (isinstance(dumped, Unnamed) or is_policy)
+        return self.like.dump(value) if needs_alias and self.like.can_dump(value) else dumped
 
 
 class Parsed(Registered):

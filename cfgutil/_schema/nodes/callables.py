@@ -42,7 +42,8 @@ class Named(Node):
             return True
 
     def dump(self, value: Any) -> Any:
-        return names.public_name(value) or Unnamed(value)
+        is_readable = names.package_of(value) in self._packages
+        return names.public_name(value) or Unnamed(value, names.other_name(value) if is_readable else None)
 
     def _look_up(self, name: str) -> Any:
         module = name.rpartition(".")[0]
@@ -55,4 +56,5 @@ class Named(Node):
             raise Mismatch("; only modules that are already imported are searched" if module else "")
         if names.package_of(found) not in self._packages:
             raise Mismatch(f"; only objects of {', '.join(sorted(self._packages))} can be named here")
+        names.NAMES_READ[name] = None
         return found

@@ -46,10 +46,14 @@ class Mismatch(Exception):
 
 
 class Unnamed:
-    """In a dump, a value that cannot be written, such as a lambda."""
+    """In a dump, a value with no name of its own, such as a lambda. It cannot be written without an `alias`.
 
-    def __init__(self, value: object) -> None:
+    An alias is no part of a config's identity, since another process may not know it.
+    """
+
+    def __init__(self, value: object, alias: str | None = None) -> None:
         self.value = value
+        self.alias = alias
 
 
 class Hidden:

@@ -76,6 +76,7 @@ class Union(Node):
             return self._only.unfold(text)
         if not scalars.is_bracketed(text.value):
             is_choice = any(text.value in member.by_text for member in self.members)
+            is_choice |= self._takes_str and self._is_draccus_name(text.value)
             # Beside other members, a named tuple needs its brackets, as a list does.
             return Section.unfold(self.as_section, text) if self.as_section and not is_choice else text
         member: Node | None = self.as_section or self.as_dict
@@ -84,6 +85,13 @@ class Union(Node):
         if member is None:
             return text
         return unfold_if_well_formed(text) if self._takes_str else member.unfold(text)
+
+    def _is_draccus_name(self, text: str) -> bool:
+        """draccus takes the names in its registries only under `type:`. Beside a str, one alone is text."""
+        section = self.as_section
+        return bool(
+            section and text in section.names() and text not in map(section.tag_of, section.variants())
+        )
 
     def infer(self, text: Text) -> object:
         """Text stays `Text` for the members to read, unless quotes make it a str."""

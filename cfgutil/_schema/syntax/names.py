@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
+import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from cfgutil._schema.equality import same
 from cfgutil._schema.given import ABSENT
 
 FRAMEWORKS = frozenset({"jax", "flax", "optax"})
+
+NAMES_READ: dict[str, None] = {}
+"""The names by which this process has read functions and objects."""
 
 
 def package_of(value: Any) -> str:
@@ -43,6 +48,18 @@ def public_name(value: Any) -> str | None:
         return _public_name(value)
     except Exception:  # A proxy may raise for any attribute.
         return None
+
+
+def other_name(value: Any) -> str | None:
+    """A name for what has no `public_name`: one that it was read by, or one in a namespace of its framework.
+
+    JAX keeps its `checkpoint_policies` in such a namespace.
+    """
+    package = package_of(value)
+    members = vars(sys.modules[package]) if package in FRAMEWORKS else {}
+    spaces = {name: space for name, space in members.items() if type(space) is types.SimpleNamespace}
+    inside = (f"{package}.{name}.{member}" for name, space in spaces.items() for member in vars(space))
+    return next((name for name in (*NAMES_READ, *inside) if same(look_up(name), value)), None)
 
 
 def _public_name(value: Any) -> str | None:

@@ -16,6 +16,7 @@ from cfgutil._config.sources.files.python_reader import read_python, split_pytho
 from cfgutil._config.sources.files.untyped import as_plain, merged_plainly
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, Keys, Origin, Text, patch_at
+from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.syntax import paths
 from cfgutil._schema.syntax.scalars import read_digits
 
@@ -49,22 +50,12 @@ def read_plain(path: str | os.PathLike[str]) -> dict[Any, Any]:
     return read_record(file_in(os.fspath(path)), references=False).plain()
 
 
-def read_untyped(path: str | os.PathLike[str]) -> object:
-    """What a file of any kind holds, with no class to go by."""
-    if split_python(os.fspath(path)) is None:
-        return read_plain(path)
-    files = Files([], references=False)
-    files.add_any(os.fspath(path))
-    if files.problems:
-        raise ConfigError(os.fspath(path), files.problems)
-    return files.sources[0].values[0]
-
-
 class Files(Reading):
     """A file and its bases. `sources` has one for each, lowest first, unless some could not be read."""
 
-    def __init__(self, problems: list[Problem], references: bool) -> None:
+    def __init__(self, problems: list[Problem], references: bool, section: Section | None = None) -> None:
         super().__init__(problems, references)
+        self._section = section
         self._seen: set[str] = set()
         self.sources: list[Source] = []
         self.is_complete = True
@@ -106,12 +97,22 @@ class Files(Reading):
             return
         for base in self._bases(entries.pop(BASE, None), source):
             self.add_base(base, (*waiting, name))
-        source.values = self._with_notes(entries)
+        if source.kind == "file" and self._is_tree(name, entries):
+            source.kind, source.references = "tree", self.references
+        else:
+            source.values = self._with_notes(entries)
         self.sources.append(source)
 
     def fail(self, message: str, origin: Origin | None) -> None:
         self.problems.append(Problem("", message, str(origin or "")))
         self.is_complete = False
+
+    def _is_tree(self, name: str, entries: dict[str, object]) -> bool:
+        if name in self.texts or not ("defaults" in entries or "hydra" in entries):
+            return False
+        from cfgutil._config.sources.files.trees import is_tree
+
+        return storage.extension_of(name) in (".yaml", ".yml") and is_tree(name, entries, self._section)
 
     def _with_notes(self, entries: dict[str, object]) -> list[object]:
         """A value that the file says it has left out must be given again. No default may stand in for it."""
