@@ -20,6 +20,7 @@ from cfgutil._run.pipeline.capture import (
     Snapshot,
     is_on_device,
     leaves_of,
+    unlisted,
 )
 from cfgutil._support.jax_arrays import aside, in_device_memory, on_this_process
 from cfgutil._support.text import shown
@@ -101,8 +102,7 @@ class _Addition:
 
     def __init__(self, values: Any, weight: Any) -> None:
         names, leaves = leaves_of(values)
-        leaves = [_listed_as_array(leaf) for leaf in leaves]
-        weight = _listed_as_array(weight)
+        weight = unlisted(weight)
         self._has_weight = weight is not None
         self._has_weights = bool(getattr(weight, "shape", ()))
         weights = weight if self._has_weights else None
@@ -147,14 +147,6 @@ class _Addition:
         if self._has_weight and not self._has_weights and weights:
             return total / weights * weight, weight
         return total, weights
-
-
-def _listed_as_array(value: Any) -> Any:
-    if type(value) is not list or not all(isinstance(item, int | float | list) for item in value):
-        return value
-    import numpy as np
-
-    return np.array(value)
 
 
 def _check_shapes(names: Sequence[str], leaves: list[Any], weights: Any) -> None:

@@ -152,10 +152,11 @@ def _emit(reduce: Callable[[str, Any], Summary], name: str, value: Any) -> None:
     else:
         function = getattr(collector.function, "__name__", type(collector.function).__name__)
         raise ValueError(
-            f"summary {name!r}: it is under a transform, such as scan, vmap or jit, inside"
+            f"summary {name!r}: it is under a transform, such as scan, cond or jit, inside"
             f" collect({function}), which cannot see into that. Collect there too, and pass the values on:\n"
             "    carry, values = jax.lax.scan(summary.collect(body), carry, xs)\n"
-            "    summary.emit(values)"
+            "    summary.emit(values)\n"
+            "The branches of a cond must each collect, and emit the same names"
         )
 
 

@@ -16,7 +16,8 @@ import cfgutil
 from cfgutil import summary, testing
 from cfgutil._run.pipeline import row_maker
 from tests.run.devices import unready
-from tests.run.stored import pairs, status, strict_rows
+from tests.run.stored import pairs, status
+from tests.run.test_log import rows
 
 each_library = pytest.mark.parametrize("xp", [np, jnp], ids=["numpy", "jax"])
 
@@ -25,11 +26,6 @@ each_library = pytest.mark.parametrize("xp", [np, jnp], ids=["numpy", "jax"])
 def run(tmp_path):
     with cfgutil.Run(tmp_path, console_secs=None) as run:
         yield run
-
-
-def rows(run):
-    run.flush()
-    return [{key: row[key] for key in row if key != "_time"} for row in strict_rows(run.directory)]
 
 
 @each_library
@@ -84,6 +80,24 @@ def test_a_value_without_the_axis_of_steps_is_an_error_at_the_call(run, value):
     with pytest.raises(ValueError, match=r"'optim/lr' has the shape .* logs 2 steps"):
         run.log({"loss": np.ones(2), "optim": {"lr": value}}, jnp.arange(2))
     assert rows(run) == []
+
+
+def test_a_stack_of_one_step_is_checked_too(run):
+    run.log({"loss": np.ones((1, 2)), "lr": 0.5}, np.array([7]))
+    with pytest.raises(ValueError, match=r"'loss' has the shape \(2,\)"):
+        run.log({"loss": np.ones(2)}, np.array([8]))
+    assert rows(run) == [{"_step": 7, "loss/0": 1, "loss/1": 1, "lr": 0.5}]
+
+
+def test_a_list_of_numbers_is_an_array_and_any_other_is_named_by_index(run):
+    run.log({"top": [0.5, 0.75], "layers": [{"w": jnp.float32(1)}, (2, [3, 4])]}, 0)
+    run.log({"top": [0.5, 0.75], "layers": [np.arange(2)]}, [1, 2])
+    layers = {"layers/0/w": 1, "layers/1/0": 2, "layers/1/1/0": 3, "layers/1/1/1": 4}
+    assert rows(run) == [
+        {"_step": 0, "top/0": 0.5, "top/1": 0.75} | layers,
+        {"_step": 1, "top": 0.5, "layers/0": 0},
+        {"_step": 2, "top": 0.75, "layers/0": 1},
+    ]
 
 
 def test_no_steps_log_nothing(run):

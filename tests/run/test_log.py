@@ -101,8 +101,8 @@ def test_what_cannot_be_logged_is_skipped_with_one_warning_for_its_name(run, cap
     deleted.delete()
     bad = {
         "none": None,
-        "list": [1.0],
-        "pair": (1.0, 2.0),
+        "set": {1.0},
+        "function": print,
         "bytes": b"1",
         "objects": np.array([None, None]),
         "large complex": jnp.zeros(200, "complex64"),

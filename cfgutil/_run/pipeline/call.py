@@ -1,7 +1,7 @@
 """One call of `log`: its step or steps, the axes that its values must have, and its large arrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from cfgutil._metrics.binning import binned
@@ -48,11 +48,15 @@ class Call:
         self._step_dtype = getattr(step, "dtype", None)
         steps = _count_of(step)
         self.is_stacked = steps is not None
+        is_stack_of_one = getattr(step, "shape", None) == (1,)
         leading = tuple(length for length in (trials, steps) if length is not None)
         for place, leaf in enumerate(leaves):
             if getattr(leaf, "shape", None) != leading:
-                checked = _checked(names[place], leaf, leading, trials is not None)
-                leaves[place] = checked if keeps_arrays else _binned_if_large(checked, len(leading))
+                # Beside a stack of one step, a value may have that axis or lack it.
+                has_its_axis = is_stack_of_one and getattr(leaf, "ndim", 0) > len(leading)
+                expected = (*leading, 1) if has_its_axis else leading
+                _check_axes(names[place], leaf, expected, trials is not None)
+                leaves[place] = leaf if keeps_arrays else _binned_if_large(leaf, len(leading))
         self._step: int | list[int] | None = None
         if _is_on_a_device(step):
             names = (*names, Beside.STEP)
@@ -130,24 +134,11 @@ def _is_on_a_device(step: Any) -> bool:
     return not getattr(local, "is_cpu", True)
 
 
-def _checked(name: str, leaf: Any, leading: Shape, has_trials: bool) -> Any:
+def _check_axes(name: str, leaf: Any, leading: Shape, has_trials: bool) -> None:
     if isinstance(leaf, Scalars):
         leaf.check_columns()
-    if leading:
-        leaf = or_unloggable(_as_array, leaf) if type(leaf) in (list, tuple) else leaf
-        _check_axes(name, leaf, leading, has_trials)
-    return leaf
-
-
-def _as_array(items: Sequence[Any]) -> Any:
-    import numpy as np
-
-    if any(hasattr(item, "is_ready") or hasattr(item, "detach") for item in items):
-        raise Unloggable("it is a list of arrays; stack them, or give each a name in a dict")
-    return np.array(items)
-
-
-def _check_axes(name: str, leaf: Any, leading: Shape, has_trials: bool) -> None:
+    if not leading:
+        return
     if isinstance(leaf, Summary):
         shapes = [array.shape[: array.ndim - leaf.ndim] for array in leaf.arrays]
     elif hasattr(leaf, "shape") or hasattr(leaf, "__float__") or isinstance(leaf, str | Accumulator | Media):

@@ -4,6 +4,7 @@ Each value is frozen on the caller's thread, by a freezer that is chosen from it
 where it lives. Another thread later fetches the copies.
 """
 
+import contextlib
 import enum
 import functools
 import sys
@@ -55,11 +56,37 @@ class Accumulator:
 
 def leaves_of(values: Any) -> tuple[Sequence[Any], list[Any]]:
     """The flat names and the values that were logged. Packed scalars are one value, named by its prefix."""
-    if is_nested(type(values)):
-        return named_leaves(values, entries=_packed_entries)
     if isinstance(values, Accumulator):
         return ("",), [values]
-    raise TypeError(f"log takes a mapping of names to values, got {type(values).__name__}")
+    if not is_nested(type(values)):
+        raise TypeError(f"log takes a mapping of names to values, got {type(values).__name__}")
+    names, leaves = named_leaves(values, entries=_packed_entries)
+    if {list, tuple}.isdisjoint(map(type, leaves)):
+        return names, leaves
+    return leaves_of(dict(zip(names, map(unlisted, leaves), strict=True)))
+
+
+def unlisted(value: Any) -> Any:
+    """A list of numbers as an array. Any other list, such as a model's layers, as a dict by index."""
+    if type(value) not in (list, tuple):
+        return value
+    import numpy as np
+
+    if _holds_only_numbers(value):
+        with contextlib.suppress(ValueError):  # It is ragged.
+            return np.array(value)
+    return dict(enumerate(value))
+
+
+def _holds_only_numbers(items: Sequence[Any]) -> bool:
+    import numpy as np
+
+    return all(
+        _holds_only_numbers(item)
+        if type(item) in (list, tuple)
+        else isinstance(item, int | float | np.generic)
+        for item in items
+    )
 
 
 def _packed_entries(nested: Any) -> Iterable[tuple[Any, Any]]:
