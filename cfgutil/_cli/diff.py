@@ -7,9 +7,9 @@ import cfgutil
 from cfgutil._cli import output
 from cfgutil._cli.classes import find_class
 from cfgutil._cli.errors import check_config_exists, check_source_exists, users_code
-from cfgutil._cli.output import format_setting
 from cfgutil._cli.saved_runs import names_an_attempt, open_run
 from cfgutil._cli.tables import Column, table
+from cfgutil._compare.cells import format_setting
 from cfgutil._compare.entries import short_names
 from cfgutil._config.sources.files.bases import is_config_name
 from cfgutil._config.sources.files.limits import Unreadable

@@ -1,20 +1,25 @@
 """The tables of `cfgutil runs`: a row for each run, or for each group."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from cfgutil._cli.output import GAP, format_setting, format_value, status_style
+from cfgutil._cli.output import status_style
 from cfgutil._cli.tables import Column, wide_table
 from cfgutil._compare.catalog import OWN, STEP, Quantity
+from cfgutil._compare.cells import (
+    UNEVEN,
+    UNEVEN_NOTE,
+    format_setting,
+    format_spread,
+    format_steps,
+    format_value,
+)
 from cfgutil._compare.comparison import Comparison
-from cfgutil._compare.groups import Group, Spread
+from cfgutil._compare.groups import Group
 from cfgutil._console.formatting import has_unicode
 from cfgutil._schema.given import ABSENT
 
 _SIZE_TITLE = "runs"
-_UNEVEN = " *"
-_FOOTNOTE = "* The runs' last values are from different steps.\n"
 
 
 class Shown(NamedTuple):
@@ -51,11 +56,13 @@ def table_of_groups(comparison: Comparison, shown: Shown) -> str:
     styles = ["yellow" if len(group.members) < group.total else "" for group in groups]
     sizes = Column(_SIZE_TITLE, [group.size for group in groups], styles=styles)
     columns = {metric: _spread_column(title(metric), metric, groups) for metric in shown.metrics}
-    columns[STEP] = Column("step", [_format_steps(group.steps) for group in groups], numeric=True)
+    columns[STEP] = Column("step", [format_steps(group.steps) for group in groups], numeric=True)
     is_sorted = [setting in shown.sorted_by[:1] for setting in shown.settings]
     first = keys[is_sorted.index(True)] if any(is_sorted) else _sorted_column(columns, shown)
-    has_uneven = any(cell.endswith(_UNEVEN) for column in columns.values() for cell in column.cells)
-    return wide_table([*keys, sizes], list(columns.values()), first) + (_FOOTNOTE if has_uneven else "")
+    has_uneven = any(cell.endswith(UNEVEN) for column in columns.values() for cell in column.cells)
+    return wide_table([*keys, sizes], list(columns.values()), first) + (
+        f"{UNEVEN_NOTE}\n" if has_uneven else ""
+    )
 
 
 def _sorted_column(columns: dict[Quantity, Column], shown: Shown) -> Column | None:
@@ -69,35 +76,8 @@ def _column(title: str, values: Sequence[Any], format_cell: Callable[[Any], str]
 
 def _spread_column(title: str, metric: Quantity, groups: Sequence[Group]) -> Column:
     """The means line up, and so does what follows them."""
-    means, tails = [], []
-    for group in groups:
-        spread = group.spread(metric)
-        no_mean = "nan" if spread.nans else GAP
-        means.append(no_mean if spread.mean is None else format_value(spread.mean))
-        is_uneven = metric.statistic == "last" and spread.steps and spread.steps[0] != spread.steps[1]
-        tail = _deviation(spread.std, means[-1]) + _counts(spread, len(group.members))
-        tails.append(tail + _UNEVEN if is_uneven else tail)
+    sign = "±" if has_unicode() else "+/-"
+    means, tails = zip(*(format_spread(group, metric, sign) for group in groups), strict=True)
     widest = max(map(len, means))
     cells = [mean.rjust(widest) + tail for mean, tail in zip(means, tails, strict=True)]
     return Column(title, cells, min_width=max(map(len, cells)))
-
-
-def _deviation(std: float | None, mean: str) -> str:
-    """With as many decimals as the mean has, unless those would show nothing of it."""
-    if std is None:
-        return ""
-    decimals = len(mean.partition(".")[2])
-    is_visible = "e" not in mean and math.isfinite(std) and 10**-decimals <= std < 1e15
-    sign = "±" if has_unicode() else "+/-"
-    return f" {sign} {f'{std:,.{decimals}f}' if is_visible else f'{std:.2g}'}"
-
-
-def _counts(spread: Spread, size: int) -> str:
-    """What a cell adds if it has fewer runs than its row."""
-    if spread.nans:
-        return f" (n={spread.count}, {spread.nans} nan)"
-    return f" (n={spread.count})" if 0 < spread.count < size else ""
-
-
-def _format_steps(steps: tuple[int, int] | None) -> str:
-    return GAP if steps is None else "..".join(f"{step:,}" for step in dict.fromkeys(steps))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +9,10 @@ from cfgutil._compare import columns
 from cfgutil._compare.catalog import RUN, STATUS, Quantity
 from cfgutil._compare.comparison import Comparison
 from cfgutil._compare.curves import numeric, only
-from cfgutil._compare.entries import Entry, Finder, OnProgress, read_each
-from cfgutil._folders import Folder
+from cfgutil._compare.entries import Entry, OnProgress, read_each
+from cfgutil._compare.selection import select
 from cfgutil._run.read.metric_table import Curve
-from cfgutil._run.read.saved_run import SavedRun, stored_run
-from cfgutil._run.read.stored_run import StoredRun, folder_or_attempt
+from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._schema.given import ABSENT
 from cfgutil._support.extras import require
 
@@ -41,7 +39,7 @@ def to_frame(
     1  seed1  finished     1   1.5
     """
     require("pandas", extra="pandas")
-    comparison = Comparison(Finder(_sources(runs)).look(), _texts(where), _texts(over))
+    comparison = select(runs, where, over)
     catalog = comparison.catalog
     settings = [setting for setting in catalog.all("config") if setting.name not in comparison.over]
     metrics = catalog.scalars()
@@ -52,29 +50,6 @@ def to_frame(
     if history:
         return _run_history(comparison, settings, metrics)
     return _frame(columns.run_columns(comparison, [RUN, STATUS, *settings, *metrics]))
-
-
-def _texts(given: str | Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
-
-
-def _sources(runs: Any) -> list[Folder | StoredRun]:
-    is_several = isinstance(runs, Iterable) and not isinstance(runs, str | os.PathLike)
-    return [_source(each) for each in (runs if is_several else [runs])]
-
-
-def _source(given: Any) -> Folder | StoredRun:
-    if isinstance(given, SavedRun):
-        return stored_run(given)
-    place = getattr(given, "directory", given)
-    if not isinstance(place, str | os.PathLike):
-        raise TypeError(
-            f"to_frame takes a folder, or a list of runs or folders; got a {type(given).__name__}"
-        )
-    folder = folder_or_attempt(place)
-    if isinstance(folder, Folder) and not folder.exists():
-        raise FileNotFoundError(f"there is no directory {os.fspath(place)}")
-    return folder
 
 
 def _run_history(
