@@ -22,6 +22,7 @@ _STATUS_STYLES = {
     "failed": "red",
     "interrupted": "yellow",
     "pruned": "magenta",
+    "queued": "dim",
 }
 
 

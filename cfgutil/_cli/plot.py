@@ -136,7 +136,7 @@ def _read(entries: Sequence[Entry], names: list[str], axis: Quantity) -> Traces:
     found = {
         entry: {name: trace for name, trace in by_run[entry.run].items() if len(trace.x)}
         for entry in entries
-        if entry.run in by_run
+        if entry.run in by_run and entry.status != "queued"
     }
     _tell_of_gaps(found, names, axis)
     return {entry: own for entry, own in found.items() if own}

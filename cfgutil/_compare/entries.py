@@ -8,11 +8,17 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from cfgutil._config.export.views import shown_flat
-from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, is_url
-from cfgutil._run.read.stored_run import StoredRun, distinct, for_each, run_folders
+from cfgutil._run.read.stored_run import (
+    QueuedRun,
+    StoredRun,
+    distinct,
+    for_each,
+    open_or_skip,
+    runs_and_queued,
+    warn_of_skipping,
+)
 from cfgutil._run.store.digest import Digest
-from cfgutil._support.text import printable
 
 T = TypeVar("T")
 
@@ -64,12 +70,12 @@ class Finder:
             Entry(run, name, self._settings(run), digests[run])
             for run, name in zip(digests, names, strict=True)
         ]
-        self._known = {entry.run.name: entry for entry in entries}
+        self._known = {entry.run.name: entry for entry in entries if not isinstance(entry.run, QueuedRun)}
         return entries
 
     def _places(self) -> Sequence[Folder | StoredRun]:
         """A run that several sources lead to comes once."""
-        found = [[each] if isinstance(each, StoredRun) else run_folders(each) for each in self._sources]
+        found = [[each] if isinstance(each, StoredRun) else runs_and_queued(each) for each in self._sources]
         if len(found) == 1:
             return found[0]
         return distinct(itertools.chain.from_iterable(found))
@@ -78,13 +84,7 @@ class Finder:
         if isinstance(folder, StoredRun):
             return folder
         known = self._known.get(str(folder))
-        try:
-            return known.run.refreshed() if known else StoredRun(folder)
-        except FileNotFoundError:  # It was removed or set aside since the search found it.
-            return None
-        except (ValueError, OSError) as error:
-            _warn_of_skipping(folder, error)
-            return None
+        return open_or_skip(folder, known.run if known else None)
 
     def _settings(self, run: StoredRun) -> dict[str, Any]:
         known = self._known.get(run.name)
@@ -104,7 +104,7 @@ def read_each(
         elif len(runs) == 1:
             raise outcome
         else:
-            _warn_of_skipping(run.folder, outcome)
+            warn_of_skipping(run.folder, outcome)
     if runs and not found:
         raise ValueError(_NONE_READABLE)
     return found
@@ -124,10 +124,6 @@ def _outcome(read: Callable[[StoredRun, OnProgress], T], run: StoredRun, advance
         return error
     finally:
         on_progress(run.rows.size)
-
-
-def _warn_of_skipping(folder: Folder, error: Exception) -> None:
-    logger.warning("Skipping the run in %s: %s", printable(str(folder)), error)
 
 
 def short_names(places: Iterable[str]) -> list[str]:

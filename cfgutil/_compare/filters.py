@@ -12,7 +12,7 @@ from cfgutil._schema.given import ABSENT, Text
 from cfgutil._schema.syntax import inline, scalars
 from cfgutil._support.text import did_you_mean
 
-STATUSES = ("finished", "running", "failed", "interrupted", "pruned")
+STATUSES = ("finished", "running", "failed", "interrupted", "pruned", "queued")
 
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import errno
 import os
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from cfgutil._folders import absences
 from cfgutil._folders.folder import Folder, Item, Listing, Result, Stat, as_bytes
 from cfgutil._support.extras import require
 from cfgutil._support.patience import polling
@@ -52,18 +54,21 @@ class Bucket(Folder):
         pass
 
     def list(self) -> Listing:
+        if absences.is_known(str(self)):
+            return Listing([], [])
         files, folders = set[str](), set[str]()
         with contextlib.suppress(FileNotFoundError):
             for key, is_folder in self._entries():
                 # An object may have the folder's own name, as the markers of a web console do.
                 if key.rstrip("/") != self._key:
                     (folders if is_folder else files).add(posixpath.basename(key.rstrip("/")))
-        return Listing(sorted(files), sorted(folders))
+        listing = Listing(sorted(files), sorted(folders))
+        absences.note_listing(str(self), listing)
+        return listing
 
+    @abc.abstractmethod
     def _entries(self) -> Iterator[tuple[str, bool]]:
         """The key of each thing in this folder, and whether it is a folder."""
-        for entry in self._call("ls", self._key, detail=True):
-            yield entry["name"], entry["type"] == "directory"
 
     def files_below(self) -> tuple[str, ...]:
         files, folders = self.list()
@@ -71,13 +76,16 @@ class Bucket(Folder):
         return tuple(sorted(files + deeper))
 
     def stat(self, name: str) -> Stat | None:
-        try:
-            found = self._call("info", self._file(name))
-        except FileNotFoundError:
-            return None
-        return Stat(found["size"], found["mtime"].timestamp()) if found["type"] == "file" else None
+        with contextlib.suppress(FileNotFoundError):
+            return None if absences.is_known(f"{self}/{name}") else self._stat(name)
+        return None
+
+    @abc.abstractmethod
+    def _stat(self, name: str) -> Stat | None: ...
 
     def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:
+        if absences.is_known(f"{self}/{name}"):
+            raise self._not_found(name)
         if start == 0 and end is None:
             return bytes(self._call("cat_file", self._file(name)))
         # A server refuses a range that starts at the end of the object, or beyond.
@@ -149,24 +157,44 @@ class Bucket(Folder):
     def _size(self, name: str) -> int:
         found = self.stat(name)
         if found is None:
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{self}/{name}")
+            raise self._not_found(name)
         return found.size
+
+    def _not_found(self, name: str) -> OSError:
+        return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{self}/{name}")
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
         from cfgutil._folders import clients
 
+        if method in ("pipe_file", "put_file", "cp_file"):
+            absences.note_write()
         return clients.call(self._scheme, method, *arguments, **keywords)
+
+
+class GcsBucket(Bucket):
+    def _stat(self, name: str) -> Stat | None:
+        found = self._call("info", self._file(name))
+        return Stat(found["size"], found["mtime"].timestamp()) if found["type"] == "file" else None
+
+    def _entries(self) -> Iterator[tuple[str, bool]]:
+        """When gcsfs's own `ls` finds nothing, it goes on to look for an object of that name."""
+        bucket, _, prefix = f"{self._key}/".partition("/")
+        request = {"prefix": prefix, "delimiter": "/", "json_out": True}
+        while True:
+            page = self._call("call", "GET", "b/{}/o", bucket, **request)
+            yield from ((f"{bucket}/{each['name']}", False) for each in page.get("items", ()))
+            yield from ((f"{bucket}/{each}", True) for each in page.get("prefixes", ()))
+            if not page.get("nextPageToken"):
+                return
+            request["pageToken"] = page["nextPageToken"]
 
 
 class S3Bucket(Bucket):
     """When s3fs's own `info` and `ls` find nothing, they go on to list the folder around. These ask once."""
 
-    def stat(self, name: str) -> Stat | None:
+    def _stat(self, name: str) -> Stat:
         bucket, _, key = self._file(name).partition("/")
-        try:
-            found = self._call("call_s3", "head_object", Bucket=bucket, Key=key)
-        except FileNotFoundError:
-            return None
+        found = self._call("call_s3", "head_object", Bucket=bucket, Key=key)
         return Stat(found["ContentLength"], found["LastModified"].timestamp())
 
     def _entries(self) -> Iterator[tuple[str, bool]]:
@@ -181,4 +209,4 @@ class S3Bucket(Bucket):
             request["ContinuationToken"] = page["NextContinuationToken"]
 
 
-SCHEMES = {"gs": Bucket, "s3": S3Bucket}
+SCHEMES: dict[str, Callable[[str, str], Bucket]] = {"gs": GcsBucket, "s3": S3Bucket}

@@ -49,6 +49,8 @@ def call(scheme: str, method: str, *arguments: Any, size: int = 0, **keywords: A
 def _key_in(method: str, arguments: Sequence[Any], keywords: dict[str, Any]) -> str:
     if method == "call_s3":
         return f"{keywords['Bucket']}/{keywords.get('Key') or keywords['Prefix']}"
+    if method == "call":
+        return f"{arguments[-1]}/{keywords['prefix']}"
     return str(arguments[1 if method == "put_file" else 0])
 
 

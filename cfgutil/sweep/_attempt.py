@@ -119,7 +119,7 @@ class Attempt:
 
     def course(self, patience_secs: float, supervisor: Supervisor | None) -> Course:
         try:
-            if self.folder.patiently(self.folder.is_foreign):
+            if self.folder.patiently(lambda: self.folder.run.exists() and self.folder.is_foreign()):
                 return _outcome.failed(f"{self.folder.run} holds a run that is not this trial's")
             claim = self.folder.patiently(lambda: self.folder.claim(patience_secs))
         except Busy:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from cfgutil._folders import trusting_listings
 from cfgutil._points import Points
 from cfgutil._run.store.saved_config import folders_in
 from cfgutil.sweep import _extending, _other_code
@@ -52,6 +53,7 @@ class Prepared(NamedTuple):
     """Of the trials that stay finished."""
 
 
+@trusting_listings()
 def prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> Prepared:
     _check(plan, rerun=rerun)
     planned = placed(planned, plan.root)

@@ -4,9 +4,10 @@ import dataclasses
 import os
 from typing import Any, Generic, Literal
 
-from cfgutil._console.logs import logger
 from cfgutil._folders import open_folder
 from cfgutil._run.read.queued import waiting_in
+from cfgutil._run.read.stored_run import open_or_skip
+from cfgutil._run.store import run_info
 from cfgutil._run.store.saved_config import folders_in
 from cfgutil.sweep._folder import Record, TrialFolder
 from cfgutil.sweep._outcome import Outcome, Status
@@ -71,9 +72,8 @@ def _read(folder: TrialFolder) -> Result[dict[str, Any]] | None:
 
 
 def _saved_config(folder: TrialFolder) -> dict[str, Any] | None:
-    try:
-        run = folder.saved_run()
-    except (ValueError, FileNotFoundError) as error:
-        logger.warning("The config of %s cannot be read: %s", folder.name, error)
-        return {}
-    return None if run is None else run.config
+    """None if there is no run. A trial whose run is damaged still has its result."""
+    run = open_or_skip(folder.run)
+    if run is not None:
+        return run.config
+    return {} if folder.run.has(run_info.FILE) else None

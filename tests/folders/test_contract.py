@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cfgutil
-from cfgutil._folders import clients, open_folder
+from cfgutil._folders import clients, open_folder, trusting_listings
+from tests.buckets import gate_of
 
 AWKWARD = "a b#c?d%20é[1]*.txt"
 
@@ -118,7 +119,7 @@ def test_a_refusal_of_gcs_names_the_missing_permission(gcs, monkeypatch):
 
     with pytest.raises(OSError) as refusal:
         validate_response(403, b'{"error": {"message": "lacks storage.objects.list"}}', "b/o")
-    fail_once(monkeypatch, "gs", "ls", refusal.value)
+    fail_once(monkeypatch, "gs", "call", refusal.value)
     with pytest.raises(PermissionError, match=r"lacks storage\.objects\.list"):
         open_folder(gcs).list()
 
@@ -209,3 +210,16 @@ def test_a_mount_with_no_rename_is_refused_with_advice(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "replace", replace)
     with pytest.raises(OSError, match=r"cannot rename a file.*s3:// URL"):
         cfgutil.Run(tmp_path)
+
+
+def test_what_a_trusted_listing_lacks_costs_no_request_until_something_is_written(s3):
+    folder, gate = open_folder(s3), gate_of(s3)
+    folder.write("a/x", b"")
+    with trusting_listings():
+        folder.list()
+        before = gate.requests
+        assert not (folder.has("y") or folder.has("b/x") or (folder / "b/c").exists())
+        assert gate.requests == before
+        assert folder.has("a/x")
+        folder.write("b/x", b"")
+        assert folder.has("b/x")

@@ -15,7 +15,8 @@ from etils import epath
 import cfgutil
 from cfgutil._folders import Bucket, clients, open_folder
 from cfgutil._run.read.stored_run import open_stored
-from cfgutil._run.store import claim, directory, uploader
+from cfgutil._run.store import claim, uploader
+from cfgutil._support import patience
 from tests.buckets import gate_of
 from tests.processes import wait_until
 from tests.run.stored import attempt, contents, copy, pairs, status, strict_rows
@@ -37,7 +38,7 @@ def local(tmp_path_factory, monkeypatch):
 def outage(url, state="down"):
     with pytest.MonkeyPatch.context() as patch, gate_of(url).failing(state):
         patch.setattr(clients, "CALL_SECS", 0.2)
-        patch.setattr(directory, "PATIENCE_SECS", 0.5)
+        patch.setattr(patience, "SECS", 0.5)
         yield
 
 

@@ -55,8 +55,11 @@ def unpack(root):
 
 
 @contextlib.contextmanager
-def running(folder):
-    """Start the daemons, and yield the variables with which SLURM's commands reach them."""
+def running(folder, tracker):
+    """Start the daemons, and yield the variables with which SLURM's commands reach them.
+
+    Like SLURM's default, the process `tracker` `pgid` does not signal a job's workers. `linuxproc` does.
+    """
     for host in ("localhost", socket.gethostname()):
         addresses = {info[4][0] for info in socket.getaddrinfo(host, None, socket.AF_INET)}
         if not all(ipaddress.ip_address(address).is_loopback for address in addresses):
@@ -64,7 +67,7 @@ def running(folder):
     root = Path(sys.prefix, "slurm")
     unpack(root)
     libraries = root / "usr/lib" / sysconfig.get_config_var("MULTIARCH")
-    (folder / "slurm.conf").write_text(_settings(folder, libraries / "slurm-wlm"))
+    (folder / "slurm.conf").write_text(_settings(folder, libraries / "slurm-wlm", tracker))
     earlier = os.environ.get("LD_LIBRARY_PATH", "")
     variables = {
         "SLURM_CONF": str(folder / "slurm.conf"),
@@ -90,8 +93,8 @@ def running(folder):
         yield variables
 
 
-def _settings(folder, plugins):
-    """Two CPUs, whatever the machine has. A job in the partition `high` preempts those in `low`."""
+def _settings(folder, plugins, tracker):
+    """Two CPUs, whatever the machine has. A job in the partition `high` preempts those in the others."""
     return f"""
         ClusterName=test
         SlurmctldHost=localhost
@@ -104,7 +107,7 @@ def _settings(folder, plugins):
         AuthInfo=cred_expire=5
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
         PluginDir={plugins}
-        ProctrackType=proctrack/linuxproc
+        ProctrackType=proctrack/{tracker}
         StateSaveLocation={folder}
         SlurmdSpoolDir={folder}
         SlurmctldPidFile={folder}/controller.pid
@@ -119,6 +122,7 @@ def _settings(folder, plugins):
         KillWait=10
         NodeName=localhost CPUs=2
         PartitionName=low Nodes=ALL Default=YES
+        PartitionName=grace Nodes=ALL GraceTime=300
         PartitionName=high Nodes=ALL PriorityTier=2
     """
 

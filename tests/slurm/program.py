@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import pathlib
 import signal
 import sys
 import time
@@ -29,6 +30,10 @@ class Train:
     model: Model = dataclasses.field(default_factory=Model)
 
 
+if os.environ.get("NOTE_IMPORTS"):
+    seen = [os.environ.get(name) for name in ("CFGUTIL_SLOT", "JAX_PLATFORMS", "CUDA_VISIBLE_DEVICES")]
+    neighbour.note(pathlib.Path(os.environ["NOTE_IMPORTS"]), "imports", seen)
+
 cfgutil.register_presets(Model, {"small": Model(4), "large": Model(16)})
 
 
@@ -37,13 +42,13 @@ def train(config, run):
     root = run.directory.parent
     checkpoint = run.directory / "checkpoint"
     start = int(checkpoint.read_text()) if checkpoint.exists() else 0
-    if config.act == "exit on SIGTERM":
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(1))
     neighbour.note(root, "starts", [config.seed, start, os.environ.get("SLURM_RESTART_COUNT", "0")])
     if config.act == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
     if config.act == "raise" and not (root / "mended").exists():
         raise ArithmeticError("diverged")
+    if config.act in ("defer", "exit") and (root / "hold").exists() and not start:
+        return save_when_stopped(config, run)
     for step in range(start, config.steps):
         run.log({"loss": config.lr * config.model.width / (step + 1), "from": start}, step)
         if step == 1:
@@ -54,6 +59,29 @@ def train(config, run):
                 time.sleep(0.05)
     neighbour.note(root, "ends", config.seed)
     return config.model.width
+
+
+def save_when_stopped(config, run):
+    """Wait at step 3 for SIGTERM, and only then save a checkpoint, which takes a while."""
+
+    def save():
+        time.sleep(2)
+        (run.directory / "checkpoint").write_text("2")
+
+    for step in range(4):
+        run.log({"from": 0}, step)
+    if config.act == "exit":
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(1))
+        try:
+            neighbour.note(run.directory.parent, "holding", config.seed)
+            time.sleep(600)
+        finally:
+            save()
+    with run.defer_sigterm() as preempted:
+        neighbour.note(run.directory.parent, "holding", config.seed)
+        while not preempted(3):
+            time.sleep(0.05)
+        save()
 
 
 def main(directory, arguments):

@@ -1,9 +1,11 @@
 """`sweep.submit` on a real SLURM. `make test-slurm` runs this."""
 
+import contextlib
 import getpass
 import json
 import os
 import shlex
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -23,8 +25,8 @@ PROGRAM = Path(__file__).with_name("program.py")
 
 
 @pytest.fixture(scope="session")
-def daemons(tmp_path_factory):
-    with cluster.running(tmp_path_factory.mktemp("slurm")) as variables:
+def daemons(tmp_path_factory, request):
+    with cluster.running(tmp_path_factory.mktemp("slurm"), getattr(request, "param", "pgid")) as variables:
         yield variables
 
 
@@ -74,6 +76,43 @@ def statuses(root):
     return [result.status for result in sweep.results(root)]
 
 
+def table(root):
+    rows = json.loads(run_python(root, "-m", "cfgutil", "runs", ".", "--json").stdout)
+    return [row["status"] for row in rows]
+
+
+def assert_interrupted(root, count):
+    wait_until(lambda: statuses(root) == ["interrupted"] * count)
+    assert [run.info["status"] for run in cfgutil.list_runs(root)] == ["interrupted"] * count
+    assert table(root) == ["interrupted"] * count
+
+
+@contextlib.contextmanager
+def preempting(root):
+    go = root / "go"
+    wait = f"--wrap=until test -e '{go}'; do sleep 0.1; done"
+    output("sbatch", "--partition=high", "--cpus-per-task=2", "--output=/dev/null", wait)
+    yield
+    go.touch()
+
+
+def failing(root, **counts):
+    """A job's `setup`, after which so many calls of each command fail as they do with a busy controller."""
+    for command, count in counts.items():
+        calls = shlex.quote(f"{root}/{command}.calls")
+        (root / command).write_text(
+            f"#!/bin/sh\necho >> {calls}\n"
+            f'test $(wc -l < {calls}) -gt {count} && exec {shutil.which(command)} "$@"\n'
+            "echo 'Socket timed out on send/recv operation' >&2; exit 1\n"
+        )
+        (root / command).chmod(0o755)
+    return f"export PATH={shlex.quote(str(root))}:$PATH"
+
+
+def logs(root):
+    return "".join(log.read_text() for log in root.glob(".slurm/*/*_log.err"))
+
+
 def assert_all_went_on(root, count):
     wait_for_the_queue()
     assert statuses(root) == ["finished"] * count
@@ -95,7 +134,11 @@ def test_jobs_work_through_a_list_and_a_second_call_repeats_nothing(root):
     points = seeds(4, model="large")
     ids = hold(root, points, 2, jobs=2)
     assert sorted(output("squeue", "--noheader", "--array", "--format=%i").split()) == ids
-    assert statuses(root) == ["running"] * 2
+    assert statuses(root) == table(root) == ["running"] * 2 + ["queued"] * 2
+    assert sweep.results(root)[3].trial.overrides == points[3]
+    records = [run.info["slurm"] for run in cfgutil.list_runs(root)]
+    assert sorted(record["job"] for record in records) == ids
+    assert all(" begins" in Path(record["log"]).read_text() for record in records)
     assert submit(root, points, jobs=2) == []
     (root / "hold").unlink()
     wait_for_the_queue()
@@ -116,21 +159,57 @@ def test_further_points_wait_so_that_no_more_than_so_many_jobs_run(root):
     assert notes(root, "ends") == [0, 1, 2]
 
 
-def test_preempted_trials_go_on_from_their_checkpoints(root):
-    points = sweep.paired(seed=[0, 1], act=["count", "exit on SIGTERM"])
-    hold(root, points, 2, jobs=2)
-    go = root / "go"
-    wait = f"--wrap=until test -e '{go}'; do sleep 0.1; done"
-    output("sbatch", "--partition=high", "--cpus-per-task=2", "--output=/dev/null", wait)
-    wait_until(lambda: statuses(root) == ["interrupted"] * 2)
-    assert submit(root, points, jobs=2) == []
-    go.touch()
+def preempt_and_resume(root, acts=("defer", "exit"), **slurm):
+    points = sweep.paired(seed=[0, 1], act=list(acts))
+    hold(root, points, 2, jobs=2, slurm=slurm)
+    with preempting(root):
+        assert_interrupted(root, 2)
+        assert submit(root, points, jobs=2) == []
     assert_all_went_on(root, 2)
     assert sorted(notes(root, "starts")) == [[0, 0, "0"], [0, 2, "1"], [1, 0, "0"], [1, 2, "1"]]
 
 
+def test_preempted_trials_save_and_go_on_though_slurm_signals_only_their_jobs(root):
+    preempt_and_resume(root)
+
+
+def test_a_preemption_with_a_grace_time_is_no_time_limit_and_no_stall(root):
+    preempt_and_resume(root, partition="grace", timeout_min=30)
+    assert "was preempted" in logs(root)
+    assert "out of time" not in logs(root)
+
+
+def test_a_job_that_is_warned_and_cannot_learn_its_state_is_requeued(root):
+    [job] = hold(root, seeds(1, act="defer"), 1, slurm={"setup": failing(root, squeue=1000)})
+    output("scancel", "--signal=USR2", job)
+    assert_all_went_on(root, 1)
+
+
+def test_the_process_that_supervises_sees_no_accelerator_and_its_trial_does(root):
+    setup = f"export NOTE_IMPORTS={shlex.quote(str(root))} CUDA_VISIBLE_DEVICES=2,3; unset JAX_PLATFORMS"
+    submit(root, seeds(1), slurm={"setup": setup})
+    wait_for_the_queue()
+    assert notes(root, "imports") == [[None, "cpu", ""], ["0", None, "2,3"]]
+
+
+def test_an_odd_path_works_and_a_variable_does_not_override_a_parameter(root, monkeypatch):
+    monkeypatch.setenv("SBATCH_PARTITION", "absent")
+    odd = root / 'it\'s "é" #1 $HOME `x` *;'
+    submit(odd, seeds(1), slurm={"partition": "low"})
+    wait_for_the_queue()
+    assert statuses(odd) == ["finished"]
+    assert " begins" in Path(cfgutil.list_runs(odd)[0].info["slurm"]["log"]).read_text()
+
+
+@pytest.mark.parametrize("name", ["100%", "a\\b", "a\nb", "\udcff"], ids=ascii)
+def test_a_path_that_slurm_would_mangle_is_refused(root, name):
+    with pytest.raises(ValueError, match="SLURM cannot write its logs"):
+        sweep.submit(print, Train, [{}], root / name)
+
+
 def test_a_job_that_is_warned_of_its_time_limit_is_requeued_alone(root):
-    ids = hold(root, seeds(2), 2, jobs=2, slurm={"timeout_min": 30})
+    slurm = {"timeout_min": 30, "setup": failing(root, squeue=1, scontrol=1)}
+    ids = hold(root, seeds(2, act="defer"), 2, jobs=2, slurm=slurm)
     output("scancel", "--signal=USR2", ids[-1])
     wait_until(lambda: notes(root, "ends"))
     assert sorted(statuses(root))[1] == "running"
@@ -147,9 +226,8 @@ def test_a_job_that_reaches_its_time_limit_is_requeued_with_or_without_a_warning
     unwarned = {"timeout_min": 1, "additional_parameters": {"signal": "CONT@1"}}
     submit(root, seeds(2), jobs=2, slurm=unwarned)
     assert_all_went_on(root, 2)
-    logs = "".join(log.read_text() for log in root.glob(".slurm/*/*_log.err"))
-    assert logs.count("DUE TO TIME LIMIT") >= 1
-    assert logs.count("This job is out of time, and is requeued") == 2
+    assert logs(root).count("DUE TO TIME LIMIT") >= 1
+    assert logs(root).count("This job is out of time, and is requeued") == 2
 
 
 def test_a_trial_that_gets_no_further_is_not_requeued_for_ever(root):
@@ -173,10 +251,10 @@ def test_a_job_may_submit_a_sweep(root):
 
 
 def test_a_cancelled_job_stays_away_and_the_next_call_takes_up_its_trial(root):
-    output("scancel", *hold(root, seeds(1), 1))
+    output("scancel", *hold(root, seeds(2, act="defer"), 1))
     wait_for_the_queue()
-    assert statuses(root) == ["interrupted"]
-    assert len(submit(root, seeds(1))) == 1
+    assert_interrupted(root, 1)
+    assert len(submit(root, seeds(1, act="defer"))) == 1
     assert_all_went_on(root, 1)
 
 
@@ -261,9 +339,15 @@ def test_a_mistake_is_reported_at_once_and_nothing_is_queued(root, arguments, me
         ({"use_srun": False}, "use_srun cannot be False"),
         ({"additional_parameters": {"no-requeue": True}}, "cannot be turned off"),
         ({"additional_parameters": {"ntasks-per-gpu": 2}}, "a trial is one process"),
+        ({"timeout_min": 5, "slurm_time": 9}, "twice, as timeout_min and as slurm_time"),
+        ({"partition": "a", "slurm_partition": "b"}, "twice"),
+        ({"mem_gb": 5, "additional_parameters": {"mem": "9G"}}, "twice, as mem_gb and as mem"),
+        ({"array_parallelism": 1}, "jobs= says how many"),
+        ({"comment": "two\nlines"}, "one line of text"),
+        ({"max_num_timeout": "3"}, "must be an int from 0 up"),
     ],
 )
-def test_parameters_under_which_a_trial_could_not_go_on_are_refused(root, slurm, problem):
+def test_parameters_that_would_not_have_their_effect_are_refused(root, slurm, problem):
     with pytest.raises(ValueError, match=problem):
         sweep.submit(print, Train, [{}], root, slurm=slurm)
 
@@ -291,3 +375,8 @@ def test_a_job_keeps_the_path_that_its_setup_gives_it(root, tmp_path):
     run_script(tmp_path, source)
     wait_for_the_queue()
     assert [result.value for result in sweep.results(root)] == [7]
+
+
+@pytest.mark.parametrize("daemons", ["linuxproc"], indirect=True)
+def test_a_trial_that_both_slurm_and_its_job_signal_takes_that_as_one_signal(root):
+    preempt_and_resume(root, acts=("count", "defer"))

@@ -7,7 +7,7 @@ import pytest
 import cfgutil
 from cfgutil import sweep
 from cfgutil._folders import clients, open_folder
-from cfgutil._run.store import uploader
+from cfgutil._run.store import claim, uploader
 from cfgutil._support import patience
 from tests.buckets import gate_of
 from tests.faults import Trouble, striking
@@ -97,3 +97,10 @@ def test_a_plain_run_outlasts_a_disk_that_is_full_for_a_moment(tmp_path):
         run.flush()
         run.log({"x": 1}, 1)
     assert (status(tmp_path), pairs(tmp_path, "x")) == ("finished", [(0, 0), (1, 1)])
+
+
+def test_a_sweep_of_one_trivial_trial_makes_few_requests(bucket, monkeypatch):
+    monkeypatch.setattr(claim, "BEAT_SECS", 1000)
+    before = gate_of(bucket).requests
+    sweep.run(Trainer(), Train, [{}], bucket)
+    assert 10 < gate_of(bucket).requests - before <= 25

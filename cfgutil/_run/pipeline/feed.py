@@ -17,6 +17,7 @@ from cfgutil._console.logs import inform, logger
 from cfgutil._metrics.block import value_count
 from cfgutil._metrics.row import Histogram, Image, Media, Row, Tensor, as_read
 from cfgutil._run.pipeline import exits
+from cfgutil._support.patience import wait_for
 from cfgutil._support.text import first_line
 from cfgutil.trackers._base import Backend
 
@@ -58,9 +59,7 @@ class Feed:
             )
 
     def catch_up(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while self._rows_behind() and time.monotonic() < deadline:
-            time.sleep(0.001)
+        wait_for(lambda: not self._rows_behind(), seconds, longest_pause=0.005)
 
     def end(self, status: str) -> None:
         """No more rows will come."""

@@ -26,7 +26,7 @@ class Waiting(NamedTuple):
 
 def write_list(submission: Path, listed: Mapping[str, Waiting | None]) -> None:
     """A search lists the numbers of its draws, which have no point yet."""
-    (submission / _LIST).write_text(json.dumps(listed, default=str), encoding="utf-8")
+    (submission / _LIST).write_text(json.dumps(listed, default=str, skipkeys=True), encoding="utf-8")
 
 
 def listed_in(submission: Path) -> dict[str, Any]:

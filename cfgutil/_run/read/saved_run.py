@@ -4,11 +4,10 @@ import functools
 import os
 from typing import Any, NamedTuple
 
-from cfgutil._console.logs import logger
-from cfgutil._folders import Folder, open_folder
+from cfgutil._folders import open_folder
 from cfgutil._metrics.row import Histogram, Image
 from cfgutil._run.read.metric_table import MetricTable
-from cfgutil._run.read.stored_run import StoredRun, for_each, open_stored, run_folders
+from cfgutil._run.read.stored_run import StoredRun, for_each, open_or_skip, open_stored, run_folders
 from cfgutil._run.store.row_format import MediaFile
 from cfgutil._run.store.saved_config import CONFIG
 from cfgutil._support.text import closest, printable
@@ -132,17 +131,9 @@ def list_runs(root: str | os.PathLike[str]) -> list[SavedRun]:
     top = open_folder(root)
     if not top.exists():
         raise FileNotFoundError(f"there is no directory {printable(os.fsdecode(root))}")
-    return [run for run in for_each(_opened, run_folders(top)) if run is not None]
+    return [SavedRun(run) for run in for_each(open_or_skip, run_folders(top)) if run is not None]
 
 
 def stored_run(saved: SavedRun) -> StoredRun:
     """The inner side of a saved run."""
     return saved._stored
-
-
-def _opened(folder: Folder) -> SavedRun | None:
-    try:
-        return SavedRun(StoredRun(folder))
-    except (ValueError, OSError) as error:
-        logger.warning("Skipping the run in %s: %s", printable(str(folder)), error)
-        return None

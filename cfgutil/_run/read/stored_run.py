@@ -3,16 +3,18 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
-from cfgutil._folders import Folder, Stat, open_folder
+from cfgutil._console.logs import logger
+from cfgutil._folders import Folder, Listing, Stat, open_folder
+from cfgutil._run.read import queued
 from cfgutil._run.read.metric_table import MetricTable
 from cfgutil._run.store import claim, damage, digest, pieces, run_info
 from cfgutil._run.store.digest import Digests
 from cfgutil._run.store.digester import Digester
 from cfgutil._run.store.rows import Rows
-from cfgutil._run.store.run_info import RunInfo
+from cfgutil._run.store.run_info import AttemptInfo, RunInfo
 from cfgutil._run.store.saved_config import CONFIG
 from cfgutil._run.store.scan import OnProgress
 from cfgutil._support.text import printable
@@ -93,6 +95,18 @@ class StoredRun:
         return read_plain(f"{self.folder}/{self.config_name}")
 
 
+class QueuedRun(StoredRun):
+    """A trial that waits on SLURM, as a table shows it. It has no folder yet."""
+
+    def __init__(self, folder: Folder, config: dict[str, Any]) -> None:
+        self.folder = folder
+        self.attempt = None
+        self.config = config
+        self.info = RunInfo.of(AttemptInfo(status="queued"))
+        self.rows = Rows(folder, self.info, None)
+        self._digests = {}
+
+
 def open_stored(directory: str | os.PathLike[str]) -> StoredRun:
     """Open the run that a user has named, or say why it is none."""
     folder, attempt = split_attempt(open_folder(directory))
@@ -120,8 +134,43 @@ def split_attempt(folder: Folder) -> tuple[Folder, int | None]:
 
 
 def run_folders(root: Folder) -> list[Folder]:
-    """Links to folders are followed, as runs often live on another disk, but no run is listed twice."""
-    found: list[Folder] = []
+    return sorted(folder for folder, listing in _walk(root) if _holds_a_run(folder, listing))
+
+
+def runs_and_queued(root: Folder) -> list[Folder | StoredRun]:
+    """The folders of the runs in or below `root`, and among them the trials that wait on SLURM."""
+    found: dict[Folder, Folder | StoredRun] = {}
+    for folder, listing in _walk(root):
+        if queued.FOLDER in listing.folders:
+            waiting = queued.waiting_in(folder).items()
+            found |= {folder / name: QueuedRun(folder / name, trial.config) for name, trial in waiting}
+        if _holds_a_run(folder, listing):
+            found[folder] = folder
+    return [found[folder] for folder in sorted(found)]
+
+
+def open_or_skip(folder: Folder, earlier: StoredRun | None = None) -> StoredRun | None:
+    """For one run of many. If it cannot be read it is left out, with a warning."""
+    try:
+        return StoredRun(folder, earlier)
+    except FileNotFoundError:  # It was removed or set aside since it was found.
+        return None
+    except (ValueError, OSError) as error:
+        warn_of_skipping(folder, error)
+        return None
+
+
+def warn_of_skipping(folder: Folder, error: Exception) -> None:
+    logger.warning("Skipping the run in %s: %s", printable(str(folder)), error)
+
+
+def _holds_a_run(folder: Folder, listing: Listing) -> bool:
+    has_rows = pieces.FILE in listing.files or pieces.OBJECTS in listing.folders
+    return run_info.FILE in listing.files or (has_rows and _has_stray_rows(folder))
+
+
+def _walk(root: Folder) -> Iterator[tuple[Folder, Listing]]:
+    """Links to folders are followed, as runs often live on another disk, but no folder comes twice."""
     seen: set[str] = set()
     level = [root]
     links: list[Folder] = []
@@ -135,13 +184,10 @@ def run_folders(root: Folder) -> list[Folder]:
                 seen.add(identity)
                 unseen.append(folder)
         level = []
-        for folder, (files, folders) in zip(unseen, for_each(_listing, unseen), strict=True):
-            has_rows = pieces.FILE in files or pieces.OBJECTS in folders
-            if run_info.FILE in files or (has_rows and _has_stray_rows(folder)):
-                found.append(folder)
-            for child in (folder / name for name in folders if not name.startswith(".")):
+        for folder, listing in zip(unseen, for_each(_listing, unseen), strict=True):
+            yield folder, listing
+            for child in (folder / name for name in listing.folders if not name.startswith(".")):
                 (links if child.local and child.local.is_symlink() else level).append(child)
-    return sorted(found)
 
 
 def for_each(read: Callable[[Place], T], places: Sequence[Place]) -> Iterable[T]:
@@ -162,11 +208,11 @@ def _folder_of(place: Folder | StoredRun) -> Folder:
     return place.folder if isinstance(place, StoredRun) else place
 
 
-def _listing(folder: Folder) -> tuple[list[str], list[str]]:
+def _listing(folder: Folder) -> Listing:
     try:
         return folder.list()
     except PermissionError:  # Such as `lost+found`, or a colleague's folder.
-        return [], []
+        return Listing([], [])
 
 
 def _has_stray_rows(folder: Folder) -> bool:

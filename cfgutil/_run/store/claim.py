@@ -65,8 +65,7 @@ class Claim:
         """What became of the folder, once it is known to be lost."""
         self.follows_the_dead = True
         """False if the last writer was only silent, and may still be alive."""
-        self.found = Listing([], [])
-        """What was in the folder once it had been claimed."""
+        self._overtaken: list[int] = []
         self._number: int | None = None
         self._lock: BinaryIO | None = None
         self._beat = _Beat(self.id)
@@ -123,7 +122,7 @@ class Claim:
             is_taken = self.folder.local is None and self._create_beat(1)
             if not is_taken and not self._take_over(STALE_SECS):
                 return False
-        self.folder.remove(*map(_name, _numbers(self.found)[:-1]))
+        self.folder.remove(*map(_name, self._overtaken))
         if self._crew:
             self._unlock()
         self._heartbeat = Chore("heartbeat", self._keep_beating, BEAT_SECS)
@@ -166,8 +165,9 @@ class Claim:
         if not self.folder.create(_name(number), json.dumps(self._beat._asdict())):
             return False
         self._number = number
-        self.found = self.folder.list()
-        if _numbers(self.found)[-1:] == [number]:
+        numbers = _numbers(self.folder.list())
+        if numbers[-1:] == [number]:
+            self._overtaken = numbers[:-1]
             return True
         self._withdraw()
         self._number = None

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from cfgutil._folders import Folder
+from cfgutil._folders import Folder, trusting_listings
 from cfgutil._metrics.block import Block
 from cfgutil._metrics.row import Row
 from cfgutil._run.store import claim, digest, moves, row_format, run_info
@@ -17,10 +17,8 @@ from cfgutil._run.store.opening import Opening, copy_rows, earlier_rows, last_st
 from cfgutil._run.store.outlet import DiskOutlet, Outlet, describe_as_a_run, keep_elsewhere
 from cfgutil._run.store.record import Record
 from cfgutil._run.store.rows import Rows
+from cfgutil._support import patience
 from cfgutil._support.text import printable
-
-PATIENCE_SECS = 60.0
-"""How long `flush` and `close` wait for a bucket that takes nothing."""
 
 
 class Directory:
@@ -32,13 +30,11 @@ class Directory:
         self._loss: Lost | None = None
         self._is_reachable = True
         self._tally = RunningTally()
-        moves.finish(folder)
-        has_run = folder.has(run_info.FILE)
-        if opening.is_addition and not has_run:
+        if opening.is_addition and not _has_run(folder):
             raise FileNotFoundError(f"{printable(str(folder))} holds no run to add to; leave mode='add' out")
-        inherited = opening.parent.open() if opening.parent and not has_run else None
-        with contextlib.ExitStack() as undo:
-            self._claim = undo.enter_context(claim.acquire(folder))
+        inherited = opening.parent.open() if opening.parent and not _has_run(folder) else None
+        with contextlib.ExitStack() as undo, trusting_listings():
+            self._claim = undo.enter_context(moves.claim_unmoved(folder))
             earlier = earlier_rows(self._claim, opening.parent)
             self._record = Record(folder, self._claim.id, opening, earlier.info if earlier else None)
             copied = copy_rows(inherited, folder) if inherited and not earlier else None
@@ -51,9 +47,10 @@ class Directory:
                 describe_as_a_run(self.local, self._record.info)
             # A finished run stays as it is until the attempt logs something.
             self._has_begun = earlier is None or earlier.info.status != "finished"
-            if self._has_begun:
-                self._record.save(self._outlet.put)
             self.rows = LiveRows(folder, self._record.info, self._outlet.file, self._outlet.sent)
+            if self._has_begun:
+                self._claim.check()
+                self._record.save(folder.write)
             undo.pop_all()
         # They are imported here, as an import on the writer's thread could meet a fork or the exit.
         importlib.import_module("msgspec")
@@ -101,26 +98,32 @@ class Directory:
 
     def wait(self) -> None:
         """Return once what was written and synced is in the run's folder. Any thread may call this."""
-        self._outlet.wait(PATIENCE_SECS)
+        self._outlet.wait(patience.SECS)
 
     def end(self, ending: Ending, patience_secs: float | None = None) -> None:
         """With `patience_secs` there is no time to lose, and a digest is kept only if it is at hand."""
         if not self._has_begun:
             return
+        seconds = patience_secs or patience.SECS
         try:
-            self._outlet.wait(patience_secs or PATIENCE_SECS, is_last=True)
+            self._outlet.wait(seconds, is_last=True)
         except OSError:
             self._is_reachable = False
             raise
         self._record.end(ending, self.rows.size)
-        self._record.save(self._outlet.put)
+        # Rows that are still unwritten have already used the patience up.
+        seconds = 0 if self.has_unwritten else seconds
+        patience.patiently(
+            lambda: self._record.save(self._outlet.put), f"{self.folder} cannot be written", seconds=seconds
+        )
         if self.has_unwritten:
             return
         # Readers work the digest out where there is none, so it is not worth a failure.
         with contextlib.suppress(OSError):
             digests = self._digests(may_read=patience_secs is None)
             if digests is not None:
-                self._outlet.put(digest.FILE, digest.text_of(digests, self.rows))
+                self._claim.check()
+                self.folder.refresh(digest.FILE, digest.text_of(digests, self.rows))
 
     def restate(self, ending: Ending) -> None:
         """After the release, record another ending, with the rows that a full disk had left unwritten."""
@@ -181,3 +184,8 @@ class Directory:
         if earlier is not None:
             return digest.merged(earlier, self._tally.digests())
         return Digester(self.rows).digests(self.rows) if may_read else None
+
+
+def _has_run(folder: Folder) -> bool:
+    moves.finish(folder)
+    return folder.has(run_info.FILE)

@@ -29,6 +29,7 @@ class MetricsFile:
         self._seeking = threading.Lock()
         self._unwritten_lines = bytearray()
         self._unwritten_media: dict[str, bytes] = {}
+        self._synced: int | None = None
         self.start = self._position = start
         self.end = start
         """Where the whole lines end that have been written."""
@@ -84,9 +85,11 @@ class MetricsFile:
             copy.write()
 
     def sync(self) -> None:
-        os.fsync(self._file.fileno())
-        for folder in (self._directory / row_format.MEDIA, self._directory):
-            _sync_names(folder)
+        if self._synced != self._position:
+            os.fsync(self._file.fileno())
+            for folder in (self._directory / row_format.MEDIA, self._directory):
+                _sync_names(folder)
+            self._synced = self._position
 
     def close(self) -> None:
         self._file.close()

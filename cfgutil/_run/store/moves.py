@@ -1,5 +1,6 @@
 """Setting a folder aside: by a rename where that works, or else marked, and moved file by file."""
 
+import contextlib
 import os
 from pathlib import PurePosixPath
 
@@ -41,6 +42,17 @@ def finish(folder: Folder) -> None:
         if is_under_way(folder):
             _move_files(folder)
     folder.prune()
+
+
+def claim_unmoved(folder: Folder) -> claim.Claim:
+    """Claim the folder, once any move of it has been completed."""
+    with contextlib.ExitStack() as undo:
+        held = undo.enter_context(claim.acquire(folder))
+        if not is_under_way(folder):
+            undo.pop_all()
+            return held
+    finish(folder)
+    return claim.acquire(folder)
 
 
 def _move_files(folder: Folder) -> None:

@@ -15,6 +15,7 @@ from cfgutil._run.store.metrics_file import MetricsFile
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import AttemptInfo, RunInfo
 from cfgutil._support.atomic import DRAFT, write_atomically
+from cfgutil._support.patience import patiently
 
 _CHECK_SECS = 0.2
 
@@ -80,7 +81,7 @@ class DiskOutlet(Outlet):
         self._claim.folder.write(name, content)
 
     def wait(self, seconds: float, *, is_last: bool = False) -> None:
-        self._claim.check()
+        patiently(self._claim.check, f"{self.local} cannot be read", seconds=seconds)
 
     def append(self, position: int, lines: bytes, media: dict[str, bytes]) -> None:
         _append(self.local, position, lines, media)

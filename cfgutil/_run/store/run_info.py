@@ -37,6 +37,7 @@ class AttemptInfo:
     versions: dict[str, Any] | None = None
     machine: dict[str, Any] | None = None
     environment: dict[str, Any] | None = None
+    slurm: dict[str, Any] | None = None
     config: str | None = None
     """The file that keeps this attempt's config, if the next attempt replaced it."""
     metrics_start: int | None = None

@@ -15,7 +15,7 @@ from typing import Any
 
 import cfgutil
 from cfgutil._code.version import Code, home, of_this_process
-from cfgutil._support import jax_backend
+from cfgutil._support import jax_backend, slurm
 from cfgutil._support.credentials import without_credentials
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
@@ -66,7 +66,7 @@ class Provenance:
     def describe(self) -> dict[str, Any]:
         """The fields of an attempt's record that say where it runs."""
         code = {"git": copy.copy(self.git), "code": self.code().stored(), "versions": self.versions}
-        return code | {"machine": machine(), "environment": environment()}
+        return code | {"machine": machine(), "environment": environment(), "slurm": slurm.this_job()}
 
 
 _shared: contextvars.ContextVar[Provenance] = contextvars.ContextVar("provenance")

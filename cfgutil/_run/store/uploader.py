@@ -20,6 +20,7 @@ from cfgutil._run.store.outlet import Outlet, describe_as_a_run
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import RunInfo
 from cfgutil._support.atomic import DRAFT
+from cfgutil._support.patience import polling
 from cfgutil._support.text import printable
 
 SEND_SECS = 10.0
@@ -68,14 +69,10 @@ class BucketOutlet(Outlet):
     def wait(self, seconds: float, *, is_last: bool = False) -> None:
         """The time counts from the last object that went up, so a long backlog is no failure."""
         self._is_last |= is_last
-        wanted, calls = self._rounds_begun + 1, self._calls
-        deadline = time.monotonic() + seconds
+        wanted = self._rounds_begun + 1
         self._wake.set()
         while self._last_good_round < wanted and not self._is_closed:
-            self.check()
-            if self._calls != calls:
-                calls, deadline = self._calls, time.monotonic() + seconds
-            if time.monotonic() > deadline:
+            if not self._moves_on(wanted, seconds):
                 self._is_kept |= is_last
                 cause = f" ({self._trouble.strerror})" if self._trouble else ""
                 raise TimeoutError(
@@ -83,7 +80,15 @@ class BucketOutlet(Outlet):
                     f"{printable(str(self._folder))} has taken nothing for {seconds:g} seconds{cause};"
                     f" this attempt's rows are kept in {self.local}",
                 )
-            time.sleep(0.005)
+
+    def _moves_on(self, wanted: int, seconds: float) -> bool:
+        """Whether an object goes up in that time, or the round `wanted` is completed."""
+        calls = self._calls
+        for _ in polling(seconds, longest_pause=0.005):
+            self.check()
+            if self._calls != calls or self._last_good_round >= wanted or self._is_closed:
+                return True
+        return False
 
     def append(self, position: int, lines: bytes, media: dict[str, bytes]) -> None:
         for name, content in media.items():
