@@ -14,7 +14,7 @@ _STARTED = _time.time() - _time.process_time()
 _MODULES = {
     "_schema.compile": ("register_type",),
     "_schema.errors": ("ConfigError", "ConfigWarning", "Problem"),
-    "_schema.markers": ("Incidental", "Renamed", "Secret"),
+    "_schema.markers": ("Incidental", "Public", "Renamed", "Secret"),
     "_schema.presets": ("register_presets",),
     "_schema.optional": ("get_maybe_optional_type",),
     "_config.load": ("dataclass_from_config", "load", "override"),

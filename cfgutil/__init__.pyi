@@ -40,6 +40,7 @@ from cfgutil._schema.errors import ConfigError as ConfigError
 from cfgutil._schema.errors import ConfigWarning as ConfigWarning
 from cfgutil._schema.errors import Problem as Problem
 from cfgutil._schema.markers import Incidental as Incidental
+from cfgutil._schema.markers import Public as Public
 from cfgutil._schema.markers import Renamed as Renamed
 from cfgutil._schema.markers import Secret as Secret
 from cfgutil._schema.optional import get_maybe_optional_type as get_maybe_optional_type

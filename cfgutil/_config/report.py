@@ -11,6 +11,7 @@ from cfgutil._config.engine.places import Place
 from cfgutil._schema.errors import ConfigError, Problem, warn
 from cfgutil._schema.options import nodes_along
 from cfgutil._schema.syntax import paths
+from cfgutil._support.credentials import names_credential
 
 _MOST_SUGGESTIONS = 100
 
@@ -42,6 +43,7 @@ def problem_of(finding: Finding, top: Place, layers: Sequence[Layer]) -> Problem
     if finding.level == "missing" and source.startswith("--"):
         source = ""
     is_secret = top.is_secret or any(node.secret for nodes in nodes_along(top.node, keys) for node in nodes)
+    is_secret |= any(map(names_credential, keys[-1:]))
     return Problem(
         paths.join(keys), finding.masked if is_secret and finding.masked else finding.message, source
     )

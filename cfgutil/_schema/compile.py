@@ -17,7 +17,7 @@ from cfgutil._schema.classes.kind import Declared, Kind
 from cfgutil._schema.errors import NotAConfig
 from cfgutil._schema.foreign import is_dtype, is_mapping
 from cfgutil._schema.given import ABSENT
-from cfgutil._schema.markers import Unresolved
+from cfgutil._schema.markers import Public, Unresolved
 from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Parsed, Unknown
 from cfgutil._schema.nodes.containers import DictOf, ListOf, dict_maker, follow_default, list_maker
 from cfgutil._schema.nodes.node import PLAIN, Node
@@ -25,7 +25,9 @@ from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Me
 from cfgutil._schema.nodes.sections import Section, is_protocol
 from cfgutil._schema.nodes.unions import Union
 from cfgutil._schema.schema import Field, Schema
+from cfgutil._support.credentials import names_credential
 from cfgutil._support.extras import loaded
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import shown
 
 T = TypeVar("T")
@@ -131,7 +133,10 @@ def _fields(kind: Kind, arguments: tuple[Node, ...], fields: list[Declared]) -> 
     for declared in fields:
         variables = bindings.get(declared.owner, {})
         compiler = _Compiler(declared.owner, variables, declared.default, declared.factory, kind)
-        yield Field(declared, compiler.field_node(declared.annotation), kind)
+        field = Field(declared, compiler.field_node(declared.annotation), kind)
+        field.is_public = compiler.is_public
+        SECRETS.is_declared |= field.is_public or names_credential(field.name)
+        yield field
 
 
 def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[object, Node]]:
@@ -206,6 +211,7 @@ class _Compiler:
         self._factory = factory
         self._kind = kind
         self._open_aliases: list[object] = []
+        self.is_public = False
 
     def field_node(self, annotation: object) -> Node:
         node = self._by_default(self.node(annotation))
@@ -272,6 +278,7 @@ class _Compiler:
             for missing in (extra for extra in extras if isinstance(extra, Unresolved)):
                 _UNRESOLVED.append(missing)
                 node = Unknown(node_for, f"{missing.text} in its annotation is not found{_ABOUT_MISSING}")
+            self.is_public |= any(extra is Public or isinstance(extra, Public) for extra in extras)
             return marked(self._by_default(node), arguments[1:])
         if origin is tuple and not arguments and annotation is not typing.Tuple:  # noqa: UP006
             return ListOf(tuple, tuple, [], True, ANY.dump_as)

@@ -17,12 +17,14 @@ from typing import Any
 
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.compile import ANY, root_of
+from cfgutil._schema.copying import state_of
 from cfgutil._schema.foreign import entries_of, is_array, is_mapping
 from cfgutil._schema.function_source import file_of, is_copy_of_named, source_of
 from cfgutil._schema.nodes.node import PLAIN, Hidden, Unnamed
 from cfgutil._schema.nodes.sections import short_name
+from cfgutil._schema.schema import Schema
 from cfgutil._schema.syntax.names import package_of
-from cfgutil._support.credentials import is_credential, without_credentials
+from cfgutil._support.credentials import is_credential, names_credential, without_credentials
 from cfgutil._support.extras import loaded
 from cfgutil._support.python_source import digest_of, globals_of, is_of_project
 from cfgutil._support.text import MASK
@@ -45,6 +47,24 @@ def describe(value: Any, within: Within = ()) -> str:
         with contextlib.suppress(Exception):  # A proxy may raise for anything, and a handle has no state.
             return _describe(value, (*within, id(value)))
     return f"{short_name(type(value))}{UNSEEN}"
+
+
+def describe_init_vars(schema: Schema, instance: object) -> dict[str, str]:
+    """An `InitVar` counts by its value if the instance has kept that, and else by all that it may have set.
+
+    That is a hash, since it may hold a secret. Where the instance has only its fields, they say it all.
+    """
+    state = {
+        name: value
+        for name, value in state_of(instance).items()
+        if name not in schema.stored and not _is_cached(schema.cls, name)
+    }
+    descriptions = {}
+    for name in schema.init_vars if state else ():
+        node = schema.fields[name].node
+        if not (node.secret or node.incidental or names_credential(name)):
+            descriptions[name] = describe(state[name]) if name in state else digest_of(describe(state))
+    return descriptions
 
 
 def _describe(value: Any, within: Within) -> str:

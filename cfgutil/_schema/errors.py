@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import cut, printable
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -30,8 +31,8 @@ class Problem:
 
     def __init__(self, path: str, message: str, source: str = "") -> None:
         self.path = path
-        self.message = message
-        self.source = source
+        self.message = SECRETS.masked_data(message, is_message=False)
+        self.source = SECRETS.masked_data(source, is_message=False)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Problem) and repr(self) == repr(other)

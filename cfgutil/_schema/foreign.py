@@ -10,6 +10,7 @@ from typing import Any, TypeGuard
 
 from cfgutil._schema.errors import NotAConfig
 from cfgutil._support.extras import loaded
+from cfgutil._support.floats import as_written
 
 
 def is_configdict(value: object) -> bool:
@@ -51,7 +52,7 @@ def as_python(value: Any) -> Any:
     if not is_array(value):
         return value
     try:
-        return value.item() if value.ndim == 0 else value
+        return as_written(value) if value.ndim == 0 else value
     except Exception:  # A random key is an array with no number in it.
         return value
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-__all__ = ["Incidental", "Renamed", "Secret"]
+__all__ = ["Incidental", "Public", "Renamed", "Secret"]
 
 
 class Renamed:
@@ -37,6 +37,18 @@ class Secret:
     ...     repo: str = "models"
     >>> cfgutil.to_dict(Hub(token="abc"))
     {'repo': 'models'}
+    """
+
+
+class Public:
+    """Marks a field that holds no secret, though its name or its value looks like a credential.
+
+    >>> import cfgutil, dataclasses, typing
+    >>> @dataclasses.dataclass
+    ... class Puzzle:
+    ...     password: typing.Annotated[str, cfgutil.Public] = "sesame"
+    >>> cfgutil.to_dict(Puzzle())
+    {'password': 'sesame'}
     """
 
 

@@ -18,6 +18,9 @@ _MOST_LISTED = 40
 class Preset:
     """A `source` for `cls`. A path in it is relative to `home`, the file that registered it."""
 
+    was_chosen = False
+    """Whether this process has read it. A function or a file is not read just to name a folder."""
+
     def __init__(self, cls: type, name: str, source: object, home: str) -> None:
         self.cls = cls
         self.name = name

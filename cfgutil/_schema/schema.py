@@ -19,6 +19,9 @@ from cfgutil._schema.slips import slips_of
 class Field:
     """One argument of a class's constructor."""
 
+    is_public = False
+    """Whether its annotation has `Public` anywhere in it."""
+
     def __init__(self, declared: Declared, node: Node, kind: Kind) -> None:
         self.name = declared.name
         self.node = node

@@ -11,7 +11,7 @@ from cfgutil._schema.compile import ANY, root_of
 from cfgutil._schema.nodes.node import PLAIN, Hidden, Node, Unnamed
 from cfgutil._schema.nodes.sections import Fields
 from cfgutil._schema.options import nodes_along
-from cfgutil._schema.schema import Schema
+from cfgutil._schema.schema import Field, Schema
 from cfgutil._schema.syntax import paths
 from cfgutil._support.credentials import names_credential
 from cfgutil._support.known_secrets import LONG, SECRETS
@@ -32,7 +32,8 @@ def is_unmarked_secret(key: object, data: object) -> bool:
     if isinstance(data, Unnamed):
         return hasattr(type(data.value), "get_secret_value")
     items = data if type(data) is list else [data]
-    return names_credential(key) and all(item is None or isinstance(item, str) for item in items)
+    texts = (item is None or (isinstance(item, str) and item not in SECRETS.public) for item in items)
+    return names_credential(key) and all(texts)
 
 
 def leads_to_secret(start: Node) -> bool:
@@ -71,29 +72,35 @@ def remember_secrets(root: Node, config: object) -> None:
 
 def remember_dumped(data: object, name: object = None) -> None:
     """Let the process know the secrets of a dump, which is the value of the field or key `name`."""
-    if isinstance(data, (dict, list)):
-        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
-            is_placeholder = isinstance(data, Fields) and _is_placeholder(data.schema, str(key), item)
-            if type(item) not in PLAIN and not is_placeholder:
-                remember_dumped(item, key)
+    if not isinstance(data, (dict, list)):
+        secret = Hidden(data) if type(data) is str and is_unmarked_secret(name, data) else data
+        SECRETS.add(_texts(secret, False))
+        if isinstance(secret, Hidden) and isinstance(secret.value, (str, int)):
+            SECRETS.add_field(name, secret.value)
         return
-    SECRETS.add(_texts(data, False))
-    if isinstance(data, Hidden) and isinstance(data.value, (str, int)):
-        SECRETS.add_field(name, data.value)
+    fields: dict[Any, Field] = data.schema.fields if isinstance(data, Fields) else {}
+    for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+        field = fields.get(key)
+        if field and field.is_public:
+            SECRETS.add_public(item)
+        if (type(item) not in PLAIN or names_credential(key)) and not (
+            field and _is_placeholder(field, item)
+        ):
+            remember_dumped(item, key)
 
 
-def _is_placeholder(schema: Schema, name: str, item: object) -> bool:
-    """A short default, such as "none", is no secret, and other fields may well have the same value."""
-    if not isinstance(item, Hidden) or type(item.value) not in (str, int) or name not in schema.fields:
-        return False
-    default = schema.fields[name].value
-    return type(default) is type(item.value) and default == item.value and len(str(default)) < LONG
+def _is_placeholder(field: Field, item: object) -> bool:
+    """A short default, such as "local", is no secret, and other fields may well have the same value."""
+    value = item.value if isinstance(item, Hidden) else item
+    return type(value) in (str, int) and value == field.value and len(str(value)) < LONG
 
 
 def _secrets_in(schema: Schema, values: Values) -> Iterator[str]:
     for name, field in schema.fields.items():
-        value = values.get(name)
-        yield from _texts(ANY.dump_as(field.node, value), field.node.secret)
+        value = values.get(name, field.value)
+        yield from _texts(
+            ANY.dump_as(field.node, value), field.node.secret or is_unmarked_secret(name, value)
+        )
         for unbuilt in _unbuilt_in(value):
             yield from _secrets_in(root_of(unbuilt.kind.cls).roots[0], unbuilt)
 

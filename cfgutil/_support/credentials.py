@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Container
 
 from cfgutil._support.text import MASK
 
@@ -12,8 +13,8 @@ _ENDINGS = """
     access_token auth_token bearer_token bot_token gh_token github_token gitlab_token hf_token hub_token
     huggingface_token oauth_token refresh_token sas_token session_token slack_token wandb_token
 """
-_NAME = re.compile(rf"(^|_)({'|'.join(_ENDINGS.split())})$")
-_VARIABLE = re.compile(r"(^|_)(token|key|secret|credentials?)$")
+_OF_NAMES = tuple(f"_{ending}" for ending in _ENDINGS.split())
+_OF_VARIABLES = (*_OF_NAMES, "_token", "_key", "_secret", "_credential", "_credentials")
 
 # Each of these patterns has the credential as its group `secret`.
 _KEY = r"""(?<![A-Za-z0-9])(?P<secret>
@@ -36,16 +37,16 @@ _PASSWORD = r"""://[^\s/:@"']*:(?P<secret>[^\s/"']+)@(?!sha256:)"""
 _NAMED = r"""(?<![\w-])(?P<name>[\w-]+)(?:["']?\ ?[:=]\ ?(?=["'])|=)(?P<quote>["'])?
     (?=(?P<secret>(?(quote)[^"'\n]{1,4096}|[^\s"'&;,()]{1,4096})))"""
 
-_PLACEHOLDER = re.compile(r"\*\*\*|None|True|False|\$?\{.*|\$[A-Z_]+")
+_PLACEHOLDER = r"\*\*\*|\.\.\.|None|True|False|\$?\{.*|\$[A-Z_]+"
 
-_HINT = re.compile(r"[=@:]|[\w-]{16}|-----")
+_HINT = r"[=@:]|[\w-]{16}|-----"
 """Text that has none of this has no credential, and most text in a config is such."""
 
 
 @functools.lru_cache(maxsize=4096)
 def names_credential(name: object) -> bool:
     """Whether a field, key or flag is named like a credential. `eos_token` and `prompt_key` are not."""
-    return isinstance(name, str) and _NAME.search(_snake_case(name)) is not None
+    return isinstance(name, str) and _words_of(name).endswith(_OF_NAMES)
 
 
 def is_credential(name: object, value: object) -> bool:
@@ -54,7 +55,7 @@ def is_credential(name: object, value: object) -> bool:
 
 def variable_names_credential(name: str) -> bool:
     """For an environment variable, an ending such as `_TOKEN` or `_KEY` is enough."""
-    return names_credential(name) or _VARIABLE.search(_snake_case(name)) is not None
+    return _words_of(name).endswith(_OF_VARIABLES)
 
 
 def credentials_in(text: str) -> list[str]:
@@ -62,10 +63,12 @@ def credentials_in(text: str) -> list[str]:
     return [text[start:end] for start, end in _spans(text)]
 
 
-def without_credentials(text: str, *, is_code: bool = False) -> str:
+def without_credentials(text: str, *, is_code: bool = False, but: Container[str] = ()) -> str:
     """In code, what follows `api_key=` without quotes is a variable, and stays."""
     kept, position = [], 0
     for start, end in _spans(text, is_code):
+        if text[start:end] in but:
+            continue
         if start >= position:
             kept += [text[position:start], MASK]
         position = max(position, end)
@@ -73,14 +76,14 @@ def without_credentials(text: str, *, is_code: bool = False) -> str:
 
 
 def _spans(text: str, is_code: bool = False) -> list[tuple[int, int]]:
-    if not _HINT.search(text):
+    if (len(text) < 16 and text.isidentifier()) or not re.search(_HINT, text):
         return []
     matches = (match for pattern in _patterns() for match in pattern.finditer(text))
     return sorted(match.span("secret") for match in matches if _is_secret(match, is_code))
 
 
 def _is_secret(match: re.Match[str], is_code: bool) -> bool:
-    if _PLACEHOLDER.fullmatch(match["secret"]):
+    if re.fullmatch(_PLACEHOLDER, match["secret"]):
         return False
     if "name" not in match.groupdict():
         return True
@@ -92,5 +95,7 @@ def _patterns() -> list[re.Pattern[str]]:
     return [re.compile(pattern, re.VERBOSE) for pattern in (_KEY, _PASSWORD, _NAMED)]
 
 
-def _snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
+def _words_of(name: str) -> str:
+    """Each word in lower case, after an underscore."""
+    is_snake_case = name.islower() and name.isidentifier()
+    return "_" + (name if is_snake_case else re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower())

@@ -1,6 +1,5 @@
 """A float32 as the number that its user wrote."""
 
-import struct
 from typing import Any
 
 _MOST_DIGITS = 9
@@ -30,6 +29,8 @@ def shortest_float32(number: Any) -> Any:
 
 
 def _as_float32(number: float) -> float | None:
+    import struct
+
     try:
         return float(struct.unpack("f", struct.pack("f", number))[0])
     except OverflowError:

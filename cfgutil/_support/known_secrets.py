@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-import logging
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cfgutil._support.credentials import (
     credentials_in,
@@ -19,13 +18,16 @@ from cfgutil._support.credentials import (
 )
 from cfgutil._support.text import MASK
 
+if TYPE_CHECKING:
+    import logging
+
 LONG = 8
 """A shorter secret is masked only as a whole word of a message, since elsewhere it is likely to be chance."""
 
-_NO_SECRET = re.compile(r"\s*(.?|\d{1,3}|\*+|none|null|true|false|empty|dummy)\s*", re.IGNORECASE)
+_NO_SECRET = r"(?i)\s*(.?|\d{1,3}|\*+|none|null|true|false|empty|dummy)\s*"
 """What people put where no key is needed. Masking these would make every log unreadable."""
 
-_KEY_LIKE = re.compile(r"(?=.*\d)\w[\w./+=~-]+")
+_KEY_LIKE = r"(?=.*\d)\w[\w./+=~-]+"
 
 
 @functools.lru_cache(maxsize=1)
@@ -34,7 +36,9 @@ def _credentials_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
     found = []
     for name, value in variables:
         # Nobody has said that this program reads the variable, so a plain word in it is left alone.
-        is_key = names_credential(name) or (variable_names_credential(name) and _KEY_LIKE.fullmatch(value))
+        is_key = names_credential(name) or (
+            variable_names_credential(name) and re.fullmatch(_KEY_LIKE, value)
+        )
         found += [value] if is_key else credentials_in(value)
     return [text for text in found if len(text) >= LONG]
 
@@ -44,14 +48,17 @@ class KnownSecrets:
 
     def __init__(self) -> None:
         self.is_declared = False
-        """Whether any class has a secret field. Until one has, no config needs to be searched."""
+        """Whether any class has a secret or `Public` field. Until one has, no config needs to be searched."""
         self.texts: set[str] = set()
         self.fields: set[tuple[object, object]] = set()
         """Each secret with the name of its field or key. There it is one in any config, however short."""
+        self.public: set[str] = set()
+        """What a `Public` field has held. It is no secret, whatever its name or form."""
         self._patterns: dict[bool, tuple[int, re.Pattern[str]]] = {}
 
     def add(self, texts: Iterable[str]) -> None:
-        new = {text for text in texts if text not in self.texts and not _NO_SECRET.fullmatch(text)}
+        unknown = (text for text in texts if text not in self.texts and text not in self.public)
+        new = {text for text in unknown if not re.fullmatch(_NO_SECRET, text)}
         # A diff or a traceback puts something before each line of a key.
         lines = {line.strip() for text in new for line in text.splitlines() if len(line.strip()) >= LONG}
         self.texts.update(new | lines)
@@ -60,6 +67,17 @@ class KnownSecrets:
         self.add([str(value)])
         if str(value) in self.texts:
             self.fields.add((name, value))
+
+    def add_public(self, data: object) -> None:
+        """Each text in the data. The environment or the command line may have been taken to say otherwise."""
+        if isinstance(data, (dict, list)):
+            for item in data.values() if isinstance(data, dict) else data:
+                self.add_public(item)
+        elif isinstance(data, str) and data not in self.public:
+            self.public.update([data, *credentials_in(data)])
+            self.texts -= self.public
+            self.fields = {(name, value) for name, value in self.fields if value not in self.public}
+            self._patterns = {}
 
     def add_surroundings(self) -> None:
         """The credentials on the command line and in the environment, which the program may copy anywhere."""
@@ -72,7 +90,7 @@ class KnownSecrets:
 
     def masked(self, message: str) -> str:
         """A message without the known secrets, and without anything that looks like a credential."""
-        return without_credentials(self._masked(message, with_short=True))
+        return without_credentials(self._masked(message, with_short=True), but=self.public)
 
     def masked_inside(self, text: str) -> str:
         """A name or a setting without the long secrets."""
@@ -81,21 +99,12 @@ class KnownSecrets:
     def masked_data(self, data: Any, *, is_message: bool = True) -> Any:
         """Plain data without secrets. Among settings, a short one is masked only in its own field."""
         if isinstance(data, dict):
-            hidden = {
-                key
-                for key, item in data.items()
-                if is_credential(key, item) or self.is_in_its_field(key, item)
-            }
-            items = (
-                MASK if key in hidden else self.masked_data(item, is_message=is_message)
-                for key, item in data.items()
-            )
-            return dict(zip(map(self.masked_key, data), items, strict=True))
-        if isinstance(data, (list, tuple)):
+            return {self.masked_key(key): self._masked_entry(key, data[key], is_message) for key in data}
+        if type(data) in (list, tuple):
             return type(data)(self.masked_data(item, is_message=is_message) for item in data)
         if not isinstance(data, str):
             return self.masked_settings(data)
-        return self.masked(data) if is_message else without_credentials(self.masked_inside(data))
+        return without_credentials(self._masked(data, with_short=is_message), but=self.public)
 
     def masked_settings(self, data: Any) -> Any:
         """A config's plain data without the long secrets."""
@@ -121,7 +130,14 @@ class KnownSecrets:
     def forget(self) -> None:
         self.texts = set()
         self.fields = set()
+        self.public = set()
         self._patterns = {}
+
+    def _masked_entry(self, key: object, value: object, is_message: bool) -> Any:
+        is_secret = (is_credential(key, value) and value not in self.public) or self.is_in_its_field(
+            key, value
+        )
+        return MASK if is_secret else self.masked_data(value, is_message=is_message)
 
     def _masked(self, text: str, with_short: bool) -> str:
         if not self.texts:
@@ -146,9 +162,9 @@ def credential_flags(argv: Sequence[str]) -> Iterator[tuple[int, str, str]]:
         flag, equals, value = word.partition("=")
         name = flag.lstrip("-+").rpartition(".")[2].replace("-", "_")
         following = next(iter(argv[position + 1 :]), "--")
-        if not names_credential(name):
+        if not names_credential(name) or (value if equals else following) in SECRETS.public:
             continue
-        if equals and not _NO_SECRET.fullmatch(value):
+        if equals and not re.fullmatch(_NO_SECRET, value):
             yield position, name, value
         elif not equals and flag.startswith("-") and not following.startswith("--"):
             yield position + 1, name, following
@@ -156,6 +172,8 @@ def credential_flags(argv: Sequence[str]) -> Iterator[tuple[int, str, str]]:
 
 def logger_named(name: str) -> logging.Logger:
     """One of our loggers. Its lines have no secrets, whichever handlers they go to."""
+    import logging  # Loading a config does not need it, and it is slow to import.
+
     logger = logging.getLogger(name)
     logger.addFilter(_mask_record)
     return logger

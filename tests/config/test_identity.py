@@ -207,3 +207,25 @@ def test_a_run_with_a_config_of_format_2_continues(tmp_path):
     cfgutil.Run(tmp_path, config=config).close()
     assert (tmp_path / "config.yaml").read_text() == (FORMATS / "config-2.yaml").read_text()
     assert cfgutil.load(cls, tmp_path, {"init": config.init, "db": config.db}) == config
+
+
+@pytest.mark.parametrize("attribute", ["scale", "computed", "_private", "width"])
+def test_an_init_var_counts_wherever_the_instance_shows_it(attribute, tmp_path):
+    fields = [("width", int, 8), ("scale", dataclasses.InitVar[int], 1)]
+    keep = {"__post_init__": lambda self, scale: setattr(self, attribute, scale)}
+    cls = dataclasses.make_dataclass("C", fields, namespace=keep)
+    assert len(sweep.trials(cls, sweep.combine(scale=[2, 3, 2]))) == 2
+    with cfgutil.Run(tmp_path / "run", config=cls(scale=2)) as run:
+        run.log({"loss": 1})
+    assert cfgutil.run_directory(tmp_path, cls(scale=2)) == tmp_path / "run"
+    with pytest.raises(ValueError, match="another config"):
+        cfgutil.Run(tmp_path / "run", config=cls(scale=3))
+
+
+@pytest.mark.parametrize("library", [lambda: np, lambda: jax().numpy])
+def test_a_float32_from_an_array_is_its_shortest_decimal(library):
+    rates = library().array([0.01, 0.3], "float32")
+    assert cfgutil.load(holding(float), {"x": rates[0]}).x == 0.01
+    assert cfgutil.load(holding(list[float]), {"x": rates}).x == [0.01, 0.3]
+    assert cfgutil.fingerprint({"x": rates[0]}) == cfgutil.fingerprint({"x": 0.01})
+    assert cfgutil.load(holding(float), {"x": np.float64(rates[0])}).x == 0.009999999776482582

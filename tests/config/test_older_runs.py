@@ -12,7 +12,7 @@ import pytest
 import cfgutil
 from cfgutil import sweep
 from tests.config import older
-from tests.config.shapes import holding
+from tests.config.shapes import holding, problems_of
 
 FORMATS = Path(__file__).parents[1] / "formats"
 
@@ -98,3 +98,28 @@ def test_a_float32_is_its_shortest_decimal_and_a_trial_with_all_its_digits_still
     search = sweep.search({"x": rates}, metric="x", trials=1)
     [result] = sweep.run(lambda config, run: run.log({"x": 1}), holding(float), search, tmp_path / "search")
     assert result.trial.config.x in (0.01, 0.3)
+
+
+def test_loading_an_older_run_asks_for_what_it_left_out_or_masked(folder):
+    missing = problems_of(cfgutil.load, older.Train, folder).keys()
+    is_masked = "***" in (folder / "config.yaml").read_text()
+    assert missing == {"act", "scale", "extra.init", *(["url"] if is_masked else ["model", "weights"])}
+    config = older.config()
+    again = {path: config.extra["init"] if "." in path else getattr(config, path) for path in missing}
+    loaded = cfgutil.load(older.Train, folder, again)
+    assert (loaded.act, loaded.url, loaded.model, loaded.keep) == (config.act, config.url, config.model, 1.0)
+
+
+def test_stars_in_a_run_of_today_are_text(tmp_path):
+    cls = holding(str)
+    cfgutil.Run(tmp_path, config=cls("***")).close()
+    assert cfgutil.load(cls, tmp_path) == cls("***")
+
+
+def test_a_run_with_no_record_of_an_init_var_is_found(tmp_path):
+    fields = [("lr", float, 0.1), ("scale", dataclasses.InitVar[int], 1)]
+    keep = {"__post_init__": lambda self, scale: setattr(self, "size", scale)}
+    folder = older_trial(tmp_path / "older", "lr: 0.1\n")
+    assert (
+        cfgutil.run_directory(tmp_path, dataclasses.make_dataclass("C", fields, namespace=keep)()) == folder
+    )

@@ -54,6 +54,7 @@ if __name__ == "__main__":
         train(cfg, run)
     print(cfgutil.to_dict(cfg), cfgutil.diff(Train, cfg))
     cfg.client = None
+    del cfg.extra["{KEY}"]
     cfgutil.save(cfg, "out/saved.yaml")
     print(cfgutil.to_args(cfg))
     points = [point | {{"lr": lr}} for lr in (0.1, 0.3, 0.9)]

@@ -139,7 +139,7 @@ def test_a_folder_is_named_after_the_preset_that_its_config_is_nearest_to(tmp_pa
     ]
     cls = dataclasses.make_dataclass("C", fields)
     cfgutil.register_presets(model, {"large": model(*range(1, 10))})
-    cfgutil.register_presets(cls, {"long": {"seed": 1, "steps": 9, "model": "large"}})
+    cfgutil.register_presets(cls, {"long": lambda: {"seed": 1, "steps": 9, "model": "large"}})
 
     def name(*sources):
         return settings(run_directory(tmp_path, cfgutil.load(cls, {"data": "c4"}, *sources)))

@@ -16,6 +16,7 @@ from cfgutil._schema.given import ABSENT, NOT_GIVEN, Keys
 from cfgutil._schema.nodes.node import ArrayData
 from cfgutil._schema.syntax.references import escape
 from cfgutil._support.known_secrets import SECRETS
+from cfgutil._support.text import MASK
 
 
 class Contents:
@@ -36,6 +37,10 @@ class Contents:
             (each.keys for each in leaf.holders() if each.keys in self.defaults), key=len, default=None
         )
 
+    def is_omitted(self, leaf: Leaf) -> bool:
+        """Whether a file has nothing in its place: it is a secret, an `InitVar`, or in an omitted field."""
+        return leaf.is_secret or leaf.data is ABSENT or self.omitted_with(leaf) is not None
+
     def values(self, write: Callable[[Any], Any] = plain) -> dict[Any, Any]:
         missing = set(map(id, self.missing))
         return nested(self._entry(leaf, id(leaf) in missing, write) for leaf in self.leaves)
@@ -43,11 +48,14 @@ class Contents:
     def as_file(self, *, notes_defaults: bool) -> dict[Any, Any]:
         """The data to write. Without a note for each omitted value too, it does not tell configs apart."""
         data = self.values(lambda each: _escaped(plain(each)))
-        omitted = (leaf for leaf in self.leaves if leaf.is_secret or self.omitted_with(leaf))
+        omitted = (leaf for leaf in self.leaves if self.is_omitted(leaf))
         noted = [*self.missing, *(omitted if notes_defaults else ())]
         notes = {leaf.path: _escaped(leaf.note) for leaf in noted if leaf.counts}
         data = dict(SECRETS.masked_settings(data))  # A key may still hold a secret.
-        return {FORMAT: KNOWN_FORMAT} | data | {LEFT_OUT: notes} if notes else data
+        if notes:
+            return {FORMAT: KNOWN_FORMAT} | data | {LEFT_OUT: notes}
+        # In a run's file of format 1, stars stand for a secret.
+        return {FORMAT: KNOWN_FORMAT} | data if notes_defaults and MASK in str(data) else data
 
     def _is_missing(self, leaf: Leaf) -> bool:
         is_left_out = leaf.is_left_out or _is_reserved(leaf)

@@ -109,6 +109,8 @@ def leaves_of(cfg: object) -> list[Leaf]:
 
 def leaves(dump: Any, keys: Keys = ()) -> list[Leaf]:
     """The leaves of a dump, in order. From here on, the process knows the secrets among them."""
+    if SECRETS.is_declared:
+        remember_dumped(dump)
     return list(_walk(dump, keys, None, None))
 
 
@@ -144,21 +146,21 @@ def _walk_section(data: Fields, keys: Keys, holder: Holder | None, incidental: K
     default = holder.default if holder and holder.keys == keys else None
     is_typed = data.is_typed and (holder is None or holder.is_typed)
     if TAG in data or (section.may_vary() and section.needs_tag(schema, default)):
-        identity = _identity_of_class(data)
-        yield Leaf(
-            (*keys, TAG), section.tag_of(schema), holder, incidental, identity, counts=identity is not ABSENT
-        )
+        name = _identity_of_class(data)
+        yield Leaf((*keys, TAG), section.tag_of(schema), holder, incidental, name, counts=name is not ABSENT)
     elif keys and not data:
         yield Leaf(keys, {}, holder, incidental, {}, counts=True)
     for name, item in data.items():
-        if name != TAG:
-            field, inner = schema.fields.get(name), (*keys, name)
-            around = (
-                Holder(inner, item, Default(default, schema, field), holder, is_typed) if field else holder
-            )
-            yield from _walk(
-                item, inner, around, incidental or (inner if name in schema.incidental else None)
-            )
+        if name == TAG:
+            continue
+        field, inner = schema.fields.get(name), (*keys, name)
+        around = Holder(inner, item, Default(default, schema, field), holder, is_typed) if field else holder
+        yield from _walk(item, inner, around, incidental or (inner if name in schema.incidental else None))
+    if schema.init_vars and data.instance is not None:
+        from cfgutil._schema.descriptions import describe_init_vars
+
+        for name, description in describe_init_vars(schema, data.instance).items():
+            yield Leaf((*keys, name), ABSENT, holder, incidental, description, counts=True)
 
 
 def _identity_of_class(data: Fields) -> Any:
@@ -217,7 +219,7 @@ def _identity(data: Any, keys: Keys, leaf: Leaf) -> Any:
 
 def _identity_of_text(text: str, leaf: Leaf) -> str:
     credentials = credentials_in(text)
-    if not credentials:
+    if not credentials or text in SECRETS.public:
         return text
     SECRETS.add(credentials)
     leaf.is_masked = True

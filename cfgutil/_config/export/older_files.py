@@ -7,7 +7,6 @@ setting that held a secret, and all the digits of a float32. One of the releases
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Callable, Iterator
 
 from cfgutil._config.export.contents import Contents
@@ -16,6 +15,7 @@ from cfgutil._config.export.leaves import Leaf
 from cfgutil._config.export.views import flattened, is_incidental, is_under, plain
 from cfgutil._config.sources.files import read_record
 from cfgutil._config.sources.files.bases import PARTIALS
+from cfgutil._config.sources.files.older_runs import uncommented
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.given import NOT_GIVEN
 from cfgutil._schema.nodes.node import PLAIN, Unnamed
@@ -23,9 +23,6 @@ from cfgutil._schema.syntax import inline
 from cfgutil._support.floats import shortest_float32
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
-
-_COMMENT = re.compile(r"^([ -]*)# (.*): a .*, which has no spelling$", re.MULTILINE)
-_EMPTY_MAPPING = re.compile(r"^([ -]*)(.*): \{\}\n(?=( +)#)|^\{\}$", re.MULTILINE)
 
 
 class OlderFile:
@@ -35,8 +32,8 @@ class OlderFile:
         self._found = {leaf.path: leaf for leaf in found}
         self._unrecorded: list[str] = []
         self._calls: dict[str, str] = {}
-        if _COMMENT.search(text) or PARTIALS in text:
-            files = read_record(name, _uncommented(text), references=False)
+        if uncommented(text) != text or PARTIALS in text:
+            files = read_record(name, uncommented(text), references=False)
             unrecorded = (
                 today(path) for path, value in flattened(files.plain()).items() if value == NOT_GIVEN
             )
@@ -70,23 +67,12 @@ class OlderFile:
 
     def _only_seems(self, leaf: Leaf, new: Contents) -> bool:
         old = self._found.get(leaf.path)
-        if leaf.is_secret or old is None:  # Neither a tuple with a secret nor a default was written.
-            return leaf.is_secret or bool(new.omitted_with(leaf))
+        if leaf.is_secret or old is None:  # What is only noted today was not written at all.
+            return new.is_omitted(leaf)
         today = plain(leaf.data)
         return _is_odd(old) and (
             old.data == SECRETS.masked_data(today) or shortest_float32(old.data) == today
         )
-
-
-def _uncommented(text: str) -> str:
-    """Each comment becomes a key with `???`. A mapping of nothing but comments was written as `{}`."""
-
-    def opened(match: re.Match[str]) -> str:
-        if match[3] is None:
-            return ""
-        return f"{match[1]}{match[2]}:\n" if len(match[3]) > len(match[1]) else match[0]
-
-    return _COMMENT.sub(rf"\1\2: {NOT_GIVEN}", _EMPTY_MAPPING.sub(opened, text))
 
 
 def _may_have_been(path: str, new: Contents) -> bool:

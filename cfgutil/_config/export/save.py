@@ -42,7 +42,7 @@ def _public(leaf: Leaf) -> Any:
 def shown_settings(leaves: list[Leaf]) -> dict[str, Any]:
     """Each leaf by its path, as a tracker gets it. A value with no spelling is described."""
     found = (leaf for leaf in leaves if not leaf.is_secret and leaf.data is not ABSENT)
-    return {SECRETS.masked_inside(leaf.path): leaf.shown for leaf in found}
+    return {leaf.path: leaf.shown for leaf in found}
 
 
 def save(cfg: Any, path: str | os.PathLike[str]) -> None:

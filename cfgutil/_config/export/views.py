@@ -15,7 +15,6 @@ from cfgutil._schema.given import ABSENT, TAG, Keys
 from cfgutil._schema.nodes.node import Hidden, Node, Unnamed
 from cfgutil._schema.nodes.sections import Fields, Section
 from cfgutil._schema.options import moves_in, nodes_along
-from cfgutil._schema.secrets import remember_dumped
 from cfgutil._schema.syntax import paths
 from cfgutil._support.known_secrets import SECRETS
 
@@ -43,8 +42,6 @@ def dumped(source: object) -> Any:
     data = root_of(cfg).dump(cfg) if is_config_class(type(cfg)) else ANY.as_dict.dump(cfg)
     if isinstance(data, Unnamed):
         raise NotAConfig("the keys of a config must be text or numbers")
-    if SECRETS.is_declared:
-        remember_dumped(data)
     return data
 
 

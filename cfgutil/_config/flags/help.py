@@ -13,6 +13,7 @@ from cfgutil._schema.given import ABSENT
 from cfgutil._schema.nodes.sections import Fields, short_name
 from cfgutil._schema.options import Option
 from cfgutil._schema.syntax import inline
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK, printable
 
 _MOST_VARIANTS = 12
@@ -121,7 +122,10 @@ def _default_text(option: Option, default: object) -> str:
         return data.section.tag_of(data.schema)
     if data is None or isinstance(data, float):
         return repr(data)
-    text = printable(inline.write(plain(data)))
+    name, value = option.field.name, plain(data)
+    if not option.field.is_public:
+        value = SECRETS.masked_data({name: value}, is_message=False)[name]
+    text = MASK if value == MASK else printable(inline.write(value))
     if len(text) <= _LONGEST_DEFAULT:
         return text
     if isinstance(data, (list, dict)) and len(data) > 1:

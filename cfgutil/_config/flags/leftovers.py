@@ -14,6 +14,7 @@ from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, Float, Int, Null
 from cfgutil._schema.secrets import is_secret
 from cfgutil._schema.syntax import scalars
+from cfgutil._support.credentials import names_credential
 from cfgutil._support.text import shown
 
 _FILES = (".yaml", ".yml", ".toml", ".json", ".py")
@@ -52,7 +53,7 @@ def advice_on(line: CommandLine, before: Argument | None, word: str) -> str | No
     fix = _fix_for(line, before, word)
     if fix is None:
         return None
-    is_hidden = is_secret(line.default, line.path_in(before.name) or "")
+    is_hidden = is_secret(line.default, line.path_in(before.name) or "") or names_credential(before.name)
     return f"{'it' if is_hidden else shown(word)} looks like part of --{before.name}; {fix}"
 
 

@@ -59,7 +59,7 @@ class Named(Files):
         if preset in self._open_presets:
             cycle = " -> ".join(each.name for each in (*self._open_presets, preset))
             return self.fail(f"presets form a cycle: {cycle}", named_at)
-        source = preset.source
+        source, preset.was_chosen = preset.source, True
         try:
             if callable(source) and not is_config_object(source):
                 source = source()

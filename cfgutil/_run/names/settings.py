@@ -77,10 +77,9 @@ def _presets_of(section: object) -> Mapping[str, Any]:
 
 
 def _presets_for(cfg: Any) -> Iterator[tuple[str, Any]]:
-    """A preset that is a function or a file is not read just for a name."""
     schema = root_of(cfg).schema_of_value(cfg)
     for name, (preset, *_) in _presets_of(cfg).items():
-        if is_mapping(preset.source) or is_config_object(preset.source):
+        if preset.was_chosen or is_mapping(preset.source) or is_config_object(preset.source):
             required = [key for key, field in schema.stored.items() if field.shown_default() is ABSENT]
             with contextlib.suppress(ConfigError):
                 yield name, load(type(cfg), {key: getattr(cfg, key) for key in required}, name)

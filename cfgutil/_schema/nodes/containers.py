@@ -15,6 +15,7 @@ from cfgutil._schema.foreign import entries_of, is_array, is_mapping
 from cfgutil._schema.given import BareKey, BareList, Text
 from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Mismatch, Node, Unnamed
 from cfgutil._schema.syntax import scalars
+from cfgutil._support.floats import as_written
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
@@ -98,7 +99,7 @@ class ListOf(Node):
             if type(value) is Text:
                 raise Mismatch("; write a list in brackets")
         if is_array(value) and getattr(value, "ndim", 0) > 0:
-            value = value.tolist()
+            value = as_written(value)
         has_no_order = isinstance(value, Set) and not isinstance(value, KeysView)
         if has_no_order and not (self.is_unordered or type(value) in self.kept_classes):
             raise Mismatch("; a set has no order")

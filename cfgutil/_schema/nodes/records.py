@@ -10,6 +10,7 @@ from cfgutil._schema.given import Text
 from cfgutil._schema.nodes.containers import DictOf, ListOf, unfold_list
 from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node, PartlyIncidental
 from cfgutil._schema.nodes.sections import Section
+from cfgutil._support.known_secrets import SECRETS
 
 if TYPE_CHECKING:
     from cfgutil._schema.nodes.node import Definitions
@@ -57,6 +58,7 @@ class TupleSection(Section):
     def dump(self, value: Any) -> Any:
         positions, schema = self._by_position(), self.roots[0]
         items = positions.dump(value)
+        _remember_public(schema, dict(zip(schema.fields, items, strict=True)))
         if positions.secret:
             return PartlyHidden(value, items, schema)
         return _Items(items, schema) if schema.incidental else items
@@ -92,6 +94,7 @@ class DictSection(Section):
         dumped = self._untyped.dump(value)
         if not isinstance(dumped, dict):
             return dumped
+        _remember_public(self.roots[0], dumped)
         for name, item in entries_of(value).items():
             node = self._node_of(name)
             if node.secret:
@@ -103,6 +106,13 @@ class DictSection(Section):
     def _node_of(self, key: str) -> Node:
         field = self.roots[0].fields.get(key)
         return field.node if field else self._untyped.entry
+
+
+def _remember_public(schema: Schema, dumped: dict[str, Any]) -> None:
+    """The dump is a plain list or dict, which no longer says what its class has marked."""
+    for name, field in schema.fields.items():
+        if field.is_public:
+            SECRETS.add_public(dumped.get(name))
 
 
 def _holds_dicts(node: Node) -> bool:

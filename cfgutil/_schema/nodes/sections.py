@@ -25,9 +25,10 @@ if TYPE_CHECKING:
 class Fields(dict[str, Any]):
     """In a dump, a section. It has its class under TAG where the annotation alone would not give that."""
 
-    __slots__ = ("is_typed", "schema", "section")
+    __slots__ = ("instance", "is_typed", "schema", "section")
 
-    def __init__(self, section: Section, schema: Schema) -> None:
+    def __init__(self, section: Section, schema: Schema, instance: object = None) -> None:
+        self.instance = instance
         self.section = section
         self.schema = schema
         self.is_typed = True  # It is False under `Any`, where a section reads back as a dict.
@@ -104,7 +105,7 @@ class Section(Node):
 
     def dump_fields(self, value: object, tagged: bool = False) -> Fields:
         schema = self.schema_of_value(value)
-        fields = Fields(self, schema)
+        fields = Fields(self, schema, value)
         if tagged or schema is not self.sole:
             fields[TAG] = schema.cls
         values = schema.values(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._config.engine.build.containers import read_dict, read_list
@@ -14,6 +15,8 @@ from cfgutil._schema.given import ABSENT, BareList, Keys, Patch, Text
 from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Unknown
 from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.syntax import scalars
+from cfgutil._support.credentials import names_credential
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK, shown
 
 if TYPE_CHECKING:
@@ -83,10 +86,11 @@ def mismatch(node: Node, value: object, data: object, error: Mismatch, keys: Key
     elif is_config_object(data):
         got = f"an instance of {type(data).__name__}"
     else:
-        got = shown(value.value if type(value) is Text else data)
+        got = shown(SECRETS.masked_data(value.value if type(value) is Text else data))
     # A word that was typed for a section is a misspelt class. Anything else there may be its secret.
     is_typed_word = got.strip("'").isidentifier() and not (type(value) is Text and value.origin.is_reused)
-    if not is_typed_word and leads_to_secret(node):
+    has_credential = any(map(names_credential, re.findall(r"[\w-]+(?=:)", got)))
+    if has_credential or (not is_typed_word and leads_to_secret(node)):
         got = MASK
     expected = error.wanted or node.expected
     start = f"expected {expected}; got" if ", " in expected else f"expected {expected}, got"

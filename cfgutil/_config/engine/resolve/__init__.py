@@ -25,6 +25,8 @@ from cfgutil._schema.nodes.scalars import Bool, Float, Int, Null
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import moves_in
 from cfgutil._schema.syntax import paths, references, scalars
+from cfgutil._support.credentials import variable_names_credential
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import did_you_mean, shown
 
 _AS_TEXT = "write $${ for a literal ${, or pass references=False"
@@ -113,6 +115,8 @@ class Resolver:
     def _env(self, arguments: str, origin: Origin, place: Place) -> object:
         name, default = references.split_argument(arguments)
         if name.isprintable() and name in os.environ:
+            if variable_names_credential(name):
+                SECRETS.add_field(place.keys[-1], os.environ[name])
             return Text(os.environ[name], origin, is_flag=True)
         if default is None:
             message = f"the environment variable {name} is not set; set it, or write ${{env:{name},default}}"

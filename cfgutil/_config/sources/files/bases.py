@@ -58,6 +58,7 @@ class Files(Reading):
         self._section = section
         self._seen: set[str] = set()
         self.sources: list[Source] = []
+        self._has_gaps = False  # Whether an earlier release's run has left values out, with no notes.
         self.is_complete = True
         self.texts: dict[str, str | None] = {}  # The text of the files that need not be read.
         self.left_out: dict[str, Any] = {}  # What a run has noted of the values that it left out, by path.
@@ -122,7 +123,7 @@ class Files(Reading):
         changed = {path: _as_dict(noted) for path, noted in partials.items()}
         calls = {path: noted.get("call") for path, noted in changed.items() if not noted.get("is_default")}
         patches = [patch_at(paths.steps_of(path), _left_out(call)) for path, call in calls.items()]
-        return [_with_left_out(entries, "", left_out) if left_out else entries, *patches]
+        return [_with_left_out(entries, "", left_out) if left_out or self._has_gaps else entries, *patches]
 
     def _may_open(self, name: str, waiting: Waiting, named_at: Origin | None) -> bool:
         identities = list(map(storage.identity, waiting))
@@ -155,6 +156,11 @@ class Files(Reading):
     def _read(self, source: Source, name: str, waiting: Waiting, keys: Keys) -> object:
         parse = _parser_for(name)
         text = self.texts.get(name) or storage.read_text(name)
+        if source.kind == "run" and name not in self.texts and not text.startswith(FORMAT):
+            from cfgutil._config.sources.files.older_runs import uncommented, unmasked
+
+            written, text = text, unmasked(uncommented(text))
+            self._has_gaps |= text != written
         refuse_crowded(text)
         if text.lstrip().startswith("```"):
             raise Unreadable("the file starts with Markdown's ```; remove the lines that have it", 1)
@@ -210,7 +216,7 @@ def _with_left_out(data: Any, path: str, notes: dict[str, Any]) -> object:
         return {key: _with_left_out(item, inner[key], notes) for key, item in data.items()}
     if isinstance(data, list):
         return [_with_left_out(item, paths.child(path, index), notes) for index, item in enumerate(data)]
-    return _left_out(notes[path]) if data is ABSENT and path in notes else data
+    return _left_out(notes.get(path, "a secret or a value with no spelling")) if data is ABSENT else data
 
 
 def _parser_for(name: str) -> Callable[[str, Document], object]:

@@ -1,0 +1,125 @@
+"""Secrets with no marker while a config is loaded, and `Public`."""
+
+import dataclasses
+import sys
+from typing import Annotated, Any, NamedTuple, TypedDict
+
+import pydantic
+import pytest
+from absl import flags as absl_flags
+
+import cfgutil
+from cfgutil import Public, sweep
+from cfgutil._console.logs import logger
+from tests.config.shapes import holding
+from tests.run.stored import attempt, contents
+
+KEY = "sk-" + "Ab1" * 30
+
+
+@dataclasses.dataclass
+class Train:
+    lr: float = 0.1
+    auth: str = ""
+    header: str = ""
+    api_key: str = "default-hunter2"
+    db: str = "postgres://me:hunter2@host"
+    extra: dict[str, Any] = dataclasses.field(default_factory=lambda: {"password": "hunter2"})
+
+    def __post_init__(self):
+        if self.lr < 0:
+            raise ValueError(f"{self.api_key} and {self.db} cannot train with that")
+
+
+@pytest.mark.parametrize("token", ["hunter2", "a-long-hunter2"])
+def test_what_a_file_takes_from_a_tokens_variable_is_a_secret(token, tmp_path, write, monkeypatch):
+    file, folders = write("auth: ${env:MY_TOKEN}"), set()
+    for value in (token, f"{token}x"):
+        monkeypatch.setenv("MY_TOKEN", value)
+        config = cfgutil.load(Train, file)
+        folders.add(folder := cfgutil.run_directory(tmp_path / "runs", config))
+        attempt(folder, (0, {"said": f"with {config.auth}"}), config=config)
+    sweep.run(
+        lambda config, run: config, Train, [{"lr": 1}], tmp_path / "runs/sweep", sources=[file], workers=1
+    )
+    assert config.auth == f"{token}x" and len(folders) == 1
+    assert "hunter2" not in repr(contents(tmp_path / "runs"))
+
+
+def test_another_field_may_refer_to_a_credential_and_is_masked_too(write):
+    config = cfgutil.load(Train, write("api_key: a-long-hunter2\nheader: Bearer ${api_key}"))
+    assert (config.header, cfgutil.to_dict(config)["header"]) == ("Bearer a-long-hunter2", "Bearer ***")
+
+
+def test_a_credential_is_masked_in_logs_from_the_moment_that_it_is_loaded(caplog):
+    config = cfgutil.load(Train, {"api_key": "hunter2"})
+    logger.warning("using %s", config.api_key)
+    assert caplog.messages == ["using ***"]
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "--config={api_key: [hunter2]}",
+        f"--config.lr={KEY}",
+        "--config.lr=postgres://me:hunter2@host",
+        "--config.lr={password: hunter2}",
+        "--config.lr=-1",
+        "--config.api_key=a hunter2",
+        "--config.db.password=hunter2",
+        "--config.apy_key=hunter2",
+    ],
+)
+def test_no_error_quotes_a_credential(argument, capsys):
+    words = argument.split() if argument.startswith("--config.api_key") else [argument]
+    with pytest.raises((cfgutil.ConfigError, SystemExit)) as caught:
+        cfgutil.parse_args(Train, words)
+    said = f"{caught.value} {capsys.readouterr()}"
+    assert "hunter2" not in said and "Ab1" not in said and "Train" in said
+
+
+def test_no_help_shows_a_credential(capsys):
+    for flag in ("--help", "--print_config"):
+        with pytest.raises(SystemExit):
+            cfgutil.parse_args(Train, [flag])
+    values = absl_flags.FlagValues()
+    cfgutil.DEFINE_dataclass("config", Train, flag_values=values)
+    values(["train.py"])
+    said = (
+        f"{capsys.readouterr()} {values.get_help()} {values.flags_into_string()} {cfgutil.json_schema(Train)}"
+    )
+    assert "postgres://me:***@host" in said and "hunter2" not in said
+
+
+class AsTuple(NamedTuple):
+    password: Annotated[str, Public]
+
+
+class AsDict(TypedDict):
+    password: Annotated[str, Public]
+
+
+class AsModel(pydantic.BaseModel):
+    password: Annotated[str, Public]
+
+
+@pytest.mark.parametrize("text", ["open-sesame", KEY, "postgres://me:example@host"])
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        *(AsTuple, AsDict, AsModel),
+        dataclasses.make_dataclass("Maybe", [("password", Annotated[str, Public] | None)]),
+        dict[str, Annotated[str, Public]],
+        Annotated[dataclasses.make_dataclass("Whole", [("password", str)]), Public],
+    ],
+)
+def test_a_public_value_is_a_setting_like_any_other(annotation, text, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["train.py", f"--config.x.password={text}"])
+    cls = holding(annotation)
+    config, other = cfgutil.parse_args(cls), cfgutil.load(cls, {"x.password": f"{text}2"})
+    assert cfgutil.fingerprint(config) != cfgutil.fingerprint(other)
+    attempt(tmp_path, (0, {"loss": 1}), config=config)
+    assert cfgutil.load(cls, tmp_path) == config
+    assert cfgutil.read_run(tmp_path).info["command"] == sys.argv
+    with pytest.raises(ValueError, match="another config"):
+        attempt(tmp_path, config=other)
