@@ -157,5 +157,5 @@ def test_a_run_is_found_and_continued_whichever_secrets_are_known(tmp_path, give
 def test_a_run_that_was_saved_with_its_secret_continues_without_it(tmp_path):
     attempt(tmp_path, config={"key": TOKEN})
     cfgutil.load(Train, {"token": TOKEN})
-    attempt(tmp_path, config={"key": TOKEN})
+    attempt(tmp_path, (0, {"loss": 1}), config={"key": TOKEN})
     assert not files_with(TOKEN, tmp_path)

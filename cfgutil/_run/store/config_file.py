@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 from cfgutil._config.export import compare, save
 from cfgutil._config.export.views import is_under
+from cfgutil._config.sources.files import read_record
 from cfgutil._folders import Folder
 from cfgutil._run.store import saved_config
 from cfgutil._run.store.saved_config import CONFIG
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import printable
 
 MayChange = bool | Iterable[str]
@@ -34,6 +36,7 @@ def plan(folder: Folder, config: Any, may_differ: MayChange, *, is_restart: bool
     is_another = not is_restart or _differs(folder, config, may_differ)
     kept = folder.free_name("config.{}.yaml")
     news = f"The earlier {CONFIG} in {printable(str(folder))} is kept as {kept}"
+    earlier = _without_secrets(earlier) if is_restart else earlier
     return Plan({kept: earlier, CONFIG: text}, kept, news if is_another else None)
 
 
@@ -42,6 +45,15 @@ def check(folder: Folder, config: Any, may_differ: MayChange) -> None:
     may_differ = _checked(may_differ, config)
     if folder.has(CONFIG):
         _differs(folder, config, may_differ)
+
+
+def _without_secrets(saved: bytes) -> bytes:
+    """An earlier attempt may not have known a value for a secret. A file that has none stays as it is."""
+    try:
+        data = read_record(CONFIG, saved.decode(), references=False).plain()
+    except ValueError:
+        return saved
+    return saved if SECRETS.masked_settings(data) == data else save.to_yaml(data).encode()
 
 
 def _checked(may_differ: MayChange, config: Any) -> MayChange:
