@@ -473,3 +473,15 @@ def test_a_named_tuple_in_a_union_leaves_the_other_members_their_values(write):
     assert flags(holding(point | int), "x=3").x == 3
     assert flags(holding(point | str), "x=a,b").x == "a,b"
     assert cfgutil.load(holding(point | list[int]), write("x: [1]")).x == [1]
+
+
+def test_a_whole_number_that_equals_a_factorys_float_stays_whole():
+    @dataclass
+    class Keep:
+        share: int | float = field(default_factory=lambda: 1.0)
+        seed: int = 0
+
+        def __post_init__(self):
+            pass
+
+    assert type(cfgutil.override(Keep(share=1), {"seed": 1}).share) is int

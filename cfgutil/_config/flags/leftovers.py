@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cfgutil._config.flags.argv import Argument, split_flag
-from cfgutil._config.flags.command_line import CommandLine
+from cfgutil._config.flags.command_line import CommandLine, first_key
 from cfgutil._schema.errors import Problem
 from cfgutil._schema.nodes.anything import Anything
 from cfgutil._schema.nodes.node import Mismatch, Node
@@ -62,9 +62,9 @@ def _flag_meant(line: CommandLine, word: str) -> str | None:
     name = re.sub(f"^{_BEFORE_A_NAME}", "", start)
     path = line.path_in(name)
     if has_value and (name == line.name or path is not None):
-        return f"{name}=..."
-    if has_value and name.removesuffix("+") in line.options:
-        return f"{line.flag_for(name)}=..."
+        return f"{name}=VALUE"
+    if has_value and line.root.roots[0].knows(first_key(name)):
+        return f"{line.flag_for(name)}=VALUE"
     # With no value, `config.yaml` is more likely a file.
     is_field = path in line.options and name.startswith(f"{line.name}.") and not name.endswith(_FILES)
     is_flag = is_field or name == line.print_name or (name != start and line.owns(name))

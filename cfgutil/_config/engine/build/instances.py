@@ -144,7 +144,8 @@ class _Search:
         return (state_of(instance) if self._lost else {}) | self._schema.arguments(instance)
 
     def _differing(self, made: Values) -> set[str]:
-        return {name for name, value in self._wanted.items() if not made or not same(value, made.get(name))}
+        pairs = ((name, value, made.get(name, ABSENT)) for name, value in self._wanted.items())
+        return {name for name, old, new in pairs if type(old) is not type(new) or not same(old, new)}
 
     def _why(self, names: list[str]) -> str:
         title = self._schema.cls.__name__
