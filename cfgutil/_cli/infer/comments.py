@@ -1,6 +1,7 @@
 """What a config file's comments say of its keys. The readers drop comments, so the text is parsed again."""
 
 import ast
+import functools
 import re
 import tokenize
 from collections.abc import Iterator
@@ -19,12 +20,16 @@ _NO_DOC = (
 
 def comments_in(file: str) -> dict[Keys, str]:
     """For each key, the comment beside it, or else the one right above it."""
-    read = {".yaml": _yaml, ".yml": _yaml, ".toml": _toml, ".py": _python}.get(Path(file).suffix.lower())
     try:
-        text = Path(file).expanduser().read_text(encoding="utf-8-sig")
-        key_lines, beside = read(text) if read else ({}, {})
+        return _comments(Path(file).expanduser().read_text(encoding="utf-8-sig"), Path(file).suffix.lower())
     except (OSError, ValueError, yaml.YAMLError):
         return {}  # Comments are an extra. A URL, or a file in UTF-16, does without.
+
+
+@functools.lru_cache  # The files of a Hydra tree come again for each choice of a group.
+def _comments(text: str, extension: str) -> dict[Keys, str]:
+    read = {".yaml": _yaml, ".yml": _yaml, ".toml": _toml, ".py": _python}.get(extension)
+    key_lines, beside = read(text) if read else ({}, {})
     lines = text.split("\n")
     first_keys: dict[int, Keys] = {}
     for keys, line in key_lines.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Mapping
 
 from cfgutil._config.sources.files.bases import is_config_name
@@ -40,6 +41,11 @@ def compose_with(entry: str, given: Mapping[str, Option]) -> tuple[Composed, dic
                 items[key] = chosen[path] = _option(tree, key, given[path])
 
 
+def group_of(key: str) -> str:
+    """The folder of `group` or of `group@package`."""
+    return posixpath.normpath(key.partition("@")[0])
+
+
 def package_of(key: str) -> tuple[str, ...]:
     """Where the files of `group` or of `group@package` go, unless a file says otherwise."""
     package = key.rpartition("@")[2].replace("/", ".")
@@ -52,7 +58,7 @@ def _item_for(path: str, value: Option, tree: Tree, composed: Composed) -> str |
         if path == key or (package_of(key) and path == ".".join(package_of(key))):
             return f"override {key}"
     key = path if "@" in path else path.replace(".", "/")
-    is_new_group = isinstance(value, str) and tree.find(f"{key.partition('@')[0]}/{value}")
+    is_new_group = isinstance(value, str) and tree.find(f"{group_of(key)}/{value}")
     return key if is_new_group and not _has_value(composed.data, path) else None
 
 
@@ -65,7 +71,7 @@ def _has_value(data: object, path: str) -> bool:
 
 def _option(tree: Tree, key: str, value: Option) -> Option:
     """A file's path chooses its option too. A file from elsewhere takes the place of any option: None."""
-    group = key.removeprefix("override ").partition("@")[0]
+    group = group_of(key.removeprefix("override "))
     if not isinstance(value, str) or not is_config_name(value) or tree.find(f"{group}/{value}"):
         return value
     inside = (os.path.relpath(value, os.path.join(folder, group)) for folder in tree.folders)
@@ -73,4 +79,4 @@ def _option(tree: Tree, key: str, value: Option) -> Option:
 
 
 def _depth(path: str) -> int:
-    return len(package_of(path.partition("@")[0]))
+    return len(package_of(group_of(path)))

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import hydra
+from hydra.conf import HydraConf
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.object_type import ObjectType
@@ -27,6 +28,9 @@ from cfgutil._schema.given import NOT_GIVEN
 from cfgutil._support.text import closest, listed
 
 _PRIMARY = "_cfgutil_"
+_NONE_OF_HYDRAS = [{f"override hydra/{name_of(item)}": None} for item in HydraConf().defaults]
+"""Hydra's launcher, logging and help are of no use here, and would take half of the time."""
+
 _LOCK = threading.Lock()  # Hydra's state is the process's.
 
 
@@ -48,7 +52,7 @@ def compose(tree: Tree, items: Mapping[str, Option], is_lenient: bool = False) -
     """
     # An override must come last, and the entry's own list may end with some.
     added = sorted(items.items(), key=lambda item: item[0].startswith("override "))
-    defaults = ["_self_", ENTRY, *({key: option} for key, option in added)]
+    defaults = ["_self_", ENTRY, *({key: option} for key, option in added), *_NONE_OF_HYDRAS]
     with _LOCK, _own_hydra():
         _Source.tree, _Source.is_lenient, _Source.files = tree, is_lenient, []
         ConfigStore.instance().store(

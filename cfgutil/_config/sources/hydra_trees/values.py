@@ -14,7 +14,7 @@ from cfgutil._config.engine.data import Source
 from cfgutil._config.engine.origins import value_at
 from cfgutil._config.sources.files.bases import RESERVED
 from cfgutil._config.sources.files.limits import Unreadable
-from cfgutil._config.sources.hydra_trees.choices import package_of
+from cfgutil._config.sources.hydra_trees.choices import group_of, package_of
 from cfgutil._config.sources.hydra_trees.compose import Composed, compose
 from cfgutil._config.sources.hydra_trees.tree import File
 from cfgutil._schema.given import ABSENT, NOT_GIVEN, Keys, Origin, Text
@@ -34,21 +34,26 @@ class ComposedSource(Source):
         data = {key: value for key, value in composed.data.items() if key not in RESERVED}
         self.values = [self._written(data, (), Origin(self.name, is_file=True))]
 
-    def other_choices(self) -> Iterator[ComposedSource]:
+    def other_choices(self) -> list[ComposedSource]:
         """The tree with each other file of each of its groups, where Hydra can compose that."""
         tree, choices = self.composed.tree, self.composed.choices
-        groups = {key: key.partition("@")[0] for key in choices}
-        for key, group in groups.items():
-            for option in tree.options(group):
-                is_of_subgroup = posixpath.dirname(f"{group}/{option}") in set(groups.values()) - {group}
-                if option != choices[key] and not is_of_subgroup:
+        others = {}
+        for key, chosen in choices.items():
+            for option in tree.options(group_of(key)):
+                if option != chosen:
                     with contextlib.suppress(Unreadable):
-                        yield ComposedSource(compose(tree, {f"override {key}": option}), self.references)
+                        others[key, option] = compose(tree, {f"override {key}": option})
+        # A subfolder holds more options of its group, unless some file uses it as a group of its own.
+        groups = {group_of(key) for composed in (self.composed, *others.values()) for key in composed.choices}
+        return [
+            ComposedSource(composed, self.references)
+            for (key, option), composed in others.items()
+            if "/" not in option or posixpath.dirname(f"{group_of(key)}/{option}") not in groups
+        ]
 
     def _packages_of(self, file: File) -> list[Keys]:
         """Hydra does not say where a file went, but its header or its group's choice does."""
-        groups = {key: posixpath.normpath(key.partition("@")[0]) for key in self.composed.choices}
-        of_group = [key for key, group in groups.items() if group == posixpath.normpath(file.group)]
+        of_group = [key for key in self.composed.choices if group_of(key) == posixpath.normpath(file.group)]
         named = [key for key in of_group if "@" in key or not file.package]
         return [package_of(key) for key in named or [file.package or file.group]]
 
