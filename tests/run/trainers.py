@@ -65,6 +65,8 @@ class Project:
     stale: set = field(default_factory=set)
     """The values of the points that came after a checkpoint which a later attempt went on from."""
     resumed_at: int = 0
+    replayed: int = 0
+    """How many of the attempts a test has logged."""
     late: dict = field(default_factory=dict)
     """The values of the evaluations, with their steps."""
     _serials: itertools.count = field(default_factory=lambda: itertools.count(10))

@@ -1,3 +1,4 @@
+import collections
 import io
 import sys
 
@@ -5,7 +6,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
+import cfgutil
 from tests.processes import wait_until
+from tests.run.trainers import Project
 from tests.trackers.setups import LOADERS, MATRIX, PIXELS, log_media, open_run, tensorboard_server, troubles
 from tests.trackers.stores import read, tensorboard_events
 
@@ -122,3 +125,38 @@ def test_added_points_hide_none_in_the_real_server(board):
     wait_until(lambda: board.curve(run, "loss (added 1)") == [(2, 32.0), (3, 33.0)])
     assert board.curve(run, "loss") == [(step, 10.0 + step) for step in range(5)]
     assert (board.curve(run, "test"), board.curve(run, "test (added 1)")) == ([(2, 1.0)], [(1, 2.0)])
+
+
+def replay(project, directory, *, trackers):
+    """Log the attempts that the folder does not have yet, each through a real run."""
+    for rows, is_addition in project.attempts[project.replayed :]:
+        mode = "add" if is_addition else "continue"
+        with cfgutil.Run(directory, trackers=trackers, mode=mode, console_secs=None) as run:
+            for step, values in rows:
+                run.log(values, step)
+                if project.chance.random() < 0.02:
+                    run.flush()
+            run.close("interrupted")
+    project.replayed = len(project.attempts)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_reader_agrees_on_what_made_up_trainers_leave(tmp_path, caplog, seed):
+    project = Project.drawn(seed)
+    for _ in project.live():
+        replay(project, tmp_path, trackers=["tensorboard"])
+    run = cfgutil.read_run(tmp_path)
+    series = {tag: [(point.step, point.value) for point in run.series(tag)] for tag in run.tags}
+    assert project.valid <= {value for points in series.values() for _, value in points}
+    on_board = collections.defaultdict(list)
+    for tag, points in read("tensorboard", tmp_path).numbers.items():
+        steps = [step for step, _ in points]
+        # The fast loader would drop points where a tag's step does not rise.
+        assert steps == sorted(set(steps)), tag
+        on_board[tag.partition(" (")[0]] += points
+    assert {tag: sorted(points) for tag, points in on_board.items() if points} == {
+        tag: sorted(points) for tag, points in series.items()
+    }
+    [row] = cfgutil.to_frame(tmp_path).to_dict("records")
+    assert {tag: row[tag] for tag in series} == {tag: points[-1][1] for tag, points in series.items()}
+    assert not troubles(caplog)
