@@ -91,7 +91,7 @@ class Writer:
         self._last_row: Row | None = None
         self._has_captures = False
         self._watches_rank = watches_rank
-        self._idle_secs = _IDLE_SECS if present_crew() else 0.0
+        self._is_in_crew = present_crew() is not None
         self._idle_until = 0.0
         self._chore = Chore("writer", self._do_round, self._tick_secs())
         exits.register(self)
@@ -203,7 +203,7 @@ class Writer:
 
     def _tick(self) -> None:
         requests = [self._requests.popleft() for _ in range(len(self._requests))]
-        self._idle_until = time.monotonic() + self._idle_secs
+        self._idle_until = time.monotonic() + (_IDLE_SECS if self._is_in_crew else _TICK_SECS)
         exits.look_for_signals()
         self._drain()
         if self._system and self._system.is_due():
@@ -225,7 +225,7 @@ class Writer:
         may_use_device = self._has_captures or self._last_row is None
         if self._rates and may_use_device:
             return _TIMING_TICK_SECS
-        return _FILE_TICK_SECS if self._directory and not self._idle_secs else _TICK_SECS
+        return _FILE_TICK_SECS if self._directory and not self._is_in_crew else _TICK_SECS
 
     def _drain(self) -> None:
         """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless."""

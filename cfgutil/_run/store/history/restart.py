@@ -6,6 +6,9 @@ import numpy as np
 
 from cfgutil._run.store.history.course import Claim, Course, Mask, Track
 
+# A trainer may log hundreds of metrics, each by itself. To compare every pair would take long.
+_MOST_COMPARED = 8
+
 
 class Restart:
     """`attempt` is the range of its rows. With `is_confirmed` it is known to have trained."""
@@ -43,7 +46,8 @@ class Restart:
     def _credible(self) -> list[Claim]:
         """The claims that are not put in doubt by what the attempt has left out."""
         silent = [course for course in self._curves if course not in self._claims]
-        claims = [claim for claim in self.heard if not any(_casts_doubt(each, claim) for each in silent)]
+        densest = sorted(silent, key=lambda course: -len(course.rows))[:_MOST_COMPARED]
+        claims = [claim for claim in self.heard if not any(_casts_doubt(each, claim) for each in densest)]
         if claims and self._has_other_metrics(silent):
             return [claim for claim in claims if claim.keeps]
         return claims
@@ -132,7 +136,7 @@ def _agreeing(claims: list[Claim]) -> list[Claim]:
     """
     agreeing: list[Claim] = []
     for claim in sorted(_densest_first(claims), key=lambda claim: claim.row):
-        if any(_begins_a_later_phase(claim, other) for other in agreeing):
+        if any(_begins_a_later_phase(claim, other) for other in agreeing[:_MOST_COMPARED]):
             agreeing = [claim]
         elif _overlap([claim, *agreeing]):
             agreeing.append(claim)
