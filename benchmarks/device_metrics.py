@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,11 @@ UNLOGGED = "no logging"
 COLLECTED = "summary.collect, run.log"
 
 Log = Callable[[Any, int], Any]
+
+
+class Seconds(NamedTuple):
+    wall: float
+    cpu: float
 
 
 def make_step(layers: int, scalars: int, *, collects: bool = False) -> Any:
@@ -103,24 +108,24 @@ WAYS = {
 }
 
 
-def seconds_a_step(step_fn: Any, size: int, steps: int, way: Any = unlogged, folder: Any = None) -> float:
-    """The clock runs until every row is on the disk."""
+def seconds_a_step(step_fn: Any, size: int, steps: int, way: Any = unlogged, folder: Any = None) -> Seconds:
+    """The clocks run until every row is on the disk."""
     x, weights = jax.block_until_ready(inputs(size))
     with way(folder) as (log, flush):
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         for step in range(steps):
             x, values = step_fn(x, weights)
             log(values, step)
         x.block_until_ready()
         flush()
-        return (time.perf_counter() - start) / steps
+        return Seconds((time.perf_counter() - start) / steps, (time.process_time() - cpu_start) / steps)
 
 
 def compare_loops(size: int, layers: int, scalars: int, turn_secs: float, rounds: int) -> None:
     returning, collecting = make_step(layers, scalars), make_step(layers, scalars, collects=True)
     seconds_a_step(returning, size, 1)
-    steps = max(10, round(turn_secs / seconds_a_step(returning, size, 5)))
-    samples: dict[str, list[float]] = {name: [] for name in WAYS}
+    steps = max(10, round(turn_secs / seconds_a_step(returning, size, 5).wall))
+    samples: dict[str, list[Seconds]] = {name: [] for name in WAYS}
     with tempfile.TemporaryDirectory() as root:
         for number in range(rounds + 1):
             for name, way in WAYS.items():
@@ -131,8 +136,9 @@ def compare_loops(size: int, layers: int, scalars: int, turn_secs: float, rounds
         stored = [path.read_text().splitlines() for path in Path(root, str(rounds)).glob("*/metrics.jsonl")]
     rows = [[json.loads(line) | {"_time": 0} for line in lines] for lines in stored]
     assert len(rows) == len(WAYS) - 1 and len(rows[0]) == steps and all(each == rows[0] for each in rows)
-    medians = {name: statistics.median(turns[1:]) for name, turns in samples.items()}
-    report(f"{scalars} scalars, a step of {duration(medians[UNLOGGED])}: time a step", medians, base=UNLOGGED)
+    for column, what in enumerate(["time a step", "CPU time of the whole process, a step"]):
+        medians = {name: statistics.median(t[column] for t in turns[1:]) for name, turns in samples.items()}
+        report(f"{scalars} scalars, {layers} layers: {what}", medians, base=UNLOGGED)
 
 
 def compare_calls(title: str, calls: dict[str, Callable[[], Any]], flush: Callable[[], Any]) -> None:
@@ -198,7 +204,7 @@ def main(turn_secs: float = 0.6, rounds: int = 5) -> None:
         compare_wide_rows(run)
     size = 192 if jax.default_backend() == "cpu" else 4096
     probe = make_step(10, 20)
-    layer_secs = min(seconds_a_step(probe, size, 20) for _ in range(3)) / 10
+    layer_secs = min(seconds_a_step(probe, size, 20).wall for _ in range(3)) / 10
     for scalars in (20, 500):
         for step_secs in (0.0003, 0.003, 0.03):
             compare_loops(size, max(1, round(step_secs / layer_secs)), scalars, turn_secs, rounds)
