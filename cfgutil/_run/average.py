@@ -103,14 +103,15 @@ class _Addition:
     def __init__(self, values: Any, weight: Any) -> None:
         names, leaves = leaves_of(values)
         weight = unlisted(weight)
-        self._has_weight = weight is not None
-        self._has_weights = bool(getattr(weight, "shape", ()))
-        weights = weight if self._has_weights else None
+        weights = weight if getattr(weight, "shape", ()) else None
         _check_shapes(names, leaves, weights)
         places = _reduce_on_device(leaves, weights)
         self._reduced = {names[place] for place in places}
-        is_weight_needed = self._has_weight and not (self._has_weights and len(places) == len(leaves))
-        self._capture = Capture((*names, Beside.WEIGHT), [*leaves, weight if is_weight_needed else 1])
+        self._weighs_means = weight is not None and weights is None
+        """Whether there is a single weight, which is that of an array's mean."""
+        is_spent = weights is not None and len(places) == len(leaves)
+        kept_weight = 1 if weight is None or is_spent else weight
+        self._capture = Capture((*names, Beside.WEIGHT), [*leaves, kept_weight])
         self._terms: dict[str, Term | str] | None = None
 
     def is_ready(self) -> bool:
@@ -139,12 +140,12 @@ class _Addition:
             if name in self._reduced and not isinstance(value, Unloggable):
                 total, weights = value.tolist()
             else:
-                total, weights = _sums_on_host(_as_numbers(value), weight if self._has_weights else 1.0)
+                total, weights = _sums_on_host(_as_numbers(value), 1.0 if self._weighs_means else weight)
         except Unloggable as error:
             return str(error)
         if math.isnan(weights):
             return "its weight is bad: expected finite numbers from 0 up"
-        if self._has_weight and not self._has_weights and weights:
+        if self._weighs_means and weights:
             return total / weights * weight, weight
         return total, weights
 
