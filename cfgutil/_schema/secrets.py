@@ -31,9 +31,10 @@ def is_unmarked_secret(key: object, data: object) -> bool:
     """Whether a dump is a secret by the name of its field or key, or by its class."""
     if isinstance(data, Unnamed):
         return hasattr(type(data.value), "get_secret_value")
+    if not names_credential(key):
+        return False
     items = data if type(data) is list else [data]
-    texts = (item is None or (isinstance(item, str) and item not in SECRETS.public) for item in items)
-    return names_credential(key) and all(texts)
+    return all(item is None or (isinstance(item, str) and item not in SECRETS.public) for item in items)
 
 
 def leads_to_secret(start: Node) -> bool:

@@ -8,12 +8,12 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any
 
 from cfgutil._config.export.views import Index, dumped, holds_mappings, map_text, nested, path_of, plain
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.given import ABSENT, TAG, Keys
-from cfgutil._schema.nodes.node import Hidden, Node, PartlyIncidental, Unnamed
+from cfgutil._schema.nodes.node import PLAIN, Hidden, Node, PartlyIncidental, Unnamed
 from cfgutil._schema.nodes.records import PartlyHidden
 from cfgutil._schema.nodes.sections import Fields, short_name
 from cfgutil._schema.options import nodes_along
@@ -29,7 +29,8 @@ _LONGEST_NOTE = 200
 _AS_THEY_ARE = frozenset({str, Index})
 
 
-class Holder(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Holder:
     """A field around some leaves, with its dump, and the field around that."""
 
     keys: Keys
@@ -155,7 +156,11 @@ def _walk_section(data: Fields, keys: Keys, holder: Holder | None, incidental: K
             continue
         field, inner = schema.fields.get(name), (*keys, name)
         around = Holder(inner, item, Default(default, schema, field), holder, is_typed) if field else holder
-        yield from _walk(item, inner, around, incidental or (inner if name in schema.incidental else None))
+        marked = incidental or (inner if name in schema.incidental else None)
+        if type(item) in PLAIN:  # Most values are, and a generator for each would double the time.
+            yield _identified(Leaf(inner, item, around, marked))
+        else:
+            yield from _walk(item, inner, around, marked)
     if schema.init_vars and data.instance is not None:
         from cfgutil._schema.descriptions import describe_init_vars
 
@@ -179,7 +184,7 @@ def _identified(leaf: Leaf) -> Leaf:
         leaf.identity = _blank_for(leaf) if data else data
         leaf.data = Hidden(data.value if isinstance(data, Unnamed) else data) if data else data
         remember_dumped(leaf.data, name)
-    elif SECRETS.is_in_its_field(name, data):
+    elif SECRETS.fields and SECRETS.is_in_its_field(name, data):
         # A mapping's fingerprint is the same whether or not this process has met the class that it came from.
         leaf.identity = ABSENT if leaf.holder else data
         leaf.data = Hidden(data)
