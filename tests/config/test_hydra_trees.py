@@ -225,6 +225,11 @@ def test_a_tree_that_cannot_be_loaded_says_why(tree, write, text, message):
     assert "this" not in sys.modules
 
 
+def test_a_misspelt_choice_is_an_error_in_an_optional_group_too(tree, write):
+    write("defaults: [{optional env: null}]", ENTRY)
+    assert "did you mean env/pong?" in error_of(ENTRY, {"env": "pang"})
+
+
 def test_a_field_may_be_named_defaults_and_a_folder_may_be_named_like_a_field(tree, write):
     cls = class_for(["defaults", "net"])
     assert vars(cfgutil.load(cls, write("{defaults: [a, b], net: 1}"))) == {"defaults": ["a", "b"], "net": 1}

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import posixpath
 from collections.abc import Mapping
 
 from cfgutil._config.sources.files.bases import is_config_name
 from cfgutil._config.sources.files.limits import Unreadable
 from cfgutil._config.sources.hydra_trees import Option
-from cfgutil._config.sources.hydra_trees.compose import Composed, compose
+from cfgutil._config.sources.hydra_trees.compose import Composed, compose, group_of
 from cfgutil._config.sources.hydra_trees.tree import GLOBAL, Tree
 
 
@@ -41,11 +40,6 @@ def compose_with(entry: str, given: Mapping[str, Option]) -> tuple[Composed, dic
                 items[key] = chosen[path] = _option(tree, key, given[path])
 
 
-def group_of(key: str) -> str:
-    """The folder of `group` or of `group@package`."""
-    return posixpath.normpath(key.partition("@")[0])
-
-
 def package_of(key: str) -> tuple[str, ...]:
     """Where the files of `group` or of `group@package` go, unless a file says otherwise."""
     package = key.rpartition("@")[2].replace("/", ".")
@@ -71,7 +65,7 @@ def _has_value(data: object, path: str) -> bool:
 
 def _option(tree: Tree, key: str, value: Option) -> Option:
     """A file's path chooses its option too. A file from elsewhere takes the place of any option: None."""
-    group = group_of(key.removeprefix("override "))
+    group = group_of(key)
     if not isinstance(value, str) or not is_config_name(value) or tree.find(f"{group}/{value}"):
         return value
     inside = (os.path.relpath(value, os.path.join(folder, group)) for folder in tree.folders)

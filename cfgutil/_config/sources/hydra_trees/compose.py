@@ -59,6 +59,7 @@ def compose(tree: Tree, items: Mapping[str, Option], is_lenient: bool = False) -
             _PRIMARY, {"defaults": defaults, "hydra": {"searchpath": ["cfgutil://"]}}
         )
         try:
+            _check_options(tree, items)
             data: Any = OmegaConf.to_container(hydra.compose(_PRIMARY, return_hydra_config=True))
         except Unreadable:
             raise
@@ -67,6 +68,24 @@ def compose(tree: Tree, items: Mapping[str, Option], is_lenient: bool = False) -
         choices = data.pop("hydra")["runtime"]["choices"]
         groups = {key: option for key, option in choices.items() if not key.startswith("hydra/")}
         return Composed(tree, data, groups, _Source.files)
+
+
+def group_of(key: str) -> str:
+    """The folder of `group` or of `group@package`."""
+    return posixpath.normpath(key.removeprefix("override ").partition("@")[0])
+
+
+def _check_options(tree: Tree, items: Mapping[str, Option]) -> None:
+    """In an optional group, Hydra would pass over a choice that is misspelt."""
+    for key, chosen in items.items():
+        group = group_of(key)
+        for option in [chosen] if isinstance(chosen, str) else chosen or ():
+            folder, name = posixpath.split(f"{group}/{option}")
+            is_in_tree = tree.find(f"{group}/{option}")
+            if not is_in_tree and name not in GlobalHydra.instance().config_loader().get_group_options(
+                folder
+            ):
+                raise Unreadable(_not_found(f"{group}/{option}", tree))
 
 
 @contextlib.contextmanager

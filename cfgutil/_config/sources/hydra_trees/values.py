@@ -14,8 +14,8 @@ from cfgutil._config.engine.data import Source
 from cfgutil._config.engine.origins import value_at
 from cfgutil._config.sources.files.bases import RESERVED
 from cfgutil._config.sources.files.limits import Unreadable
-from cfgutil._config.sources.hydra_trees.choices import group_of, package_of
-from cfgutil._config.sources.hydra_trees.compose import Composed, compose
+from cfgutil._config.sources.hydra_trees.choices import package_of
+from cfgutil._config.sources.hydra_trees.compose import Composed, compose, group_of
 from cfgutil._config.sources.hydra_trees.tree import File
 from cfgutil._schema.given import ABSENT, NOT_GIVEN, Keys, Origin, Text
 from cfgutil._schema.syntax import paths
