@@ -65,6 +65,7 @@ class Snapshot:
         real = folder.resolve()
         names = _names_in(folder)
         is_foreign = real in self._apart or not _MARKS_OF_ENVIRONMENT.isdisjoint(names)
+        is_foreign |= is_installed(str(folder)) and not is_installed(str(folder.parent))
         if above and (is_foreign or any(each.is_relative_to(real) for each in above)):
             return []
         found = [folder / name for name in names if name.endswith(".py") and (folder / name).is_file()]

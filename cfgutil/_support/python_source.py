@@ -6,6 +6,8 @@ import functools
 import hashlib
 import itertools
 import os
+import pathlib
+import sys
 import sysconfig
 import types
 import warnings
@@ -156,7 +158,18 @@ def is_of_project(path: str) -> bool:
 
 
 def is_installed(path: str) -> bool:
-    return not _INSTALLED.isdisjoint(path.split(os.sep))
+    """Whether it is in site-packages, or was put elsewhere on `sys.path` by `pip install --target`."""
+    if not _INSTALLED.isdisjoint(path.split(os.sep)):
+        return True
+    folders = (entry for entry in map(str, sys.path) if entry and path.startswith(entry + os.sep))
+    return any(path[len(folder) + 1 :].partition(os.sep)[0] in _installed_in(folder) for folder in folders)
+
+
+@functools.cache
+def _installed_in(folder: str) -> set[str]:
+    """The files and folders that an installer has recorded there."""
+    records = (record.read_text("utf-8") for record in pathlib.Path(folder).glob("*.dist-info/RECORD"))
+    return {line.partition(",")[0].partition("/")[0] for record in records for line in record.splitlines()}
 
 
 @functools.cache

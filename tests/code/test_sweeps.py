@@ -230,6 +230,17 @@ def test_the_package_of_the_function_counts_though_it_is_installed(project):
     assert "Changed since: lab/__init__.py" in refusal(project)
 
 
+def test_what_pip_has_installed_beside_the_project_does_not_count(project):
+    project.write("library/__init__", "X = 1")
+    (project.folder / "library-1.dist-info").mkdir()
+    (project.folder / "library-1.dist-info/RECORD").write_text("library/__init__.py,,")
+    project.edit("script", "import model", "import library, model")
+    project.run()
+    project.edit("library/__init__", "1", "2")
+    project.edit("model", "SCALE = 2", "SCALE = 3")
+    assert "Changed since: model.py\n" in refusal(project)
+
+
 def test_failed_trials_just_run_again(project):
     project.edit("model", "math.pow", "math.power")
     assert project.run(resume=True) == "[None, None]"

@@ -5,11 +5,14 @@ import dataclasses
 import json
 import multiprocessing
 import os
+import shutil
 import signal
+import threading
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import psutil
 import pytest
 
 import cfgutil
@@ -213,6 +216,49 @@ def test_an_executor_takes_whole_calls(tmp_path, kind):
     with executor:
         results = seeds(train, tmp_path, 5, together_limit=3, executor=executor)
     assert [tuple(result.value.values()) for result in results] == [(2, 3), (3, 3), (4, 3), (5, 2), (6, 2)]
+
+
+def test_trackers_get_one_whole_trial_after_the_other(tmp_path):
+    class Events(cfgutil.trackers.Tracker):
+        def store_init_configuration(self, values):
+            events.append(f"seed {values['seed']}")
+
+        def log(self, values, step):
+            events.append(values["train/loss"])
+
+    events = []
+    seeds(train, tmp_path, 2, trackers=[Events(), "csv"])
+    assert events == ["seed 0", 0, 1, 2, "seed 1", 1, 2, 3]
+    assert [path.read_text().count("\n") for path in tmp_path.glob("*/metrics.csv")] == [4, 4]
+
+
+def test_many_trials_need_no_more_threads_or_files_than_ten(anywhere):
+    def counting(configs, runs):
+        train(configs, runs)
+        runs.flush()
+        threads = [thread for thread in set(threading.enumerate()) - before if "cfgutil" in thread.name]
+        # A file that is open only for a moment, for a heartbeat say, is not open each time.
+        files = min(len(psutil.Process().open_files()) for _ in range(5))
+        return [(len(threads), files)] * len(runs)
+
+    used = []
+    for count in (10, 14 if "://" in str(anywhere) else 60):
+        before = set(threading.enumerate())
+        used.append(
+            seeds(counting, f"{anywhere}/{count}", count, trackers=[cfgutil.trackers.Tracker()])[0].value
+        )
+    assert used[1][0] <= used[0][0]
+    assert used[1][1] <= used[0][1]
+
+
+def test_a_trial_whose_folder_is_removed_ends_alone(tmp_path):
+    def losing(configs, runs):
+        train(configs, runs)
+        runs.flush()
+        shutil.rmtree(runs[1].directory)
+        return train(configs, runs)
+
+    assert [result.status for result in seeds(losing, tmp_path)] == ["finished", "interrupted", "finished"]
 
 
 @pytest.mark.parametrize(

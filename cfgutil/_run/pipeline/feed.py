@@ -17,6 +17,7 @@ from cfgutil._console.logs import inform, logger
 from cfgutil._metrics.block import value_count
 from cfgutil._metrics.row import Histogram, Image, Media, Row, Tensor, as_read
 from cfgutil._run.pipeline import exits
+from cfgutil._run.store.crew import present_crew
 from cfgutil._support.patience import wait_for
 from cfgutil._support.text import first_line
 from cfgutil.trackers._base import Backend
@@ -46,7 +47,13 @@ class Feed:
         self._busy_since: float | None = None
         self._troubles: set[str] = set()
         self._abandoned = False
-        self._thread = start_thread(f"cfgutil-{name}", self._serve)
+        self._thread: threading.Thread | None = None
+        self._is_late = present_crew() is not None
+        """The runs of a crew are too many for a thread each, so their trackers get the rows at the end."""
+        if self._is_late:
+            self.started.set()
+        else:
+            self._start_thread()
 
     def offer(self, rows: Sequence[Row], media_bytes: int) -> None:
         """Tell it of rows that were logged. It never waits."""
@@ -65,13 +72,17 @@ class Feed:
         """No more rows will come."""
         if isinstance(self._tracker, Backend):
             self._tracker.status = status
+        # There may be no time for a thousand trackers now, and the next attempt makes up for it.
+        if self._is_late and status != "interrupted":
+            self._start_thread()
 
     def abandon(self) -> None:
         """Give it no more rows."""
         self._abandoned = True
 
     def wait(self, seconds: float) -> None:
-        self._thread.join(seconds)
+        if self._thread:
+            self._thread.join(seconds)
 
     def join(self) -> None:
         """Wait for as long as the tracker makes progress, and say what it has lost."""
@@ -79,7 +90,7 @@ class Feed:
         if self._is_moving() and self._rows_behind():
             inform(f"Waiting for the tracker {self.name!r}, which is {self._rows_behind():,} rows behind")
         self._wait_while_it_moves(math.inf)
-        self._abandoned = self._thread.is_alive()
+        self._abandoned = self._is_alive()
         if self._abandoned:
             what = f"made no progress for {PATIENCE_SECS:g} seconds{self._hint}"
             self._report("lost", what, f"giving up on it and {self._rows_behind()} rows{self._remedy()}")
@@ -87,10 +98,16 @@ class Feed:
     def _wait_while_it_moves(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while self._is_moving() and time.monotonic() < deadline:
-            self._thread.join(0.05)
+            self.wait(0.05)
 
     def _is_moving(self) -> bool:
-        return self._thread.is_alive() and not self._is_hung()
+        return self._is_alive() and not self._is_hung()
+
+    def _is_alive(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def _start_thread(self) -> None:
+        self._thread = start_thread(f"cfgutil-{self.name}", self._serve)
 
     def _rows_behind(self) -> int:
         return max(0, self._rows_in - self._rows_out)

@@ -53,6 +53,7 @@ class StoredFeed(Feed):
         self._woken.set()
 
     def end(self, status: str) -> None:
+        self._is_ending = self._is_late  # A thread that starts only now must not wait for more rows.
         super().end(status)
         self._is_ending = True
         self._woken.set()
@@ -178,7 +179,7 @@ class ResumingFeed(StoredFeed):
 
     def _beginning(self) -> Position:
         """Where it starts with no position."""
-        start = 0 if self._tracker.keeps_files else self._attempt_start
+        start = 0 if self._tracker.keeps_files or self._is_late else self._attempt_start
         return Position(start, whole=start == 0, mark=None)
 
     def _stored_rows(self, position: int) -> Collection[tuple[int, float]]:

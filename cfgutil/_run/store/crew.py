@@ -21,6 +21,8 @@ from cfgutil._run.store import lock
 
 # More than one, so that waits for a disk or a bucket overlap.
 _THREADS_A_KIND = 4
+# Chores that are due at about the same time are done in one go.
+_SLACK_SECS = 0.005
 
 
 class Chore:
@@ -50,9 +52,9 @@ class _Thread:
     def _serve(self) -> None:
         while self._due or self._takes_more:
             self._take_orders(min(self._due.values(), default=math.inf) - time.monotonic())
-            now = time.monotonic()
+            now = time.monotonic() + _SLACK_SECS
             for chore in [chore for chore, due in self._due.items() if due <= now]:
-                self._do(chore, now)
+                self._do(chore)
 
     def _take_orders(self, seconds: float) -> None:
         with contextlib.suppress(queue.Empty):
@@ -68,8 +70,7 @@ class _Thread:
         elif order in self._due:
             self._due[order] = 0
 
-    def _do(self, chore: Chore, now: float) -> None:
-        """The pause counts from `now`, so that chores which were due together stay together."""
+    def _do(self, chore: Chore) -> None:
         try:
             pause = chore.do_round()
         except Exception:
@@ -78,7 +79,7 @@ class _Thread:
         if pause is None:
             del self._due[chore]
         else:
-            self._due[chore] = now + pause
+            self._due[chore] = time.monotonic() + pause
 
 
 class Crew:

@@ -1,13 +1,16 @@
 """Appending an attempt's rows to a local metrics.jsonl, and their media to media/."""
 
 import contextlib
+import errno
 import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from cfgutil._folders import Folder, open_folder
 from cfgutil._run.store import pieces, row_format
+from cfgutil._run.store.crew import present_crew
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import RunInfo
 
@@ -26,6 +29,10 @@ class MetricsFile:
         self._directory = directory
         self._file = open(directory / pieces.FILE, "a+b", buffering=0)  # noqa: SIM115
         self._origin = start - self._file.seek(0, os.SEEK_END)
+        self._identity = os.fstat(self._file.fileno())
+        self._is_reopened = present_crew() is not None
+        if self._is_reopened:
+            self._file.close()
         self._seeking = threading.Lock()
         self._unwritten_lines = bytearray()
         self._unwritten_media: dict[str, bytes] = {}
@@ -48,8 +55,8 @@ class MetricsFile:
             self.folder.write(name, self._unwritten_media[name])
             del self._unwritten_media[name]
         while self._position < self.end + len(self._unwritten_lines):
-            with self._seeking:
-                self._position += self._file.write(self._unwritten_lines[self._position - self.end :])
+            with self._seeking, self._opened() as file:
+                self._position += file.write(self._unwritten_lines[self._position - self.end :])
         self._note_written()
 
     def hand_over(self, append: Append) -> None:
@@ -62,16 +69,14 @@ class MetricsFile:
 
     def read(self, start: int, end: int) -> bytes:
         """Any thread may call this. It reads the file that we opened, whatever has become of its name."""
-        with self._seeking:
-            if self._file.closed:
-                raise OSError(f"{self._directory / pieces.FILE} has been closed")
-            self._file.seek(start - self._origin)
-            return self._file.read(max(0, end - start))
+        with self._seeking, self._opened() as file:
+            file.seek(start - self._origin)
+            return file.read(max(0, end - start))
 
     def is_in_place(self) -> bool:
         """Whether the file still has its name."""
         try:
-            return os.path.samestat(os.fstat(self._file.fileno()), os.stat(self._directory / pieces.FILE))
+            return os.path.samestat(self._identity, os.stat(self._directory / pieces.FILE))
         except (FileNotFoundError, NotADirectoryError):
             return False
 
@@ -86,17 +91,35 @@ class MetricsFile:
 
     def sync(self) -> None:
         if self._synced != self._position:
-            os.fsync(self._file.fileno())
+            with self._opened() as file:
+                os.fsync(file.fileno())
             for folder in (self._directory / row_format.MEDIA, self._directory):
                 _sync_names(folder)
             self._synced = self._position
 
     def close(self) -> None:
+        self._is_reopened = False
         self._file.close()
 
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        """The runs of a crew are too many to keep a file open each."""
+        path = self._directory / pieces.FILE
+        if not self._is_reopened:
+            if self._file.closed:
+                raise OSError(f"{path} has been closed")
+            yield self._file
+            return
+        with open(os.open(path, os.O_RDWR | os.O_APPEND | getattr(os, "O_BINARY", 0)), "a+b", 0) as file:
+            if not os.path.samestat(self._identity, os.fstat(file.fileno())):
+                raise FileNotFoundError(errno.ENOENT, "the file was replaced", str(path))
+            yield file
+
     def _all_lines(self) -> Iterator[bytes]:
-        for start in range(self.start, self.end, _COPY_BYTES):
-            yield self.read(start, min(start + _COPY_BYTES, self.end))
+        # What a file held that was not kept open has gone wherever its folder has.
+        with contextlib.suppress(FileNotFoundError):
+            for start in range(self.start, self.end, _COPY_BYTES):
+                yield self.read(start, min(start + _COPY_BYTES, self.end))
         yield bytes(self._unwritten_lines)
 
     def _note_written(self) -> None:

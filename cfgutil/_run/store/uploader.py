@@ -5,16 +5,15 @@ import errno
 import os
 import shutil
 import tempfile
-import threading
 import time
 from pathlib import Path
 
-from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import inform, logger
 from cfgutil._folders import Folder
 from cfgutil._run.store import claim as claims
 from cfgutil._run.store import pieces, row_format
 from cfgutil._run.store.claim import Claim, Lost
+from cfgutil._run.store.crew import Chore
 from cfgutil._run.store.metrics_file import MetricsFile
 from cfgutil._run.store.outlet import Outlet, describe_as_a_run
 from cfgutil._run.store.rows import Rows
@@ -47,9 +46,8 @@ class BucketOutlet(Outlet):
         self._posted: dict[str, str | bytes] = {}
         self._trouble: OSError | None = None
         self._is_closed = self._is_kept = self._is_last = False
-        self._wake = threading.Event()
         self._rounds_begun = self._last_good_round = self._calls = 0
-        start_thread("cfgutil-uploader", self._serve)
+        self._chore = Chore("uploader", self._do_round, SEND_SECS)
 
     def check(self, *, thoroughly: bool = False) -> None:
         if self._claim.loss:
@@ -70,7 +68,7 @@ class BucketOutlet(Outlet):
         """The time counts from the last object that went up, so a long backlog is no failure."""
         self._is_last |= is_last
         wanted = self._rounds_begun + 1
-        self._wake.set()
+        self._chore.wake()
         while self._last_good_round < wanted and not self._is_closed:
             if not self._moves_on(wanted, seconds):
                 self._is_kept |= is_last
@@ -103,25 +101,25 @@ class BucketOutlet(Outlet):
 
     def close(self) -> None:
         self._is_closed = True
-        self._wake.set()
+        self._chore.wake()
         self.file.close()
         if not self._is_kept:
             shutil.rmtree(self.local, ignore_errors=True)
 
-    def _serve(self) -> None:
-        while not self._is_closed:
-            self._wake.wait(RETRY_SECS if self._trouble else SEND_SECS)
-            self._wake.clear()
-            self._rounds_begun += 1
-            try:
-                self._send()
-            except Lost:
-                return
-            except OSError as error:
-                self._note_trouble(error)
-            else:
-                self._note_trouble(None)
-                self._last_good_round = self._rounds_begun
+    def _do_round(self) -> float | None:
+        self._rounds_begun += 1
+        try:
+            self._send()
+        except Lost:
+            return None
+        except OSError as error:
+            self._note_trouble(error)
+        else:
+            self._note_trouble(None)
+            self._last_good_round = self._rounds_begun
+        if self._is_closed:
+            return None
+        return RETRY_SECS if self._trouble else SEND_SECS
 
     def _send(self) -> None:
         # Media go first, so that no line points at nothing. Those of the lines up to `end` are all written.
