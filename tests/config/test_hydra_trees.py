@@ -205,6 +205,7 @@ def test_hydras_own_settings_are_dropped_with_the_plugins_that_they_name(tree, w
         ("defaults: [{model: x}]", "there is no model/x.yaml in conf"),
         ("defaults: [{env: torn}]", "conf/env/torn.yaml:2: bad YAML"),
         ("defaults: [{env: bomb}]", "conf/env/bomb.yaml"),
+        ("defaults: []\nseed: $${env}", "seed has $${, which Hydra and cfgutil read differently"),
         ("defaults: [train]", "its defaults lists form a cycle"),
         ("defaults: [{env: pong}, {env: cartpole}]", "Hydra cannot compose it: Multiple values for env"),
         (

@@ -87,9 +87,8 @@ class ComposedSource(Source):
 def _in_our_escapes(text: str, keys: Keys) -> str:
     """OmegaConf escapes `${` with a backslash, and doubles the backslashes that stand before it."""
     if "$${" in text:
-        raise Unreadable(
-            f"{paths.join(keys)} has a $ before a reference, which here would escape it; remove the $"
-        )
+        advice = "write \\${ for a literal ${, or move the $ into the value that is referred to"
+        raise Unreadable(f"{paths.join(keys)} has $${{, which Hydra and cfgutil read differently; {advice}")
 
     def rewritten(match: re.Match[str]) -> str:
         backslashes, is_escaped = divmod(len(match[1]), 2)
