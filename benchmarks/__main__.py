@@ -20,6 +20,7 @@ NAMES = (
     "together",
     "search_digits",
     "command",
+    "reading",
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 _CLASS = "a config dataclass, as package.module:Class or path/to/file.py:Class"
+_FACTS = "column (started, duration, code, commit, parent, label, note)"
 _JSON = "print JSON, at full precision"
 
 
@@ -59,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         ("show", "print a run's status, config and metrics", _show),
         ("runs", "tabulate runs by the settings that differ", _runs),
         ("plot", "draw the curves of runs into a PNG, SVG or PDF file", _plot),
+        ("label", "mark runs with a label or a note, which `runs` shows and selects by", _label),
         ("sync", "send saved runs to a tracker; exit 1 if one could not be sent", _sync),
     ):
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -103,8 +105,13 @@ def _show(parser: argparse.ArgumentParser) -> None:
 def _runs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("roots", metavar="ROOT", nargs="+", help="a folder with runs anywhere below it")
     _selection_flags(parser)
-    _metric_flag(parser, "show only this metric or glob, or with :min or :max its lowest or highest value")
-    parser.add_argument("--sort", metavar="NAME", help="order by this metric or setting, lowest first")
+    help = "count only these steps, such as 1000: or :5000; write --steps=-100: for each run's last hundred"
+    parser.add_argument("--steps", metavar="FIRST:LAST", help=help)
+    parser.add_argument("--class", dest="class_name", metavar="CLASS", help=f"read each config by {_CLASS}")
+    _metric_flag(parser, f"show only this metric, glob or {_FACTS}; add :min, :max, :avg, :argmin or :argmax")
+    parser.add_argument(
+        "--sort", metavar="NAME", help="order by this metric, setting or column, lowest first"
+    )
     parser.add_argument("--reverse", action="store_true", help="highest first")
     forms = parser.add_mutually_exclusive_group()
     for form, help in (("json", _JSON), ("csv", "print CSV, at full precision")):
@@ -128,6 +135,13 @@ def _plot(parser: argparse.ArgumentParser) -> None:
         default=0.0,
         help="draw a moving average that gives the past this weight, such as 0.9",
     )
+
+
+def _label(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] RUN [RUN ...] [NAME] [--remove] [--note TEXT]"
+    parser.add_argument("words", metavar="RUN... NAME", nargs="+", help="runs' directories, and then a label")
+    parser.add_argument("--remove", action="store_true", help="take the label off")
+    parser.add_argument("--note", metavar="TEXT", help="set each run's note; an empty one removes it")
 
 
 def _sync(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,6 @@ from cfgutil._cli.output import format_setting
 from cfgutil._cli.saved_runs import check_found, finder_of, progress_bar
 from cfgutil._compare.catalog import STEP, Catalog, Quantity
 from cfgutil._compare.comparison import Comparison, differing_paths
-from cfgutil._compare.curves import numeric
 from cfgutil._compare.entries import Entry, OnProgress, read_each, short_names
 from cfgutil._compare.groups import Group
 from cfgutil._console.logs import logger
@@ -115,16 +114,16 @@ def _read(entries: Sequence[Entry], names: list[str], axis: Quantity) -> Traces:
     from cfgutil._compare import traces
 
     def read(run: StoredRun, on_progress: OnProgress) -> dict[str, "Trace"]:
-        table = run.table(on_progress)
-        curves = {name: numeric(table.curve(name)) for name in names if name in table.tags}
+        table = run.curves([*names, axis.name], on_progress)
+        curves = {name: table[name].numeric() for name in names if name in table}
         if axis == STEP or not curves:
             return {name: traces.over_steps(curve) for name, curve in curves.items()}
         if axis == _TIME:
-            start = traces.start_of(table)
+            start = traces.start_of(run)
             return {name: traces.over_time(curve, start) for name, curve in curves.items()}
-        if axis.name not in table.tags:
+        if axis.name not in table:
             return {}
-        placed = {name: traces.over_metric(curve, table.curve(axis.name)) for name, curve in curves.items()}
+        placed = {name: traces.over_metric(curve, table[axis.name]) for name, curve in curves.items()}
         for name, trace in placed.items():
             lost = len(curves[name].steps) - len(trace.x)
             if lost and len(trace.x):

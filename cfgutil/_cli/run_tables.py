@@ -33,7 +33,7 @@ def table_of_runs(comparison: Comparison, shown: Shown) -> str:
     statuses = [entry.status for entry in entries]
     columns = {}
     for quantity in (*shown.settings, *shown.metrics, STEP):
-        format_cell = format_setting if quantity.kind == "config" else format_value
+        format_cell = format_setting if quantity in shown.settings else format_value
         values = list(map(quantity.of, entries))
         columns[quantity] = _column(comparison.catalog.title(quantity), values, format_cell)
     names = Column("run", [entry.name for entry in entries])
@@ -48,9 +48,7 @@ def table_of_groups(comparison: Comparison, shown: Shown) -> str:
         return comparison.catalog.title(quantity, (*OWN, _SIZE_TITLE))
 
     keys = [
-        _column(
-            title(setting), [group.settings.get(setting.name, ABSENT) for group in groups], format_setting
-        )
+        _column(title(setting), [group.value(setting) for group in groups], format_setting)
         for setting in shown.settings
     ]
     styles = ["yellow" if len(group.members) < group.total else "" for group in groups]

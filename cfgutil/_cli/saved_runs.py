@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 
+from cfgutil._cli.classes import find_class
 from cfgutil._cli.errors import check_exists
 from cfgutil._compare.entries import Entry, Finder, OnProgress
 from cfgutil._folders import open_folder
@@ -24,13 +25,16 @@ def open_run(directory: str) -> StoredRun:
         raise
 
 
-def finder_of(roots: Sequence[str]) -> Finder:
+def finder_of(roots: Sequence[str], class_name: str | None = None) -> Finder:
     """A file among the roots is passed over, as `runs/*` may well match one."""
     for root in roots:
         if not names_an_attempt(root):
             check_exists(root, "directory")
     sources = map(folder_or_attempt, roots)
-    return Finder([each for each in sources if isinstance(each, StoredRun) or each.exists()], progress_bar)
+    cls = None if class_name is None else find_class(class_name)
+    return Finder(
+        [each for each in sources if isinstance(each, StoredRun) or each.exists()], progress_bar, cls
+    )
 
 
 def names_an_attempt(text: str) -> bool:

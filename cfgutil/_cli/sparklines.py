@@ -1,8 +1,8 @@
 """The shape of each metric of a run, in a few characters."""
 
 import collections
+from array import array
 
-from cfgutil._compare.curves import numeric
 from cfgutil._compare.entries import OnProgress
 from cfgutil._console.sparkline import Sparkline
 from cfgutil._run.read.stored_run import StoredRun
@@ -28,13 +28,11 @@ class Sparklines:
         self._attempts = attempts
 
     def _read_whole(self, run: StoredRun, on_progress: OnProgress) -> None:
-        table = run.table(on_progress)
         by_name = {}
         self._counts.clear()
-        for name in table.tags:
-            curve = table.curve(name)
+        for name, curve in run.curves(run.digests(on_progress), on_progress).items():
             by_name[name] = Sparkline()
-            by_name[name].add(numeric(curve).values)
+            by_name[name].add(array("d", curve.numeric().values.tobytes()))
             self._counts[name] = len(curve.values)
         self.by_name = by_name
         self._position, _ = run.rows.whole_lines(run.rows.size)

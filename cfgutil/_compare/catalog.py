@@ -5,17 +5,19 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from cfgutil._compare.entries import Entry
+from cfgutil._compare.entries import Entry, read_statistics
+from cfgutil._compare.facts import FACTS
 from cfgutil._config.export.views import is_under
 from cfgutil._schema.given import ABSENT
 from cfgutil._support.text import did_you_mean
 
-Kind = Literal["own", "config", "metrics"]
-"""The last two are also the prefixes that tell a setting from a metric of the same name."""
+Kind = Literal["own", "config", "metrics", "run"]
+"""The last three are also the prefixes that tell a setting, a metric and a fact of the same name apart."""
 
 OWN = ("run", "status", "step")
 
-_STATISTICS = ("last", "min", "max")
+_OF_CURVES = ("avg", "argmin", "argmax")
+_STATISTICS = ("last", "min", "max", *_OF_CURVES)
 _MEDIA = ("<image>", "<histogram>", "<tensor>")
 _NOUNS = {"config": "setting", "metrics": "metric"}
 
@@ -38,6 +40,12 @@ class Quantity(NamedTuple):
         if self.kind == "own":
             own = getattr(entry, "name" if self.name == "run" else self.name)
             return ABSENT if own is None else own
+        if self.kind == "run":
+            fact = FACTS[self.name](entry)
+            return ABSENT if fact is None else fact
+        if self.statistic in _OF_CURVES:
+            read_statistics([entry], [self.name])
+            return entry.statistics[self.name].get(self.statistic, ABSENT)
         digest = entry.digests.get(self.name)
         if digest is None:
             return ABSENT
@@ -54,6 +62,7 @@ class Quantity(NamedTuple):
 
 
 RUN, STATUS, STEP = (Quantity("own", name) for name in OWN)
+DURATION, LABEL, NOTE = (Quantity("run", name) for name in ("duration", "label", "note"))
 
 
 def is_number(value: object) -> bool:
@@ -71,6 +80,7 @@ class Catalog:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
         self._names: dict[str, dict[str, Any]] = {"own": dict.fromkeys(OWN), "config": {}, "metrics": {}}
+        self._names["run"] = FACTS
         for entry in entries:
             self._names["config"].update(entry.settings)
             self._names["metrics"].update(entry.digests)
@@ -92,7 +102,8 @@ class Catalog:
                     Quantity(kind, bare[kind], statistic) for kind in bare if self._has(kind, bare[kind])
                 ]
                 if found:
-                    return found
+                    # A setting or a metric keeps its name from a fact.
+                    return self._prepared([each for each in found if each.kind != "run"] or found)
         return []
 
     def matching(self, patterns: Iterable[str], *kinds: Kind) -> list[Quantity]:
@@ -108,6 +119,8 @@ class Catalog:
     def title(self, quantity: Quantity, taken: Collection[str] = OWN) -> str:
         """A name for its column that no other has. Our own columns keep theirs, and then the metrics."""
         title = quantity.label
+        if quantity.kind == "run" and self._has("config", title):
+            return f"run.{title}"
         is_plain_metric = quantity.kind == "metrics" and quantity.statistic == "last"
         if quantity.kind == "own" or (
             title not in taken and (is_plain_metric or not self._has("metrics", title))
@@ -122,7 +135,7 @@ class Catalog:
         """How to end the message about a name that means nothing."""
         metric, _, suffix = name.rpartition(":")
         if "metrics" in kinds and self._has("metrics", metric):
-            return f"; after {metric} may come :min, :max or :last"
+            return f"; after {metric} may come :min, :max, :avg, :argmin, :argmax or :last"
         for kind, noun in _NOUNS.items():
             if kind not in kinds and self._has(kind, name):
                 return f"; it is a {noun}"
@@ -149,15 +162,20 @@ class Catalog:
                     each for each in self.all(kind) if _fits(each, pattern) or is_under(each.name, [pattern])
                 ]
             if found:
-                return found
+                return self._prepared(found)
         return []
+
+    def _prepared(self, found: list[Quantity]) -> list[Quantity]:
+        """The curves that these need are read for all runs at once, which in a bucket is far faster."""
+        read_statistics(self.entries, [each.name for each in found if each.statistic in _OF_CURVES])
+        return found
 
     def _is_scalar(self, metric: Quantity) -> bool:
         return any(metric.of(entry) not in (ABSENT, *_MEDIA) for entry in self.entries)
 
 
 def _readings(name: str) -> list[tuple[str, str]]:
-    """The name as it stands, and then without its `:min` or `:max`, if it ends in one."""
+    """The name as it stands, and then without its statistic, such as `:min`, if it ends in one."""
     stem, _, statistic = name.rpartition(":")
     return [(name, "last"), (stem, statistic)] if stem and statistic in _STATISTICS else [(name, "last")]
 

@@ -39,9 +39,7 @@ def shared_columns(comparison: Comparison, settings: Sequence[Quantity], taken: 
     """Each group's settings, under titles that are not among `taken`."""
     reserved = {*OWN, *taken}
     return {
-        comparison.catalog.title(setting, reserved): [
-            group.settings.get(setting.name, ABSENT) for group in comparison.groups
-        ]
+        comparison.catalog.title(setting, reserved): [group.value(setting) for group in comparison.groups]
         for setting in settings
     }
 

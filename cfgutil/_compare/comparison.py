@@ -1,22 +1,33 @@
 """One selection and one grouping of runs, for the table, the plot and the data frame alike."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from cfgutil._compare.catalog import STATUS, Catalog, Quantity, is_nan, is_number
-from cfgutil._compare.entries import Entry, OnProgress, Progress, read_each
-from cfgutil._compare.entries import _no_progress as no_progress
+from cfgutil._compare.catalog import DURATION, STATUS, Catalog, Quantity, is_nan, is_number
+from cfgutil._compare.entries import Entry, Progress, no_progress, read_entries, within
 from cfgutil._compare.filters import read_filter
-from cfgutil._compare.groups import Group, alike, distinct, splitting
+from cfgutil._compare.groups import (
+    Group,
+    Spread,
+    alike,
+    distinct,
+    free_name,
+    repeats,
+    splitting,
+    with_nesting,
+)
 from cfgutil._compare.steps import ALL_STEPS, Steps
-from cfgutil._compare.versions import code_column, with_code
+from cfgutil._compare.versions import with_code
 from cfgutil._config.export.diff import differences
 from cfgutil._console.logs import logger
-from cfgutil._run.read.metric_table import Curve
-from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._support.text import listed
+
+if TYPE_CHECKING:
+    from cfgutil._run.store.columns.curve import Curve
 
 T = TypeVar("T")
 
@@ -31,17 +42,23 @@ class Comparison:
         over: Iterable[str] = (),
         steps: Steps = ALL_STEPS,
     ) -> None:
-        self.steps = steps
+        self.where = list(where)
+        found = within(found, steps)
+        code = free_name("code", found)
+        incidental = {path for entry in found for path in entry.incidental}
         if over := list(over):
-            column = code_column(found)
-            settings = Catalog(found).matching([name for name in over if name != column], "config")
-            found = with_code(found, [*over, *(setting.name for setting in settings)])
+            settings = Catalog(found).matching([name for name in over if name != code], "config")
+            ignored = {*over, *(setting.name for setting in settings), *incidental}
+            found = with_nesting(with_code(found, ignored), ignored)
         self.catalog = Catalog(found)
-        filters = [read_filter(text, self.catalog) for text in where]
+        filters = [read_filter(text, self.catalog) for text in self.where]
         self.over = [setting.name for setting in self.catalog.matching(over, "config")]
+        # A seed that was run again with other code is still that seed.
+        self._seeds = [path for path in self.over if path != code] or self.over
+        self._ignored = [*self.over, *incidental] if self.over else []
         self.entries = [entry for entry in found if all(each.passes(entry) for each in filters)]
         paths = differing_paths([entry.settings for entry in self.entries])
-        self.differing = [Quantity("config", path) for path in paths if path not in self.over]
+        self.differing = [Quantity("config", path) for path in paths if path not in self._ignored]
         """The settings that tell the rows apart."""
 
         self.groups: list[Group] = []
@@ -52,26 +69,10 @@ class Comparison:
         self, entries: Sequence[Entry], names: Collection[str], progress: Progress = no_progress
     ) -> dict[Entry, dict[str, Curve]]:
         """The points that count of these metrics, as NumPy arrays. A run leaves out those that it lacks."""
-        import numpy as np
-
-        last_steps = {entry.run: entry.step or 0 for entry in entries}
-
-        def read(run: StoredRun, on_progress: OnProgress) -> dict[str, Curve]:
-            table = run.table(on_progress)
-            curves = {}
-            for name in (name for name in names if name in table):
-                steps, times, values = table.curve(name)
-                values = np.fromiter(values, object) if isinstance(values, list) else values
-                columns = [np.asarray(column) for column in (steps, times, values)]
-                part = self.steps.among(columns[0], last_steps[run])
-                curves[name] = Curve._make(column[part] for column in columns)
-            return {name: curve for name, curve in curves.items() if len(curve.steps)}
-
-        by_run = read_each([entry.run for entry in entries], read, progress)
-        return {entry: by_run[entry.run] for entry in entries if entry.run in by_run}
+        return read_entries(entries, lambda entry, on_progress: entry.curves(names, on_progress), progress)
 
     def sort(self, by: Sequence[Quantity], reverse: bool) -> None:
-        """Order the runs and the groups. Those that did not finish come last, in either direction."""
+        """Order the runs and the groups. Either way a NaN puts one late, and not finishing last."""
         if not by:
             if reverse:
                 self.entries.reverse()
@@ -80,28 +81,36 @@ class Comparison:
         for quantity in reversed(by):
             self.entries = _ordered(self.entries, quantity.of, reverse)
             self.groups = _ordered(self.groups, lambda group: _value_of(group, quantity), reverse)  # noqa: B023
+            if quantity.kind == "metrics":
+                self.groups.sort(key=lambda group: not _is_whole(group.spread(quantity)))
         self.entries.sort(key=lambda entry: entry.status != "finished")
         self.groups.sort(key=lambda group: not any(entry.status == "finished" for entry in group.members))
 
     def _group(self, takes_any_status: bool) -> None:
         """Groups are made of all the runs, so that each knows how many of its own were left out."""
         selected = set(self.entries)
-        for runs in alike(self.catalog.entries, self.over):
+        repeated = []
+        for runs in alike(self.catalog.entries, self._ignored):
             passing = [entry for entry in runs if entry in selected]
             if passing:
-                members = [entry for entry in passing if takes_any_status or entry.status == "finished"]
-                settings = {path: value for path, value in runs[0].settings.items() if path not in self.over}
-                self.groups.append(Group(settings, members, len(runs)))
+                counted = [entry for entry in passing if takes_any_status or entry.status == "finished"]
+                seeds = repeats(counted, self._seeds)
+                repeated += [twins for twins in seeds if len(twins) > 1]
+                settings = {
+                    path: each for path, each in runs[0].settings.items() if path not in self._ignored
+                }
+                members = [twins[-1] for twins in seeds]
+                self.groups.append(Group(settings, members, len(repeats(runs, self._seeds))))
         for setting in reversed(self.differing):
             self.groups = _ordered(self.groups, lambda group: _value_of(group, setting), reverse=False)  # noqa: B023
         self._warn_if_all_alone()
-        self._warn_of_repeats()
+        self._warn_of_repeats(repeated)
         self._warn_of_absent_settings()
 
     def _warn_if_all_alone(self) -> None:
         if len(self.groups) < 2 or any(group.total > 1 for group in self.groups) or not self.differing:
             return
-        paths = splitting(self.entries, [setting.name for setting in self.differing], self.over)
+        paths = splitting(self.entries, [setting.name for setting in self.differing], self._ignored)
         over, split = listed(self.over), listed(paths)
         if distinct(self.entries, self.over) == 1:
             logger.warning("every group has one run: all have the same %s, and differ in %s", over, split)
@@ -120,19 +129,18 @@ class Comparison:
             for path in (setting.name for setting in self.differing)
             if distinct([entry for entry in given if path in entry.settings], [path]) == 1
         ]
-        if lacked and len(alike(given, [*self.over, *lacked])) < len(alike(given, self.over)):
+        if lacked and len(alike(given, [*self._ignored, *lacked])) < len(alike(given, self._ignored)):
             logger.warning(
-                "some runs lack %s, which splits their groups; to join them, average over that too",
+                "some runs lack %s, which splits their groups; to join them, give --class",
                 listed(lacked),
             )
 
-    def _warn_of_repeats(self) -> None:
-        for group in self.groups:
-            if distinct(group.members, self.over) < len(group.members):
-                twins = next(runs for runs in alike(group.members, ()) if len(runs) > 1)
-                names = listed([entry.name for entry in twins])
-                logger.warning("%s have the same %s too, and each of them counts", names, listed(self.over))
-                return
+    def _warn_of_repeats(self, repeated: list[list[Entry]]) -> None:
+        if repeated:
+            names = [entry.name for entry in repeated[0]]
+            more = f", and likewise in {len(repeated) - 1} more cases" if repeated[1:] else ""
+            message = "%s have the same %s too, so only the latest counts, which is %s%s"
+            logger.warning(message, listed(names), listed(self._seeds), names[-1], more)
 
 
 def differing_paths(settings: Sequence[dict[str, Any]]) -> list[str]:
@@ -162,9 +170,13 @@ def _comes_with_a_class(path: str, settings: Sequence[dict[str, Any]]) -> bool:
 def _value_of(group: Group, quantity: Quantity) -> Any:
     if quantity.kind == "config":
         return group.settings.get(quantity.name, ABSENT)
-    if quantity.kind == "metrics":
+    if quantity.kind == "metrics" or quantity == DURATION:
         return group.spread(quantity).mean
     return min((value for value in map(quantity.of, group.members) if value is not ABSENT), default=None)
+
+
+def _is_whole(spread: Spread) -> bool:
+    return spread.mean is not None and not spread.nans
 
 
 def _ordered(items: Sequence[T], value_of: Callable[[T], Any], reverse: bool) -> list[T]:

@@ -1,14 +1,18 @@
 """Finding the runs to compare, and reading of each no more than a table needs."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from cfgutil._compare.steps import ALL_STEPS, Steps
 from cfgutil._config.export.views import shown_flat
-from cfgutil._folders import Folder, is_url
+from cfgutil._console.logs import logger
+from cfgutil._folders import Folder, is_url, surveying
 from cfgutil._run.read.stored_run import (
     QueuedRun,
     StoredRun,
@@ -18,7 +22,12 @@ from cfgutil._run.read.stored_run import (
     runs_and_queued,
     warn_of_skipping,
 )
+from cfgutil._run.store import labels
 from cfgutil._run.store.digest import Digest
+from cfgutil._run.store.labels import Labels
+
+if TYPE_CHECKING:
+    from cfgutil._run.store.columns.curve import Curve
 
 T = TypeVar("T")
 
@@ -37,6 +46,18 @@ class Entry:
     name: str
     settings: dict[str, Any]
     digests: dict[str, Digest]
+    labels: Labels
+    incidental: Collection[str] = ()
+    """The settings that today's class marks so, if one was given."""
+    steps: Steps = ALL_STEPS
+    """Only these count in its digests, its curves and its statistics."""
+    statistics: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
+    """Those that take a whole curve, for the metrics that `read_statistics` was asked for."""
+
+    @property
+    def started(self) -> str:
+        """When its latest attempt began."""
+        return self.run.info.latest.started or ""
 
     @property
     def status(self) -> str:
@@ -46,29 +67,40 @@ class Entry:
     def step(self) -> int | None:
         return max((digest.step for digest in self.digests.values()), default=None)
 
+    def curves(self, names: Collection[str], on_progress: OnProgress | None = None) -> dict[str, Curve]:
+        """Those of the metrics that have a point which counts."""
+        curves = self.run.curves(names, on_progress)
+        last = max((digest.step for digest in self.run.digests().values()), default=0)
+        picked = {name: curve.picked(self.steps.among(curve.steps, last)) for name, curve in curves.items()}
+        return {name: curve for name, curve in picked.items() if len(curve.steps)}
 
-def _no_progress(total: int) -> contextlib.AbstractContextManager[OnProgress]:
+
+def no_progress(total: int) -> contextlib.AbstractContextManager[OnProgress]:
     return contextlib.nullcontext(lambda count: None)
 
 
 class Finder:
     """Some runs, and those in or below some folders. A second look reads only what is new."""
 
-    def __init__(self, sources: Sequence[Folder | StoredRun], progress: Progress = _no_progress) -> None:
+    def __init__(
+        self, sources: Sequence[Folder | StoredRun], progress: Progress = no_progress, cls: type | None = None
+    ) -> None:
+        """With `cls`, each config is read as that class reads it today."""
         self._sources = sources
         self._progress = progress
+        self._cls = cls
         self._known: dict[str, Entry] = {}
 
     def look(self) -> list[Entry]:
-        places = self._places()
-        runs = [run for run in for_each(self._open, places) if run is not None]
-        if places and not runs:
-            raise ValueError(_NONE_READABLE)
-        digests = read_each(runs, StoredRun.digests, self._progress)
-        names = short_names(run.name for run in digests)
+        with surveying():
+            places = self._places()
+            runs = [run for run in for_each(self._open, places) if run is not None]
+            if places and not runs:
+                raise ValueError(_NONE_READABLE)
+            found = read_each(runs, self._entry, self._progress)
+        names = short_names(run.name for run in found)
         entries = [
-            Entry(run, name, self._settings(run), digests[run])
-            for run, name in zip(digests, names, strict=True)
+            dataclasses.replace(each, name=name) for each, name in zip(found.values(), names, strict=True)
         ]
         self._known = {entry.run.name: entry for entry in entries if not isinstance(entry.run, QueuedRun)}
         return entries
@@ -86,13 +118,62 @@ class Finder:
         known = self._known.get(str(folder))
         return open_or_skip(folder, known.run if known else None)
 
-    def _settings(self, run: StoredRun) -> dict[str, Any]:
+    def _entry(self, run: StoredRun, on_progress: OnProgress) -> Entry:
         known = self._known.get(run.name)
-        return known.settings if known and known.run.config is run.config else shown_flat(run.config)
+        is_same = known and known.run.config is run.config
+        settings, incidental = (
+            (known.settings, known.incidental) if known and is_same else self._settings(run)
+        )
+        try:
+            own_labels = labels.read(run.folder)
+        except ValueError as error:
+            logger.warning("%s", error)
+            own_labels = Labels()
+        return Entry(run, run.name, settings, run.digests(on_progress), own_labels, incidental)
+
+    def _settings(self, run: StoredRun) -> tuple[dict[str, Any], Collection[str]]:
+        """All of them, and the paths of those that are incidental."""
+        if self._cls is None or not run.config:
+            return shown_flat(run.config), ()
+        from cfgutil._config.export.compare import Record
+
+        record = Record(f"{run.folder}/{run.config_name}", run.config_text(), self._cls)
+        settings = record.settings | record.incidental
+        return {path: setting.shown for path, setting in settings.items()}, list(record.incidental)
+
+
+def within(entries: Sequence[Entry], steps: Steps) -> Sequence[Entry]:
+    """The runs as if they had logged only at these steps."""
+
+    def narrowed(entry: Entry, on_progress: OnProgress) -> Entry:
+        own = dataclasses.replace(entry, steps=steps, statistics={})
+        curves = own.curves(entry.digests, on_progress)
+        return dataclasses.replace(own, digests={name: curve.digest() for name, curve in curves.items()})
+
+    return entries if steps == ALL_STEPS else list(read_entries(entries, narrowed).values())
+
+
+def read_statistics(entries: Sequence[Entry], names: Collection[str]) -> None:
+    """Fill in what each run lacks of the statistics of these metrics."""
+
+    def read(entry: Entry, on_progress: OnProgress) -> None:
+        curves = entry.curves([name for name in names if name in entry.digests], on_progress)
+        entry.statistics.update({name: curves[name].statistics() if name in curves else {} for name in names})
+
+    read_entries([each for each in entries if not each.statistics.keys() >= set(names)], read)
+
+
+def read_entries(
+    entries: Sequence[Entry], read: Callable[[Entry, OnProgress], T], progress: Progress = no_progress
+) -> dict[Entry, T]:
+    """Like `read_each`."""
+    by_run = {entry.run: entry for entry in entries}
+    found = read_each(list(by_run), lambda run, on_progress: read(by_run[run], on_progress), progress)
+    return {by_run[run]: each for run, each in found.items()}
 
 
 def read_each(
-    runs: Sequence[StoredRun], read: Callable[[StoredRun, OnProgress], T], progress: Progress = _no_progress
+    runs: Sequence[StoredRun], read: Callable[[StoredRun, OnProgress], T], progress: Progress = no_progress
 ) -> dict[StoredRun, T]:
     """What `read` makes of each run. Of several runs, one that cannot be read is left out with a warning."""
     with progress(sum(run.rows.size for run in runs)) as advance:
@@ -123,6 +204,7 @@ def _outcome(read: Callable[[StoredRun, OnProgress], T], run: StoredRun, advance
     except OSError as error:
         return error
     finally:
+        run.reading.forget()
         on_progress(run.rows.size)
 
 

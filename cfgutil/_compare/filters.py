@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cfgutil._compare.catalog import STATUS, Catalog, Kind, Quantity, is_nan, is_number
+from cfgutil._compare.catalog import LABEL, STATUS, Catalog, Kind, Quantity, is_nan, is_number
 from cfgutil._compare.entries import Entry
-from cfgutil._console.logs import logger
+from cfgutil._compare.facts import LABEL_SEPARATOR
 from cfgutil._schema.given import ABSENT, Text
 from cfgutil._schema.syntax import inline, scalars
 from cfgutil._support.text import did_you_mean
@@ -20,10 +20,14 @@ _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_KINDS: tuple[Kind, ...] = ("own", "config", "metrics")
+_KINDS: tuple[Kind, ...] = ("own", "config", "metrics", "run")
 _SIGNS = ("=", "!=", *_ORDERS)
 _MEANT = {"=>": ">=", "=<": "<=", "<>": "!=", "=!": "!=", "!==": "!=", "===": "="}
 _FORM = "write a name, one of = != < <= > >= and a value, in quotes for the shell, such as 'optim.lr<0.01'"
+_DATE = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d(:\d\d){0,2}Z?)?)?)?")
+_STARTED = Quantity("run", "started")
+# A filter may give only the start of these: a day, or a short hash.
+_BY_THEIR_START = (_STARTED, Quantity("run", "commit"), Quantity("run", "code"))
 _JOINED = re.compile(r"(\s(and|or)\s|[&|,;]).*[=<>]", re.IGNORECASE)
 
 
@@ -34,9 +38,23 @@ class Filter(NamedTuple):
 
     def passes(self, entry: Entry) -> bool:
         """A run that lacks the quantity passes only `!=`."""
-        value = self.quantity.of(entry)
+        values = self.values_of(entry)
         if self.sign not in _ORDERS:
-            return _equals(value, self.given) == (self.sign == "=")
+            return any(_equals(value, self.given) for value in values) == (self.sign == "=")
+        return any(map(self._is_in_order, values))
+
+    def values_of(self, entry: Entry) -> list[Any]:
+        """What the given value is compared with. A run may have several labels."""
+        value = self.quantity.of(entry)
+        if value is ABSENT:
+            return []
+        if self.quantity in _BY_THEIR_START:
+            return [
+                self.given.value if self.given.value.startswith(value) else value[: len(self.given.value)]
+            ]
+        return value.split(LABEL_SEPARATOR) if self.quantity == LABEL else [value]
+
+    def _is_in_order(self, value: Any) -> bool:
         number = _number(self.given)
         if number is None:
             return isinstance(value, str) and _ORDERS[self.sign](value, self.given.value)
@@ -63,6 +81,8 @@ def read_filter(text: str, catalog: Catalog) -> Filter:
             raise ValueError(f"{name} is a setting and a metric; write config.{name} or metrics.{name}")
         if found:
             chosen = Filter(found[0], sign, _given(value))
+            if found[0] == _STARTED:
+                chosen = chosen._replace(given=Text(chosen.given.value.replace(" ", "T"), is_quoted=True))
             _check(chosen, text, catalog)
             return chosen
     name = cuts[0][0]
@@ -103,7 +123,7 @@ def _equals(value: object, given: object) -> bool:
 
 
 def _check(chosen: Filter, text: str, catalog: Catalog) -> None:
-    values = [value for value in map(chosen.quantity.of, catalog.entries) if value is not ABSENT]
+    values = [value for entry in catalog.entries for value in chosen.values_of(entry)]
     if chosen.sign not in _ORDERS and any(_equals(value, chosen.given) for value in values):
         return
     word = chosen.given.value
@@ -111,6 +131,10 @@ def _check(chosen: Filter, text: str, catalog: Catalog) -> None:
         problem: str | None = "it takes one comparison; give several filters, and a run must pass them all"
     elif chosen.quantity == STATUS:
         problem = _about_status(chosen, catalog)
+    elif chosen.quantity == _STARTED:
+        problem = (
+            None if _DATE.fullmatch(word) else "write a date in UTC, such as 2026-03-01 or 2026-03-01T14:30"
+        )
     elif chosen.sign in _ORDERS:
         problem = _about_order(chosen, values)
     else:
@@ -148,13 +172,11 @@ def _about_unseen(chosen: Filter, values: list[Any]) -> str | None:
     """No run has the value. A number may well be absent, but a word is most likely a slip."""
     name, word = chosen.quantity.label, chosen.given.value
     texts = list(dict.fromkeys(value for value in values if isinstance(value, str)))
-    if texts and _number(chosen.given) is None and word not in scalars.NONES:
-        near = did_you_mean(word, texts)
-        if chosen.sign == "=":
-            return f"no run has that {name}" + (near or f"; one has {texts[0]}")
-        if near:
-            logger.warning("no run has %s=%s, so that filter leaves none out%s", name, word, near)
-        return None
+    is_word = _number(chosen.given) is None and word not in scalars.NONES
+    if is_word and (texts or (chosen.quantity.kind == "run" and not values)):
+        return f"no run has that {name}" + (
+            did_you_mean(word, texts) or (f"; one has {texts[0]}" if texts else "")
+        )
     kinds = {type(value) for value in values if value is not None}
     if not kinds or (word in scalars.NONES and not chosen.given.is_quoted):
         return None

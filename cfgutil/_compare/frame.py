@@ -6,26 +6,29 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._compare import columns
-from cfgutil._compare.catalog import RUN, STATUS, Quantity
+from cfgutil._compare.catalog import LABEL, NOTE, RUN, STATUS, Quantity
 from cfgutil._compare.comparison import Comparison
-from cfgutil._compare.curves import numeric, only
-from cfgutil._compare.entries import Entry, OnProgress, read_each
 from cfgutil._compare.selection import select
-from cfgutil._run.read.metric_table import Curve
-from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._schema.given import ABSENT
 from cfgutil._support.extras import require
 
 if TYPE_CHECKING:
     import pandas
 
+    from cfgutil._run.store.columns.curve import Curve
+
 
 def to_frame(
-    runs: Any, *, history: bool = False, where: str | Iterable[str] = (), over: str | Iterable[str] = ()
+    runs: Any,
+    *,
+    history: bool = False,
+    where: str | Iterable[str] = (),
+    over: str | Iterable[str] = (),
+    steps: str | slice | int | None = None,
 ) -> pandas.DataFrame:
     """A row for each run in a folder or a list: `run`, `status`, every setting, and each metric's last value.
 
-    With `history`, there is a row for each run and `step`. `where` and `over` select and group the runs as
+    With `history`, there is a row for each run and `step`. `where`, `over` and `steps` select and group as
     the flags of `cfgutil runs` do. It needs the `[pandas]` extra.
 
     >>> import tempfile, cfgutil
@@ -39,9 +42,12 @@ def to_frame(
     1  seed1  finished     1   1.5
     """
     require("pandas", extra="pandas")
-    comparison = select(runs, where, over)
+    comparison = select(runs, where, over, steps)
     catalog = comparison.catalog
     settings = [setting for setting in catalog.all("config") if setting.name not in comparison.over]
+    settings += [
+        fact for fact in (LABEL, NOTE) if any(fact.of(each) is not ABSENT for each in comparison.entries)
+    ]
     metrics = catalog.scalars()
     if comparison.over:
         if history:
@@ -55,18 +61,12 @@ def to_frame(
 def _run_history(
     comparison: Comparison, settings: list[Quantity], metrics: list[Quantity]
 ) -> pandas.DataFrame:
-    import pandas
-
     titles = {metric.name: comparison.catalog.title(metric) for metric in metrics}
-    curves = _curves(comparison.entries, titles)
-    parts = []
-    for entry in comparison.entries:
-        series = {}
-        for name, curve in curves.get(entry.run, {}).items():
-            steps, _, values = only(curve, (int, float, str))
-            by_step = _series(values).set_axis(pandas.Index(steps, dtype="int64"))
-            series[titles[name]] = by_step[~by_step.index.duplicated(keep="last")]
-        parts.append(series)
+    curves = comparison.curves(comparison.entries, titles)
+    parts = [
+        {titles[name]: _by_its_steps(curve) for name, curve in curves.get(entry, {}).items()}
+        for entry in comparison.entries
+    ]
     return _by_step(columns.run_columns(comparison, [RUN, STATUS, *settings]), parts, list(titles.values()))
 
 
@@ -84,10 +84,10 @@ def _group_history(
     }
     parts = []
     for group in comparison.groups:
-        curves = _curves(group.members, [metric.name for metric in metrics]).values()
+        curves = comparison.curves(group.members, [metric.name for metric in metrics]).values()
         series = {}
         for name in dict.fromkeys(name for own in curves for name in own):
-            band = traces.band([traces.over_steps(numeric(own[name])) for own in curves if name in own])
+            band = traces.band([traces.over_steps(own[name]) for own in curves if name in own])
             for figure in columns.FIGURES:
                 series[titles[name, figure]] = pandas.Series(getattr(band, figure), band.x.astype("int64"))
         parts.append(series)
@@ -96,14 +96,14 @@ def _group_history(
     return _by_step(shared | totals, parts, list(titles.values()))
 
 
-def _curves(entries: Sequence[Entry], names: Iterable[str]) -> dict[StoredRun, dict[str, Curve]]:
-    wanted = set(names)
+def _by_its_steps(curve: Curve) -> pandas.Series:
+    """Of points at the same step, the last counts."""
+    import pandas
 
-    def read(run: StoredRun, on_progress: OnProgress) -> dict[str, Curve]:
-        table = run.table(on_progress)
-        return {tag: table.curve(tag) for tag in table.tags if tag in wanted}
-
-    return read_each([entry.run for entry in entries], read)
+    curve = curve.only(int, float, str)
+    values = _series(curve.values.tolist()).array if curve.values.dtype == object else curve.values
+    series = pandas.Series(values, pandas.Index(curve.steps, copy=False), copy=False)
+    return series if series.index.is_unique else series[~series.index.duplicated(keep="last")]
 
 
 def _by_step(fixed: columns.Columns, parts: list[dict[str, Any]], titles: list[str]) -> pandas.DataFrame:
@@ -113,9 +113,10 @@ def _by_step(fixed: columns.Columns, parts: list[dict[str, Any]], titles: list[s
     frames = {row: pandas.DataFrame(part).sort_index() for row, part in enumerate(parts) if part}
     if not frames:
         return pandas.DataFrame(columns=[*fixed, "step", *titles])
-    values = pandas.concat(frames, names=[None, "step"]).reindex(columns=titles)
-    repeated = _frame(fixed).iloc[values.index.get_level_values(0)].reset_index(drop=True)
-    return pandas.concat([repeated, values.droplevel(0).reset_index()], axis=1)
+    values = pandas.concat(frames.values()).reindex(columns=titles)
+    rows = pandas.Index(frames).repeat(list(map(len, frames.values())))
+    repeated = _frame(fixed).take(rows).reset_index(drop=True)
+    return pandas.concat([repeated, values.rename_axis("step").reset_index()], axis=1)
 
 
 def _frame(by_title: columns.Columns) -> pandas.DataFrame:
@@ -127,8 +128,6 @@ def _frame(by_title: columns.Columns) -> pandas.DataFrame:
 def _series(values: Sequence[Any]) -> pandas.Series:
     import pandas
 
-    if not isinstance(values, list):
-        return pandas.Series(values)
     cells = [None if value is ABSENT else _hashable(value) for value in values]
     # Beside a gap or a float pandas makes floats of ints, which would change a seed of more than 53 bits.
     is_exact = all(abs(cell) <= 2**53 for cell in cells if isinstance(cell, int))

@@ -1,8 +1,10 @@
 """Runs that differ only in their seed, or in other chosen settings, and their mean and spread."""
 
+import dataclasses
 import math
 import statistics
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from cfgutil._compare.catalog import Quantity, is_nan, is_number
@@ -32,7 +34,7 @@ class Group(NamedTuple):
     """Those that are averaged."""
 
     total: int
-    """How many runs have these settings, whether or not they were selected."""
+    """How many runs have these settings, whether or not they were selected. Repeats count once."""
 
     @property
     def size(self) -> str:
@@ -42,12 +44,19 @@ class Group(NamedTuple):
     def steps(self) -> tuple[int, int] | None:
         return _ends(entry.step for entry in self.members)
 
+    def value(self, quantity: Quantity) -> Any:
+        """A setting or a fact. If the runs differ in it, their values come as a sorted list."""
+        if quantity.kind == "config":
+            return self.settings.get(quantity.name, ABSENT)
+        values = sorted({value for value in map(quantity.of, self.members) if value is not ABSENT})
+        return values if len(values) > 1 else next(iter(values), ABSENT)
+
     def spread(self, metric: Quantity) -> Spread:
         values = {entry: metric.of(entry) for entry in self.members}
         counted = {entry: as_float(value) for entry, value in values.items() if is_number(value)}
         numbers = list(counted.values())
         mean = statistics.mean(numbers) if numbers else None
-        steps = _ends(entry.digests[metric.name].step for entry in counted)
+        steps = _ends(entry.digests[metric.name].step for entry in counted if metric.kind == "metrics")
         return Spread(mean, _deviation(numbers, mean), len(numbers), sum(map(is_nan, values.values())), steps)
 
 
@@ -72,6 +81,40 @@ def alike(entries: Iterable[Entry], ignored: Collection[str]) -> list[list[Entry
         key = frozenset((path, _hashable(value)) for path, value in settings if path not in ignored)
         found.setdefault(key if settings else entry, []).append(entry)
     return list(found.values())
+
+
+def repeats(entries: Iterable[Entry], paths: Collection[str]) -> list[list[Entry]]:
+    """The runs of a group by their values at `paths`, the latest last. One with no seed repeats no other."""
+    found: dict[Hashable, list[Entry]] = {}
+    for entry in entries:
+        values = [entry.settings.get(path) for path in paths]
+        key = entry if all(value is None for value in values) else _hashable(values)
+        found.setdefault(key, []).append(entry)
+    return [sorted(runs, key=lambda entry: entry.started) for runs in found.values()]
+
+
+def with_nesting(entries: Sequence[Entry], ignored: Collection[str]) -> list[Entry]:
+    """If a run lies in the folder of another of its group, all get their depth as one more setting."""
+    depths = {}
+    for runs in alike(entries, ignored):
+        folders = {PurePath(entry.run.folder) for entry in runs}
+        depths |= {entry: len(folders.intersection(PurePath(entry.run.folder).parents)) for entry in runs}
+    return with_setting(entries, free_name("nested", entries), depths) if any(depths.values()) else [*entries]
+
+
+def with_setting(entries: Sequence[Entry], name: str, values: Mapping[Entry, Any]) -> list[Entry]:
+    """A run with no config stays without one."""
+    return [
+        dataclasses.replace(entry, settings=entry.settings | {name: values[entry]})
+        if entry.settings
+        else entry
+        for entry in entries
+    ]
+
+
+def free_name(name: str, entries: Iterable[Entry]) -> str:
+    """For a setting that we add. One of the user's keeps its name."""
+    return f"run.{name}" if any(name in entry.settings for entry in entries) else name
 
 
 def splitting(entries: Sequence[Entry], differing: Sequence[str], over: Collection[str]) -> list[str]:

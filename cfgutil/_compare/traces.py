@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfgutil._compare.curves import floats, numeric
-from cfgutil._run.read.metric_table import Curve, MetricTable
+from cfgutil._run.read.stored_run import StoredRun
+from cfgutil._run.store.columns.curve import Curve
 
 
 class Trace(NamedTuple):
@@ -29,22 +29,25 @@ class Band(NamedTuple):
 
 
 def over_steps(curve: Curve) -> Trace:
-    steps = np.array(curve.steps, float)
-    return Trace(steps, steps, np.array(floats(curve.values), float))
+    """Of the points that are numbers, as all traces are."""
+    numbers = curve.numeric()
+    steps = numbers.steps.astype(float)
+    return Trace(steps, steps, numbers.values)
 
 
 def over_time(curve: Curve, start: float) -> Trace:
-    return over_steps(curve)._replace(x=np.array(curve.times, float) - start)
+    numbers = curve.numeric()
+    return over_steps(numbers)._replace(x=numbers.times - start)
 
 
-def start_of(table: MetricTable) -> float:
+def start_of(run: StoredRun) -> float:
     """When the run logged its first point."""
-    return min(table.curve(tag).times[0] for tag in table.tags)
+    return min(float(curve.times[0]) for curve in run.curves(run.digests()).values())
 
 
 def over_metric(curve: Curve, other: Curve) -> Trace:
     """`other` is interpolated between its steps. Points before its first or after its last are left out."""
-    trace, axis = over_steps(curve), over_steps(numeric(other))
+    trace, axis = over_steps(curve), over_steps(other)
     x = _at(trace.steps, axis.steps, axis.values)
     is_placed = np.isfinite(x)
     return Trace(trace.steps[is_placed], x[is_placed], trace.values[is_placed])

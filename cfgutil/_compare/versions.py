@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from cfgutil._code.version import Code
 from cfgutil._compare.entries import Entry
-from cfgutil._compare.groups import alike
+from cfgutil._compare.groups import alike, free_name, with_setting
 from cfgutil._run.store import accepted_code
 
 
@@ -20,15 +20,10 @@ class _Version:
         return not any(mine.changes(theirs) for mine in self.codes for theirs in other.codes)
 
 
-def code_column(entries: Iterable[Entry]) -> str:
-    """A setting that is called `code` keeps its name."""
-    return "run.code" if any("code" in entry.settings for entry in entries) else "code"
-
-
 def with_code(entries: Sequence[Entry], over: Collection[str]) -> list[Entry]:
     """The runs with their code as one more setting, if it differs or `over` has it."""
-    column = code_column(entries)
-    given = sorted((entry for entry in entries if entry.settings), key=_started)
+    column = free_name("code", entries)
+    given = sorted((entry for entry in entries if entry.settings), key=lambda entry: entry.started)
     alone = {entry: _version_of(entry, Code.read(entry.run.info.latest.code)) for entry in given}
     if len(_merged(alone.values())) > 1:
         # What was accepted costs a request to a bucket, so it is read only now.
@@ -42,16 +37,7 @@ def with_code(entries: Sequence[Entry], over: Collection[str]) -> list[Entry]:
     hashes = {
         entry: each.codes[-1].hash if each.codes else None for each in versions for entry in each.entries
     }
-    return [
-        dataclasses.replace(entry, settings=entry.settings | {column: hashes[entry]})
-        if entry.settings
-        else entry
-        for entry in entries
-    ]
-
-
-def _started(entry: Entry) -> str:
-    return entry.run.info.latest.started or ""
+    return with_setting(entries, column, hashes)
 
 
 def _version_of(entry: Entry, code: Code | None) -> _Version:

@@ -7,10 +7,11 @@ from cfgutil._folders.absences import trusting_listings
 from cfgutil._folders.bucket import SCHEMES, Bucket
 from cfgutil._folders.disk import Disk
 from cfgutil._folders.folder import Folder, Listing, Stat
+from cfgutil._folders.surveys import surveying
 from cfgutil._support.local_paths import is_url, local_path, refuse_mangled_url
 from cfgutil._support.text import printable
 
-__all__ = ["Bucket", "Folder", "Listing", "Stat", "is_url", "open_folder", "trusting_listings"]
+__all__ = ["Bucket", "Folder", "Listing", "Stat", "is_url", "open_folder", "surveying", "trusting_listings"]
 
 
 def open_folder(place: str | os.PathLike[str]) -> Folder:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import datetime
 import errno
+import math
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from cfgutil._folders import absences
+from cfgutil._folders import absences, surveys
 from cfgutil._folders.folder import Folder, Item, Listing, Result, Stat, as_bytes
 from cfgutil._support.extras import require
 from cfgutil._support.patience import polling
 
 # S3 tells one of two that create an object at the same moment to try again.
 _CONFLICT_SECS = 2.0
+
+_Page = tuple[dict[str, Stat | None], str | None]
+"""The keys of some objects and folders, without the bucket's name, and the token of the next page."""
 
 
 class Bucket(Folder):
@@ -56,19 +61,39 @@ class Bucket(Folder):
     def list(self) -> Listing:
         if absences.is_known(str(self)):
             return Listing([], [])
-        files, folders = set[str](), set[str]()
-        with contextlib.suppress(FileNotFoundError):
-            for key, is_folder in self._entries():
-                # An object may have the folder's own name, as the markers of a web console do.
-                if key.rstrip("/") != self._key:
-                    (folders if is_folder else files).add(posixpath.basename(key.rstrip("/")))
-        listing = Listing(sorted(files), sorted(folders))
+        entries = surveys.entries_of(str(self))
+        if entries is None:
+            entries = self._listed("/", math.inf) or {}
+        folders = [name[:-1] for name in entries if name.endswith("/")]
+        listing = Listing(sorted(name for name in entries if not name.endswith("/")), sorted(folders))
         absences.note_listing(str(self), listing)
         return listing
 
+    def survey(self, pages: int = 1) -> None:
+        if surveys.is_on() and surveys.entries_of(str(self)) is None:
+            self._listed("", pages)
+
+    def forget_survey(self) -> None:
+        surveys.forget(str(self))
+
+    def _listed(self, delimiter: str, pages: float) -> surveys.Entries | None:
+        """None if there are more pages. With no delimiter the listing goes to any depth."""
+        bucket, _, prefix = f"{self._key}/".partition("/")
+        found: dict[str, Stat | None] = {}
+        token = None
+        while pages > 0:
+            try:
+                page, token = self._page(bucket, prefix, delimiter, token)
+            except FileNotFoundError:
+                return {}
+            found |= {key.removeprefix(prefix): stat for key, stat in page.items()}
+            if token is None:
+                return surveys.note(str(self), found)
+            pages -= 1
+        return None
+
     @abc.abstractmethod
-    def _entries(self) -> Iterator[tuple[str, bool]]:
-        """The key of each thing in this folder, and whether it is a folder."""
+    def _page(self, bucket: str, prefix: str, delimiter: str, token: str | None) -> _Page: ...
 
     def files_below(self) -> tuple[str, ...]:
         files, folders = self.list()
@@ -76,6 +101,9 @@ class Bucket(Folder):
         return tuple(sorted(files + deeper))
 
     def stat(self, name: str) -> Stat | None:
+        folder, _, base = f"{self}/{name}".rpartition("/")
+        if (entries := surveys.entries_of(folder)) is not None:
+            return entries.get(base)
         with contextlib.suppress(FileNotFoundError):
             return None if absences.is_known(f"{self}/{name}") else self._stat(name)
         return None
@@ -84,7 +112,9 @@ class Bucket(Folder):
     def _stat(self, name: str) -> Stat | None: ...
 
     def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:
-        if absences.is_known(f"{self}/{name}"):
+        folder, _, base = f"{self}/{name}".rpartition("/")
+        entries = surveys.entries_of(folder)
+        if absences.is_known(f"{self}/{name}") or (entries is not None and base not in entries):
             raise self._not_found(name)
         if start == 0 and end is None:
             return bytes(self._call("cat_file", self._file(name)))
@@ -168,6 +198,7 @@ class Bucket(Folder):
 
         if method in ("pipe_file", "put_file", "cp_file"):
             absences.note_write()
+            self.forget_survey()
         return clients.call(self._scheme, method, *arguments, **keywords)
 
 
@@ -176,17 +207,16 @@ class GcsBucket(Bucket):
         found = self._call("info", self._file(name))
         return Stat(found["size"], found["mtime"].timestamp()) if found["type"] == "file" else None
 
-    def _entries(self) -> Iterator[tuple[str, bool]]:
+    def _page(self, bucket: str, prefix: str, delimiter: str, token: str | None) -> _Page:
         """When gcsfs's own `ls` finds nothing, it goes on to look for an object of that name."""
-        bucket, _, prefix = f"{self._key}/".partition("/")
-        request = {"prefix": prefix, "delimiter": "/", "json_out": True}
-        while True:
-            page = self._call("call", "GET", "b/{}/o", bucket, **request)
-            yield from ((f"{bucket}/{each['name']}", False) for each in page.get("items", ()))
-            yield from ((f"{bucket}/{each}", True) for each in page.get("prefixes", ()))
-            if not page.get("nextPageToken"):
-                return
-            request["pageToken"] = page["nextPageToken"]
+        more = {"delimiter": delimiter, "pageToken": token}
+        request = {"prefix": prefix, "json_out": True} | {key: each for key, each in more.items() if each}
+        page = self._call("call", "GET", "b/{}/o", bucket, **request)
+        found = dict.fromkeys(page.get("prefixes", ()))
+        for each in page.get("items", ()):
+            modified = datetime.datetime.fromisoformat(each["updated"])
+            found[each["name"]] = Stat(int(each["size"]), modified.timestamp())
+        return found, page.get("nextPageToken") or None
 
 
 class S3Bucket(Bucket):
@@ -197,16 +227,14 @@ class S3Bucket(Bucket):
         found = self._call("call_s3", "head_object", Bucket=bucket, Key=key)
         return Stat(found["ContentLength"], found["LastModified"].timestamp())
 
-    def _entries(self) -> Iterator[tuple[str, bool]]:
-        bucket, _, prefix = f"{self._key}/".partition("/")
-        request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/"}
-        while True:
-            page = self._call("call_s3", "list_objects_v2", **request)
-            yield from ((f"{bucket}/{each['Key']}", False) for each in page.get("Contents", ()))
-            yield from ((f"{bucket}/{each['Prefix']}", True) for each in page.get("CommonPrefixes", ()))
-            if not page.get("IsTruncated"):
-                return
-            request["ContinuationToken"] = page["NextContinuationToken"]
+    def _page(self, bucket: str, prefix: str, delimiter: str, token: str | None) -> _Page:
+        more = {"Delimiter": delimiter, "ContinuationToken": token}
+        request = {"Bucket": bucket, "Prefix": prefix} | {key: each for key, each in more.items() if each}
+        page = self._call("call_s3", "list_objects_v2", **request)
+        found = dict.fromkeys(each["Prefix"] for each in page.get("CommonPrefixes", ()))
+        for each in page.get("Contents", ()):
+            found[each["Key"]] = Stat(each["Size"], each["LastModified"].timestamp())
+        return found, page["NextContinuationToken"] if page.get("IsTruncated") else None
 
 
 SCHEMES: dict[str, Callable[[str, str], Bucket]] = {"gs": GcsBucket, "s3": S3Bucket}

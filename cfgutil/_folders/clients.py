@@ -18,7 +18,7 @@ CALL_SECS = 15.0
 _SLOWEST_BYTES_A_SEC = 100_000
 _PACKAGES = {"gs": "gcsfs", "s3": "s3fs"}
 _LOOP_THREADS = 4
-_CALLS_AT_ONCE = 16
+_CALLS_AT_ONCE = 32
 _NO_CONDITIONS = (
     "this store does not implement the request. A run needs conditional writes (If-None-Match) to keep two"
     " writers apart; upgrade the store, or log to a disk and copy the run up"
@@ -188,6 +188,9 @@ class _Clients:
         options: dict[str, Any] = {"use_listings_cache": False, "skip_instance_cache": True}
         if scheme == "s3":
             options["max_concurrency"] = 1  # With more, each read first asks for the object's size.
+            # botocore keeps ten connections. The user's own settings for it still hold.
+            own = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+            options["config_kwargs"] = {"max_pool_connections": _CALLS_AT_ONCE} | own
         return fsspec.filesystem(scheme, loop=self._loop, **options)
 
 

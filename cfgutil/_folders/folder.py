@@ -85,6 +85,12 @@ class Folder(abc.ABC):
     def stat(self, name: str) -> Stat | None:
         """None if there is no such file."""
 
+    def survey(self, pages: int = 1) -> None:  # noqa: B027
+        """While `surveying`, learn of all the files below at once, unless they fill more pages than these."""
+
+    def forget_survey(self) -> None:  # noqa: B027
+        """See this folder as it is from now on."""
+
     def now(self) -> float:
         """The time by the clock that dates this folder's files, which ours may not agree with.
 

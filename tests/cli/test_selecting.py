@@ -97,7 +97,7 @@ def test_a_filter_that_no_run_passes_is_said_and_is_no_error(command, mixed):
         ("loss<>1", "did you mean loss!=1?"),
         ("lr<0.01", "no run has the setting or metric lr; did you mean optim.lr?"),
         ("los:min<1", "did you mean loss:min?"),
-        ("loss:best<1", "after loss may come :min, :max or :last"),
+        ("loss:best<1", "after loss may come :min, :max, :avg, :argmin, :argmax or :last"),
         ("staus=failed", "did you mean status?"),
         ("status=finshed", "there is no status finshed; did you mean finished?"),
         ("status!=ok", "there are finished, running, failed, interrupted, pruned"),
@@ -119,9 +119,9 @@ def test_a_filter_that_cannot_be_meant_is_an_error_with_advice(text, said, comma
     assert said in err
 
 
-def test_leaving_out_a_misspelt_word_warns(command, mixed):
+def test_leaving_out_a_misspelt_word_is_an_error(command, mixed):
     outcome = command("runs", "runs", "--json", "--where", "model!=smal")
-    assert names(outcome) == "abc" and "did you mean small?" in outcome.err
+    assert outcome.status == 2 and "did you mean small?" in outcome.err
 
 
 @pytest.mark.parametrize("text", ["open('ran','w')!=0", "loss<open('ran','w').fileno()", "loss<1+1"])

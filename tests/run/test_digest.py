@@ -5,6 +5,7 @@ import math
 import os
 import tracemalloc
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,7 +26,7 @@ def digests(directory):
 
 def from_series(directory):
     run, expected = cfgutil.read_run(directory), {}
-    for tag in open_stored(directory).table().tags:
+    for tag in run.tags:
         points = run.series(tag)
         numbers = [p.value for p in points if not isinstance(p.value, str) and not math.isnan(p.value)]
         extremes = min(numbers, default=None), max(numbers, default=None)
@@ -83,16 +84,14 @@ def test_one_that_is_stale_or_damaged_is_neither_trusted_nor_built_on(tmp_path, 
 
 
 def test_one_series_of_wide_rows_does_not_hold_the_others_in_memory(tmp_path):
-    def peak(width):
-        folder = tmp_path / str(width)
-        row = {f"metric{number}": 0.5 for number in range(width)}
-        attempt(folder, *((step, row) for step in range(300)))
-        run = cfgutil.read_run(folder)
-        tracemalloc.start()
-        try:
-            assert len(run.series("metric7")) == 300
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(3000) < 2 * peak(300)
+    row = {f"metric{number}": 0.5 for number in range(1000)}
+    attempt(tmp_path, *((step, row) for step in range(600)))
+    run = cfgutil.read_run(tmp_path)
+    assert np.all(cfgutil.read_run(tmp_path).arrays("metric0")[1] == 0.5)
+    tracemalloc.start()
+    try:
+        assert len(run.series("metric7")) == 600
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 600 * 1000 / 4

@@ -112,7 +112,7 @@ def test_lost_or_damaged_media_cost_their_points(sample, caplog):
 
 def test_progress_is_reported_up_to_the_whole_size():
     run, seen = cfgutil.read_run(SAMPLE), []
-    open_stored(run.directory).table(seen.append)
+    open_stored(run.directory).curves(["x"], seen.append)
     assert seen == sorted(seen) and seen[-1] == (SAMPLE / "metrics.jsonl").stat().st_size
 
 

@@ -41,7 +41,7 @@ class Record:
     """A saved config, as the class of `like` reads it today. Raises `ConfigError` if it is no config file."""
 
     def __init__(self, name: str, text: str, like: object) -> None:
-        self._root = root_of(like) if is_config_class(type(like)) else None
+        self._root = root_of(like) if is_config_class(type(like)) or is_config_class(like) else None
         noted = read_record(name, text, references=False).left_out if LEFT_OUT in text else {}
         notes = {self._todays_path(path): note for path, note in noted.items()}
         found = _beside(notes, self._leaves(name, text))

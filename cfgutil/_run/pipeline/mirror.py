@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 
 from cfgutil._metrics.row import Row
 from cfgutil._run.store import row_format
-from cfgutil._run.store.history.outline import Outline
+from cfgutil._run.store.columns.reading import Reading
 from cfgutil._run.store.rows import Rows
-from cfgutil._run.store.scan import Scan
 from cfgutil.trackers._base import Backend
 
 if TYPE_CHECKING:
@@ -35,9 +34,9 @@ class Mirror:
         self._rows = rows
         self._tracker = tracker
         self._pulse = pulse
-        self._scan = Scan(Outline())
-        self._batches: list[tuple[int, int]] = []
-        """Where each batch of the scan starts, and the number of its first row."""
+        self._reading = Reading(rows)
+        self._starts: list[tuple[int, int]] = []
+        """Where each stretch of the rows starts, and the number of its first row."""
         self._history: History | None = None
         self._size = self._row = 0
         self._span: int | None = None
@@ -47,10 +46,11 @@ class Mirror:
         if not self._is_due(is_last):
             return None
         self._size = self._rows.size
-        for batch in self._scan.batches(self._rows, lambda _: self._pulse()):
-            self._batches.append((batch.start, batch.rows.start))
-        self._history = history = self._scan.history()
-        assert history is not None
+        self._reading = Reading(self._rows, self._reading.known)
+        cover = self._reading.cover(lambda _: self._pulse())
+        self._starts = [(0, 0), *((stretch.start, rows.start) for stretch, rows in cover.rows_of.items())]
+        self._history = history = self._reading.history
+        self._reading.forget()
         self._row, self._span = self._row_at(position), None
         now = [history.signature(rows) for rows in history.ranges]
         outdated = self._first_outdated(history, now)
@@ -99,11 +99,11 @@ class Mirror:
             self._tracker.enter_attempt(history.highest_steps(end), is_addition=is_addition)
 
     def _row_at(self, position: int) -> int:
-        start, row = max(each for each in self._batches if each[0] <= position)
+        start, row = max(each for each in self._starts if each[0] <= position)
         return row + len(row_format.parse_lines(self._rows.between(start, position))[0])
 
     def _position_of(self, wanted: int) -> int:
-        position, row = max(each for each in self._batches if each[1] <= wanted)
+        position, row = max(each for each in self._starts if each[1] <= wanted)
         for chunk in self._rows.chunks(position, self._rows.size):
             for line in chunk.splitlines(keepends=True):
                 if row == wanted:

@@ -2,19 +2,17 @@
 
 import functools
 import os
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cfgutil._folders import open_folder
+from cfgutil._folders import open_folder, surveying
 from cfgutil._metrics.row import Histogram, Image
-from cfgutil._run.read.metric_table import MetricTable
 from cfgutil._run.read.stored_run import StoredRun, for_each, open_or_skip, open_stored, run_folders
 from cfgutil._run.store.row_format import MediaFile
 from cfgutil._run.store.saved_config import CONFIG
 from cfgutil._support.text import closest, printable
 
-# Most readers want a few series. These many are read one by one, and after that all the rest at once.
-_SINGLE_SERIES = 4
-_SMALL_BYTES = 1 << 20
+if TYPE_CHECKING:
+    from cfgutil._run.store.columns.curve import Curve
 
 
 class Point(NamedTuple):
@@ -37,8 +35,6 @@ class SavedRun:
         self.config: dict[str, Any] = stored.config
         """The config as plain data; empty if the run has none."""
         self._stored: StoredRun = stored
-        self._table: MetricTable | None = None
-        self._single_tables: dict[str, MetricTable] = {}
 
     @functools.cached_property
     def attempts(self) -> "list[SavedRun]":
@@ -49,16 +45,21 @@ class SavedRun:
     @property
     def tags(self) -> list[str]:
         """The metrics' names, in the order in which they were first logged."""
-        return list(self._stored.digests()) if self._table is None else self._table.tags
+        return list(self._stored.digests())
 
     def series(self, tag: str) -> list[Point]:
         """The points of one metric, by step, each with `.step`, `.wall_time` and `.value`."""
-        table = self._table_with(tag)
-        if tag not in table:
-            raise KeyError(f"{self._stored.name} has no metric {tag!r}; {self._hint(tag)}")
-        steps, times, values = table.curve(tag)
-        points = map(Point, steps, times, map(self._loaded, values))
-        return [point for point in points if point.value is not None]
+        curve = self._curve(tag)
+        return list(map(Point, curve.steps.tolist(), curve.times.tolist(), curve.values.tolist()))
+
+    def arrays(self, tag: str) -> tuple[Any, Any]:
+        """The steps and the values of `series`, as two NumPy arrays. That is far faster.
+
+        Ints beside floats become floats. If any value is no number, all are objects.
+        """
+        curve = self._curve(tag)
+        is_mixed = curve.values.dtype == object and len(curve.only(int, float).steps) == len(curve.steps)
+        return curve.steps, (curve.numeric() if is_mixed else curve).values
 
     def __fspath__(self) -> str:
         """The run's folder. An attempt whose config was replaced gives that config's file, for `load`."""
@@ -77,19 +78,15 @@ class SavedRun:
         )
         return f"its .tags lists those that it has{abandoned}"
 
-    def _table_with(self, tag: str) -> MetricTable:
-        singles = self._single_tables
-        if self._table is not None or tag in singles:
-            return self._table or singles[tag]
-        rows = self._stored.rows
-        # Of a restarted run every metric must be parsed in any case, to know which points count.
-        most = 1 if rows.is_restarted else _SINGLE_SERIES
-        if isinstance(tag, str) and rows.size > _SMALL_BYTES and len(singles) < most:
-            singles[tag] = self._stored.table(only=tag)
-            return singles[tag]
-        self._table = self._stored.table()
-        singles.clear()
-        return self._table
+    def _curve(self, tag: str) -> "Curve":
+        curve = self._stored.curves([tag]).get(tag)
+        if curve is None:
+            raise KeyError(f"{self._stored.name} has no metric {tag!r}; {self._hint(tag)}")
+        if curve.values.dtype != object:
+            return curve
+        for place, value in enumerate(curve.values):
+            curve.values[place] = self._loaded(value)
+        return curve.picked([value is not None for value in curve.values])
 
     def _loaded(self, value: Any) -> Any:
         """A stored value as the user gets it, with media in NumPy arrays. None if its file is damaged."""
@@ -105,7 +102,7 @@ class SavedRun:
 
 
 def read_run(directory: str | os.PathLike[str]) -> SavedRun:
-    """Open a run's directory. The result has `.config`, `.info`, `.tags` and `.series(tag)`.
+    """Open a run's directory. The result has `.config`, `.info`, `.tags`, `.series` and `.arrays`.
 
     >>> import tempfile, cfgutil
     >>> folder = tempfile.mkdtemp()
@@ -131,7 +128,8 @@ def list_runs(root: str | os.PathLike[str]) -> list[SavedRun]:
     top = open_folder(root)
     if not top.exists():
         raise FileNotFoundError(f"there is no directory {printable(os.fsdecode(root))}")
-    return [SavedRun(run) for run in for_each(open_or_skip, run_folders(top)) if run is not None]
+    with surveying():
+        return [SavedRun(run) for run in for_each(open_or_skip, run_folders(top)) if run is not None]
 
 
 def stored_run(saved: SavedRun) -> StoredRun:

@@ -3,21 +3,24 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, Listing, Stat, open_folder
 from cfgutil._run.read import queued
-from cfgutil._run.read.metric_table import MetricTable
-from cfgutil._run.store import claim, damage, digest, pieces, run_info
+from cfgutil._run.store import claim, damage, pieces, run_info
+from cfgutil._run.store.columns import shelf
+from cfgutil._run.store.columns.cover import OnProgress
+from cfgutil._run.store.columns.reading import Reading
 from cfgutil._run.store.digest import Digests
-from cfgutil._run.store.digester import Digester
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import AttemptInfo, RunInfo
 from cfgutil._run.store.saved_config import CONFIG
-from cfgutil._run.store.scan import OnProgress
 from cfgutil._support.text import printable
+
+if TYPE_CHECKING:
+    from cfgutil._run.store.columns.curve import Curve
 
 T = TypeVar("T")
 Place = TypeVar("Place", bound="Folder | StoredRun")
@@ -43,11 +46,10 @@ class StoredRun:
         """A running run with no live writer has the status `interrupted`."""
         self._config_file: Stat | None = folder.stat(self.config_name)
         same = earlier if earlier and earlier.info.latest.started == self.info.latest.started else None
+        self.rows.has_warned = bool(same and same.rows.has_warned)
+        self.reading: Reading = self._reading_after(same)
         has_same_config = same and same._config_file == self._config_file
         self.config: dict[str, Any] = same.config if same and has_same_config else self._read_config()
-        self._digests: Digests | None = None
-        self._digester: Digester | None = same._digester if same else None
-        self.rows.has_warned = bool(same and same.rows.has_warned)
 
     @property
     def name(self) -> str:
@@ -56,23 +58,35 @@ class StoredRun:
 
     def digests(self, on_progress: OnProgress = None) -> Digests:
         """What a table shows of each metric. No row is read if the run has kept that."""
-        if self._digests is None:
-            self._digests = digest.saved(self.rows)
-        if self._digests is None:
-            earlier = self._digester
-            follows = earlier is not None and earlier.follows(self.rows)
-            digester = earlier.copy() if earlier and follows else Digester(self.rows)
-            self._digests = digester.digests(self.rows, on_progress)
-            self._digester = digester
-        return self._digests
+        return self.reading.digests(on_progress)
 
-    def table(self, on_progress: OnProgress = None, only: str | None = None) -> MetricTable:
-        """Read all metrics, or one. `on_progress` is told how many of the rows' bytes have been read."""
-        return MetricTable(self.rows, on_progress, only)
+    def curves(self, names: Collection[str], on_progress: OnProgress = None) -> "dict[str, Curve]":
+        """Those of the metrics that have a point. `on_progress` is told how far into the rows it has come."""
+        return self.reading.curves(names, on_progress)
+
+    def config_text(self) -> str:
+        """Raises `FileNotFoundError` if the run has no config."""
+        return self._copied_config() or self.folder.read(self.config_name).decode()
 
     def refreshed(self) -> Self:
         """The run as it stands now. Its digests take up where this one's left off."""
         return type(self)(self.folder, self, self.attempt)
+
+    def _reading_after(self, earlier: "StoredRun | None") -> Reading:
+        rows = self.rows
+        if earlier and earlier._state() == self._state():
+            return earlier.reading
+        latest = self.info.latest
+        is_live = any(each.status == "running" for each in (latest, *latest.additions[-1:]))
+        # What a closed run's digest vouches for must have been checked against the rows as they are now.
+        has_grown = earlier and is_live and earlier.rows.size <= rows.size
+        known = earlier.reading.known if earlier and has_grown else ()
+        if self.attempt is not None or not _may_add_to(self.folder) or rows.size < shelf.SMALL_BYTES:
+            return Reading(rows, known)
+        return Reading(rows, known, settled=rows.spans[-1].start if is_live else rows.size)
+
+    def _state(self) -> object:
+        return self.info, self.rows.size, self.rows.file, self._config_file
 
     def _go_back(self, number: int) -> None:
         info = self.rows.info
@@ -87,12 +101,18 @@ class StoredRun:
             then = info._replace(attempts=info.attempts[:number])
             self.rows = Rows(self.folder, then, _stat_rows(self.folder), then.latest.metrics_end)
 
+    def _copied_config(self) -> str | None:
+        saved = self.reading.saved if self.folder.local is None and self.config_name == CONFIG else None
+        return saved.config if saved else None
+
     def _read_config(self) -> dict[str, Any]:
         if self._config_file is None:
             return {}
-        from cfgutil._config.sources.files import read_plain
+        from cfgutil._config.sources.files import read_record
 
-        return read_plain(f"{self.folder}/{self.config_name}")
+        return read_record(
+            f"{self.folder}/{self.config_name}", self._copied_config(), references=False
+        ).plain()
 
 
 class QueuedRun(StoredRun):
@@ -104,7 +124,13 @@ class QueuedRun(StoredRun):
         self.config = config
         self.info = RunInfo.of(AttemptInfo(status="queued"))
         self.rows = Rows(folder, self.info, None)
-        self._digests = {}
+        self.reading = Reading(self.rows)
+        self.config_name = CONFIG
+
+    def config_text(self) -> str:
+        from cfgutil._config.export.yaml_writer import write_yaml
+
+        return write_yaml(self.config)
 
 
 def open_stored(directory: str | os.PathLike[str]) -> StoredRun:
@@ -210,6 +236,7 @@ def _folder_of(place: Folder | StoredRun) -> Folder:
 
 def _listing(folder: Folder) -> Listing:
     try:
+        folder.survey()
         return folder.list()
     except PermissionError:  # Such as `lost+found`, or a colleague's folder.
         return Listing([], [])
@@ -232,10 +259,20 @@ def _read_rows(folder: Folder) -> Rows:
     except FileNotFoundError:
         damage.refuse_stray_rows(folder)
         raise
-    if damage.missing_bytes(rows):  # The run may have finished between those two reads.
+    # The run may have ended between those two reads.
+    if damage.missing_bytes(rows) or rows.size < (rows.info.latest.metrics_end or 0):
+        folder.forget_survey()
         rows = Rows(folder, rows.info, _stat_rows(folder))
         damage.refuse_missing_rows(rows)
     return rows
+
+
+def _may_add_to(folder: Folder) -> bool:
+    """A colleague might not be able to remove what we left in their folder."""
+    try:
+        return folder.local is None or os.name != "posix" or folder.local.stat().st_uid == os.geteuid()
+    except OSError:
+        return False
 
 
 def _stat_rows(folder: Folder) -> Stat | None:
@@ -248,6 +285,8 @@ def _stat_rows(folder: Folder) -> Stat | None:
 
 def _read_info(folder: Folder) -> RunInfo:
     info = run_info.read(folder)
+    if info.status == "running":
+        folder.forget_survey()  # An old heartbeat would pass for that of a dead writer.
     while info.status == "running" and not claim.is_held(folder):
         # The writer may have finished in the meantime, and another may have started.
         earlier, info = info, run_info.read(folder)

@@ -1,16 +1,16 @@
 """What a table of runs shows of each metric, and digest.json, which keeps that for a closed run."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from cfgutil._folders import Folder
 from cfgutil._metrics.plain import json_number
 from cfgutil._run.store import row_format
-from cfgutil._run.store.columns import Column
 from cfgutil._run.store.row_format import MediaFile
 from cfgutil._run.store.rows import Rows
+from cfgutil._run.store.saved_config import CONFIG
+from cfgutil._support.known_secrets import SECRETS
 
 FILE = "digest.json"
 _FORMAT = 2
@@ -32,63 +32,45 @@ class Digest(NamedTuple):
 Digests = dict[str, Digest]
 
 
-class Tally:
-    """The digests of some columns, which it is given in order."""
+class Saved(NamedTuple):
+    digests: Digests
+    columns: list[str] | None
+    """The stretches that were found to fit the rows. Earlier releases kept none."""
+    config: str | None
+    """In a bucket, the text of config.yaml, which spares a table a request."""
 
-    def __init__(self) -> None:
-        self.digests: Digests = {}
-        self._last_rows: dict[str, int] = {}
 
-    def add(self, columns: Iterable[Column]) -> None:
-        steps, latest = None, 0
-        for column in columns:
-            if column.steps is not steps:
-                steps, latest = column.steps, _place_of_latest(column.steps)
-            self._note(column, latest)
+def of(last: Any, numbers: Sequence[float], step: int, count: int) -> Digest:
+    if not isinstance(last, int | float | str):
+        last = f"<{last.kind if isinstance(last, MediaFile) else 'histogram'}>"
+    return Digest(last, min(numbers, default=None), max(numbers, default=None), step, count)
 
-    def copy(self) -> Self:
-        twin = type(self)()
-        twin.digests = self.digests.copy()
-        twin._last_rows = self._last_rows.copy()
-        return twin
 
-    def _note(self, column: Column, latest: int) -> None:
-        name, row = column.name, column.rows[latest]
-        new = Digest(
-            _shown(column.values[latest]), *_extremes(column), column.steps[latest], len(column.values)
-        )
-        old = self.digests.get(name)
-        if old is None or (new.step, row) > (old.step, self._last_rows[name]):
-            self._last_rows[name] = row
-            self.digests[name] = new if old is None else _joined(old, new)
-        else:
-            self.digests[name] = _joined(new, old)
+def numbers_among(values: Iterable[Any]) -> list[float]:
+    return [value for value in values if isinstance(value, int | float) and value == value]
 
 
 def merged(earlier: Digests, later: Digests) -> Digests:
     both = earlier | later
     for name in earlier.keys() & later.keys():
         old, new = earlier[name], later[name]
-        both[name] = _joined(old, new) if new.step >= old.step else _joined(new, old)
+        latest = new if new.step >= old.step else old
+        extremes = numbers_among([old.lowest, old.highest, new.lowest, new.highest])
+        both[name] = of(latest.last, extremes, latest.step, old.count + new.count)
     return both
 
 
-def text_of(digests: Digests, rows: Rows) -> str:
-    metrics = {
-        name: [
-            _stored(digest.last),
-            _stored(digest.lowest),
-            _stored(digest.highest),
-            digest.step,
-            digest.count,
-        ]
-        for name, digest in digests.items()
-    }
-    return json.dumps({"format": _FORMAT, "rows": _extent(rows), "metrics": metrics}) + "\n"
+def text_of(digests: Digests, columns: list[str], rows: Rows) -> str:
+    metrics = {name: list(map(_stored, digest)) for name, digest in digests.items()}
+    record = {"format": _FORMAT, "rows": _extent(rows), "metrics": metrics, "columns": columns}
+    config = None if rows.folder.local else _copy_of_config(rows.folder)
+    if config is not None:
+        record["config"] = {"attempt": rows.info.latest.id, "text": config}
+    return json.dumps(record) + "\n"
 
 
-def saved(rows: Rows) -> Digests | None:
-    """The digests in the run's folder, unless they are absent, damaged, or not of just these rows."""
+def saved(rows: Rows) -> Saved | None:
+    """What the run's folder has, unless it is absent, damaged, or not of just these rows."""
     import msgspec
 
     try:
@@ -98,8 +80,10 @@ def saved(rows: Rows) -> Digests | None:
         # A digest with no format was made by a rule that kept some of the points that a restart abandons.
         if record.get("format") != _FORMAT and rows.is_restarted:
             return None
-        return {name: _restored(*fields) for name, fields in record["metrics"].items()}
-    except (FileNotFoundError, msgspec.DecodeError, *_OTHER_SHAPE):
+        digests = {name: _restored(*fields) for name, fields in record["metrics"].items()}
+        columns = msgspec.convert(record.get("columns"), list[str] | None)
+        return Saved(digests, columns, _config_in(record, rows))
+    except (FileNotFoundError, PermissionError, msgspec.DecodeError, *_OTHER_SHAPE):
         return None
 
 
@@ -109,6 +93,27 @@ def recorded_size(folder: Folder) -> int:
         return int(json.loads(folder.read(FILE))["rows"][-1][0])
     except (FileNotFoundError, IndexError, OverflowError, *_OTHER_SHAPE):
         return 0
+
+
+def _copy_of_config(folder: Folder) -> str | None:
+    """Earlier releases saved a credential that had no marker, and that must not spread."""
+    from cfgutil._config.sources.files import read_record
+
+    try:
+        text = folder.read(CONFIG).decode()
+        config = read_record(CONFIG, text, references=False).plain()
+    except (OSError, ValueError):
+        return None
+    return text if SECRETS.masked_data(config, is_message=False) == config else None
+
+
+def _config_in(record: dict[str, Any], rows: Rows) -> str | None:
+    match record.get("config"):
+        case {"attempt": rows.info.latest.id, "text": str(text)}:
+            file, own = rows.folder.stat(CONFIG), rows.folder.stat(FILE)
+            if file and own and file.size == len(text.encode()) and file.modified <= own.modified:
+                return text
+    return None
 
 
 def _extent(rows: Rows) -> list[list[int]]:
@@ -127,30 +132,3 @@ def _restored(last: Any, lowest: Any, highest: Any, step: Any, count: Any) -> Di
     if not (isinstance(values[0], int | float | str) and has_extremes and type(step) is type(count) is int):
         raise ValueError("not a digest")
     return Digest._make([*values, step, count])
-
-
-def _joined(other: Digest, latest: Digest) -> Digest:
-    lowest, highest = other.lowest, other.highest
-    if lowest is None or (latest.lowest is not None and latest.lowest < lowest):
-        lowest = latest.lowest
-    if highest is None or (latest.highest is not None and latest.highest > highest):
-        highest = latest.highest
-    return Digest(latest.last, lowest, highest, latest.step, other.count + latest.count)
-
-
-def _place_of_latest(steps: Sequence[int]) -> int:
-    """Of points at the same step, the one that was logged later comes later."""
-    return len(steps) - 1 - steps[::-1].index(max(steps))
-
-
-def _extremes(column: Column) -> tuple[Any, Any]:
-    numbers = column.values
-    if column.kind is None or (column.kind is float and math.isnan(sum(numbers))):
-        numbers = [value for value in numbers if isinstance(value, int | float) and value == value]
-    return (min(numbers), max(numbers)) if numbers else (None, None)
-
-
-def _shown(value: Any) -> bool | int | float | str:
-    if isinstance(value, int | float | str):
-        return value
-    return f"<{value.kind if isinstance(value, MediaFile) else 'histogram'}>"

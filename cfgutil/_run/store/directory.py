@@ -8,9 +8,10 @@ from pathlib import Path
 from cfgutil._folders import Folder, trusting_listings
 from cfgutil._metrics.block import Block
 from cfgutil._metrics.row import Row
-from cfgutil._run.store import claim, digest, moves, row_format, run_info
+from cfgutil._run.store import claim, moves, row_format, run_info
 from cfgutil._run.store.claim import Lost
-from cfgutil._run.store.digester import Digester, RunningTally
+from cfgutil._run.store.columns.keeper import Keeper
+from cfgutil._run.store.columns.reading import Reading
 from cfgutil._run.store.ending import Ending
 from cfgutil._run.store.metrics_file import LiveRows
 from cfgutil._run.store.opening import Opening, copy_rows, earlier_rows, last_step
@@ -29,7 +30,6 @@ class Directory:
         self.is_addition = opening.is_addition
         self._loss: Lost | None = None
         self._is_reachable = True
-        self._tally = RunningTally()
         if opening.is_addition and not _has_run(folder):
             raise FileNotFoundError(f"{printable(str(folder))} holds no run to add to; leave mode='add' out")
         inherited = opening.parent.open() if opening.parent and not _has_run(folder) else None
@@ -39,7 +39,6 @@ class Directory:
             self._record = Record(folder, self._claim.id, opening, earlier.info if earlier else None)
             copied = copy_rows(inherited, folder) if inherited and not earlier else None
             rows = earlier or copied
-            self._earlier_digests = digest.saved(rows) if rows and self.is_addition else None
             self.last_step = last_step(rows, with_additions=self.is_addition) if rows else None
             self._outlet = undo.enter_context(contextlib.closing(self._open_outlet(rows)))
             self._record.place(self._outlet.file.start, copied.info if copied else None)
@@ -52,10 +51,13 @@ class Directory:
                 self._claim.check()
                 self._record.save(folder.write)
             undo.pop_all()
+        file = self._outlet.file
+        self._keeper = Keeper(folder, self._claim.id, file.end + len(file.unwritten()[0]))
         # They are imported here, as an import on the writer's thread could meet a fork or the exit.
         importlib.import_module("msgspec")
         if rows:
             importlib.import_module("cfgutil._run.store.history.verdict")
+            importlib.import_module("cfgutil._run.store.columns.curve")
         self._record.announce(self.last_step)
 
     @property
@@ -73,14 +75,13 @@ class Directory:
 
     def add(self, rows: Sequence[Row]) -> None:
         self._has_begun = True
-        if isinstance(rows, Block):
-            self._outlet.file.add(row_format.lines_of_block(rows), {})
-            self._tally.add(rows)
-            return
         media: dict[str, bytes] = {}
-        records = [row_format.record_of(row, media) for row in rows]
-        self._outlet.file.add(row_format.lines_of(records), media)
-        self._tally.add(records)
+        records = rows if isinstance(rows, Block) else [row_format.record_of(row, media) for row in rows]
+        lines = (
+            row_format.lines_of_block(records) if isinstance(records, Block) else row_format.lines_of(records)
+        )
+        self._outlet.file.add(lines, media)
+        self._keeper.add(records, lines)
 
     def write(self, *, sync: bool = False) -> None:
         """Write what was added to the local disk. It never waits for the network."""
@@ -101,7 +102,7 @@ class Directory:
         self._outlet.wait(patience.SECS)
 
     def end(self, ending: Ending, patience_secs: float | None = None) -> None:
-        """With `patience_secs` there is no time to lose, and a digest is kept only if it is at hand."""
+        """With `patience_secs` there is no time to lose, and the last columns are left to a reader."""
         if not self._has_begun:
             return
         seconds = patience_secs or patience.SECS
@@ -116,14 +117,10 @@ class Directory:
         patience.patiently(
             lambda: self._record.save(self._outlet.put), f"{self.folder} cannot be written", seconds=seconds
         )
-        if self.has_unwritten:
-            return
-        # Readers work the digest out where there is none, so it is not worth a failure.
-        with contextlib.suppress(OSError):
-            digests = self._digests(may_read=patience_secs is None)
-            if digests is not None:
-                self._claim.check()
-                self.folder.refresh(digest.FILE, digest.text_of(digests, self.rows))
+        if patience_secs is None and not self.has_unwritten:
+            # Readers make the columns and the digest where there are none, so they are not worth a failure.
+            with contextlib.suppress(OSError):
+                Reading(self.rows, self._keeper.finish(), settled=self.rows.size).cover()
 
     def restate(self, ending: Ending) -> None:
         """After the release, record another ending, with the rows that a full disk had left unwritten."""
@@ -177,13 +174,6 @@ class Directory:
         from cfgutil._run.store.uploader import BucketOutlet
 
         return BucketOutlet(self._claim, earlier)
-
-    def _digests(self, *, may_read: bool) -> digest.Digests | None:
-        """A restart may have abandoned points, and to find out all the rows must be read."""
-        earlier = {} if self._outlet.file.start == 0 else self._earlier_digests
-        if earlier is not None:
-            return digest.merged(earlier, self._tally.digests())
-        return Digester(self.rows).digests(self.rows) if may_read else None
 
 
 def _has_run(folder: Folder) -> bool:

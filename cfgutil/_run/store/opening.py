@@ -83,4 +83,5 @@ def last_step(rows: Rows, *, with_additions: bool) -> int | None:
     ends = (
         span.end for span in reversed(rows.spans) if span.start < span.end and (span.hides or with_additions)
     )
-    return rows.whole_lines(next(ends, 0))[1]
+    _, last = rows.whole_lines(next(ends, 0))
+    return last["_step"] if last else None

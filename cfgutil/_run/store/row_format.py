@@ -8,7 +8,7 @@ import operator
 import os
 import re
 from array import array
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from cfgutil._metrics.block import Block
 from cfgutil._metrics.plain import json_number
@@ -142,12 +142,12 @@ def parse(line: bytes) -> Any:
         return None
 
 
-def parse_lines(chunk: bytes, only: str | None = None) -> tuple[list[Record], int]:
-    """The rows in some lines, and how many lines are damaged. With `only`, other metrics may be left out."""
+def parse_lines(chunk: bytes) -> tuple[list[Record], int]:
+    """The rows in some lines, and how many lines are damaged."""
     import msgspec
 
     try:
-        records = _decoder(only).decode_lines(chunk)
+        records = msgspec.json.Decoder().decode_lines(chunk)
         if len(records) == chunk.count(b"\n") and are_rows(records):
             return records, 0
     except (msgspec.DecodeError, ValueError, RecursionError):
@@ -167,18 +167,6 @@ def whole_length(chunk: bytes) -> int:
     """How long the lines are without a last one that is half written."""
     ended = chunk.rfind(b"\n") + 1
     return len(chunk) if ended == len(chunk) or are_rows([parse(chunk[ended:])]) else ended
-
-
-@functools.lru_cache(maxsize=8)
-def _decoder(only: str | None) -> Any:
-    import msgspec
-
-    if only is None:
-        return msgspec.json.Decoder()
-    make_class: Any = TypedDict
-    return msgspec.json.Decoder(
-        make_class("Row", dict.fromkeys(["_step", "_time", key_of(only)], Any), total=False)
-    )
 
 
 def are_rows(records: list[Any]) -> bool:

@@ -23,11 +23,13 @@ class Rows:
         """`file` is metrics.jsonl. What lies beyond `end` is left out."""
         self.folder = folder
         self.info = info
-        self._file = file
+        self.file = file
         self._pieces = pieces.find(folder, info, file.size if file else 0)
         self.has_warned = False
         size = self._pieces[-1].end if self._pieces else 0
         self._size = size if end is None else min(size, end)
+        self.is_whole = sum(piece.end - piece.start for piece in self._pieces) == size
+        """Whether no object has been lost."""
 
     @property
     def size(self) -> int:
@@ -68,21 +70,18 @@ class Rows:
         self.warn_of_damage(damaged)
         return [self._row(record) for record in records], position + len(chunk)
 
-    def chunks(self, start: int, end: int, fewest_lines: int = 1) -> Iterator[bytes]:
+    def chunks(self, start: int, end: int) -> Iterator[bytes]:
         """The bytes from `start` to `end`, cut at the ends of lines."""
-        wanted = _CHUNK_BYTES
         while start < end:
-            lines = self._lines(start, end, wanted if self.folder.local else max(wanted, _BUCKET_READ_BYTES))
+            lines = self._lines(start, end, _CHUNK_BYTES if self.folder.local else _BUCKET_READ_BYTES)
             if not lines:
                 return
             start += len(lines)
             done = 0
             while done < len(lines):
-                stop = lines.find(b"\n", done + wanted - 1) + 1 or len(lines)
+                stop = lines.find(b"\n", done + _CHUNK_BYTES - 1) + 1 or len(lines)
                 yield lines[done:stop]
                 done = stop
-            last_line = len(lines) - lines.rfind(b"\n", 0, -1)
-            wanted = max(_CHUNK_BYTES, min(fewest_lines * last_line, _BUCKET_READ_BYTES))
 
     def between(self, start: int, end: int) -> bytes:
         """Where an object has been lost there are empty lines, so that positions keep their meaning."""
@@ -92,7 +91,7 @@ class Rows:
         except FileNotFoundError:
             # Objects are removed once they have been merged, or put together in metrics.jsonl.
             found = self.folder.stat(pieces.FILE)
-            if found is None and self._file:
+            if found is None and self.file:
                 raise
             self._pieces = pieces.find(self.folder, self.info, found.size if found else 0)
             return self._from_pieces(start, end)
@@ -105,15 +104,15 @@ class Rows:
             logger.warning("Skipping %s: %s", printable(f"{self.folder}/{file.name}"), error)
             return None
 
-    def whole_lines(self, end: int) -> tuple[int, int | None]:
-        """Where the rows before `end` stop if a half-written line is left off, and the last one's step."""
+    def whole_lines(self, end: int) -> tuple[int, Record | None]:
+        """Where the rows before `end` stop if a half-written line is left off, and the last of them."""
         window = 1 << 16
         while True:
             *whole, unended = self.between(max(0, end - window), end).split(b"\n")
             records = map(row_format.parse, reversed([*whole, unended]))
-            step = next((record["_step"] for record in records if row_format.are_rows([record])), None)
-            if step is not None or window >= end:
-                return end - len(unended) + row_format.whole_length(unended), step
+            last = next((record for record in records if row_format.are_rows([record])), None)
+            if last is not None or window >= end:
+                return end - len(unended) + row_format.whole_length(unended), last
             window *= 8
 
     def sequel(self) -> tuple[int, bytes]:
@@ -127,17 +126,17 @@ class Rows:
 
     def is_unchanged_since(self, name: str) -> bool:
         """Whether no object has been lost, and metrics.jsonl is no newer than the file `name`."""
-        if sum(piece.end - piece.start for piece in self._pieces) != self.size:
+        if not self.is_whole:
             return False
-        if self._file is None:
+        if self.file is None:
             return True
         other = self.folder.stat(name)
-        return other is not None and self._file.modified <= other.modified
+        return other is not None and self.file.modified <= other.modified
 
     def warn_of_damage(self, count: int) -> None:
         if count and not self.has_warned:
             self.has_warned = True
-            place = printable(f"{self.folder}/{pieces.FILE if self._file else pieces.OBJECTS}")
+            place = printable(f"{self.folder}/{pieces.FILE if self.file else pieces.OBJECTS}")
             logger.warning("Skipped %d damaged lines or values in %s", count, place)
 
     def _media_content(self, name: str) -> bytes:

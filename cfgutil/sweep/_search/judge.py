@@ -46,7 +46,9 @@ def _score(run: StoredRun | None, metric: str) -> float | str:
     digest = digests[name]
     value: Any = {"min": digest.lowest, "max": digest.highest}.get(statistic)
     if value is None:
-        value = run.table(only=name).last_logged(name)
+        # If the trainer went back to a checkpoint, the value logged last is not that at the highest step.
+        curve = run.curves([name])[name]
+        value = curve.values.item(curve.rows.argmax())
     if not isinstance(value, int | float) or math.isnan(value):
         return f"the last value of the search's metric {name!r} is {shown(value)}, which is not a number"
     return float(value)

@@ -4,33 +4,49 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cfgutil._run.store.history.course import Claim, Mask, Numbers, Track
-from cfgutil._run.store.history.outline import Outline, Sample
 from cfgutil._run.store.history.restart import Restart
+from cfgutil._run.store.run_info import Span
 
 _NONE: Numbers = np.zeros(0, np.int64)
 # Before format 3 a run did not record which names were its rates.
 _BY_THE_CLOCK = re.compile(r"system/.*|.*/s", re.DOTALL)
 
+
+class Sample(NamedTuple):
+    row: int
+    step: int
+    value: Any
+
+
 Ends = Mapping[str, tuple[Sample, Sample]]
+Places = Sequence[Numbers]
+"""The row numbers and the steps of some points. Metrics that were logged together share one object."""
 
 
 class History:
     """A point is named by its metric and the number of its row."""
 
-    def __init__(self, outline: Outline, row_count: int) -> None:
-        spans = outline.spans
-        bounds = [*(first for first, _ in spans), row_count]
+    def __init__(
+        self,
+        spans: Sequence[Span],
+        row_counts: Sequence[int],
+        places: Mapping[str, Sequence[Places]],
+        ends: Sequence[Ends],
+    ) -> None:
+        """For each span, `row_counts` has its rows, and `ends` each metric's first and last point."""
+        bounds = list(itertools.accumulate(row_counts, initial=0))
         self.ranges = list(itertools.starmap(range, itertools.pairwise(bounds)))
         """The rows of each span."""
-        is_addition = np.array([not span.hides for _, span in spans], bool)
-        rates = {name for _, span in spans for name in span.rates}
+        is_addition = np.array([not span.hides for span in spans], bool)
+        rates = {name for span in spans for name in span.rates}
         self._tracks = []
-        for names, places in outline.families():
-            rows, steps = (np.concatenate(part) for part in zip(*places, strict=True))
+        for names in _families(places):
+            rows, steps, *_ = (np.concatenate(part) for part in zip(*places[names[0]], strict=True))
             order = np.argsort(rows, kind="stable")
             is_added = is_addition[np.searchsorted(bounds, rows[order], "right") - 1]
             decides = not all(name in rates or _BY_THE_CLOCK.fullmatch(name) for name in names)
@@ -41,7 +57,7 @@ class History:
         for track in self._tracks:
             if track.abandoned_by.any():
                 self.abandoned |= dict.fromkeys(track.names, track.rows[track.abandoned_by > 0])
-        for name, row in list(self._repeats(outline.ends, is_addition)):
+        for name, row in list(self._repeats(ends, is_addition)):
             self.abandoned[name] = np.union1d(self.abandoned.get(name, _NONE), [row])
 
     def counts(self, name: str, rows: Sequence[int]) -> Mask:
@@ -77,6 +93,14 @@ class History:
                 if twins and not is_added and self.counts(name, twins).any():
                     yield name, first.row
                 known += [first, last]
+
+
+def _families(places: Mapping[str, Sequence[Places]]) -> list[list[str]]:
+    """The metrics that were always logged together. A thousand of them then cost as much as one."""
+    families: dict[tuple[int, ...], list[str]] = {}
+    for name, own in places.items():
+        families.setdefault(tuple(map(id, own)), []).append(name)
+    return list(families.values())
 
 
 def _judge(tracks: list[Track], attempts: list[range]) -> None:
