@@ -157,7 +157,8 @@ def test_a_restart_may_change_only_the_paths_that_are_allowed(tmp_path):
         cfgutil.Run(tmp_path, config=changed, allow_config_change=["model"])
     with pytest.raises(cfgutil.ConfigError, match="did you mean model"):
         cfgutil.Run(tmp_path, config=changed, allow_config_change=["modle"])
-    cfgutil.Run(tmp_path, config=changed, allow_config_change=["model", "lr"]).close()
+    with cfgutil.Run(tmp_path, config=changed, allow_config_change=["model", "lr"]) as run:
+        run.log({"loss": 1.0})
     assert cfgutil.load(Train, tmp_path / "config.1.yaml") == Train()
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -13,6 +14,7 @@ import cfgutil
 from cfgutil._folders import open_folder
 from cfgutil._metrics.row import Image
 from tests.run.stored import attempt, contents, pairs, status
+from tests.trackers.stores import read
 
 
 @dataclass
@@ -144,3 +146,19 @@ def test_a_finished_run_that_lacks_rows_is_damaged_until_the_user_accepts_that(t
             opener(tmp_path)
     (tmp_path / "run_info.json").write_text(json.dumps(info | {"status": "interrupted"}))
     assert pairs(tmp_path, "loss") == [(0, 1), (1, 1)]
+
+
+def test_a_run_of_format_3_opens_and_continues(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "formats/run-3", tmp_path / "run")
+    saved = cfgutil.read_run(folder)
+    assert pairs(folder, "loss") == [(1, 1), (2, 1), (3, 2), (4, 2), (5, 3)]
+    assert [pairs(folder, tag) for tag in ("params", "eval", "test")] == [
+        [(0, 7)],
+        [(2, 1), (4, 2)],
+        [(4, 0.5)],
+    ]
+    assert [each.config["lr"] for each in saved.attempts] == [0.1, 0.01]
+    assert (saved.info["parent"], pairs(saved.attempts[0], "eval")[-1]) == ("/runs/parent", (8, 2))
+    attempt(folder, (None, {"loss": 4}), config={"lr": 0.01}, trackers=["tensorboard"])
+    assert read("tensorboard", folder).numbers["loss"] == pairs(folder, "loss")
+    assert pairs(folder, "loss")[-2:] == [(5, 3), (6, 4)]

@@ -3,9 +3,11 @@
 import pytest
 
 import cfgutil
+from cfgutil import sweep
 from cfgutil._run.read.stored_run import open_stored
 from tests.run.stored import attempt, pairs
 from tests.run.trainers import Project
+from tests.sweep.trainers import Train
 
 
 def training(first, last, *, name="loss", every=1, evals=(), **more):
@@ -175,3 +177,19 @@ def test_made_up_trainers_lose_no_valid_point_and_keep_no_stale_curve(tmp_path, 
                     assert not shown[tag] & project.stale, (seed, tag)
             ends = {tag: (points[-1].value, len(points)) for tag, points in series.items()}
             assert {tag: (digest.last, digest.count) for tag, digest in digests.items()} == ends
+
+
+def test_a_search_scores_by_the_points_that_count(tmp_path):
+    def train(config, run):
+        is_first = not (run.directory / "checkpoint").exists()
+        (run.directory / "checkpoint").touch()
+        scores = {100: 0.9, 200: 0.5, 300: 0.01}
+        for step in range(10, 301 if is_first else 181, 10):
+            if is_first or step > 150:
+                run.log({"loss": 1.0} | ({"eval": scores[step]} if step in scores else {}), step)
+        if is_first:
+            run.close("interrupted")
+
+    search = sweep.search({"seed": [0]}, metric="eval", trials=1)
+    [result] = sweep.run(train, Train, search, tmp_path, resume=True)
+    assert (result.status, result.score) == ("finished", 0.9)

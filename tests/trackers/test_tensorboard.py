@@ -85,6 +85,9 @@ def restarted(tmp_path_factory):
     attempt(root / "evaluates_first", (0, {"eval": 7.0}), (3, {"loss": 23.0}))
     attempt(root / "other_axis", *first[:2], (5000, {"by_tokens": 1.0}), *first[2:])
     attempt(root / "other_axis", (3, {"loss": 23.0}))
+    evaluated = [(step, values | {"lr": 0.5, "eval": step}) for step, values in first]
+    attempt(root / "abandons", *evaluated)
+    attempt(root / "abandons", (0, {"lr": 0.5}), (1, {"eval": 9.0}), (3, {"loss": 23.0, "lr": 0.5}))
     attempt(root / "added", *first)
     attempt(root / "added", (2, {"loss": 32.0, "test": 1.0}), mode="add")
     attempt(root / "added", (1, {"test": 2.0}), (3, {"loss": 33.0}), mode="add")
@@ -118,6 +121,14 @@ def test_a_restart_hides_neither_its_own_points_nor_those_on_another_axis(board)
         wait_until(lambda run=run: (3, 23.0) in board.curve(f"{run}/tensorboard", "loss"))
     assert board.curve("evaluates_first/tensorboard", "eval") == [(0, 7.0)]
     assert board.curve("other_axis/tensorboard", "by_tokens") == [(5000, 1.0)]
+
+
+def test_the_real_server_shows_just_the_points_that_count(board):
+    run = "abandons/tensorboard"
+    wait_until(lambda: (3, 23.0) in board.curve(run, "loss"))
+    assert board.curve(run, "lr") == [(step, 0.5) for step in range(4)]
+    assert board.curve(run, "eval") == [(0, 0.0), (1, 1.0), (2, 2.0)]
+    assert board.curve(run, "eval (added 1)") == [(1, 9.0)]
 
 
 def test_added_points_hide_none_in_the_real_server(board):

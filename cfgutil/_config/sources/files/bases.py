@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -197,7 +198,8 @@ def _is_of_a_run(name: str) -> bool:
     """A bucket is not asked, so there any `config.yaml` counts as a run's."""
     folder, base = os.path.split(name)
     info = os.path.join(os.path.expanduser(folder), "run_info.json")
-    return base == RUN_CONFIG and (storage.is_url(name) or os.path.exists(info))
+    is_saved_name = re.fullmatch(r"config(\.\d+)?\.yaml", base)  # With a number it is an earlier attempt's.
+    return bool(is_saved_name) and (storage.is_url(name) or os.path.exists(info))
 
 
 def _as_dict(value: object) -> dict[str, Any]:
