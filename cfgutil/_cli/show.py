@@ -88,6 +88,7 @@ def _overview(directory: str, state: _State) -> str:
         "restarts": len(state.run.info.attempts) - 1 or None,
         "parent": state.run.info.parent,
         "code": _code_of(info) or None,
+        "commit": _commit_of(info) or None,
         "started": _to_the_second(info.started),
         "ended": _to_the_second(info.ended),
         "command": info.command and shlex.join(map(str, info.command)),

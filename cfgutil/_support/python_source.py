@@ -1,12 +1,14 @@
 """Python source without its comments, docstrings and layout, spelt the same by every version of Python."""
 
 import ast
+import contextlib
 import dis
 import functools
 import hashlib
 import itertools
 import os
 import pathlib
+import re
 import sys
 import sysconfig
 import types
@@ -168,8 +170,11 @@ def is_installed(path: str) -> bool:
 @functools.cache
 def _installed_in(folder: str) -> set[str]:
     """The files and folders that an installer has recorded there."""
-    records = (record.read_text("utf-8") for record in pathlib.Path(folder).glob("*.dist-info/RECORD"))
-    return {line.partition(",")[0].partition("/")[0] for record in records for line in record.splitlines()}
+    names: set[str] = set()
+    for record in pathlib.Path(folder).glob("*.dist-info/RECORD"):
+        with contextlib.suppress(OSError, ValueError):
+            names.update(re.findall(r"^[^,/\n]+", record.read_text("utf-8"), re.MULTILINE))
+    return names
 
 
 @functools.cache

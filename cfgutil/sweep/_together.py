@@ -3,12 +3,14 @@
 import collections
 import dataclasses
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from cfgutil._config.export.compare import checked_paths
 from cfgutil._config.export.leaves import Leaf, leaves_of
 from cfgutil._config.export.views import is_under
+from cfgutil._console.callers import start_thread
+from cfgutil._run.pipeline import exits
 from cfgutil._run.run import Run
 from cfgutil._run.store.crew import Crew
 from cfgutil._schema.errors import ConfigError, Problem
@@ -18,6 +20,9 @@ from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._runs import Runs
 from cfgutil.sweep._trials import Trial
+
+# To open or close a run is mostly to wait for the disk or the bucket, so a few more threads help with that.
+_HELPERS = 3
 
 
 def check_together(paths: tuple[str, ...], planned: list[Trial[Any]]) -> None:
@@ -77,49 +82,85 @@ class JointAttempt(Attempt):
         return list(zip(self._members, parts, strict=True))
 
     def _run(self, patience_secs: float, supervisor: Supervisor | None) -> Outcome:
-        deadline = time.monotonic() + patience_secs
-        outcomes: dict[Attempt, Outcome] = {}
-        courses: dict[Attempt, Course] = {}
-        runs = []
-        with Crew() as crew:
+        courses = _Courses(time.monotonic() + patience_secs)
+        with Crew() as crew, exits.catching_signals():
             try:
                 with crew.shared():
-                    for member in self._members:
-                        course = member.course(max(0, deadline - time.monotonic()), None)
-                        try:
-                            runs.append(next(course))
-                            courses[member] = course
-                        except StopIteration as stop:  # It is done already, or another process has it.
-                            outcomes[member] = stop.value
-                values, error = self._train(list(courses), runs, supervisor), None
-            except BaseException as raised:
-                values, error = [None] * len(courses), raised
-            outcomes |= _ended_all(courses, values, error)
-        parts = tuple(outcomes[member] for member in self._members)
+                    _on_threads(courses.begin, self._members, _HELPERS)
+                values = self._train(courses.runs, supervisor)
+            except BaseException as error:
+                courses.end_with_error(error)
+            else:
+                # A tracker must get one trial after the other.
+                courses.end(values, helpers=0 if self.plan.trackers else _HELPERS)
+        parts = tuple(courses.outcomes[member] for member in self._members)
         return next((part for part in parts if not part.is_done), Outcome("finished"))._replace(parts=parts)
 
-    def _train(self, members: list[Attempt], runs: list[Run], supervisor: Supervisor | None) -> list[Any]:
+    def _train(self, runs: dict[Attempt, Run], supervisor: Supervisor | None) -> dict[Attempt, Any]:
+        members = [member for member in self._members if member in runs]
         if not members:
-            return []
-        returned = self.call([member.config for member in members], Runs(runs), supervisor)
-        return _for_each(returned, len(members), "what the function returned")
+            return {}
+        configs = [member.config for member in members]
+        returned = self.call(configs, Runs(runs[member] for member in members), supervisor)
+        return dict(
+            zip(members, _for_each(returned, len(members), "what the function returned"), strict=True)
+        )
 
 
-def _ended_all(
-    courses: dict[Attempt, Course], values: list[Any], error: BaseException | None
-) -> dict[Attempt, Outcome]:
-    """Ctrl-C is raised only once every run is closed, and every result that is at hand is stored."""
-    outcomes = {}
-    frames = error.__traceback__ if error else None
-    interruption = error if not courses else None
-    for (member, course), value in zip(courses.items(), values, strict=True):
+class _Courses:
+    """The courses of a call's trials. Until `deadline` they wait for other processes that have those."""
+
+    def __init__(self, deadline: float) -> None:
+        self.runs: dict[Attempt, Run] = {}
+        self.outcomes: dict[Attempt, Outcome] = {}
+        self._open: dict[Attempt, Course] = {}
+        self._deadline = deadline
+
+    def begin(self, member: Attempt) -> None:
+        course = member.course(max(0, self._deadline - time.monotonic()), None)
         try:
-            outcomes[member] = ended(course, value, error and error.with_traceback(frames))
-        except BaseException as raised:
-            interruption = raised
-    if interruption:
-        raise interruption
-    return outcomes
+            self.runs[member] = next(course)
+            self._open[member] = course
+        except StopIteration as stop:  # It is done already, or another process has it.
+            self.outcomes[member] = stop.value
+
+    def end(self, values: dict[Attempt, Any], helpers: int) -> None:
+        def end_one(member: Attempt) -> None:
+            self.outcomes[member] = ended(self._open.pop(member), values[member], None)
+
+        try:
+            _on_threads(end_one, list(values), helpers)
+        finally:  # After Ctrl-C, too, the results that are at hand are stored.
+            _on_threads(end_one, list(self._open), helpers)
+
+    def end_with_error(self, error: BaseException) -> None:
+        """A course raises an interruption again, which is passed on once all have ended."""
+        frames = error.__traceback__
+        interruption = None if self._open else error
+        for member, course in self._open.items():
+            try:
+                self.outcomes[member] = ended(course, None, error.with_traceback(frames))
+            except BaseException as raised:
+                interruption = raised
+        if interruption:
+            raise interruption
+
+
+def _on_threads(work: Callable[[Attempt], None], members: list[Attempt], helpers: int) -> None:
+    """Work through `members` on this thread and on `helpers` more."""
+    waiting = iter(members)
+
+    def serve() -> None:
+        for member in waiting:
+            work(member)
+
+    threads = [start_thread("cfgutil-trials", serve) for _ in members[:helpers]]
+    try:
+        serve()
+    finally:
+        list(waiting)  # After Ctrl-C, the helpers must take no more.
+        for thread in threads:
+            thread.join()
 
 
 def _for_each(returned: Any, count: int, what: str) -> list[Any]:

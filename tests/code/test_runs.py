@@ -57,7 +57,7 @@ def test_a_run_that_is_killed_has_recorded_what_it_imported_late(tmp_path):
     }
 
 
-def test_a_restart_under_other_code_goes_on_and_says_so(tmp_path):
+def test_a_restart_under_other_code_goes_on_and_says_so(tmp_path, capsys):
     project = Project(tmp_path, single=SINGLE, late="")
     run_python(tmp_path, "single.py")
     project.write("late", "# A comment.")
@@ -70,6 +70,9 @@ def test_a_restart_under_other_code_goes_on_and_says_so(tmp_path):
     info = cfgutil.read_run(tmp_path / "run").info
     first, second, third = (attempt["code"]["hash"] for attempt in (*info["earlier_attempts"], info))
     assert first == second != third
+    main(["show", str(tmp_path / "run")])
+    attempts = [line for line in capsys.readouterr().out.splitlines() if line.startswith("@")]
+    assert [code in line for code, line in zip((first, second, third), attempts, strict=True)] == [True] * 3
 
 
 @pytest.fixture

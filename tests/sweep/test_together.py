@@ -151,6 +151,26 @@ def test_the_trials_are_running_and_no_other_call_takes_them(tmp_path):
     assert [result.error for result in seeds(nested, tmp_path, 2)] == [None, None]
 
 
+def test_a_warning_comes_once_for_all_of_them(tmp_path, caplog):
+    def odd(configs, runs):
+        for run in runs:
+            run.log({"odd": object()})
+            run.flush()
+
+    seeds(odd, tmp_path)
+    assert caplog.text.count("Skipping the metric 'odd'") == 1
+
+
+def test_ctrl_c_while_results_are_stored_loses_only_one(tmp_path):
+    class Interrupting:
+        def tolist(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        seeds(lambda configs, runs: [1, Interrupting(), 3], tmp_path, trackers=["csv"])
+    assert statuses(tmp_path) == ["finished", "interrupted", "finished"]
+
+
 def test_ctrl_c_interrupts_them_all(tmp_path):
     def interrupted(configs, runs):
         train(configs, runs)

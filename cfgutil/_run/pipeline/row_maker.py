@@ -13,6 +13,7 @@ from cfgutil._metrics.row import Media, Row, Value, are_finite_numbers
 from cfgutil._metrics.summaries import LargeArray, Summary
 from cfgutil._run.pipeline.call import MOST_ELEMENTS, at_index
 from cfgutil._run.pipeline.capture import Means, or_unloggable
+from cfgutil._run.store.crew import present_crew
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import encodable
 
@@ -24,7 +25,8 @@ _BLOCK_VALUES = 32_768
 class RowMaker:
     def __init__(self, last_step: int | None) -> None:
         self._next_step = 0 if last_step is None else last_step + 1
-        self._warned_of: set[object] = set()
+        crew = present_crew()
+        self._warned_of: set[object] = crew.warned_of if crew else set()
 
     def make(self, step: int | None, time: float, values: dict[Any, Any], delay: float) -> Row:
         step = self._step_of(step)

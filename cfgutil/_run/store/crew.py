@@ -11,6 +11,7 @@ import itertools
 import math
 import os
 import queue
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Self
@@ -91,6 +92,9 @@ class Crew:
         """While it is held, this machine knows that the claims are alive. None where locks do not work."""
         self._threads: dict[tuple[str, int], _Thread] = {}
         self._turns: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+        self._choosing = threading.Lock()
+        self.warned_of: set[object] = set()
+        """What one run has warned of, the others need not."""
         _at_work.add(self)
 
     @contextlib.contextmanager
@@ -103,10 +107,11 @@ class Crew:
             _crew.reset(token)
 
     def thread_for(self, kind: str) -> _Thread:
-        key = (kind, next(self._turns[kind]) % _THREADS_A_KIND)
-        if key not in self._threads:
-            self._threads[key] = _Thread(kind)
-        return self._threads[key]
+        with self._choosing:
+            key = (kind, next(self._turns[kind]) % _THREADS_A_KIND)
+            if key not in self._threads:
+                self._threads[key] = _Thread(kind)
+            return self._threads[key]
 
     def __enter__(self) -> Self:
         return self
