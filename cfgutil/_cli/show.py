@@ -12,7 +12,6 @@ from cfgutil._cli.saved_runs import open_run, progress_bar
 from cfgutil._cli.sparklines import Sparklines
 from cfgutil._cli.tables import Column, shown, table
 from cfgutil._compare.entries import OnProgress, read_each
-from cfgutil._config.export.views import shown_flat
 from cfgutil._console.sparkline import Sparkline
 from cfgutil._run.read.stored_run import StoredRun
 from cfgutil._run.store.digest import Digest
@@ -133,7 +132,7 @@ def _failure(info: AttemptInfo) -> str:
 
 
 def _settings(run: StoredRun) -> str:
-    settings = shown_flat(run.config)
+    settings = run.settings()
     values = [format_setting(value) for value in settings.values()]
     return table([Column("setting", list(settings)), Column("value", values)]) if settings else ""
 

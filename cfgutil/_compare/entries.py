@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cfgutil._compare.steps import ALL_STEPS, Steps
-from cfgutil._config.export.views import shown_flat
 from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, is_url, surveying
 from cfgutil._run.read.stored_run import (
@@ -134,7 +133,7 @@ class Finder:
     def _settings(self, run: StoredRun) -> tuple[dict[str, Any], Collection[str]]:
         """All of them, and the paths of those that are incidental."""
         if self._cls is None or not run.config:
-            return shown_flat(run.config), ()
+            return run.settings(), ()
         from cfgutil._config.export.compare import Record
 
         record = Record(f"{run.folder}/{run.config_name}", run.config_text(), self._cls)

@@ -1,7 +1,9 @@
 """Secrets with no marker while a config is loaded, and `Public`."""
 
 import dataclasses
+import shutil
 import sys
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypedDict
 
 import pydantic
@@ -13,6 +15,7 @@ from cfgutil import Public, sweep
 from cfgutil._console.logs import logger
 from tests.config.shapes import holding
 from tests.run.stored import attempt, contents
+from tests.scripts import run_python
 
 KEY = "sk-" + "Ab1" * 30
 
@@ -123,3 +126,11 @@ def test_a_public_value_is_a_setting_like_any_other(annotation, text, tmp_path, 
     assert cfgutil.read_run(tmp_path).info["command"] == sys.argv
     with pytest.raises(ValueError, match="another config"):
         attempt(tmp_path, config=other)
+
+
+def test_a_table_shows_a_public_value_and_masks_the_credential_of_an_older_run(tmp_path):
+    attempt(tmp_path / "new", config=AsModel(password="open-sesame"))
+    shutil.copytree(Path(__file__).parents[1] / "formats/run-1", tmp_path / "older")
+    (tmp_path / "older/config.yaml").write_text("password: hunter2")
+    table = run_python(tmp_path, "-m", "cfgutil", "runs", ".").stdout
+    assert "open-sesame" in table and "***" in table and "hunter2" not in table

@@ -16,7 +16,6 @@ from cfgutil._schema.nodes.node import Hidden, Node, Unnamed
 from cfgutil._schema.nodes.sections import Fields, Section
 from cfgutil._schema.options import moves_in, nodes_along
 from cfgutil._schema.syntax import paths
-from cfgutil._support.known_secrets import SECRETS
 
 
 class Index(int):
@@ -88,11 +87,6 @@ def _put(parent: Any, key: Any, value: Any) -> None:
 def flattened(data: dict[Any, Any]) -> dict[str, Any]:
     """Plain data with one dotted key for each leaf."""
     return {path_of(keys): value for keys, value in _flat(data, ())}
-
-
-def shown_flat(saved: dict[Any, Any]) -> dict[str, Any]:
-    """A run's config as a table shows it. Earlier releases saved a credential that had no marker."""
-    return flattened(SECRETS.masked_data(saved, is_message=False))
 
 
 def _flat(data: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:

@@ -17,6 +17,7 @@ from cfgutil._run.store.digest import Digests
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import AttemptInfo, RunInfo
 from cfgutil._run.store.saved_config import CONFIG
+from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import printable
 
 if TYPE_CHECKING:
@@ -55,6 +56,14 @@ class StoredRun:
     def name(self) -> str:
         """The path or the URL, with the attempt's number if it stands for one."""
         return str(self.folder) if self.attempt is None else f"{self.folder}@{self.attempt}"
+
+    def settings(self) -> dict[str, Any]:
+        """The config with dotted keys, as a table shows it."""
+        from cfgutil._config.export.views import flattened
+
+        # The releases that recorded no code saved a credential if it had no marker.
+        is_older = self.info.latest.code is None
+        return flattened(SECRETS.masked_data(self.config, is_message=False) if is_older else self.config)
 
     def digests(self, on_progress: OnProgress = None) -> Digests:
         """What a table shows of each metric. No row is read if the run has kept that."""
