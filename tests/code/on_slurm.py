@@ -10,7 +10,7 @@ from tests.slurm.cluster import output
 from tests.slurm.suite import daemons, queue, root, wait_for_the_queue  # noqa: F401
 
 SCRIPT = """
-import dataclasses, sys
+import dataclasses, os, sys
 from pathlib import Path
 from typing import Annotated
 
@@ -34,6 +34,9 @@ def train(config, run):
 
 def train_all(configs, runs):
     runs.log({"loss": [config.seed for config in configs]}, 0)
+    if not (runs[0].directory / "died").exists():
+        (runs[0].directory / "died").touch()
+        os._exit(1)
     return [[config.seed, len(runs)] for config in configs]
 
 if __name__ == "__main__":
@@ -98,7 +101,7 @@ def test_the_copy_is_the_same_code_and_its_trials_can_be_extended(project, root)
     assert [point.step for point in cfgutil.list_runs(root)[0].series("loss")] == [1, 2]
 
 
-def test_each_job_takes_whole_calls_of_trials_that_train_together(project, root):  # noqa: F811
+def test_a_job_takes_a_whole_call_of_trials_and_tries_it_again(project, root):  # noqa: F811
     arguments = {"fn": "train_all", "seeds": 5, "together": ["seed"], "together_limit": 3, "jobs": 4}
     assert len(submit(project, root, **arguments).stdout.split()) == 2
     assert values(root) == [[0, 3], [1, 3], [2, 3], [3, 2], [4, 2]]
