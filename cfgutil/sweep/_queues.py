@@ -1,5 +1,6 @@
 """The interface from which every engine pulls its trials, and the queues for a list of points."""
 
+import collections
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -16,6 +17,7 @@ from cfgutil.sweep._trials import Trial
 
 MOST_STALLS = 3
 _MOST_FALSE_STARTS = 10
+_MOST_TROUBLES = 3
 
 Note = Callable[[str, Outcome], None]
 """Told the name and the outcome of each trial that ends."""
@@ -69,12 +71,19 @@ class Reservations:
         self._most_stalls = most_stalls
         self._held: dict[str, Claim] = {}
         self._false_starts = 0
+        self._troubles: collections.Counter[str] = collections.Counter()
+
+    def is_postponed(self, name: str) -> bool:
+        """A trial that keeps meeting a full disk may fill it itself, and must not hold up the others."""
+        return self._troubles[name] >= _MOST_TROUBLES
 
     def __len__(self) -> int:
         return len(self._held)
 
     def add(self, folder: TrialFolder) -> bool:
-        """False if the trial is out already, from this process or another."""
+        """False if the trial is out already, from this process or another, or is left for the next call."""
+        if self.is_postponed(folder.name):
+            return False
         reservation = None if folder.name in self._held else folder.patiently(folder.reserve)
         if reservation is not None:
             self._held[folder.name] = reservation
@@ -95,6 +104,8 @@ class Reservations:
         """
         if outcome.status == "running" or outcome.blame == "signal":
             return outcome
+        if outcome.blame == "surroundings":
+            self._troubles[attempt.name] += 1
         if outcome.blame == "surroundings" or not (outcome.is_done or attempt.has_begun()):
             self._false_starts += is_first
             return self._false_start(outcome)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import math
 import os
 import shutil
@@ -18,7 +19,6 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 
 import cfgutil
 from cfgutil import sweep
-from cfgutil._support import patience
 from tests.processes import wait_until
 from tests.sweep.trainers import Optim, Train, go_on, steps_from
 
@@ -664,13 +664,26 @@ def test_a_draw_whose_run_is_open_elsewhere_is_taken_up_later(tmp_path, capsys):
     assert [result.status for result in call.result()] == ["finished"]
 
 
-def test_a_disk_that_stays_full_stops_a_search_and_fails_no_draw(tmp_path, monkeypatch):
+def test_a_disk_that_stays_full_stops_a_search_and_fails_no_draw(tmp_path):
     def full(config, run):
         raise ValueError("RESOURCE_EXHAUSTED: Error writing ckpt [OS error 28: No space left on device]")
 
-    monkeypatch.setattr(patience, "SECS", 0.01)
     with pytest.raises(RuntimeError, match=r"(?s)left for the next call.*No space left"):
-        run_search(full, tmp_path, trials=2)
-    assert [result.status for result in sweep.results(tmp_path)] == ["interrupted"]
-    run_search(Trainer(), tmp_path, trials=2)
-    assert states(tmp_path) == ["COMPLETE"] * 2
+        run_search(full, tmp_path, trials=9)
+    assert [result.status for result in sweep.results(tmp_path)] == ["interrupted"] * 4
+    run_search(Trainer(), tmp_path, trials=4)
+    assert states(tmp_path) == ["COMPLETE"] * 4
+
+
+def test_a_draw_that_alone_fills_the_disk_is_left_for_the_next_call_and_the_others_go_on(tmp_path):
+    def train(config, run):
+        if config.seed == 1:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        run.log({"eval/loss": 1})
+
+    sampler = optuna.samplers.GridSampler({"seed": [0, 1, 2]})
+    results = run_search(train, tmp_path, {"seed": [0, 1, 2]}, trials=3, sampler=sampler)
+    found = {result.trial.config.seed: result.status for result in results}
+    assert found == {0: "finished", 1: "interrupted", 2: "finished"}
+    assert sum("No space left" in (result.error or "") for result in results) == 1
+    assert sorted(states(tmp_path)) == ["COMPLETE", "COMPLETE", "RUNNING"]

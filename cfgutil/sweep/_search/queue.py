@@ -97,6 +97,8 @@ class SearchQueue:
         outcome = self._reservations.review(attempt, outcome)
         if outcome.status == "running":
             self._busy.add(attempt.name)
+        if self._reservations.is_postponed(attempt.name):
+            self.note(attempt.name, outcome)
         with self._study.locked():
             if outcome.has_ended:
                 self._tell(attempt.name, outcome)
@@ -120,7 +122,7 @@ class SearchQueue:
 
     def _explain_idleness(self) -> None:
         """There is nothing to hand out, and nothing is out from this process."""
-        running = [_name_of(draw) for draw in self._study.draws("RUNNING")]
+        running = [_name_of(draw) for draw in self._awaited_draws()]
         if not running and self.unfinished() and (failure := self._common_failure()):
             raise RuntimeError(failure)
         if running and not set(running) <= self._awaited:
@@ -128,10 +130,13 @@ class SearchQueue:
             say(f"The trials that are left are with another process: {', '.join(running)}")
 
     def unfinished(self) -> list[str]:
-        """The numbers of the draws that have yet to end."""
-        draws = self._study.draws()
-        to_come = range(len(draws), self._draws.search.trials)
-        return [str(number) for number in (*(draw.number for draw in _running(draws)), *to_come)]
+        """The numbers of the draws that have yet to end in this call."""
+        to_come = range(len(self._study.draws()), self._draws.search.trials)
+        return [str(number) for number in (*(draw.number for draw in self._awaited_draws()), *to_come)]
+
+    def _awaited_draws(self) -> list[Any]:
+        running = self._study.draws("RUNNING")
+        return [draw for draw in running if not self._reservations.is_postponed(_name_of(draw))]
 
     def newly_ended(self) -> list[tuple[str, Outcome]]:
         draws = [draw for draw in self._study.draws(*_STATUSES) if draw.number not in self._noted]
@@ -259,7 +264,8 @@ class SearchQueue:
         return dataclasses.replace(self._draws.trial(draw.params), name=_name_of(draw))
 
     def _outcome_of(self, draw: Any) -> Outcome:
-        status = _STATUSES.get(draw.state.name, "running")
+        is_postponed = self._reservations.is_postponed(_name_of(draw))
+        status = _STATUSES.get(draw.state.name, "interrupted" if is_postponed else "running")
         folder = self._plan.folder(_name_of(draw))
         stored = folder.patiently(folder.outcome)
         if stored.status != status:  # The folder is gone, or there never was one.
