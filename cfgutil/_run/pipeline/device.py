@@ -68,16 +68,30 @@ def is_whole_here(array: Any) -> bool:
     return sum(math.prod(shard.shape) for _, shard in _local_shards(array)) == int(array.size)
 
 
-def _copy_together(arrays: Sequence[Any]) -> Buffers | None:
-    """The outputs of a step are mostly on the same devices, and need no sorting. None if they do."""
+def _are_placed_alike(arrays: Sequence[Any]) -> bool:
+    """Whether each is whole on the same devices of this process, as the outputs of a step mostly are."""
+    first = arrays[0].sharding
+    if not (first.is_fully_replicated and first.is_fully_addressable):
+        return False
+    if _has_one_device():
+        return True
     shardings = [array.sharding for array in arrays]
-    first = shardings[0]
     # Each output on a single device has a sharding of its own, and jit compares those faster than we can.
     if len(first.device_set) == 1 and not hasattr(first, "mesh"):
-        are_alike = len(set(map(type, shardings))) == 1
-    else:
-        are_alike = shardings.count(first) == len(arrays)
-    if not (are_alike and first.is_fully_replicated and first.is_fully_addressable):
+        return len(set(map(type, shardings))) == 1
+    return shardings.count(first) == len(arrays)
+
+
+@functools.cache
+def _has_one_device() -> bool:
+    import jax
+
+    return jax.device_count() == 1
+
+
+def _copy_together(arrays: Sequence[Any]) -> Buffers | None:
+    """None if the arrays must be sorted by their devices first."""
+    if not _are_placed_alike(arrays):
         return None
     try:
         buffers: Buffers = _copier()(*arrays)

@@ -83,6 +83,8 @@ class Writer:
         self._fetcher = Fetcher(self._keeps_waiting)
         self._device_deadline = math.inf
         self._rows_left_on_device = 0
+        self._put_off: Call | None = None
+        self._device_busy_at = 0.0
         self._row_maker = RowMaker(directory.last_step if directory else None)
         # The sizes of the queued entries that hold much media. A running total would need a lock.
         self._large_sizes: collections.deque[int] = collections.deque()
@@ -205,7 +207,7 @@ class Writer:
         requests = [self._requests.popleft() for _ in range(len(self._requests))]
         self._idle_until = time.monotonic() + (_IDLE_SECS if self._is_in_crew else _TICK_SECS)
         exits.look_for_signals()
-        self._drain()
+        self._drain(may_put_off=not requests and self._tick_secs() == _FILE_TICK_SECS)
         if self._system and self._system.is_due():
             self._log_system()
         self._store(sync=any(request.sync for request in requests))
@@ -227,8 +229,13 @@ class Writer:
             return _TIMING_TICK_SECS
         return _FILE_TICK_SECS if self._directory and not self._is_in_crew else _TICK_SECS
 
-    def _drain(self) -> None:
-        """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless."""
+    def _drain(self, *, may_put_off: bool = False) -> None:
+        """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless.
+
+        To wait for each short step, and write its row alone, costs more than the rest of logging it. So a
+        call that is not ready may be put off, once. By the next tick many steps are ready.
+        """
+        put_off, self._put_off = self._put_off, None
         rows: list[Row] = []
         media_bytes = 0
         for _ in range(self._drain_blocks(len(self.entries))):
@@ -238,6 +245,12 @@ class Writer:
             else:
                 assert isinstance(values, Call)
                 must_wait = not values.is_ready()
+                may_put_off = may_put_off and not (must_wait and values is put_off)
+                if must_wait and may_put_off:
+                    self.entries.appendleft((step, when, values))
+                    self._put_off = values
+                    self._device_busy_at = time.time()
+                    break
                 # Deliver the finished rows before waiting for a device, and before they take much memory.
                 if must_wait or values.is_stacked or _is_large(media_bytes):
                     self._deliver(rows, media_bytes)
@@ -269,7 +282,7 @@ class Writer:
         if fetched is None:
             return None
         step, values = fetched
-        delay = max(0.0, time.time() - when) if must_wait else 0.0
+        delay = max(0.0, (time.time() if must_wait else self._device_busy_at) - when)
         if not isinstance(step, list):
             return self._make_row(step, when, values, delay)
         earlier_row = self._last_row
