@@ -197,14 +197,14 @@ def report_histogram() -> None:
     print(f"  scratch memory: {scratch:,} bytes, {scratch / x.nbytes:.4f} x the input")
 
 
-def main(turn_secs: float = 0.6, rounds: int = 5) -> None:
+def main(turn_secs: float = 0.5, rounds: int = 3) -> None:
     print(f"On {jax.devices()[0].device_kind}, with JAX {jax.__version__}")
     report_histogram()
     with tempfile.TemporaryDirectory() as folder, cfgutil.Run(folder, console_secs=None) as run:
         compare_wide_rows(run)
     size = 192 if jax.default_backend() == "cpu" else 4096
     probe = make_step(10, 20)
-    layer_secs = min(seconds_a_step(probe, size, 20).wall for _ in range(3)) / 10
+    layer_secs = min(seconds_a_step(probe, size, 2).wall for _ in range(50)) / 10
     for scalars in (20, 500):
         for step_secs in (0.0003, 0.003, 0.03):
             compare_loops(size, max(1, round(step_secs / layer_secs)), scalars, turn_secs, rounds)
