@@ -3,9 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
-EXTRAS = flax,hydra,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,pandas,slurm,search
+EXTRAS = flax,hydra,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,report,pandas,slurm,search
 
-.PHONY: demo test test-lowest test-torch test-gpu test-slurm quick lint bench fuzz soak check-install
+.PHONY: demo test test-lowest test-torch test-gpu test-slurm test-report quick lint bench fuzz soak check-install chromium
 
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/train_digits.py $(ARGS)
@@ -30,6 +30,10 @@ test-gpu: $(VENV)/.gpu
 test-slurm: $(VENV)/.dev
 	$(BIN)/pytest tests/slurm/suite.py tests/code/on_slurm.py $(ARGS)
 
+# The report in a headless Chromium, and a notebook's calls in a Jupyter kernel.
+test-report: $(VENV)/.report chromium
+	$(BIN)/pytest --numprocesses=2 tests/report/in_chromium.py tests/report/in_jupyter.py $(ARGS)
+
 # Without cached bytecode, each worker would spend seconds compiling the tests.
 quick: $(VENV)/.dev
 	HYPOTHESIS_PROFILE=quick PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -p tests.quick -m "not waits" \
@@ -41,7 +45,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench chromium
 	$(BIN)/python -m benchmarks $(ARGS)
 
 fuzz: $(VENV)/.dev
@@ -53,6 +57,11 @@ soak: $(VENV)/.dev
 
 check-install: $(BIN)/uv
 	$(BIN)/python .ci/check_install.py $(ARGS)
+
+# If the PATH has no such browser, this installs Debian's, which takes root.
+chromium:
+	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
+		(apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium)
 
 $(BIN)/uv:
 	@$(PYTHON) -m venv $(VENV)
@@ -84,6 +93,10 @@ $(VENV)/.gpu: $(VENV)/.torch
 	$(INSTALL) 'jax[cuda13]' nvidia-ml-py
 	@touch $@
 
-$(VENV)/.bench: $(VENV)/.dev
+$(VENV)/.report: $(VENV)/.dev
+	$(INSTALL) --group report
+	@touch $@
+
+$(VENV)/.bench: $(VENV)/.report
 	$(INSTALL) --group bench
 	@touch $@

@@ -139,6 +139,9 @@ def missing_extras():
             cfgutil.Run("never", trackers=[name])
     with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[pandas\]"):
         cfgutil.to_frame("runs")
+    with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[plot\]"):
+        cfgutil.plot("runs", "loss")
+    assert "[report]" in command("report", "runs", "-o", "never.html", status=2)
     with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[search\]"):
         cfgutil.sweep.search({"steps": [1, 2]}, metric="loss", trials=1)
     with unittest.TestCase().assertRaisesRegex(ModuleNotFoundError, r"\[slurm\]"):
@@ -261,7 +264,16 @@ def use_plot():
     assert holds("loss.png", b"\x89PNG")
     command("plot", "run", "--metric", "loss", "--over", "steps", "--x", "time", "-o", "loss.pdf")
     assert holds("loss.pdf", b"%PDF")
+    assert cfgutil.plot("run", "loss").axes[0].get_title() == "loss"
     return ("matplotlib",)
+
+
+def use_report():
+    record("run")
+    command("report", "run", "-o", "report.html")
+    for part in (b"plotly.js v", b"Plotly.react(", b"prefers-color-scheme: dark", b'"name":"loss"'):
+        assert holds("report.html", part), part
+    return ("plotly",)
 
 
 def use_pandas():

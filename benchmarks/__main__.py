@@ -20,6 +20,7 @@ NAMES = (
     "together",
     "search_digits",
     "command",
+    "report",
     "reading",
 )
 

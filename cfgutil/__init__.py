@@ -33,6 +33,8 @@ _MODULES = {
     "_run": ("Average", "Run", "SavedRun", "list_runs", "read_run"),
     "_run.run_directory": ("run_directory",),
     "_compare.frame": ("to_frame",),
+    "_charts.plot": ("plot",),
+    "_charts.report": ("report",),
 }
 _SUBMODULES = ("benchmark", "summary", "sweep", "testing", "trackers")
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

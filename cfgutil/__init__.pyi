@@ -5,6 +5,8 @@ from cfgutil import summary as summary
 from cfgutil import sweep as sweep
 from cfgutil import testing as testing
 from cfgutil import trackers as trackers
+from cfgutil._charts.plot import plot as plot
+from cfgutil._charts.report import report as report
 from cfgutil._compare.frame import to_frame as to_frame
 from cfgutil._config.builds import Builds as Builds
 from cfgutil._config.configdict.convert import config_from_dataclass as config_from_dataclass

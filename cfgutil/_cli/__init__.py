@@ -61,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
         ("runs", "tabulate runs by the settings that differ", _runs),
         ("plot", "draw the curves of runs into a PNG, SVG or PDF file", _plot),
         ("label", "mark runs with a label or a note, which `runs` shows and selects by", _label),
+        ("report", "write the table, charts and records of runs into one HTML file", _report),
         ("sync", "send saved runs to a tracker; exit 1 if one could not be sent", _sync),
     ):
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -105,9 +106,6 @@ def _show(parser: argparse.ArgumentParser) -> None:
 def _runs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("roots", metavar="ROOT", nargs="+", help="a folder with runs anywhere below it")
     _selection_flags(parser)
-    help = "count only these steps, such as 1000: or :5000; write --steps=-100: for each run's last hundred"
-    parser.add_argument("--steps", metavar="FIRST:LAST", help=help)
-    parser.add_argument("--class", dest="class_name", metavar="CLASS", help=f"read each config by {_CLASS}")
     _metric_flag(parser, f"show only this metric, glob or {_FACTS}; add :min, :max, :avg, :argmin or :argmax")
     parser.add_argument(
         "--sort", metavar="NAME", help="order by this metric, setting or column, lowest first"
@@ -144,6 +142,12 @@ def _label(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--note", metavar="TEXT", help="set each run's note; an empty one removes it")
 
 
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("roots", metavar="ROOT", nargs="+", help="a run's directory, or a folder of runs")
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="ends in .html")
+    _selection_flags(parser)
+
+
 def _sync(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("roots", metavar="RUN", nargs="+", help="a run's directory, or a folder of runs")
     help = "comet, csv, mlflow, tensorboard or wandb; repeat for several"
@@ -158,6 +162,9 @@ def _selection_flags(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             flag, metavar=metavar, action="append", default=[], help=f"{does}; repeat for several"
         )
+    help = "count only these steps, such as 1000: or :5000; write --steps=-100: for each run's last hundred"
+    parser.add_argument("--steps", metavar="FIRST:LAST", help=help)
+    parser.add_argument("--class", dest="class_name", metavar="CLASS", help=f"read each config by {_CLASS}")
 
 
 def _metric_flag(parser: argparse.ArgumentParser, does: str, *, required: bool = False) -> None:

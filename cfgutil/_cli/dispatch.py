@@ -11,7 +11,7 @@ from typing import Any
 
 from cfgutil._cli.errors import describe, print_error
 
-_MODULES = {"check": "configs", "schema": "configs"}
+_MODULES = {"check": "configs", "schema": "configs", "plot": "charts", "report": "charts"}
 _ERROR_STATUS = 2
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from cfgutil._compare.catalog import Quantity
 from cfgutil._compare.groups import Group, Spread
 from cfgutil._console.formatting import format_metric
+from cfgutil._run.store.run_info import AttemptInfo
 from cfgutil._schema.given import ABSENT
 from cfgutil._support.text import cut
 
@@ -41,6 +42,15 @@ def format_steps(steps: tuple[int, int] | None) -> str:
 
 def format_date(date: str | None) -> str | None:
     return f"{date[:19].replace('T', ' ')} UTC" if date else None
+
+
+def format_code(attempt: AttemptInfo) -> str:
+    return str((attempt.code or {}).get("hash") or "")
+
+
+def format_commit(attempt: AttemptInfo) -> str:
+    git = attempt.git or {}
+    return str(git.get("commit") or "")[:10] + (" (edited)" if git.get("dirty") else "")
 
 
 def format_spread(group: Group, metric: Quantity, sign: str = "±") -> tuple[str, str]:

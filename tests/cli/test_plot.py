@@ -252,3 +252,17 @@ def test_a_run_that_blows_up_does_not_flatten_the_others(plot, scale):
     figure, _ = plot("runs", "--metric", "loss", *scale)
     bottom, top = figure.axes[0].get_ylim()
     assert 0.5 < bottom < 1 and 4 < top < 5
+
+
+def test_python_gets_the_command_s_figure_within_chosen_steps(plot, seeds, tmp_path):
+    flags = ["--where", "optim.lr=0.1", "--over", "seed", "--steps", "1:", "--smooth", "0.5", "--log"]
+    of_command, _ = plot("seeds", "--metric", "loss", *flags)
+    figure = cfgutil.plot(
+        "seeds", "loss", where="optim.lr=0.1", over="seed", steps="1:", smooth=0.5, log=True
+    )
+    assert (
+        points(figure.axes[0], "") == points(of_command.axes[0], "") == [[[1, 1.5], [2, pytest.approx(2.5)]]]
+    )
+    assert (labels(figure), figure.axes[0].get_yscale()) == (labels(of_command), "log")
+    figure.savefig(tmp_path / "own.pdf")
+    assert b"/Type3" not in (tmp_path / "own.pdf").read_bytes()

@@ -1,5 +1,10 @@
 """The calls that a notebook makes. `make test-report` runs this."""
 
+import base64
+import io
+
+import PIL.Image
+
 import cfgutil
 from tests.report.kernel import run_cells
 
@@ -43,3 +48,12 @@ background = ThreadPoolExecutor().submit(cfgutil.Run, "background").result()
         assert "another run is still writing" in refusal.evalue
     assert last == []
     assert [run.info["status"] for run in cfgutil.list_runs(tmp_path)] == ["finished"] * 4
+
+
+def test_a_figure_shows_itself_once_with_pyplot_and_without(tmp_path):
+    plot = "cfgutil.plot(run, 'loss')"
+    *_, alone, _, with_pyplot = run_cells(
+        tmp_path, "LOSS = 1", TRAIN, "run.flush()", plot, "%matplotlib inline", plot
+    )
+    for [output] in (alone, with_pyplot):
+        assert PIL.Image.open(io.BytesIO(base64.b64decode(output.data["image/png"]))).width > 500

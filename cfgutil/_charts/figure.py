@@ -55,11 +55,21 @@ class Look(NamedTuple):
     smooth: float
 
 
-def render(series: Sequence[Series], metrics: list[str], look: Look, file_format: str) -> bytes:
-    buffer = io.BytesIO()
+class _Figure(Figure):
+    def savefig(self, *arguments: Any, **keywords: Any) -> None:
+        with rc_context(_SETTINGS):
+            super().savefig(*arguments, **keywords)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook knows how to show a figure only once pyplot has been used."""
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+def figure_of(series: Sequence[Series], metrics: list[str], look: Look) -> Figure:
     with rc_context(_SETTINGS):
-        _Drawing(series, look).figure(metrics).savefig(buffer, format=file_format)
-    return buffer.getvalue()
+        return _Drawing(series, look).figure(metrics)
 
 
 class _Drawing:
@@ -74,7 +84,7 @@ class _Drawing:
         self._marks: dict[str, Any] = {}  # What the legend has to explain.
 
     def figure(self, metrics: list[str]) -> Figure:
-        figure = Figure(layout="constrained", dpi=120)
+        figure = _Figure(layout="constrained", dpi=120)
         columns = len(metrics) if len(metrics) <= 3 else math.ceil(math.sqrt(len(metrics)))
         rows = math.ceil(len(metrics) / columns)
         for place, metric in enumerate(metrics, 1):
