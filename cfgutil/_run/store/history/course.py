@@ -87,7 +87,7 @@ class Course:
         return int(np.searchsorted(self.rows, last_row, "right") - np.searchsorted(self.rows, first_row))
 
 
-class Claim:
+class Clue:
     """What a metric with old and new points says: the checkpoint lies between two rows."""
 
     def __init__(self, course: Course, attempt: range) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cfgutil._run.store.history.course import Claim, Course, Mask, Track
+from cfgutil._run.store.history.course import Clue, Course, Mask, Track
 
 # A trainer may log hundreds of metrics, each by itself. To compare every pair would take long.
 _MOST_COMPARED = 8
@@ -17,13 +17,13 @@ class Restart:
         self._attempt = attempt
         self._courses = [Course(track, attempt) for track in tracks]
         trained = [course for course in self._courses if len(course.rows) and course.track.decides]
-        self._claims = {course: Claim(course, attempt) for course in trained if len(course.new_rows)}
+        self._clues = {course: Clue(course, attempt) for course in trained if len(course.new_rows)}
         # A constant is logged on every start, wherever that goes on. It decides only where all is constant.
         self._curves = curves = [course for course in trained if not course.is_constant] or trained
-        self.heard = [self._claims[course] for course in curves if course in self._claims]
+        self.heard = [self._clues[course] for course in curves if course in self._clues]
         self._agreeing = _agreeing(self.heard if is_confirmed else self._credible())
-        self.anchor = min(self._agreeing, key=lambda claim: claim.leeway, default=None)
-        """The claim that gives the place most closely, or None if the rows leave it in doubt."""
+        self.anchor = min(self._agreeing, key=lambda clue: clue.leeway, default=None)
+        """The clue that gives the place most closely, or None if the rows leave it in doubt."""
 
     def abandoned(self) -> Iterator[tuple[Track, Mask]]:
         """Each track, with the points that came after the checkpoint."""
@@ -37,46 +37,46 @@ class Restart:
             step = self._step_for(course, axes)
             # A point that came after the place, but for an earlier step, is a late evaluation.
             is_lost = is_afresh | ((rows >= anchor.before) & (steps >= step))
-            # The checkpoint may lie some rows before the place. There a metric's own claim decides.
-            claim = self._claims.get(course)
-            if claim is not None and claim.step >= step and self._fits(claim, anchor):
-                is_lost |= (rows >= claim.before) & (steps >= claim.step)
+            # The checkpoint may lie some rows before the place. There a metric's own clue decides.
+            clue = self._clues.get(course)
+            if clue is not None and clue.step >= step and self._fits(clue, anchor):
+                is_lost |= (rows >= clue.before) & (steps >= clue.step)
             yield course.track, is_lost & (rows < self._attempt.start)
 
-    def _credible(self) -> list[Claim]:
-        """The claims that are not put in doubt by what the attempt has left out."""
-        silent = [course for course in self._curves if course not in self._claims]
+    def _credible(self) -> list[Clue]:
+        """The clues that are not put in doubt by what the attempt has left out."""
+        silent = [course for course in self._curves if course not in self._clues]
         densest = sorted(silent, key=lambda course: -len(course.rows))[:_MOST_COMPARED]
-        claims = [claim for claim in self.heard if not any(_casts_doubt(each, claim) for each in densest)]
-        if claims and self._has_other_metrics(silent):
-            return [claim for claim in claims if claim.keeps]
-        return claims
+        clues = [clue for clue in self.heard if not any(_casts_doubt(each, clue) for each in densest)]
+        if clues and self._has_other_metrics(silent):
+            return [clue for clue in clues if clue.keeps]
+        return clues
 
     def _has_other_metrics(self, silent: list[Course]) -> bool:
         """Whether new metrics have replaced half of the main ones, as when a second phase begins."""
-        most = max(len(claim.course.rows) for claim in self.heard)
+        most = max(len(clue.course.rows) for clue in self.heard)
         dropped = sum(len(course.track.names) for course in silent if len(course.rows) >= most)
-        shared = sum(len(claim.course.track.names) for claim in self.heard if len(claim.course.rows) >= most)
+        shared = sum(len(clue.course.track.names) for clue in self.heard if len(clue.course.rows) >= most)
         is_new = (
             each.track.decides and len(each.new_rows) > 1 and not len(each.rows) for each in self._courses
         )
         return dropped >= shared and any(is_new)
 
-    def _fits(self, claim: Claim, anchor: Claim) -> bool:
-        return claim in self._agreeing or (anchor.keeps and _overlap([claim, anchor]))
+    def _fits(self, clue: Clue, anchor: Clue) -> bool:
+        return clue in self._agreeing or (anchor.keeps and _overlap([clue, anchor]))
 
-    def _is_afresh(self, anchor: Claim) -> bool:
+    def _is_afresh(self, anchor: Clue) -> bool:
         """Whether it starts from the first step, and not from that of a second phase."""
-        if anchor.keeps or any(claim.kept_step > 1 for claim in self._agreeing):
+        if anchor.keeps or any(clue.kept_step > 1 for clue in self._agreeing):
             return False
-        if all(claim.step > 1 for claim in self._agreeing):
+        if all(clue.step > 1 for clue in self._agreeing):
             return False
-        silent = (each for each in self._courses if each.track.decides and each not in self._claims)
+        silent = (each for each in self._courses if each.track.decides and each not in self._clues)
         return not any((course.steps[course.rows < anchor.before] > 1).any() for course in silent)
 
-    def _axes(self, anchor: Claim) -> dict[Course, int]:
+    def _axes(self, anchor: Clue) -> dict[Course, int]:
         """For each way of counting steps, a metric that counts so, and where the attempt goes on."""
-        steps = {claim.course: claim.step for claim in (anchor, *_densest_first(self._agreeing))}
+        steps = {clue.course: clue.step for clue in (anchor, *_densest_first(self._agreeing))}
         # The attempt may have ended before it logged the metric that others go by.
         for course in sorted(self._curves, key=lambda course: -len(course.rows)):
             if len(course.new_rows) <= 1:
@@ -84,14 +84,14 @@ class Restart:
                 steps.setdefault(course, int(lost.min() if len(lost) else course.steps.max() + 1))
         axes: dict[Course, int] = {}
         for course, step in steps.items():
-            most_lag = 0 if self._claims.get(course) in self._agreeing else 1
+            most_lag = 0 if self._clues.get(course) in self._agreeing else 1
             if all(course.lag(axis) > most_lag for axis in axes):
                 axes[course] = step
         return axes
 
     def _step_for(self, course: Course, axes: dict[Course, int]) -> int:
         """The step at which the attempt goes on, as this metric counts. In doubt it is the highest."""
-        if course in axes and self._claims.get(course) in self._agreeing:
+        if course in axes and self._clues.get(course) in self._agreeing:
             return axes[course]
         others = [axis for axis in axes if axis is not course]
         lags = {axis: course.lag(axis) for axis in others} if len(course.rows) else {}
@@ -105,51 +105,51 @@ class Restart:
         return max(axes[axis] for axis in others)
 
 
-def _densest_first(claims: list[Claim]) -> list[Claim]:
-    return sorted(claims, key=lambda claim: -len(claim.course.rows))
+def _densest_first(clues: list[Clue]) -> list[Clue]:
+    return sorted(clues, key=lambda clue: -len(clue.course.rows))
 
 
-def _casts_doubt(silent: Course, claim: Claim) -> bool:
-    """Whether a metric that the attempt has not logged shows that `claim` may be no sign of training."""
-    course = claim.course
-    start = max(claim.after, int(course.rows[0]))
+def _casts_doubt(silent: Course, clue: Clue) -> bool:
+    """Whether a metric that the attempt has not logged shows that `clue` may be no sign of training."""
+    course = clue.course
+    start = max(clue.after, int(course.rows[0]))
     if not silent.count_between(start, int(course.rows[-1])) and not course.is_constant:
         return False  # It is of another phase.
     is_on_axis = silent.shares_axis(course)
     if is_on_axis and np.count_nonzero(course.new_steps > silent.steps.max()) > 1:
         return False  # The attempt has gone beyond it, so the trainer no longer logs it.
-    not_redone = course.rows[(course.rows >= claim.before) & (course.steps > course.new_steps.max())]
+    not_redone = course.rows[(course.rows >= clue.before) & (course.steps > course.new_steps.max())]
     end = int(not_redone[0] if len(not_redone) else course.rows[-1])
     if is_on_axis and silent.count_between(start, end) > course.count_between(start, end):
         return True  # The attempt may only have evaluated older checkpoints.
-    if len(course.new_steps) == 1 and not claim.keeps:
+    if len(course.new_steps) == 1 and not clue.keeps:
         return True  # It may be a constant, such as the rate at step 0.
     # It may be a counter that starts again with each process, unless `silent` has long been due.
-    return not is_on_axis and claim.is_near_the_start and silent.count_between(claim.before, end) < 2
+    return not is_on_axis and clue.is_near_the_start and silent.count_between(clue.before, end) < 2
 
 
-def _agreeing(claims: list[Claim]) -> list[Claim]:
-    """The claims that name the attempt's true place. They are heard in the order in which they were made.
+def _agreeing(clues: list[Clue]) -> list[Clue]:
+    """The clues that name the attempt's true place. They are heard in the order of their rows.
 
     One that names an earlier place is passed over: a counter has started again, or an older checkpoint was
     evaluated. One that names a later place wins, unless the attempt has itself trained that far.
     """
-    agreeing: list[Claim] = []
-    for claim in sorted(_densest_first(claims), key=lambda claim: claim.row):
-        if any(_begins_a_later_phase(claim, other) for other in agreeing[:_MOST_COMPARED]):
-            agreeing = [claim]
-        elif _overlap([claim, *agreeing]):
-            agreeing.append(claim)
-        elif claim.after >= min(other.before for other in agreeing):
-            agreeing = agreeing if any(_has_led_to(other, claim) for other in agreeing) else [claim]
+    agreeing: list[Clue] = []
+    for clue in sorted(_densest_first(clues), key=lambda clue: clue.row):
+        if any(_begins_a_later_phase(clue, other) for other in agreeing[:_MOST_COMPARED]):
+            agreeing = [clue]
+        elif _overlap([clue, *agreeing]):
+            agreeing.append(clue)
+        elif clue.after >= min(other.before for other in agreeing):
+            agreeing = agreeing if any(_has_led_to(other, clue) for other in agreeing) else [clue]
     return agreeing
 
 
-def _overlap(claims: list[Claim]) -> bool:
-    return max(claim.after for claim in claims) < min(claim.before for claim in claims)
+def _overlap(clues: list[Clue]) -> bool:
+    return max(clue.after for clue in clues) < min(clue.before for clue in clues)
 
 
-def _has_led_to(dense: Claim, sparse: Claim) -> bool:
+def _has_led_to(dense: Clue, sparse: Clue) -> bool:
     """Whether `sparse` has only skipped steps that `dense` went through, as when evaluations became rarer."""
     return (
         len(dense.course.rows) > len(sparse.course.rows)
@@ -158,8 +158,8 @@ def _has_led_to(dense: Claim, sparse: Claim) -> bool:
     )
 
 
-def _begins_a_later_phase(claim: Claim, other: Claim) -> bool:
-    """Whether `claim` starts over just where it once began, though `other` is not half of the way there."""
-    if claim.keeps or claim.step != claim.course.steps[0]:
+def _begins_a_later_phase(clue: Clue, other: Clue) -> bool:
+    """Whether `clue` starts over just where it once began, though `other` is not half of the way there."""
+    if clue.keeps or clue.step != clue.course.steps[0]:
         return False
-    return other.course.count_between(other.before, claim.before - 1) > 2 * len(other.steps_until(claim.row))
+    return other.course.count_between(other.before, clue.before - 1) > 2 * len(other.steps_until(clue.row))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfgutil._run.store.history.course import Claim, Mask, Numbers, Track
+from cfgutil._run.store.history.course import Clue, Mask, Numbers, Track
 from cfgutil._run.store.history.restart import Restart
 from cfgutil._run.store.run_info import Span
 
@@ -122,12 +122,12 @@ def _judge(tracks: list[Track], attempts: list[range]) -> None:
             for track, is_lost in restart.abandoned():
                 track.abandoned_by[is_lost & (track.abandoned_by == 0)] = number
         else:
-            for track in (claim.course.track for claim in restart.heard):
+            for track in (clue.course.track for clue in restart.heard):
                 track.doubted_in[track.is_in(attempts[number])] = number
         number += 1
 
 
-def _hindsight(anchor: Claim, attempts: list[range]) -> dict[int, bool]:
+def _hindsight(anchor: Clue, attempts: list[range]) -> dict[int, bool]:
     """For some earlier attempts, whether the anchor shows that training went through them."""
     track = anchor.course.track
     lessons: dict[int, bool] = {}
@@ -141,7 +141,7 @@ def _hindsight(anchor: Claim, attempts: list[range]) -> dict[int, bool]:
     return lessons
 
 
-def _was_a_detour(anchor: Claim, number: int, attempt: range) -> bool:
+def _was_a_detour(anchor: Clue, number: int, attempt: range) -> bool:
     """Whether the anchor leaps far beyond an earlier attempt, to points which that one had abandoned.
 
     That attempt has then missed the latest checkpoint, and this one has found it again.
