@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfgutil._config.engine.build import build
 from cfgutil._config.engine.build.defaults import FailedDefault, base_of, default_of
-from cfgutil._config.engine.data import Draft
+from cfgutil._config.engine.data import Draft, Layer
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.origins import givers
 from cfgutil._schema.compile import ANY
@@ -94,7 +94,24 @@ def altered_in_runs(loaded: Loaded) -> list[Finding]:
         if not any(finding.is_fatal() for finding in alone.findings):
             still = dict(_differences(alone))
             altered = {keys: pair for keys, pair in altered.items() if keys in still}
-    return [Finding(keys, _about_altered(*pair)) for keys, pair in altered.items()]
+    findings = [Finding(keys, _about_altered(*pair)) for keys, pair in altered.items()]
+    return [*findings, *_lost_in_runs(loaded)]
+
+
+def _lost_in_runs(loaded: Loaded) -> Iterator[Finding]:
+    """The InitVars of a run that had another value than their default, and that no source gives."""
+    layers, root = loaded.merged.layers, loaded.merged.top.node
+    for run in (layer for layer in layers if layer.source.left_out and not layer.keys):
+        from cfgutil._config.init_vars import lost_init_vars
+
+        def load(run: Layer = run) -> Loaded:
+            return type(loaded)(root, ABSENT, [run])
+
+        if any(finding.is_fatal() for finding in load().findings):
+            continue
+        for keys in lost_init_vars(run.source.left_out, lambda: load().config):
+            if not any(givers(layers, keys)):
+                yield Finding(keys, "is an InitVar, which the run had with another value; give it again")
 
 
 def _about_altered(saved: object, now: object) -> str:

@@ -410,3 +410,21 @@ def test_a_number_and_a_path_under_it_in_one_source_are_an_error():
         assert "both a single value and a path" in problems_of(flags, cls, *words)["x"]
     assert flags(cls, "x.lr=3").x == flags(cls, "x=None", "x.lr=3").x == Opt(lr=3)
     assert cfgutil.load(cls, {"x": 2}, {"x.lr": 3}).x == Opt(lr=3)
+
+
+@pytest.mark.waits
+@pytest.mark.parametrize("attribute", ["factor", "hidden"])
+def test_an_init_var_that_is_not_its_default_is_never_lost_quietly(attribute, tmp_path):
+    fields = [("width", int, 2), ("factor", InitVar[int], 1)]
+    code = {"__post_init__": lambda self, factor: setattr(self, attribute, factor * self.width)}
+    inner = make_dataclass("Inner", fields, namespace=code)
+    cls = make_dataclass("Outer", [("layers", list[inner])])
+    usual, other = cls([inner()]), cls([inner(factor=5)])
+    cfgutil.save(usual, tmp_path / "c.yaml")
+    assert "InitVar" in problems_of(cfgutil.save, other, tmp_path / "c.yaml")["layers[0].factor"]
+    assert "InitVar" in problems_of(cfgutil.to_args, other)["layers[0].factor"]
+    for name, cfg in (("usual", usual), ("other", other)):
+        cfgutil.Run(tmp_path / name, config=cfg).close()
+    assert getattr(cfgutil.load(cls, tmp_path / "usual", {"layers[0].width": 3}).layers[0], attribute) == 3
+    assert "give it again" in problems_of(cfgutil.load, cls, tmp_path / "other")["layers[0].factor"]
+    assert getattr(cfgutil.load(cls, tmp_path / "other", {"layers[0].factor": 5}).layers[0], attribute) == 10

@@ -25,6 +25,9 @@ class Source:
     references = True
     """Whether `${...}` is a reference in the files that it names."""
 
+    left_out: Mapping[str, object] = {}
+    """What a run has noted of the values that its file does not hold, by path."""
+
     def __init__(
         self, kind: Literal["python", "preset", "file", "tree", "run", "flags"], name: str, *values: object
     ):

@@ -37,10 +37,17 @@ def check_file(cfg: object, name: str, text: str) -> None:
 def check_sources(cfg: object, base: object, sources: Sequence[Source], name: str) -> None:
     """The `sources`, which were made from `cfg`, must give it again on top of `base`."""
     root, before = root_of(cfg), Contents(leaves_of(cfg))
-    again = Loaded(root, base, [layer_of(root, source) for source in (*sources, *_secrets(before))])
+    layers = [layer_of(root, source) for source in (*sources, *_secrets(before))]
+    again = Loaded(root, base, layers)
     problems = (problem_of(each, again.merged.top, []) for each in again.findings if each.is_fatal())
     refused = {problem.path: problem.message for problem in problems}
     _refuse(cfg, refused or _reasons(_lost(before, leaves_of(again.config)), before.leaves, name), name)
+    init_vars = {leaf.path: leaf.identity for leaf in before.leaves if leaf.data is ABSENT and leaf.counts}
+    if init_vars:
+        from cfgutil._config.init_vars import lost_init_vars
+
+        lost = lost_init_vars(init_vars, lambda: Loaded(root, base, layers).config)
+        _refuse(cfg, dict.fromkeys(map(paths.join, lost), "an InitVar is not written; make it a field"), name)
 
 
 def _secrets(before: Contents) -> list[Source]:

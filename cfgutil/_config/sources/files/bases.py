@@ -102,6 +102,7 @@ class Files(Reading):
         if source.kind == "file" and self._is_tree(name, entries):
             source.kind, source.references = "tree", self.references
         else:
+            source.left_out = _as_dict(as_plain(entries.get(LEFT_OUT)))
             source.values = self._with_notes(entries)
         self.sources.append(source)
 
