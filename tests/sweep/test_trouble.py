@@ -34,13 +34,15 @@ def assert_finished_once(trainer, root, result):
     assert (status(run), pairs(run, "loss")) == ("finished", [(0, 0.5)])
 
 
-@pytest.mark.parametrize("kind", ["full", "away"])
-def test_a_short_trouble_at_any_moment_of_a_trial_is_outlasted(tmp_path, kind):
-    for moment in range(0, 300, 2):
+@pytest.mark.parametrize(("kind", "is_search"), [("full", False), ("away", False), ("away", True)])
+def test_a_short_trouble_at_any_moment_of_a_trial_is_outlasted(tmp_path, kind, is_search):
+    points = sweep.search({"seed": 0}, metric="loss", trials=1) if is_search else [{"seed": 0}]
+    for moment in range(0, 1000, 1 if is_search else 2):
         root, trainer = tmp_path / str(moment), Trainer()
-        with striking(Trouble(root, kind, moment, 0.005)) as trouble:
+        # A search has many more moments, so there only those in the trial's own folder are tried.
+        with striking(Trouble(root / "seed-0" if is_search else root, kind, moment, 0.005)) as trouble:
             try:
-                [result] = sweep.run(trainer, Train, [{"seed": 0}], root, resume=True)
+                [result] = sweep.run(trainer, Train, points, root, resume=True)
             except OSError:  # The sweep had yet to start.
                 assert not trainer.returns
                 continue

@@ -1,5 +1,6 @@
 """`StoredRun`: a run's folder, as the package itself reads it. `SavedRun` is its public face."""
 
+import contextlib
 import errno
 import os
 import re
@@ -119,9 +120,12 @@ class StoredRun:
             return {}
         from cfgutil._config.sources.files import read_record
 
-        return read_record(
-            f"{self.folder}/{self.config_name}", self._copied_config(), references=False
-        ).plain()
+        text = self._copied_config()
+        if text is None:
+            # The config's reader would report an outage as damage. Bytes that are no text are left to it.
+            with contextlib.suppress(UnicodeDecodeError):
+                text = self.folder.read(self.config_name).decode()
+        return read_record(f"{self.folder}/{self.config_name}", text, references=False).plain()
 
 
 class QueuedRun(StoredRun):

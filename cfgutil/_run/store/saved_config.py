@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfgutil._folders import Folder
 from cfgutil._run.store import run_info
+from cfgutil._support.patience import is_passing
 
 if TYPE_CHECKING:
     from cfgutil._config.export.compare import Record, Today
@@ -110,5 +111,7 @@ def _read_if_run(folder: Folder, like: Any) -> Record | None:
     """None if there is no run, or no telling what its config was."""
     try:
         return _read(folder, like) if folder.has(run_info.FILE) else None
-    except (ValueError, OSError):
+    except (ValueError, OSError) as error:
+        if is_passing(error):  # The run may well be the one that is looked for.
+            raise
         return None
