@@ -87,7 +87,7 @@ def long_run() -> None:
 
     with tempfile.TemporaryDirectory() as directory:
         write_run(directory, ROWS, 20, trackers=["tensorboard"])
-        [events] = Path(directory).rglob("events.out.*")
+        files = list(map(str, Path(directory).rglob("events.out.*")))
         base = "polars.read_ndjson"
         contenders = {
             base: lambda: polars.read_ndjson(f"{directory}/metrics.jsonl"),
@@ -100,7 +100,9 @@ def long_run() -> None:
         }
         seconds = cpu_seconds(contenders, rounds=5)
         loader = {
-            "TensorBoard's EventFileLoader": lambda: sum(1 for _ in EventFileLoader(str(events)).Load())
+            "TensorBoard's EventFileLoader": lambda: sum(
+                1 for file in files for _ in EventFileLoader(file).Load()
+            )
         }
         report(f"CPU time to read {ROWS:,} rows of 20 floats", seconds | cpu_seconds(loader, 1), base=base)
 

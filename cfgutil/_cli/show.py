@@ -14,7 +14,9 @@ from cfgutil._cli.tables import Column, shown, table
 from cfgutil._compare.entries import OnProgress, read_each
 from cfgutil._console.sparkline import Sparkline
 from cfgutil._run.read.stored_run import StoredRun
+from cfgutil._run.store import labels
 from cfgutil._run.store.digest import Digest
+from cfgutil._run.store.labels import Labels
 from cfgutil._run.store.run_info import AttemptInfo
 
 _SPARKLINE_WIDTH = 20
@@ -25,6 +27,7 @@ class _State(NamedTuple):
     run: StoredRun
     digests: dict[str, Digest]
     sparklines: dict[str, Sparkline]
+    labels: Labels
 
 
 def show(directory: str, as_json: bool, watch: bool) -> int:
@@ -56,7 +59,9 @@ class _Reader:
     def _state_of(self, run: StoredRun, on_progress: OnProgress) -> _State:
         if self._has_sparklines:
             self._sparklines.follow(run, on_progress)
-        return _State(run, run.digests(on_progress), self._sparklines.by_name)
+        return _State(
+            run, run.digests(on_progress), self._sparklines.by_name, labels.read_or_warn(run.folder)
+        )
 
 
 def _json(state: _State) -> str:
@@ -66,6 +71,7 @@ def _json(state: _State) -> str:
         for name, (last, lowest, highest, step, count) in state.digests.items()
     }
     about = {"directory": run.name, "status": run.info.status, "info": run.info.as_dict()}
+    about |= {"labels": list(state.labels.names), "note": state.labels.note} if any(state.labels) else {}
     return output.as_json({**about, "config": run.config, "metrics": metrics})
 
 
@@ -86,6 +92,8 @@ def _overview(directory: str, state: _State) -> str:
         "step": None if step is None else f"{step:,}",
         "restarts": len(state.run.info.attempts) - 1 or None,
         "parent": state.run.info.parent,
+        "label": ", ".join(state.labels.names) or None,
+        "note": state.labels.note or None,
         "code": _code_of(info) or None,
         "commit": _commit_of(info) or None,
         "started": _to_the_second(info.started),

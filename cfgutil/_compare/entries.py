@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cfgutil._compare.steps import ALL_STEPS, Steps
-from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, is_url, surveying
 from cfgutil._run.read.stored_run import (
     QueuedRun,
@@ -123,12 +122,9 @@ class Finder:
         settings, incidental = (
             (known.settings, known.incidental) if known and is_same else self._settings(run)
         )
-        try:
-            own_labels = labels.read(run.folder)
-        except ValueError as error:
-            logger.warning("%s", error)
-            own_labels = Labels()
-        return Entry(run, run.name, settings, run.digests(on_progress), own_labels, incidental)
+        return Entry(
+            run, run.name, settings, run.digests(on_progress), labels.read_or_warn(run.folder), incidental
+        )
 
     def _settings(self, run: StoredRun) -> tuple[dict[str, Any], Collection[str]]:
         """All of them, and the paths of those that are incidental."""

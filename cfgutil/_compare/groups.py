@@ -95,7 +95,7 @@ def repeats(entries: Iterable[Entry], paths: Collection[str]) -> list[list[Entry
 
 def with_nesting(entries: Sequence[Entry], ignored: Collection[str]) -> list[Entry]:
     """If a run lies in the folder of another of its group, all get their depth as one more setting."""
-    depths = {}
+    depths: dict[Entry, int] = {}
     for runs in alike(entries, ignored):
         folders = {PurePath(entry.run.folder) for entry in runs}
         depths |= {entry: len(folders.intersection(PurePath(entry.run.folder).parents)) for entry in runs}

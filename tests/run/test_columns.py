@@ -347,3 +347,10 @@ def test_one_metric_of_many_costs_a_bucket_few_bytes(s3, monkeypatch):
     run = cfgutil.read_run(s3)
     assert len(run.arrays("layer7/norm")[1]) == 400
     assert sum(map(len, fetched)) < 0.02 * run.info["metrics_end"]
+
+
+def test_the_sample_of_the_first_format_is_read_as_it_is(tmp_path, short, monkeypatch):
+    folder = copy(FORMATS / "run-columns-1", tmp_path)
+    forbid_parsing(monkeypatch)
+    assert pairs(folder, "loss") == [(1, 1), (2, 1), (3, 2), (4, 2), (5, 3)]
+    assert cfgutil.to_frame(folder).iloc[0][["label", "note"]].tolist() == ["best", "in figure 3"]

@@ -59,7 +59,7 @@ def _up_to_date(root: Folder, names: Sequence[str]) -> _Kept:
         kept = {}
     settled = time.time() - _SETTLING_SECS
     with surveying():
-        root.survey(pages=len(names) // 10)
+        root.survey(pages=1 + len(names) // 10)
         stats = list(root.map(functools.partial(_stat, root), names))
     files = {name: stat for name, stat in zip(names, stats, strict=True) if stat}
     new = [name for name, stat in files.items() if name not in kept or kept[name][0] != stat]

@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+from cfgutil._console.logs import logger
 from cfgutil._folders import Folder
 from cfgutil._support.text import printable
 
@@ -26,6 +27,14 @@ def read(folder: Folder) -> Labels:
         case {"labels": list(names), "note": str(note)} if all(isinstance(name, str) for name in names):
             return Labels(tuple(names), note)
     raise ValueError(f"{printable(f'{folder}/{FILE}')} is damaged; mend it or remove it")
+
+
+def read_or_warn(folder: Folder) -> Labels:
+    try:
+        return read(folder)
+    except ValueError as error:
+        logger.warning("%s", error)
+        return Labels()
 
 
 def write(folder: Folder, labels: Labels) -> None:

@@ -67,14 +67,42 @@ class _Points(NamedTuple):
     kinds: set[type]
 
 
+class _Family:
+    """The rows that have the same keys."""
+
+    def __init__(self, keys: tuple[str, ...]) -> None:
+        self.numbers: list[int] = []
+        self.columns: dict[str, list[Any]] = {key: [] for key in keys}
+        self.kinds: dict[str, set[type]] = {key: set() for key in keys}
+        # Records wait here, end to end, as it is faster to cut many into columns at once.
+        self._waiting: list[Any] = []
+
+    def add_records(self, records: list[Record]) -> None:
+        self._waiting += itertools.chain.from_iterable(map(dict.values, records))
+
+    def add_block(self, block: Block) -> None:
+        self.settle()
+        for key, values in zip(
+            self.columns, (block.steps, block.times, *block.columns.values()), strict=True
+        ):
+            self.columns[key] += values
+            self.kinds[key].add(type(values[0]))
+
+    def settle(self) -> None:
+        for place, key in enumerate(self.columns if self._waiting else ()):
+            values = self._waiting[place :: len(self.columns)]
+            self.columns[key] += values
+            self.kinds[key].update(map(type, values))
+        self._waiting = []
+
+
 class Builder:
     """It is given rows in order. The same lines give the same stretch, however they are divided."""
 
     def __init__(self, start: int) -> None:
         self.start = self.end = start
         self._rows = self._damaged = self._checksum = self._widest = 0
-        # For each set of keys, the numbers of the rows that have it, and those rows' values end to end.
-        self._families: dict[tuple[str, ...], tuple[list[int], list[Any]]] = {}
+        self._families: dict[tuple[str, ...], _Family] = {}
 
     @property
     def is_full(self) -> bool:
@@ -87,11 +115,11 @@ class Builder:
         self._damaged += damaged
         if isinstance(rows, Block):
             keys = ("_step", "_time", *map(row_format.key_of, rows.columns))
-            self._extend(keys, len(rows), zip(rows.steps, rows.times, *rows.columns.values(), strict=True))
+            self._family_for(keys, len(rows)).add_block(rows)
             return
         for keys, group in itertools.groupby(rows, tuple):
             alike = list(group)
-            self._extend(keys, len(alike), map(dict.values, alike))
+            self._family_for(keys, len(alike)).add_records(alike)
 
     def packed(self) -> Stretch:
         parts: list[bytes] = []
@@ -122,21 +150,25 @@ class Builder:
         )
         return Stretch(self.start, self.end, index, _as_npy(parts))
 
-    def _extend(self, keys: tuple[str, ...], count: int, rows: Any) -> None:
-        numbers, values = self._families.setdefault(keys, ([], []))
-        numbers += range(self._rows, self._rows + count)
-        values += itertools.chain.from_iterable(rows)
+    def _family_for(self, keys: tuple[str, ...], count: int) -> _Family:
+        """That of the next `count` rows."""
+        if keys not in self._families:
+            self._families[keys] = _Family(keys)
+            self._widest = max(self._widest, len(keys))
+        family = self._families[keys]
+        family.numbers += range(self._rows, self._rows + count)
         self._rows += count
-        self._widest = max(self._widest, len(keys))
+        return family
 
     def _by_name(self) -> dict[str, list[_Points]]:
         """The metrics come in the order in which they were first logged."""
         found: dict[str, list[_Points]] = {}
-        for keys, (numbers, values) in self._families.items():
-            columns = {key: values[place :: len(keys)] for place, key in enumerate(keys)}
-            places = (numbers, columns.pop("_step"), columns.pop("_time"))
+        for family in self._families.values():
+            family.settle()
+            columns = family.columns.copy()
+            places = (family.numbers, columns.pop("_step"), columns.pop("_time"))
             for key, stored in columns.items():
-                points = _decoded(places, stored)
+                points = _decoded(places, stored, family.kinds[key])
                 self._damaged += len(stored) - len(points.values)
                 if points.values:
                     found.setdefault(row_format.name_of(key), []).append(points)
@@ -164,9 +196,8 @@ class _Places:
         return [own, *((self._rows[end], self._steps[end], stored[end]) for end in self._ends)]
 
 
-def _decoded(places: Any, stored: list[Any]) -> _Points:
+def _decoded(places: Any, stored: list[Any], kinds: set[type]) -> _Points:
     """Damaged values are left out."""
-    kinds = set(map(type, stored))
     if kinds <= {float, int, bool}:
         return _Points(places, stored, stored, kinds)
     values = [value if type(value) is float else row_format.decode(value) for value in stored]
