@@ -179,24 +179,13 @@ def test_a_preemption_with_a_grace_time_is_no_time_limit_and_no_stall(root):
     assert "out of time" not in logs(root)
 
 
-def test_a_job_that_is_warned_and_cannot_learn_its_state_is_requeued(root):
-    [job] = hold(root, seeds(1, act="defer"), 1, slurm={"setup": failing(root, squeue=1000)})
-    output("scancel", "--signal=USR2", job)
-    assert_all_went_on(root, 1)
-
-
-def test_the_process_that_supervises_sees_no_accelerator_and_its_trial_does(root):
-    setup = f"export NOTE_IMPORTS={shlex.quote(str(root))} CUDA_VISIBLE_DEVICES=2,3; unset JAX_PLATFORMS"
-    submit(root, seeds(1), slurm={"setup": setup})
-    wait_for_the_queue()
-    assert notes(root, "imports") == [[None, "cpu", ""], ["0", None, "2,3"]]
-
-
-def test_an_odd_path_works_and_a_variable_does_not_override_a_parameter(root, monkeypatch):
+def test_a_job_in_an_odd_path_gets_its_parameters_and_leaves_the_gpus_to_its_trial(root, monkeypatch):
     monkeypatch.setenv("SBATCH_PARTITION", "absent")
     odd = root / 'it\'s "é" #1 $HOME `x` *;'
-    submit(odd, seeds(1), slurm={"partition": "low"})
+    setup = f"export NOTE_IMPORTS={shlex.quote(str(root))} CUDA_VISIBLE_DEVICES=2,3; unset JAX_PLATFORMS"
+    submit(odd, seeds(1), slurm={"partition": "low", "setup": setup})
     wait_for_the_queue()
+    assert notes(root, "imports") == [[None, "cpu", ""], ["0", None, "2,3"]]
     assert statuses(odd) == ["finished"]
     assert " begins" in Path(cfgutil.list_runs(odd)[0].info["slurm"]["log"]).read_text()
 
@@ -207,13 +196,14 @@ def test_a_path_that_slurm_would_mangle_is_refused(root, name):
         sweep.submit(print, Train, [{}], root / name)
 
 
-def test_a_job_that_is_warned_of_its_time_limit_is_requeued_alone(root):
+def test_a_job_that_is_warned_of_its_time_limit_is_requeued_alone_though_squeue_fails(root):
     slurm = {"timeout_min": 30, "setup": failing(root, squeue=1, scontrol=1)}
     ids = hold(root, seeds(2, act="defer"), 2, jobs=2, slurm=slurm)
     output("scancel", "--signal=USR2", ids[-1])
     wait_until(lambda: notes(root, "ends"))
     assert sorted(statuses(root))[1] == "running"
     assert len(notes(root, "starts")) == 3
+    failing(root, squeue=1000)  # The other job never learns its state.
     output("scancel", "--signal=USR2", ids[0])
     assert_all_went_on(root, 2)
 
