@@ -5,17 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cfgutil._console.formatting import format_metric
+from cfgutil._compare.cells import format_setting
 from cfgutil._metrics.plain import json_number
 from cfgutil._schema.given import ABSENT
 from cfgutil._support import spreadsheet
-from cfgutil._support.text import cut, printable
+from cfgutil._support.text import printable
 
-GAP = "-"
-"""The cell of a setting or a metric that a run does not have."""
-
-_LONGEST_TEXT = 60
-_NEEDS_QUOTES = re.compile(r"""\A[\s"[{]|\s\Z|\A(null|true|false|nan|-?inf|[-+.\de]*)\Z""")
 _STATUS_STYLES = {
     "finished": "green",
     "running": "cyan",
@@ -28,20 +23,6 @@ _STATUS_STYLES = {
 
 def status_style(status: str) -> str:
     return _STATUS_STYLES.get(status, "")
-
-
-def format_setting(value: Any) -> str:
-    """A config's value in full, with quotes where text could pass for something else."""
-    if value is ABSENT:
-        return GAP
-    if isinstance(value, str) and not _NEEDS_QUOTES.search(value):
-        return value
-    return repr(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def format_value(value: Any) -> str:
-    """A metric's value, or a step."""
-    return GAP if value is ABSENT else cut(format_metric(value), _LONGEST_TEXT)
 
 
 def as_json(data: Any) -> str:

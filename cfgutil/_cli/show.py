@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cfgutil._cli import output
-from cfgutil._cli.output import format_setting, format_value, status_style
+from cfgutil._cli.output import status_style
 from cfgutil._cli.saved_runs import open_run, progress_bar
 from cfgutil._cli.sparklines import Sparklines
 from cfgutil._cli.tables import Column, shown, table
+from cfgutil._compare.cells import format_code, format_commit, format_date, format_setting, format_value
 from cfgutil._compare.entries import OnProgress, read_each
 from cfgutil._console.sparkline import Sparkline
 from cfgutil._run.read.stored_run import StoredRun
@@ -94,10 +95,10 @@ def _overview(directory: str, state: _State) -> str:
         "parent": state.run.info.parent,
         "label": ", ".join(state.labels.names) or None,
         "note": state.labels.note or None,
-        "code": _code_of(info) or None,
-        "commit": _commit_of(info) or None,
-        "started": _to_the_second(info.started),
-        "ended": _to_the_second(info.ended),
+        "code": format_code(info) or None,
+        "commit": format_commit(info) or None,
+        "started": format_date(info.started),
+        "ended": format_date(info.ended),
         "command": info.command and shlex.join(map(str, info.command)),
     }
     known = {label: str(fact) for label, fact in facts.items() if fact is not None}
@@ -113,24 +114,11 @@ def _attempts(attempts: Sequence[AttemptInfo]) -> str:
     columns = [
         Column("attempt", [f"@{number}" for number in range(1, len(attempts) + 1)]),
         Column("status", statuses, styles=list(map(status_style, statuses))),
-        Column("started", [_to_the_second(attempt.started) or "" for attempt in attempts]),
-        Column("code", list(map(_code_of, attempts))),
-        Column("commit", list(map(_commit_of, attempts))),
+        Column("started", [format_date(attempt.started) or "" for attempt in attempts]),
+        Column("code", list(map(format_code, attempts))),
+        Column("commit", list(map(format_commit, attempts))),
     ]
     return table([column for column in columns if any(column.cells)])
-
-
-def _code_of(attempt: AttemptInfo) -> str:
-    return str((attempt.code or {}).get("hash") or "")
-
-
-def _commit_of(attempt: AttemptInfo) -> str:
-    git = attempt.git or {}
-    return str(git.get("commit") or "")[:10] + (" (edited)" if git.get("dirty") else "")
-
-
-def _to_the_second(date: str | None) -> str | None:
-    return f"{date[:19].replace('T', ' ')} UTC" if date else None
 
 
 def _failure(info: AttemptInfo) -> str:

@@ -5,7 +5,9 @@ import dataclasses
 import json
 import math
 import re
+import shutil
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -16,6 +18,7 @@ from hypothesis import strategies as st
 import cfgutil
 from cfgutil._charts.report import content, curves
 from cfgutil._compare.traces import Trace
+from cfgutil._run.read import queued
 from tests.cli.conftest import write_run
 
 
@@ -138,3 +141,22 @@ def test_thinning_keeps_both_ends_and_a_point_as_extreme_near_each_one(values, m
     for step in np.flatnonzero(np.isfinite(values)):
         near = y[abs(x - step) < math.ceil(len(values) / (most // 2))]
         assert np.nanmin(near) <= values[step] <= np.nanmax(near)
+
+
+@pytest.mark.parametrize("sample", ["run-1", "run-2", "run-3"])
+def test_a_run_of_each_format_has_a_card_for_each_metric_but_tensors(sample, tmp_path):
+    saved = cfgutil.read_run(
+        shutil.copytree(Path(__file__).parents[1] / "formats" / sample, tmp_path / sample)
+    )
+    tensors = {tag for tag in saved.tags if getattr(saved.series(tag)[0].value, "dtype", "uint8") != "uint8"}
+    names = {metric["name"] for metric in data_of(cfgutil.report(saved).html)["metrics"]}
+    assert names == set(saved.tags) - tensors
+
+
+def test_a_trial_that_waits_on_slurm_has_a_row_and_no_curve(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    write_run(tmp_path / "first", {"seed": 0}, loss=[1.0])
+    (submission := tmp_path / queued.FOLDER / "1").mkdir(parents=True)
+    queued.write_list(submission, {"second": queued.Waiting({"seed": 1}, {"seed": 1})})
+    data = data_of(cfgutil.report(tmp_path).html)
+    assert (cells(data)["status"], len(lines(data, "loss"))) == (["finished", "queued"], 1)

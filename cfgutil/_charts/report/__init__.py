@@ -71,15 +71,12 @@ def write(
 
     from cfgutil._charts.report.content import content_of
 
-    # With `<` escaped, no name can end the element that holds the data.
-    data = json.dumps(content_of(comparison, progress), separators=",:", allow_nan=False).replace(
-        "<", r"\u003c"
-    )
+    data = json.dumps(content_of(comparison, progress), separators=(",", ":"), allow_nan=False)
     page = string.Template(_file("page.html")).substitute(
         title=html.escape(encodable(_title(comparison))),
         summary=html.escape(encodable(_summary(comparison))),
         style=_file("page.css"),
-        data=data,
+        data=data.replace("<", r"\u003c"),  # So that no name can end the element that holds the data.
         plotly=get_plotlyjs(),
         script=_file("page.js"),
     )

@@ -68,4 +68,8 @@ def _distribution(histogram: Histogram) -> dict[str, Any]:
     quantiles = np.interp(_QUANTILES, np.insert(shares.cumsum(), 0, 0), edges)
     with np.errstate(all="ignore"):
         density = shares / np.diff(edges)
-    return {"edges": packed(edges), "density": packed(density), "quantiles": quantiles.tolist()}
+    return {
+        "edges": packed(edges),
+        "density": packed(density),
+        "quantiles": np.nan_to_num(quantiles).tolist(),
+    }

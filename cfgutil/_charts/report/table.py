@@ -36,7 +36,9 @@ def of_groups(comparison: Comparison) -> list[dict[str, Any]]:
     for setting in (*comparison.differing, *_labels(comparison)):
         cells = [format_setting(group.value(setting)) for group in groups]
         columns.append(_column(comparison, setting, cells))
-    columns.append(_column(comparison, RUN, [group.size for group in groups]) | {"title": "runs"})
+    by_size = sorted(range(len(groups)), key=lambda number: len(groups[number].members))
+    sizes = [group.size for group in groups]
+    columns.append({"title": "runs", "kind": "own", "cells": sizes, "orders": [by_size, by_size[::-1]]})
     columns.append(_column(comparison, STEP, [format_steps(group.steps) for group in groups], True))
     for metric in _metrics(comparison):
         columns.append(_column(comparison, metric, ["".join(format_spread(g, metric)) for g in groups], True))
