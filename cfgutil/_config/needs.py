@@ -127,12 +127,14 @@ class _Supplier:
         may_switch = under is ABSENT and self._strict and self._is_class_default(place)
         under = place.default if under is ABSENT else under
         choice = choose(place.node, mappings, under, may_switch)
-        if type(choice) is Failed and under is ABSENT and not choice.findings[0].keys:
-            # These keys fit several classes, but a later layer may still say which is meant.
+        if _is_undecided(choice):  # The keys of a later layer may still say which class is meant.
             more = [each.written for each in later if type(each) is Deferred and type(each.written) is list]
             choice = choose(place.node, [joined(each) for each in (mappings, *more)], under, may_switch)
+        if _is_undecided(choice) and place.field:  # A section that was set to None has its default's class.
+            default = Place(place.node, ABSENT, field=place.field).default
+            choice = choose(place.node, mappings, default, may_switch=False)
         if isinstance(choice, Failed):
-            return under if type(under) is Failed and not choice.findings[0].keys else choice
+            return under if type(under) is Failed and _is_undecided(choice) else choice
         layer = normalise_as(choice, place.node, Deferred(need.layer, mappings), place.keys)
         is_typed_alone = layer.source.kind == "flags" and all(type(each) is Patch for each in mappings)
         if choice and choice.remark and (choice.origin or is_typed_alone):
@@ -167,6 +169,11 @@ class _Supplier:
         example = next(earlier, default_at(place))
         if example is not ABSENT and not is_need(example):
             place.set(word_like(plain_example(example), place.value))
+
+
+def _is_undecided(choice: object) -> bool:
+    """Whether the keys have chosen no class. A tag that names none is a finding at the tag's key."""
+    return type(choice) is Failed and not choice.findings[0].keys
 
 
 def default_at(place: Place) -> object:

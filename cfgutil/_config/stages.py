@@ -98,11 +98,10 @@ def _with_links_followed(merged: Merged, layers: Sequence[Layer], strict: bool) 
     """What a ConfigDict computes from values that later layers change is one more layer."""
     if not any(is_configdict(value) for layer in merged.layers[:-1] for value in layer.source.values):
         return merged
-    from cfgutil._config.configdict.links import recomputed
+    from cfgutil._config.configdict.links import with_recomputed
 
-    root, base = merged.top.node, merged.top.inherited
-    following = [normalise(root, source) for source in recomputed(merged.top, merged.layers)]
-    return Merged(root, base, [*layers, *following], strict) if following else merged
+    more = with_recomputed(layers, merged.top, merged.layers)
+    return Merged(merged.top.node, merged.top.inherited, more, strict) if len(more) > len(layers) else merged
 
 
 def _too_deep(root: Node) -> ConfigError:

@@ -5,9 +5,10 @@ import copy
 import dataclasses
 import functools
 from dataclasses import InitVar, dataclass, field, make_dataclass
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import pydantic
 import pytest
 import tyro
 from ml_collections import ConfigDict, FieldReference, FrozenConfigDict
@@ -325,6 +326,14 @@ def test_field_references_follow_later_layers_and_the_callers_config_is_untouche
     assert problems_of(cfgutil.load, Train, config, {"steps": "x"}).keys() == {"steps"}
 
 
+def test_field_references_do_not_bring_back_what_a_later_layer_has_replaced():
+    config, steps = ConfigDict(), FieldReference(10)
+    config.steps, config.scales = steps, ConfigDict({"a": steps * 2})
+    config.extra, config.groups = ConfigDict({"lr": steps * 3}), [ConfigDict({"lr": steps * 4})]
+    cfg = cfgutil.load(Train, config, {"steps": 5, "scales": {"b": 1}, "extra": None, "groups": []})
+    assert cfg == Train(steps=5, scales={"b": 1}, extra=None, groups=[])
+
+
 def test_a_field_reference_that_cannot_be_computed_is_a_problem():
     config = ConfigDict({"steps": FieldReference(1)})
     config.clip = 1 / config.get_ref("steps").to_float()
@@ -485,3 +494,72 @@ def test_a_whole_number_that_equals_a_factorys_float_stays_whole():
             pass
 
     assert type(cfgutil.override(Keep(share=1), {"seed": 1}).share) is int
+
+
+@pytest.mark.parametrize(
+    ("annotation", "old", "path", "expected"),
+    [
+        (dict[str, int] | dict[str, dict[str, int]], {"k": {"a": 1}}, "x.k.b", {"k": {"a": 1, "b": 2}}),
+        (list[int] | list[dict[str, int]], [{"a": 1}], "x.0.b", [{"a": 1, "b": 2}]),
+        (list[int] | list[list[int]], [[0, 1]], "x.0.1", [[0, 2]]),
+    ],
+)
+def test_a_path_into_a_union_of_containers_keeps_the_other_parts(annotation, old, path, expected):
+    assert flags(holding(annotation, factory=lambda: old), f"{path}=2").x == expected
+    assert cfgutil.load(holding(annotation), {"x": old}, {path: 2}).x == expected
+
+
+@dataclass(frozen=True)
+class Probe:
+    layer: int = 0
+
+
+def test_a_set_of_sections_is_read_from_a_list(tmp_path):
+    cls = holding(frozenset[Probe], frozenset())
+    cfg = cfgutil.load(cls, {"x": [Probe(1), {"layer": "2"}]})
+    assert cfg.x == {Probe(1), Probe(2)}
+    cfgutil.save(cfg, tmp_path / "c.yaml")
+    assert cfgutil.load(cls, tmp_path / "c.yaml") == cfgutil.load(cls, cfg) == cfg
+
+
+class Span(NamedTuple):
+    start: int = 0
+    stop: int = 1
+
+
+def test_a_list_of_references_is_resolved_where_it_could_also_be_a_named_tuple():
+    cls = make_dataclass("C", [("x", Span | list[Span]), ("y", Span, Span(2, 3))])
+    assert flags(cls, "x=['${y}']").x == [Span(2, 3)]
+
+
+class Stage(pydantic.BaseModel):
+    steps: int = 1
+
+
+class Pause(pydantic.BaseModel):
+    seconds: int = 1
+
+
+def test_an_unknown_key_is_a_problem_even_if_the_rest_equals_the_default():
+    cls = holding(list[Stage], factory=lambda: [Stage()])
+    assert problems_of(flags, cls, "x[0].stesp=2").keys() == {"x[0].stesp"}
+    assert problems_of(cfgutil.load, cls, {"x": [{"stesp": 2}]}).keys() == {"x[0].stesp"}
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [({"_type_": "Puase"}, "x._type_"), ({"secnods": 2}, "x"), ({"steps": 2, "seconds": 2}, "x")],
+)
+def test_pydantic_may_not_choose_a_class_by_ignoring_a_tag_or_a_key(given, path):
+    cls = pydantic.create_model("C", x=(Stage | Pause | None, None))
+    assert problems_of(cfgutil.load, cls, {"x": given}).keys() == {path}
+
+
+@pytest.mark.parametrize(
+    ("annotation", "convert", "path"),
+    [(Stage, lambda steps: {"steps": steps}, "x.steps"), (list[int], lambda item: [item], "x.0")],
+)
+def test_a_change_to_part_of_what_only_a_validator_reads_is_not_lost(annotation, convert, path):
+    cls = pydantic.create_model("C", x=(Annotated[annotation, pydantic.BeforeValidator(convert)], ...))
+    assert cfgutil.load(cls, {"x": 5}) == cls(x=5)
+    assert problems_of(cfgutil.load, cls, {"x": 5}, {path: 2}).keys() == {"x"}

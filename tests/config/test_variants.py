@@ -246,3 +246,15 @@ def test_beside_any_the_keys_choose_a_class_if_just_one_has_them(write):
     cls = holding(Opt | Sgd | Any)
     assert cfgutil.load(cls, write("x: {momentum: 1}")).x == flags(cls, "x.momentum=1").x == Sgd(1)
     assert cfgutil.load(cls, {"x": {"other": 1}}).x == {"other": 1}
+
+
+def test_later_keys_may_choose_the_class_of_a_section_that_is_none_by_default():
+    cls = holding(Huber | Focal | None, None)
+    assert cfgutil.load(cls, {"x": {"scale": 2}}, {"x.gamma": 3}).x == Focal(3, 2)
+
+
+def test_a_section_that_was_set_to_none_comes_back_as_its_default_where_the_keys_do_not_choose():
+    cls = holding(Huber | Focal | None, factory=lambda: Focal(gamma=5))
+    assert cfgutil.load(cls, {"x": None}, {"x.scale": 2}).x == Focal(5, 2)
+    assert cfgutil.override(cls(None), {"x.scale": 2}).x == Focal(5, 2)
+    assert cfgutil.override(cls(None), {"x.delta": 2}).x == Huber(2)

@@ -14,6 +14,7 @@ from ml_collections import ConfigDict, FieldReference, FrozenConfigDict
 
 from cfgutil._config.engine.data import Failed, Layer, Source
 from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.normalise import normalise
 from cfgutil._config.engine.origins import givers, value_at
 from cfgutil._config.engine.places import Place
 from cfgutil._schema.equality import same
@@ -24,12 +25,22 @@ _Slots = dict[Keys, tuple[Any, Any]]
 """For each path in a ConfigDict, what holds it and what is stored there, which may be a reference."""
 
 
-def recomputed(top: Place, layers: Sequence[Layer]) -> Iterator[Source]:
-    """For each ConfigDict among the sources, the values in it that now come out differently."""
-    for source in dict.fromkeys(layer.source for layer in layers):
-        if isinstance(source.values[0], ConfigDict):
-            patches = _Links(source, top, layers).patches()
-            yield from (Source("python", source.name, patch) for patch in patches)
+def with_recomputed(given: Sequence[Layer], top: Place, layers: Sequence[Layer]) -> list[Layer]:
+    """The `given` layers, with each ConfigDict followed by those of its values that now come out differently.
+
+    `layers` also has the presets, each just before the given layer that has named it.
+    """
+    result: list[Layer] = []
+    start = 0
+    for layer in given:
+        end = layers.index(layer, start) + 1
+        result.append(layer)
+        for source in dict.fromkeys(each.source for each in layers[start:end]):
+            if isinstance(source.values[0], ConfigDict):
+                patches = _Links(source, top, layers).patches()
+                result += (normalise(top.node, Source("python", source.name, each)) for each in patches)
+        start = end
+    return result
 
 
 class _Links:

@@ -51,7 +51,9 @@ def merge(node: Node, old: Any, new: Any) -> object:
         return _stacked(old, new)
     if type(new) is Draft:
         return _merge_section(node, old, new)
-    return old if type(old) is Failed else _edit(node, old.value if type(old) is Typed else old, new)
+    if type(old) is Failed:
+        return _unchanged(node, old)
+    return _edit(node, old.value if type(old) is Typed else old, new)
 
 
 def _is_change(value: object) -> bool:
@@ -85,7 +87,7 @@ def _merge_section(node: Node, old: Any, new: Draft) -> object:
         merged.strays = {**old.strays, **new.strays}
         return merged
     if new.named_by is None and _is_mistake(node, old):
-        return old
+        return _unchanged(node, old)
     merged = new.copy()
     merged.restarts = True
     return merged
@@ -100,17 +102,27 @@ def _is_mistake(node: Node, old: object) -> bool:
     )
 
 
+def _unchanged(node: Node, mistake: object) -> Failed:
+    """A mistake that a change was meant for. The change is lost, so no converter may accept the mistake."""
+    lost = Finding((), "cannot be changed in part, since it has no such parts; give it whole", "consequence")
+    if type(mistake) is Failed:
+        return Failed(*mistake.findings, lost, written=mistake.written)
+    return Failed(lost, written=Typed(node, mistake))
+
+
 def _edit(node: Node, old: Any, edit: Any) -> object:
     """A list or dict with a patch or an addition. Where there is none yet, the edit starts one."""
     is_kept = type(old) is Kept
     held = old.value if is_kept else _unfolded(node, old)
+    if node.as_list is None and node.as_dict is None and _is_container(old.value if is_kept else old):
+        node = ANY  # In `list[str] | list[list[str]]`, an item need not be of the first list's type.
     if node.as_dict and is_mapping(held) and type(held) is not Draft and type(edit) is Patch:
         return _patch_dict(node.as_dict, _opened(node.as_dict, held, is_kept), edit)
     if node.as_list and is_list_like(held):
         items = _opened(node.as_list, held, is_kept)
         return _patch_list(node.as_list, items, edit) if type(edit) is Patch else _extended(items, edit)
     if not is_kept and (node.as_list or node.as_dict) and _is_mistake(node, held):
-        return old
+        return _unchanged(node, old)
     if type(edit) is Append:
         if held is not None:
             return _failed("holds a single value, so there is no list to add to; give it whole")
@@ -122,6 +134,10 @@ def _edit(node: Node, old: Any, edit: Any) -> object:
     if node.as_list and (node.as_dict is None or str(next(iter(edit), "")) == "0"):
         return _patch_list(node.as_list, BareList(), edit)
     return _patch_dict(node.as_dict or ANY.as_dict, {}, edit)
+
+
+def _is_container(value: object) -> bool:
+    return type(value) is not Draft and (is_mapping(value) or is_list_like(value))
 
 
 def _unfolded(node: Node, value: Any) -> object:

@@ -6,7 +6,7 @@ names and tags are gone. What depends on another layer, or on another source, is
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, Stack, new_draft, parts_of
@@ -246,7 +246,7 @@ class _Normaliser:
             draft = self.section(schema, [dict(zip(schema.fields, items, strict=False))], keys)
             draft.base = {}
             return draft
-        if node.as_list is None or not node.as_list.has_sections or node.as_list.is_unordered:
+        if node.as_list is None or not node.as_list.has_sections or isinstance(items, Set):
             return items
         parts = parts_of(items, keeps_class=isinstance(items, node.as_list.cls))
         for index, item in enumerate(items):

@@ -122,6 +122,8 @@ class Place:
     def _schema(self) -> Schema | None:
         if type(self.value) is Draft:
             return self.value.schema
+        if isinstance(self.value, list) and self.node.as_list:  # Only the build may make a named tuple of it.
+            return None
         section = self.node.as_section or node_for(self._held().__class__).as_section
         return section.class_of(self._held()) if section else None
 

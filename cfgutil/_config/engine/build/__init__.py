@@ -119,7 +119,8 @@ class Builder:
             self.findings.append(Finding(keys, f"is missing; give {node.expected}", "missing"))
             return ABSENT
         self.findings += (finding.under(keys) for finding in value.findings)
-        return self.plain(value.written)
+        is_typed = type(value.written) is Typed
+        return self.read(node, value.written, keys) if is_typed else self.plain(value.written)
 
 
 _WRAPPERS = frozenset({Draft, Kept, Typed, Failed, type(ABSENT)})

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from cfgutil._config.engine.build.construction import about_computed, as_json, explained, fields_only
 from cfgutil._config.engine.data import Draft
 from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.origins import value_at
 from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.copying import copy_of
 from cfgutil._schema.equality import same
@@ -97,7 +98,12 @@ class Conversion:
         field = None if is_checked else self._schema.fields.get(keys[0])
         if field and not field.node.holds(getattr(instance, field.name, ABSENT)):
             return False
-        return doubt.level != "unknown" or self._is_read(keys, arguments, instance)
+        if doubt.level == "mismatch":
+            return True
+        # A class that has chosen the class of a section must have read each key of that section.
+        section = value_at(arguments, keys) if doubt.level == "undecided" else None
+        doubted = [(*keys, key) for key in section] if isinstance(section, dict) else [keys]
+        return all(self._is_read(each, arguments, instance) for each in doubted)
 
     def _argument_of(self, doubt: Finding) -> Keys:
         """Where a doubt lies in the arguments. An unknown path ends at its first key that is no field."""

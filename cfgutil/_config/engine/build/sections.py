@@ -89,8 +89,10 @@ def read_field(builder: Builder, field: Field, value: object, keys: Keys, inheri
     since = len(builder.findings)
     result = builder.read(field.node, value, keys)
     if len(builder.findings) > since or field.prefers_default:
+        # A result that has findings may equal the default only because an unknown key was left out.
+        valid = ABSENT if len(builder.findings) > since else result
         for default in (inherited, field.default_if_any()):
-            if default is not ABSENT and value is not ABSENT and _is_default(builder, value, result, default):
+            if default is not ABSENT and value is not ABSENT and _is_default(builder, value, valid, default):
                 del builder.findings[since:]
                 return copy_of(default)
     elif field.choices is not None and result is not None and not same(result, field.value):
