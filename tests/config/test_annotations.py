@@ -135,7 +135,10 @@ def test_a_class_may_name_one_further_down(module):
     """)
     assert flags(lab.C, "o=Sgd").o == lab.Sgd()
     outer, inner = lab.local()
-    assert "Inner in its annotation is not found" in problems_of(flags, outer, "o=Inner")["o"]
+    if hasattr(lab, "annotations"):  # A string has no closure in which to find the class.
+        assert "Inner in its annotation is not found" in problems_of(flags, outer, "o=Inner")["o"]
+    else:
+        assert flags(outer, "o=Inner").o == inner()
     assert cfgutil.load(outer, {"o": inner()}).o == inner()
 
 

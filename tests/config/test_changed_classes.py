@@ -117,8 +117,9 @@ def test_an_incidental_field_is_saved_and_shown_but_is_no_part_of_an_identity(tm
     assert "Incidental" in problems_of(sweep.trials, Train, sweep.combine(out=["a", "b"], lr=[1, 2]))["out"]
     assert len(sweep.trials(Train, sweep.paired(out=["a", "b"], lr=[1, 2]))) == 2
     assert cfgutil.run_directory(tmp_path, Train(out="b")) == cfgutil.run_directory(tmp_path, Train())
-    for out in "ab":
-        cfgutil.Run(tmp_path, config=Train(out=out)).close()
+    for step, out in enumerate("ab"):
+        with cfgutil.Run(tmp_path, config=Train(out=out)) as run:
+            run.log({"loss": 1.0}, step)
     assert cfgutil.load(Train, cfgutil.read_run(tmp_path)).out == "b"
 
 
@@ -130,7 +131,8 @@ def test_a_restart_survives_every_change_that_keeps_the_values(tmp_path):
     assert cfgutil.run_directory(tmp_path, new) == folder
     with pytest.raises(ValueError, match=r"model.length: 16 -> 8\n  optim.decay: 0.0 -> 1.0\n"):
         cfgutil.Run(folder, config=Train(lr=2, model=Model(8, 5), optim=AdamW(decay=1)))
-    cfgutil.Run(folder, config=new).close()
+    with cfgutil.Run(folder, config=new) as run:
+        run.log({"loss": 1.0}, 0)
     assert cfgutil.diff(folder, new) == {}
 
 
