@@ -119,3 +119,9 @@ def test_a_stopped_sweep_leaves_nothing_running_and_resumes_unmixed(tmp_path, wo
     assert not (tmp_path / name / "checkpoint1").exists()
     if number == signal.SIGINT:
         assert "unflushed" in cfgutil.read_run(tmp_path / ".attempts" / name / "1").tags
+
+
+def test_a_trial_whose_own_process_gets_sigterm_is_interrupted_to_every_reader(tmp_path):
+    [result] = sweep.run(lambda config, run: signal.raise_signal(15), Train, [{}], tmp_path, workers=1)
+    [run], [stored] = cfgutil.list_runs(tmp_path), sweep.results(tmp_path)
+    assert result.status == stored.status == run.info["status"] == "interrupted"
