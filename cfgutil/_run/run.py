@@ -35,7 +35,7 @@ from cfgutil._run.store.masked_command import masked_command
 from cfgutil._run.store.opening import Opening, Parent
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import shown
-from cfgutil.trackers._base import Destination
+from cfgutil.trackers._base import DefaultProject, Destination
 
 _all_immutable = frozenset({float, int, bool, str}).issuperset
 _START_SECS = 5.0
@@ -97,7 +97,9 @@ class Run:
         hidden = as_prefixes(hide)
         self._guard = NanGuard(stop_on_nan) if stop_on_nan else None
         config, flat_config, command = _recorded(config)
+        is_default_project = isinstance(project, DefaultProject)
         name, project = SECRETS.masked_data([name, project])
+        project = DefaultProject(project) if is_default_project else project
         odd = functools.partial(odd_settings, config, flat_config)
         destination = Destination(folder, name, project, {}, command != sys.argv, is_in_trial(), odd)
         self._trackers = choose_trackers(() if trackers is None else trackers, options or {}, destination)
