@@ -15,7 +15,7 @@ from typing import Any
 from cfgutil._config.engine.data import Deferred, Failed, Layer, Source, Stack, find_all, is_need
 from cfgutil._config.engine.examples import is_ambiguous, plain_example, word_like
 from cfgutil._config.engine.findings import Finding
-from cfgutil._config.engine.merge import merge_all
+from cfgutil._config.engine.merge import merge_all, unchanged
 from cfgutil._config.engine.normalise import normalise, normalise_as
 from cfgutil._config.engine.origins import givers, value_at
 from cfgutil._config.engine.places import Place
@@ -134,7 +134,7 @@ class _Supplier:
             default = Place(place.node, ABSENT, field=place.field).default
             choice = choose(place.node, mappings, default, may_switch=False)
         if isinstance(choice, Failed):
-            return under if type(under) is Failed and _is_undecided(choice) else choice
+            return unchanged(place.node, under) if type(under) is Failed and _is_undecided(choice) else choice
         layer = normalise_as(choice, place.node, Deferred(need.layer, mappings), place.keys)
         is_typed_alone = layer.source.kind == "flags" and all(type(each) is Patch for each in mappings)
         if choice and choice.remark and (choice.origin or is_typed_alone):

@@ -211,6 +211,7 @@ class _Compiler:
         self._factory = factory
         self._kind = kind
         self._open_aliases: list[object] = []
+        self._needs_instances = False  # Whether the class of this kind cannot construct a section here.
         self.is_public = False
 
     def field_node(self, annotation: object) -> Node:
@@ -326,10 +327,11 @@ class _Compiler:
         return _union([section, self._named(abc.Callable, ())]) if is_signature else section
 
     def _of_config_class(self, kind: Kind, arguments: tuple[Any, ...]) -> Section:
-        schema = _schema_for(kind.cls, tuple(map(self.node, arguments)))
+        schema = _schema_for(kind.cls, tuple(self._part(kind.cls, each) for each in arguments))
         if kind.shape == "object":
             section = _section([schema])
-            section.is_built_by_parent = self._kind is not None and self._kind.builds_nested(kind)
+            parent = None if self._needs_instances else self._kind
+            section.is_built_by_parent = parent is not None and parent.builds_nested(kind)
             return section
         from cfgutil._schema.nodes.records import DictSection, TupleSection
 
@@ -377,13 +379,23 @@ class _Compiler:
             return ListOf(tuple, tuple, list(map(self.node, arguments)), True, ANY.dump_as)
         make = list_maker(cls, self._default, self._factory)
         if make:
-            return ListOf(cls, make, [self.node(arguments[0]) if arguments else ANY], False, ANY.dump_as)
+            return ListOf(
+                cls, make, [self._part(cls, arguments[0]) if arguments else ANY], False, ANY.dump_as
+            )
         if issubclass(cls, loaded("ml_collections", "ConfigDict")):
             return DictOf(cls, cls, ANY, _BY_EXAMPLE, ANY.dump_as)
         if issubclass(cls, abc.Mapping):
             key, entry = arguments if len(arguments) == 2 else (Any, Any)
-            return DictOf(cls, dict_maker(cls), self.node(key), self.node(entry), ANY.dump_as)
+            return DictOf(cls, dict_maker(cls), self.node(key), self._part(cls, entry), ANY.dump_as)
         return None
+
+    def _part(self, holder: type, annotation: object) -> Node:
+        """pydantic constructs the sections in plain lists and dicts. Any other holder is given instances."""
+        outer = self._needs_instances
+        self._needs_instances |= holder not in (list, tuple, dict, abc.Sequence, abc.Mapping)
+        node = self.node(annotation)
+        self._needs_instances = outer
+        return node
 
     def _of_union(self, annotations: abc.Sequence[object]) -> Node:
         array_like = _members_of(loaded("numpy.typing", "ArrayLike"))

@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import functools
 from dataclasses import InitVar, dataclass, field, make_dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pydantic
@@ -563,3 +563,45 @@ def test_a_change_to_part_of_what_only_a_validator_reads_is_not_lost(annotation,
     cls = pydantic.create_model("C", x=(Annotated[annotation, pydantic.BeforeValidator(convert)], ...))
     assert cfgutil.load(cls, {"x": 5}) == cls(x=5)
     assert problems_of(cfgutil.load, cls, {"x": 5}, {path: 2}).keys() == {"x"}
+
+
+def test_a_later_key_is_not_lost_where_only_pydantic_could_choose_the_class():
+    twin = make_dataclass("Twin", [("layer", int, 0)])
+    cls = pydantic.create_model("C", x=(Probe | twin | None, None))
+    assert "choose one" in problems_of(cfgutil.load, cls, {"x.layer": 1}, {"x.layer": 2})["x"]
+
+
+def test_a_mistake_under_a_later_path_keeps_its_origin():
+    with pytest.raises(cfgutil.ConfigError) as caught:
+        flags(Train, "opt=adma", "opt.lr=1")
+    assert [(each.path, each.source) for each in caught.value.problems] == [("opt", "--config.opt")]
+
+
+def test_a_path_starts_a_list_or_dict_that_a_file_has_left_empty(write):
+    cfg = cfgutil.load(Train, write("tags:\nscales: null"), {"tags.0": "b", "scales.a": 2})
+    assert (cfg.tags, cfg.scales) == (["b"], {"a": 2})
+
+
+T = TypeVar("T")
+
+
+@dataclass
+class Box(Generic[T]):
+    item: T
+
+
+class Aliased(pydantic.BaseModel, frozen=True):
+    width: int = pydantic.Field(4, alias="W")
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "expected"),
+    [
+        (Box[Aliased], {"item": {"width": 1}}, Box(Aliased(W=1))),
+        (frozenset[Aliased], [{"width": 1}], {Aliased(W=1)}),
+        (collections.deque[Aliased], [{"width": 1}], collections.deque([Aliased(W=1)])),
+        (dict[str, Aliased], collections.OrderedDict(a={"width": 1}), {"a": Aliased(W=1)}),
+    ],
+)
+def test_a_model_gets_its_values_whatever_holds_it_in_another_model(annotation, given, expected):
+    assert cfgutil.load(pydantic.create_model("C", x=(annotation, ...)), {"x": given}).x == expected

@@ -28,7 +28,7 @@ from cfgutil._schema.given import ABSENT, Append, BareList, Kept, Patch, Text, a
 from cfgutil._schema.nodes.anything import ByExample
 from cfgutil._schema.nodes.containers import DictOf, ListOf, is_list_like
 from cfgutil._schema.nodes.node import Mismatch, Node
-from cfgutil._schema.syntax.scalars import read_digits
+from cfgutil._schema.syntax.scalars import YAML_NULLS, read_digits
 from cfgutil._support.text import did_you_mean
 
 
@@ -52,7 +52,7 @@ def merge(node: Node, old: Any, new: Any) -> object:
     if type(new) is Draft:
         return _merge_section(node, old, new)
     if type(old) is Failed:
-        return _unchanged(node, old)
+        return unchanged(node, old)
     return _edit(node, old.value if type(old) is Typed else old, new)
 
 
@@ -87,7 +87,7 @@ def _merge_section(node: Node, old: Any, new: Draft) -> object:
         merged.strays = {**old.strays, **new.strays}
         return merged
     if new.named_by is None and _is_mistake(node, old):
-        return _unchanged(node, old)
+        return unchanged(node, old)
     merged = new.copy()
     merged.restarts = True
     return merged
@@ -102,7 +102,7 @@ def _is_mistake(node: Node, old: object) -> bool:
     )
 
 
-def _unchanged(node: Node, mistake: object) -> Failed:
+def unchanged(node: Node, mistake: object) -> Failed:
     """A mistake that a change was meant for. The change is lost, so no converter may accept the mistake."""
     lost = Finding((), "cannot be changed in part, since it has no such parts; give it whole", "consequence")
     if type(mistake) is Failed:
@@ -122,7 +122,7 @@ def _edit(node: Node, old: Any, edit: Any) -> object:
         items = _opened(node.as_list, held, is_kept)
         return _patch_list(node.as_list, items, edit) if type(edit) is Patch else _extended(items, edit)
     if not is_kept and (node.as_list or node.as_dict) and _is_mistake(node, held):
-        return _unchanged(node, old)
+        return unchanged(node, old)
     if type(edit) is Append:
         if held is not None:
             return _failed("holds a single value, so there is no list to add to; give it whole")
@@ -143,6 +143,8 @@ def _is_container(value: object) -> bool:
 def _unfolded(node: Node, value: Any) -> object:
     if is_array(value) and value.ndim > 0:
         return value.tolist()
+    if type(value) is Text and value.value in YAML_NULLS and not (value.is_quoted or value.is_flag):
+        return None
     try:
         return node.unfold(as_text(value)) if isinstance(value, (str, Text)) else value
     except Mismatch:

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cfgutil._config.engine.data import Deferred, Draft, Layer, Source, Stack, Typed
+from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, Stack, Typed
 from cfgutil._schema.classes import is_config_class, values_of
 from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Kept, Keys, Origin, Text
@@ -20,6 +20,8 @@ def origin_of(merged: object, layers: Sequence[Layer], keys: Keys) -> Origin | N
     value = value_at(merged, keys)
     if value is ABSENT:
         return None
+    if type(value) is Failed and type(value.written) is Typed:
+        value = value.written.value
     if type(value) is Text and value.origin.name:
         return value.origin
     layer, _ = next(givers(layers, keys), (None, None))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import datetime
 import enum
@@ -274,9 +275,17 @@ def _with_inputs(value: Any) -> Any:
     """`value` with each nested section as the dict that its class takes."""
     if type(value) is Unbuilt and isinstance(value.kind, _Pydantic):
         return value.kind.as_input(value)
-    if type(value) is dict:
+    if isinstance(value, Mapping) and _has_unbuilt(value):
         return {key: _with_inputs(item) for key, item in value.items()}
-    return type(value)(map(_with_inputs, value)) if type(value) in (list, tuple) else value
+    if _has_unbuilt(value):
+        return (tuple if isinstance(value, tuple) else list)(map(_with_inputs, value))
+    return value
+
+
+def _has_unbuilt(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return type(value) is Unbuilt or any(map(_has_unbuilt, value.values()))
+    return isinstance(value, (list, tuple, collections.deque)) and any(map(_has_unbuilt, value))
 
 
 def _parse(adapter: pydantic.TypeAdapter[Any], data: object) -> object:
