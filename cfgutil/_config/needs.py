@@ -6,6 +6,7 @@
 | `Deferred` mappings | their class, which depends on what lies under them |
 | a `Deferred` name | the preset, the file or the run |
 | a reference | its value |
+| a word such as `no`, where there is no type | its meaning, by the value that it replaces |
 """
 
 from __future__ import annotations
@@ -74,8 +75,8 @@ class _Supplier:
             self._waiting.pop()
 
     def _cycle(self, start: Place) -> Failed:
-        cycle = [*self._waiting[self._waiting.index(start) :], start]
-        names = " -> ".join(paths.join(place.keys) for place in [cycle[-2], *cycle[:-1]])
+        cycle = self._waiting[self._waiting.index(start) :]
+        names = " -> ".join(paths.join(place.keys) for place in [cycle[-1], *cycle])
         return Failed(Finding((), f"references form a cycle: {names}"))
 
     def _merged_further(self, place: Place) -> object:
@@ -88,11 +89,13 @@ class _Supplier:
         elif type(need) is Deferred and type(need.written) is Text:
             supplied = self._named(need.written, need.layer, place)
         elif type(need) is Deferred:
-            supplied = [self._with_class(need, under, later, place)]
+            may_switch = under is ABSENT and self._strict and self._is_class_default(place)
             under = place.default if under is ABSENT else under
+            supplied = [self._with_class(need, under, later, place, may_switch)]
         else:
-            under = _edited_default(place) if under is ABSENT else under
             supplied = [need]
+            if under is ABSENT:  # An edit changes the default. On None, it starts a list or dict.
+                under = None if place.default is ABSENT else place.default
         return merge_all(place.node, [under, *supplied, *later])
 
     def _resolved(self, text: Text, place: Place) -> object:
@@ -114,18 +117,20 @@ class _Supplier:
         else:
             section: Any = place.node.as_section
             found = section_sources(section, text, place.keys, layer.source.references)
-            if not isinstance(found, list):
-                return [found or text]
+            if found is None:  # It names nothing, which the build will report.
+                return [text]
+            if isinstance(found, Failed):
+                return [found]
             sources = found
         for source in sources:
             source.keys, source.references = place.keys, layer.source.references
         return [self._added(normalise(place.node, source), layer) for source in sources]
 
-    def _with_class(self, need: Any, under: object, later: list[Any], place: Place) -> object:
+    def _with_class(
+        self, need: Any, under: object, later: list[Any], place: Place, may_switch: bool
+    ) -> object:
         """The draft of deferred mappings. Only the first source of a section may choose its class by keys."""
         mappings = [self._with_tags_resolved(mapping, place) for mapping in need.written]
-        may_switch = under is ABSENT and self._strict and self._is_class_default(place)
-        under = place.default if under is ABSENT else under
         choice = choose(place.node, mappings, under, may_switch)
         if _is_undecided(choice):  # The keys of a later layer may still say which class is meant.
             more = [each.written for each in later if type(each) is Deferred and type(each.written) is list]
@@ -136,8 +141,8 @@ class _Supplier:
         if isinstance(choice, Failed):
             return unchanged(place.node, under) if type(under) is Failed and _is_undecided(choice) else choice
         layer = normalise_as(choice, place.node, Deferred(need.layer, mappings), place.keys)
-        is_typed_alone = layer.source.kind == "flags" and all(type(each) is Patch for each in mappings)
-        if choice and choice.remark and (choice.origin or is_typed_alone):
+        is_by_single_flags = layer.source.kind == "flags" and all(type(each) is Patch for each in mappings)
+        if choice and choice.remark and (choice.origin or is_by_single_flags):
             layer.findings.append(Finding(place.keys, choice.remark, "warning"))
         return self._added(layer, need.layer)
 
@@ -165,6 +170,7 @@ class _Supplier:
         return layer.data
 
     def _read_like_replaced(self, place: Place) -> None:
+        """Where there is no type, a word such as `no` is read like the value that it has replaced."""
         earlier = (value for _, value in givers(self._layers, place.keys) if not is_ambiguous(value))
         example = next(earlier, default_at(place))
         if example is not ABSENT and not is_need(example):
@@ -183,8 +189,3 @@ def default_at(place: Place) -> object:
         holder = holder.parent
     value = value_at(holder.default, place.keys[len(holder.keys) :])
     return value if value is ABSENT or type(value) is Kept else Kept(value)
-
-
-def _edited_default(place: Place) -> object:
-    """With no default, an edit starts a list or dict."""
-    return None if place.default is ABSENT else place.default

@@ -22,6 +22,7 @@ from cfgutil._config.engine.data import (
 )
 from cfgutil._config.engine.examples import as_replacement
 from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.origins import first_origin
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import is_array, is_configdict, is_mapping
 from cfgutil._schema.given import ABSENT, Append, BareList, Kept, Patch, Text, as_text
@@ -64,15 +65,15 @@ def _is_change(value: object) -> bool:
 
 
 def _stacked(old: object, new: object) -> Stack:
-    """A later preset or file for a section takes the place of an earlier one. Single keys stay."""
+    """A later preset, file or reference for a section takes the place of an earlier one. Single keys stay."""
     stack = Stack(old if type(old) is Stack else [old])
-    if _is_name(new):
-        stack = Stack(value for value in stack if not _is_name(value))
+    if _is_deferred_name(new):
+        stack = Stack(value for value in stack if not _is_deferred_name(value))
     stack.append(new)
     return stack
 
 
-def _is_name(value: object) -> bool:
+def _is_deferred_name(value: object) -> bool:
     return type(value) is Deferred and type(value.written) is Text
 
 
@@ -97,9 +98,9 @@ def _is_mistake(node: Node, old: object) -> bool:
     """Whether a value that cannot be changed in part, such as a misspelt class, must stay to be reported."""
     if type(old) is Failed:
         return True
-    return (
-        node.only is not None and old is not None and type(old) not in (Kept, Draft) and not node.holds(old)
-    )
+    if old is None or type(old) in (Kept, Draft):
+        return False
+    return node.only is not None and not node.holds(old)  # In a union, the change may be for another member.
 
 
 def unchanged(node: Node, mistake: object) -> Failed:
@@ -113,7 +114,7 @@ def unchanged(node: Node, mistake: object) -> Failed:
 def _edit(node: Node, old: Any, edit: Any) -> object:
     """A list or dict with a patch or an addition. Where there is none yet, the edit starts one."""
     is_kept = type(old) is Kept
-    held = old.value if is_kept else _unfolded(node, old)
+    held = old.value if is_kept else _contents(node, old)
     if node.as_list is None and node.as_dict is None and _is_container(old.value if is_kept else old):
         node = ANY  # In `list[str] | list[list[str]]`, an item need not be of the first list's type.
     if node.as_dict and is_mapping(held) and type(held) is not Draft and type(edit) is Patch:
@@ -131,7 +132,8 @@ def _edit(node: Node, old: Any, edit: Any) -> object:
         return _patch_dict(ANY.as_dict, {}, edit)  # The build will report that this is no dict.
     if held is not None and not isinstance(held, (Text, str, int, float, Draft)):
         return _failed(f"holds an instance of {type(held).__name__}, which has no entries; give it whole")
-    if node.as_list and (node.as_dict is None or str(next(iter(edit), "")) == "0"):
+    starts_at_zero = str(next(iter(edit), "")) == "0"
+    if node.as_list and (node.as_dict is None or starts_at_zero):
         return _patch_list(node.as_list, BareList(), edit)
     return _patch_dict(node.as_dict or ANY.as_dict, {}, edit)
 
@@ -140,7 +142,8 @@ def _is_container(value: object) -> bool:
     return type(value) is not Draft and (is_mapping(value) or is_list_like(value))
 
 
-def _unfolded(node: Node, value: Any) -> object:
+def _contents(node: Node, value: Any) -> object:
+    """The list, dict or None that an array or text stands for. Any other value is returned as it is."""
     if is_array(value) and value.ndim > 0:
         return value.tolist()
     if type(value) is Text and value.value in YAML_NULLS and not (value.is_quoted or value.is_flag):
@@ -190,9 +193,9 @@ def _patch_list(node: ListOf, items: list[Any], patch: Patch) -> object:
         index: Any = read_digits(key) if isinstance(key, str) else key
         count = len(items)
         is_in_range = type(index) is int and -count <= index <= count and not node.is_unordered
-        item = node.item(index % (count + 1) - (index < 0)) if is_in_range else None
+        item = node.item(index + count if index < 0 else index) if is_in_range else None
         if item is None:
-            return Failed(Finding((key,), _why_no_item(node, count), origin=_origin_of(value)))
+            return Failed(Finding((key,), _why_no_item(node, count), origin=first_origin(value)))
         if index == count:
             items.append(value)
         else:
@@ -217,12 +220,6 @@ def _why_no_item(node: ListOf, count: int) -> str:
     if not count:
         return "no such item; the list is empty, and its first item would be [0]"
     return f"no such item; the last is [{count - 1}]"
-
-
-def _origin_of(value: Any) -> Any:
-    while isinstance(value, dict) and value:
-        value = next(iter(value.values()))
-    return value.origin if type(value) is Text else None
 
 
 def _failed(message: str) -> Failed:

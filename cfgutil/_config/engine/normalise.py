@@ -11,6 +11,7 @@ from typing import Any
 
 from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, Stack, new_draft, parts_of
 from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.origins import first_origin
 from cfgutil._config.engine.overlaps import replaces, why_not_both
 from cfgutil._config.engine.variants import Choice, joined
 from cfgutil._schema.classes import is_config_class, is_config_object
@@ -104,6 +105,7 @@ class _Normaliser:
         return self._need(stack) if len(stack) > 1 else next(iter(stack), ABSENT)
 
     def section(self, schema: Schema, mappings: Sequence[Any], keys: Keys, tags: Sequence[str] = ()) -> Draft:
+        """The draft of a section's mappings. One dict whose keys are all fields needs no sorting."""
         first = mappings[0]
         if type(first) is not dict or len(mappings) > 1:
             mappings = [self._given_in(schema, each, keys) for each in mappings]
@@ -266,9 +268,7 @@ class _Normaliser:
         return value
 
     def _origin(self, value: Any) -> Origin:
-        while type(value) in (Patch, dict) and value:
-            value = next(iter(value.values()))
-        return value.origin if type(value) is Text else Origin(self._layer.source.name)
+        return first_origin(value) or Origin(self._layer.source.name)
 
 
 def _unfolded(node: Node, value: object) -> object:

@@ -7,10 +7,10 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, Stack, Typed
+from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, Stack, Typed, find_all
 from cfgutil._schema.classes import is_config_class, values_of
 from cfgutil._schema.foreign import entries_of, is_mapping
-from cfgutil._schema.given import ABSENT, TAG, Kept, Keys, Origin, Text
+from cfgutil._schema.given import ABSENT, TAG, Kept, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.containers import is_list_like
 from cfgutil._schema.syntax import paths
 
@@ -26,6 +26,13 @@ def origin_of(merged: object, layers: Sequence[Layer], keys: Keys) -> Origin | N
         return value.origin
     layer, _ = next(givers(layers, keys), (None, None))
     return written_at(layer.source, keys) if layer else None
+
+
+def first_origin(value: object) -> Origin | None:
+    """The origin of the first text in a value as it is written. Values from Python have none."""
+    while type(value) is Patch and value:
+        value = next(iter(value.values()))
+    return next((found.origin for _, found in find_all(value) if type(found) is Text), None)
 
 
 def givers(layers: Sequence[Layer], keys: Keys) -> Iterator[tuple[Layer, object]]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cfgutil._config.engine.data import Source, find_all
+from cfgutil._config.engine.data import Source
 from cfgutil._config.engine.findings import Finding
-from cfgutil._config.engine.origins import value_at
+from cfgutil._config.engine.origins import first_origin, value_at
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.equality import same
 from cfgutil._schema.foreign import is_mapping
-from cfgutil._schema.given import ABSENT, NOWHERE, TAG, Append, Origin, Patch, Text
+from cfgutil._schema.given import ABSENT, NOWHERE, TAG, Append, Patch, Text
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.syntax.scalars import read_digits
 
@@ -34,7 +34,7 @@ def why_not_both(node: Node, earlier: Sequence[object], value: object, source: S
 def _about_pair(node: Node, old: object, value: object, source: Source) -> Finding | None:
     if type(value) is Patch and node.as_section is None:
         return _about_parts(node, old, value, source)
-    first, second = _origin_of(old), _origin_of(value)
+    first, second = first_origin(old) or NOWHERE, first_origin(value) or NOWHERE
     if any(_is_path(a) and _is_single(node, b) for a, b in ((old, value), (value, old))):
         message = "is given both a single value and a path under it; keep one"
         return Finding((), message, origin=second if second.name else None)
@@ -66,12 +66,6 @@ def _about_parts(node: Node, old: object, patch: Patch, source: Source) -> Findi
         if finding:
             return finding.under((key,))
     return None
-
-
-def _origin_of(value: object) -> Origin:
-    while type(value) is Patch and value:
-        value = next(iter(value.values()))
-    return next((found.origin for _, found in find_all(value) if type(found) is Text), NOWHERE)
 
 
 def _is_same(old: object, new: object) -> bool:

@@ -106,7 +106,9 @@ class Place:
 
     def _own_value(self) -> Any:
         if not self._owns_value:
-            self.value = self.value.copy() if type(self.value) is Draft else parts_of(self.value, True)
+            self.value = (
+                self.value.copy() if type(self.value) is Draft else parts_of(self.value, keeps_class=True)
+            )
             self._owns_value = True
             if self.parent:
                 self.parent._own_value()[self.keys[-1]] = self.value

@@ -83,7 +83,9 @@ class Family(flags.BooleanFlag):
         # A command line that gives a value again takes the earlier one's place, so it adds nothing.
         again = {(each.name, each.value) for each in ours}
         self.given = {
-            turn: each for turn, each in self.given.items() if each.is_assigned or each[:2] not in again
+            turn: each
+            for turn, each in self.given.items()
+            if each.is_assigned or (each.name, each.value) not in again
         }
         problems = [*_misread(self.line, ours, flag_values), *self._unchecked(flag_values)]
         if len(ours) < len(arguments):
@@ -188,10 +190,11 @@ def _misread(line: CommandLine, ours: Sequence[Argument], flag_values: flags.Fla
 
 def _is_alike(one: Turns, other: Turns) -> bool:
     """Text that is given again is the same. An assigned value is the same only in its own turn."""
-    marks = (
-        [turn if each.is_assigned else each[:2] for turn, each in turns.items()] for turns in (one, other)
-    )
-    return next(marks) == next(marks)
+
+    def marks(turns: Turns) -> list[object]:
+        return [turn if each.is_assigned else (each.name, each.value) for turn, each in turns.items()]
+
+    return marks(one) == marks(other)
 
 
 def _without(name: str, turns: Turns) -> Turns:

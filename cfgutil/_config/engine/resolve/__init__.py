@@ -1,4 +1,4 @@
-"""The third stage: text with `${...}` in it becomes its value.
+"""Working out the value of text with `${...}` in it, for the loop in `needs.py`.
 
 A reference stands for the checked value of its target, so the target is built. If it has needs of its own,
 this raises `Blocked` with them, and is asked again once they are supplied.
