@@ -3,6 +3,7 @@
 import ast
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -104,6 +105,15 @@ def test_accepted_code_is_one_group(mixed):
     mixed.edit("script", "[2]", "[0, 1, 2]")
     mixed.run(accept_code=hash_in(refusal(mixed)))
     assert groups(mixed, "seed") == groups(mixed, "seed", "code") == ([3], False)
+
+
+def test_accepted_code_of_format_1_is_read(mixed):
+    """The sample accepts the edit that `mixed` makes."""
+    sample = json.loads((Path(__file__).parents[1] / "formats/accepted-code-1.json").read_text())
+    for path in sorted(mixed.folder.glob("runs/*/run_info.json"))[:2]:
+        attempt = json.loads(path.read_text())["id"]
+        path.with_name("accepted_code.json").write_text(json.dumps(sample | {"attempt": attempt}))
+    assert groups(mixed, "seed") == ([3], False)
 
 
 def test_a_run_with_no_code_or_with_other_files_splits_no_group(mixed):
