@@ -3,7 +3,9 @@
 const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent);
 
-const PALETTE = ["#3b7ddd", "#f08a24", "#2fa866", "#e0484d", "#9467d8", "#1cb0c4", "#e066b3", "#a9a720", "#a9714b", "#8490a3"];
+const PALETTE = [
+  "#3b7ddd", "#f08a24", "#2fa866", "#e0484d", "#9467d8", "#1cb0c4", "#e066b3", "#a9a720", "#a9714b", "#8490a3",
+];
 const ARRAYS = { u4: Uint32Array, f4: Float32Array, f8: Float64Array };
 const MOST_METRIC_COLUMNS = 30;
 const MOST_TOOLTIP_ROWS = 10;
@@ -28,7 +30,8 @@ function element(tag, properties, ...children) {
 const dot = (series) => element("span", { className: "dot", style: `background: ${series?.color ?? "var(--line)"}` });
 const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
 const themeColor = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
-const isSought = (name) => byId("search").value.toLowerCase().split(" ").every((word) => name.toLowerCase().includes(word));
+const soughtWords = () => byId("search").value.toLowerCase().split(" ");
+const isSought = (name) => soughtWords().every((word) => name.toLowerCase().includes(word));
 const stepText = (step) => `step ${step.toLocaleString("en")}`;
 const numberText = (value) => String(Number.isInteger(value) && value < 1e15 ? value : Number(value.toPrecision(5)));
 
@@ -56,8 +59,8 @@ function drawTable() {
   all.onclick = () => setHidden(report.series, !all.checked);
   const head = element("tr", {}, element("th", {}, all), ...columns.map(heading));
   byId("table").replaceChildren(head, ...order.map((number) => tableRow(number, columns)));
-  const more = metrics.length > shown.size ? ` The table has ${shown.size} of ${metrics.length} metrics; search for others.` : "";
-  byId("table-note").textContent = report.note + more;
+  const more = ` The table has ${shown.size} of ${metrics.length} metrics; search for others.`;
+  byId("table-note").textContent = report.note + (metrics.length > shown.size ? more : "");
   markHidden();
 }
 
@@ -77,7 +80,8 @@ function tableRow(number, columns) {
   const series = report.series[number];
   const cells = columns.map(({ title, cells, is_numeric }) => {
     const text = cells[number];
-    return element("td", { className: is_numeric ? "number" : "", title: text }, title === "status" ? statusWord(text) : text);
+    const content = title === "status" ? statusWord(text) : text;
+    return element("td", { className: is_numeric ? "number" : "", title: text }, content);
   });
   const details = element("button", { hidden: !series.runs.length, title: "Details", ariaLabel: "Details" }, "i");
   details.onclick = (event) => {
@@ -143,9 +147,9 @@ function axis(more) {
 }
 
 function plot(chart, traces, xaxis, yaxis) {
-  const cursor = { showspikes: true, spikemode: "across", spikethickness: 1, spikedash: "solid", spikecolor: themeColor("faint") };
+  const cursor = { showspikes: true, spikemode: "across", spikethickness: 1, spikedash: "solid" };
   const layout = {
-    xaxis: axis({ showline: true, nticks: 7, ...cursor, ...xaxis }),
+    xaxis: axis({ showline: true, nticks: 7, ...cursor, spikecolor: themeColor("faint"), ...xaxis }),
     yaxis: axis(yaxis),
     margin: { l: 58, r: 14, t: 8, b: 26 }, // Fitting it to the labels would draw each chart twice.
     font: { family: "system-ui, sans-serif", size: 11, color: themeColor("faint") },
@@ -232,7 +236,8 @@ function smoothed(x, values) {
 function lineTrace(x, y, color, { width = 1.6, dash = "solid", ...more } = {}) {
   const sizes = y.map((_, i) => (Number.isFinite(y[i - 1]) || Number.isFinite(y[i + 1]) ? 0 : 6));
   const hasLonePoints = sizes.some((size, i) => size && Number.isFinite(y[i]));
-  const look = hasLonePoints ? { mode: "lines+markers", marker: { color, size: sizes, line: { width: 0 } } } : { mode: "lines" };
+  const marker = { color, size: sizes, line: { width: 0 } };
+  const look = hasLonePoints ? { mode: "lines+markers", marker } : { mode: "lines" };
   return { x, y, line: { color, width, dash }, hoverinfo: "meta" in more ? "none" : "skip", ...look, ...more };
 }
 
@@ -250,10 +255,11 @@ function bandTrace(x, lows, highs, color) {
 // Each mark stands on the line's last finite point up to its step, or else on its first.
 function markTrace(steps, line, symbol, heights) {
   const x = steps.filter((step) => line.x[0] <= step && step <= line.x.at(-1));
-  const y = x.map((step) => line.y.findLast((y, i) => line.x[i] <= step && Number.isFinite(y)) ?? line.y.find(Number.isFinite) ?? 0);
+  const before = (step) => line.y.findLast((y, i) => line.x[i] <= step && Number.isFinite(y));
   const [low, high] = heights ?? [-Infinity, Infinity];
+  const y = x.map((step) => Math.min(Math.max(before(step) ?? line.y.find(Number.isFinite) ?? 0, low), high));
   const marker = { symbol, size: 10, color: line.series.color, line: { width: 1, color: themeColor("card") } };
-  return x.length ? [{ x, y: y.map((each) => Math.min(Math.max(each, low), high)), mode: "markers", marker, hoverinfo: "skip", cliponaxis: false }] : [];
+  return x.length ? [{ x, y, mode: "markers", marker, hoverinfo: "skip", cliponaxis: false }] : [];
 }
 
 function lineOf({ series: number, arrays, nans }) {
@@ -265,8 +271,8 @@ function lineOf({ series: number, arrays, nans }) {
     if (all.std) all.std = smoothed(all.x, all.std);
   }
   const line = { series, nans, ...inView(all) };
-  const spread = (i) => (line.count[i] > 1 ? ` ± ${Number(line.std[i].toPrecision(2))}` : "") + ` (n=${line.count[i]})`;
-  line.textAt = (i) => numberText(line.y[i]) + (line.count ? spread(i) : "");
+  const deviation = (i) => (line.count[i] > 1 ? ` ± ${Number(line.std[i].toPrecision(2))}` : "");
+  line.textAt = (i) => numberText(line.y[i]) + (line.count ? `${deviation(i)} (n=${line.count[i]})` : "");
   return line;
 }
 
@@ -321,7 +327,8 @@ function sliderCard(metric, card, show) {
   slider.oninput = () => {
     const step = steps[slider.value];
     label.value = stepText(step);
-    const items = metric.items.map((item) => ({ ...item, run: report.runs[item.run] })).filter(({ run }) => !hidden.has(run.series));
+    const all = metric.items.map((item) => ({ ...item, run: report.runs[item.run] }));
+    const items = all.filter(({ run }) => !hidden.has(run.series));
     show(frames, items.map((item) => ({ ...item, frame: item.frames.findLast(([at]) => at <= step) })), step);
   };
   return slider.oninput;
@@ -330,7 +337,8 @@ function sliderCard(metric, card, show) {
 const sideBySide = (make) => (metric, card) => sliderCard(metric, card, (frames, items, step) => {
   frames.replaceChildren(...items.map(({ run, frame }) => {
     const when = frame ? (frame[0] === step ? "" : `, ${stepText(frame[0])}`) : ": nothing yet";
-    return element("figure", {}, frame ? make(frame[1]) : "", element("figcaption", {}, dot(run.series), run.name, when));
+    const caption = element("figcaption", {}, dot(run.series), run.name, when);
+    return element("figure", {}, frame ? make(frame[1]) : "", caption);
   }));
 });
 
@@ -342,9 +350,12 @@ function picture([src, width, height]) {
 
 function histogramCard(metric, card) {
   const charts = [0, 1].map(() => element("div", { className: "chart" }));
-  const captions = ["Over the steps: the median, the middle half, and dotted 5% and 95%", "At the slider's step: the density"];
+  const figures = [
+    "Over the steps: the median, the middle half, and dotted 5% and 95%",
+    "At the slider's step: the density",
+  ].map((caption, i) => element("figure", {}, element("figcaption", {}, caption), charts[i]));
   return sliderCard(metric, card, (frames, items) => {
-    if (!frames.firstChild) frames.append(...charts.map((chart, i) => element("figure", {}, element("figcaption", {}, captions[i]), chart)));
+    if (!frames.firstChild) frames.append(...figures);
     const lines = items.map(({ run, frames }) => {
       const columns = { x: frames.map(([step]) => step), all: frames.map(([, { quantiles }]) => quantiles) };
       const { x, all } = inView(columns);
@@ -436,13 +447,15 @@ function search() {
 function runDetails(run) {
   const details = element("details", {}, element("summary", {}, dot(run.series), run.name, statusWord(run.status)));
   const part = (title, content, className = "") => element("div", { className }, element("h3", {}, title), content);
-  const pairs = (list) => element("table", {}, ...list.map(([name, value]) => element("tr", {}, element("th", {}, name), element("td", {}, value))));
+  const pair = ([name, value]) => element("tr", {}, element("th", {}, name), element("td", {}, value));
+  const pairs = (list) => element("table", {}, ...list.map(pair));
+  const titles = row("th", ["attempt", "status", "started", "ended", "code"]);
   details.addEventListener("toggle", () => {
     const attempts = run.attempts.map(([number, status, ...rest]) => row("td", [number, statusWord(status), ...rest]));
     details.append(element("div", { className: "grid" },
       part("Record", pairs(run.facts)),
       part("Config", run.config.length ? pairs(run.config) : "None was saved."),
-      part("Attempts", element("table", {}, row("th", ["attempt", "status", "started", "ended", "code"]), ...attempts), "whole"),
+      part("Attempts", element("table", {}, titles, ...attempts), "whole"),
       ...run.failures.map(([title, text]) => part(title, element("pre", {}, text), "whole")),
     ));
   }, { once: true });
