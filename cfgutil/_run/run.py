@@ -205,8 +205,7 @@ class Run:
         """
         if status is not None:
             _check_choice("status", status, ("finished", "failed", "interrupted"))
-        if self._live is not None:
-            self._live.close(self._ending_now() if status is None else Ending(status))
+        self._close(self._ending_now() if status is None else Ending(status))
 
     def defer_sigterm(self) -> AbstractContextManager[Callable[[int], bool]]:
         """Hold SIGTERM back until the end of a block, so that the trainer can save a checkpoint first.
