@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 import cfgutil
 from tests.report.browser import chromium, wait_for_charts
@@ -42,28 +41,33 @@ def write_report(root: Path, file: Path, *flags: str) -> None:
 
 
 def open_report(file: Path) -> None:
-    """From asking for the file until every chart on a laptop's screen is painted."""
+    """From asking for the file until the first chart is drawn, and until all on a laptop's screen are."""
     samples = []
     with chromium() as browser:
         for _ in range(3):
             page = browser.new_page(offline=True, viewport={"width": 1440, "height": 900})
-            start, cpu_start = time.perf_counter(), cpu_of_browser()
-            page.goto(file.as_uri(), timeout=0)
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable", {"timeDomain": "threadTicks"})
+            start = time.perf_counter()
+            page.goto(file.as_uri(), wait_until="commit")
+            page.locator(".chart .scatterlayer path").first.wait_for(state="attached", timeout=0)
+            first = time.perf_counter() - start
             wait_for_charts(page)
-            samples.append((time.perf_counter() - start, cpu_of_browser() - cpu_start))
+            seconds = time.perf_counter() - start
+            timings = {
+                each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]
+            }
+            samples.append((first, seconds, timings["TaskDuration"]))
             charts = page.locator(".chart").count()
             page.close()
-    seconds, cpu = map(statistics.median, zip(*samples, strict=True))
-    print(f"  {charts} charts drawn in {seconds:.1f} s, {cpu:.1f} s of CPU")
-
-
-def cpu_of_browser() -> float:
-    return sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+    first, seconds, cpu = map(statistics.median, zip(*samples, strict=True))
+    print(
+        f"  first chart in {first:.1f} s, all {charts} in {seconds:.1f} s; {cpu:.1f} s of the page's thread"
+    )
 
 
 def main(folder: Path) -> None:
-    if not (folder / "runs").exists():
-        write_runs(folder / "runs")
+    write_runs(folder / "runs")
     for title, flags in (("Each run", ()), (f"Means over {SEEDS} seeds", ("--over", "seed"))):
         print(title)
         write_report(folder / "runs", folder / "report.html", *flags)
