@@ -1,11 +1,14 @@
 """Settings for the whole suite, made before any library is imported. Subprocesses inherit them."""
 
+import compileall
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import cfgutil
 from cfgutil._config.flags.command_line import ALIASES_BY_CLASS
 from cfgutil._support.known_secrets import SECRETS
 from tests.buckets import anywhere, bucket, gcs, keep_clients_on_loopback, s3  # noqa: F401
@@ -26,6 +29,9 @@ os.environ.update(
 )
 keep_clients_on_loopback()
 
+# The tests start a thousand processes. In each, the idle threads of NumPy's BLAS would spin at the import.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 # A shell starts a background job with Ctrl-C ignored, and the tests' own processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -34,6 +40,11 @@ settings.register_profile("quick", derandomize=True, max_examples=10, **_RELAXED
 settings.register_profile("usual", derandomize=True, max_examples=100, **_RELAXED)
 settings.register_profile("long", max_examples=20_000, **_RELAXED)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "usual"))
+
+
+def pytest_sessionstart():
+    """Where Python is told to write no bytecode, each process would compile the package for itself."""
+    compileall.compile_dir(Path(cfgutil.__file__).parent, quiet=2)
 
 
 @pytest.fixture(autouse=True)
