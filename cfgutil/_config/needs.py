@@ -89,7 +89,7 @@ class _Supplier:
         elif type(need) is Deferred and type(need.written) is Text:
             supplied = self._named(need.written, need.layer, place)
         elif type(need) is Deferred:
-            may_switch = under is ABSENT and self._strict and self._is_class_default(place)
+            may_switch = self._strict and self._is_class_default(place, under)
             under = place.default if under is ABSENT else under
             supplied = [self._with_class(need, under, later, place, may_switch)]
         else:
@@ -131,13 +131,13 @@ class _Supplier:
     ) -> object:
         """The draft of deferred mappings. Only the first source of a section may choose its class by keys."""
         mappings = [self._with_tags_resolved(mapping, place) for mapping in need.written]
+        if place.field and (under.value if type(under) is Kept else under) is None:
+            # A section that is None is made anew, from its field's own default.
+            under, may_switch = Place(place.node, ABSENT, field=place.field).default, self._strict
         choice = choose(place.node, mappings, under, may_switch)
         if _is_undecided(choice):  # The keys of a later layer may still say which class is meant.
             more = [each.written for each in later if type(each) is Deferred and type(each.written) is list]
             choice = choose(place.node, [joined(each) for each in (mappings, *more)], under, may_switch)
-        if _is_undecided(choice) and place.field:  # A section that was set to None has its default's class.
-            default = Place(place.node, ABSENT, field=place.field).default
-            choice = choose(place.node, mappings, default, may_switch=False)
         if isinstance(choice, Failed):
             return unchanged(place.node, under) if type(under) is Failed and _is_undecided(choice) else choice
         layer = normalise_as(choice, place.node, Deferred(need.layer, mappings), place.keys)
@@ -158,8 +158,10 @@ class _Supplier:
             resolved[key] = value.value if type(value) is Kept else value
         return resolved
 
-    def _is_class_default(self, place: Place) -> bool:
+    def _is_class_default(self, place: Place, under: object) -> bool:
         """Whether nobody has chosen what is here. What an instance holds may be somebody's choice."""
+        if under is not ABSENT:  # The items of a default list or dict are `Kept`.
+            return type(under) is Kept and self._top.inherited is ABSENT
         if place.field is None:
             return place.parent is not None
         return self._top.inherited is ABSENT or same(place.inherited, place.field.shown_default())

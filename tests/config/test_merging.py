@@ -605,3 +605,9 @@ class Aliased(pydantic.BaseModel, frozen=True):
 )
 def test_a_model_gets_its_values_whatever_holds_it_in_another_model(annotation, given, expected):
     assert cfgutil.load(pydantic.create_model("C", x=(annotation, ...)), {"x": given}).x == expected
+
+
+def test_a_misspelt_key_of_a_configdict_in_a_model_is_a_problem():
+    default = pydantic.Field(default_factory=lambda: ConfigDict({"width": 1}))
+    cls = pydantic.create_model("C", __config__={"arbitrary_types_allowed": True}, x=(ConfigDict, default))
+    assert "did you mean width" in problems_of(flags, cls, "x.widht=2")["x.widht"]

@@ -258,3 +258,15 @@ def test_a_section_that_was_set_to_none_comes_back_as_its_default_where_the_keys
     assert cfgutil.load(cls, {"x": None}, {"x.scale": 2}).x == Focal(5, 2)
     assert cfgutil.override(cls(None), {"x.scale": 2}).x == Focal(5, 2)
     assert cfgutil.override(cls(None), {"x.delta": 2}).x == Huber(2)
+
+
+def test_a_section_that_was_set_to_none_comes_back_as_the_subclass_of_its_default():
+    cls = holding(Schedule | None, factory=lambda: Cosine(floor=0.5))
+    assert cfgutil.load(cls, {"x": None}, {"x.warmup": 2}).x == Cosine(2, 0.5)
+
+
+def test_the_first_keys_for_an_entry_of_a_default_choose_its_class_as_they_do_for_a_field():
+    cls = holding(dict[str, Huber | Focal], factory=lambda: {"a": Huber()})
+    assert cfgutil.load(cls, {"x.a": {"gamma": 3}}).x == {"a": Focal(3)}
+    assert cfgutil.load(cls, {"x.a.gamma": 3}, {"x.a": "Focal"}).x == {"a": Focal(3)}
+    assert problems_of(cfgutil.load, cls, {"x.a.delta": 2}, {"x.a.gamma": 3}).keys() == {"x.a.gamma"}

@@ -112,10 +112,12 @@ class Conversion:
 
     def _is_read(self, keys: Keys, arguments: Values, instance: object) -> bool:
         """Whether the class reads the argument at `keys`. If so, it notices when that is spoilt."""
+        if value_at(arguments, keys) is ABSENT:  # The key never reached the class.
+            return False
         spoilt = copy_of(arguments)
         try:
             _holder_of(spoilt, keys)[keys[-1]] = object()
-        except (LookupError, TypeError):  # The key never reached the class.
+        except (LookupError, TypeError):  # It lies in a section that is constructed already.
             return False
         try:
             return not same(self._make(spoilt), instance) and same(self._make(arguments), instance)
