@@ -15,15 +15,16 @@ from typing import Any, TypeVar
 from cfgutil._schema.classes import is_config_class, is_config_object, kind_of
 from cfgutil._schema.classes.kind import Declared, Kind
 from cfgutil._schema.errors import NotAConfig
-from cfgutil._schema.foreign import is_dtype, is_mapping
+from cfgutil._schema.foreign import members_of_array_like
 from cfgutil._schema.given import ABSENT
+from cfgutil._schema.leaf_types import LEAVES, NULL, leaf_of, named_leaf
 from cfgutil._schema.markers import Public, Unresolved
 from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Parsed, Unknown
 from cfgutil._schema.nodes.containers import DictOf, ListOf, dict_maker, follow_default, list_maker
 from cfgutil._schema.nodes.node import PLAIN, Node
-from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Member, Null, Registered, Str
+from cfgutil._schema.nodes.scalars import Choice, Member, Registered
 from cfgutil._schema.nodes.sections import Section, is_protocol
-from cfgutil._schema.nodes.unions import Union
+from cfgutil._schema.nodes.unions import union_of
 from cfgutil._schema.schema import Field, Schema
 from cfgutil._support.credentials import names_credential
 from cfgutil._support.extras import loaded
@@ -32,8 +33,6 @@ from cfgutil._support.text import shown
 
 T = TypeVar("T")
 
-_NULL = Null()
-_LEAVES: dict[object, Node] = {bool: Bool(), int: Int(), float: Float(), str: Str(), type(None): _NULL}
 _SCHEMAS: dict[object, Schema] = {}
 _UNRESOLVED: list[Unresolved] = []
 _ABOUT_MISSING = "; correct the name, or import it outside `if TYPE_CHECKING`"
@@ -52,7 +51,7 @@ def register_type(cls: type[T], *, parse: Callable[[Any], T], dump: Callable[[T]
     """
     if not isinstance(cls, type) or not callable(parse) or not callable(dump):
         raise TypeError("register_type takes a class, and functions for parse and dump")
-    _LEAVES[cls] = Registered(cls, parse, dump)
+    LEAVES[cls] = Registered(cls, parse, dump)
     _forget_compiled()
 
 
@@ -71,21 +70,6 @@ def node_for(annotation: Any) -> Node:
 
 def node_of_parameter(function: object, annotation: object, default: object) -> Node:
     return _Compiler(function, default=default).field_node(annotation)
-
-
-def node_like(example: Any) -> Node:
-    """The type that a value in a ConfigDict has. As in ml_collections, None may replace it too."""
-    if isinstance(example, str):
-        return _LEAVES[str]
-    if is_mapping(example):
-        return _union([_BY_EXAMPLE.as_dict, _NULL])
-    if type(example) in (list, tuple):
-        kinds = set(map(type, example))
-        item = str if kinds == {str} else int | float | None if kinds and kinds <= {int, float} else Any
-        cls = type(example)
-        return _union([ListOf(cls, cls, [node_for(item)], False, ANY.dump_as), _NULL])
-    by_default = node_of_parameter(None, Any, example)
-    return _union([node_for(example.__class__), _NULL]) if by_default is ANY else by_default
 
 
 def root_of(config: object) -> Section:
@@ -111,8 +95,9 @@ def _root_for(annotation: Any) -> Section | None:
 
 
 ANY = Anything(node_for)
-_BY_EXAMPLE = ByExample(node_for)
+BY_EXAMPLE = ByExample(node_for)
 _member = functools.cache(Member)
+_union = functools.partial(union_of, untyped=ANY)
 
 
 def _section(roots: abc.Sequence[Schema]) -> Section:
@@ -150,49 +135,6 @@ def _bindings(cls: type, arguments: tuple[Node, ...]) -> dict[type, dict[object,
     return bindings
 
 
-def _union(nodes: abc.Iterable[Node]) -> Node:
-    members: list[Node] = []
-    for node in nodes:
-        is_marked = node.bounds or node.secret or node.incidental or node.old_names or node.old_paths
-        members += (node,) if is_marked else node.members
-    members = list(dict.fromkeys(members))
-    classes = [member for member in members if type(member) is Section]
-    if len(classes) > 1:
-        members = [_joined(classes), *(member for member in members if member not in classes)]
-    return members[0] if len(members) == 1 else _union_of(*members)
-
-
-@functools.lru_cache(maxsize=256)
-def _union_of(*members: Node) -> Union:
-    sections = [member.as_section for member in members if member.as_section]
-    if any(member.takes_dict for member in members):
-        for section in sections:
-            section.is_built_by_parent = False  # Given a dict, the parent might choose another member.
-    union = Union(
-        members, _joined(sections) if len(sections) > 1 else next(iter(sections), None), ANY.dump_as
-    )
-    # Only the build chooses among several lists or dicts. Until then, a part may be that of any of them.
-    lists = [member.as_list for member in members if member.as_list]
-    if len(lists) > 1 and any(each.has_sections for each in lists):
-        item = _union(item for each in lists for item in each.items)
-        union.as_list = ListOf(abc.Sequence, list, [item], False, ANY.dump_as)
-    dicts = [member.as_dict for member in members if member.as_dict]
-    if len(dicts) > 1 and any(each.has_sections for each in dicts):
-        union.as_dict = DictOf(dict, dict, ANY, _union(each.entry for each in dicts), ANY.dump_as)
-    return union
-
-
-def _joined(sections: abc.Sequence[Section]) -> Section:
-    joined = _section(list(dict.fromkeys(root for section in sections for root in section.roots)))
-    joined.is_built_by_parent = all(section.is_built_by_parent for section in sections)
-    joined.secret = any(section.secret for section in sections)
-    joined.incidental = all(section.incidental for section in sections)
-    # On one of several classes, `Renamed` gives the old name of that class.
-    old_tags = {name: section.roots[0] for section in sections for name in section.old_names}
-    joined.old_tags = {name: old for each in sections for name, old in each.old_tags.items()} | old_tags
-    return joined
-
-
 class _Compiler:
     """Compiles one annotation, which `owner` declared with this default, for a class of this kind."""
 
@@ -221,13 +163,13 @@ class _Compiler:
         cls: Any = type(self._default) if is_config_object(self._default) else self._factory
         if node.as_section and is_config_class(cls) and not node.as_section.offers(_schema_for(cls)):
             node.as_section.may_vary = lambda: True  # The default's own class is one more variant.
-        return _union([node, _NULL]) if self._default is None and not node.nullable else node
+        return _union([node, NULL]) if self._default is None and not node.nullable else node
 
     def node(self, annotation: Any) -> Node:
         if isinstance(annotation, type):
-            return _LEAVES.get(annotation) or self._of_class(annotation, ())
+            return LEAVES.get(annotation) or self._of_class(annotation, ())
         if annotation is None:
-            return _NULL
+            return NULL
         origin = typing.get_origin(annotation)
         if origin is not None:
             return self._of_generic(annotation, origin, typing.get_args(annotation))
@@ -249,7 +191,7 @@ class _Compiler:
         if name == "Self" and isinstance(self._owner, type):
             return self.node(self._owner)
         if name == "LiteralString":
-            return _LEAVES[str]
+            return LEAVES[str]
         if annotation is callable:
             return self.node(abc.Callable)
         if annotation is any or name in ("Any", "Final"):
@@ -284,13 +226,13 @@ class _Compiler:
         if origin is tuple and not arguments and annotation is not typing.Tuple:  # noqa: UP006
             return ListOf(tuple, tuple, [], True, ANY.dump_as)
         if isinstance(origin, type):
-            return _LEAVES.get(origin) or self._of_class(origin, arguments)
+            return LEAVES.get(origin) or self._of_class(origin, arguments)
         # Names are compared, since `typing_extensions` has its own objects.
         name = getattr(origin, "__name__", "")
         if name == "Literal":
             options = [option for option in arguments if option is not None]
             nodes: list[Node] = [Choice(options)] if options else []
-            return _union([*nodes, _NULL] if None in arguments else nodes)
+            return _union([*nodes, NULL] if None in arguments else nodes)
         if name in _QUALIFIERS:
             return self.node(arguments[0])
         if origin is loaded("numpy.typing", "NDArray"):
@@ -311,7 +253,7 @@ class _Compiler:
             return _member(cls)
         kind = kind_of(cls)
         if kind is None or not dataclasses.is_dataclass(cls):
-            node = self._of_leaf(cls, arguments)
+            node = leaf_of(cls, arguments, self._owner, self._default)
             if node:
                 return node
         if kind:
@@ -324,7 +266,7 @@ class _Compiler:
             return Parsed(cls, *parser)
         section = _section([_schema_for(cls)])
         is_signature = is_protocol(cls) and issubclass(cls, abc.Callable)  # type: ignore[arg-type]
-        return _union([section, self._named(abc.Callable, ())]) if is_signature else section
+        return _union([section, self._callable()]) if is_signature else section
 
     def _of_config_class(self, kind: Kind, arguments: tuple[Any, ...]) -> Section:
         schema = _schema_for(kind.cls, tuple(self._part(kind.cls, each) for each in arguments))
@@ -339,40 +281,8 @@ class _Compiler:
             return TupleSection([schema], _schema_for, ANY.dump_as)
         return DictSection(schema, _schema_for, ANY.dump_as, ANY.as_dict)
 
-    def _of_leaf(self, cls: Any, arguments: tuple[Any, ...]) -> Node | None:
-        for base in cls.__mro__:
-            if isinstance(_LEAVES.get(base), Registered):
-                return _LEAVES[base]
-        if hasattr(cls, "__fspath__"):
-            return FilePath(cls)
-        if cls.__module__ == "builtins" and cls is not type:
-            return None
-        if cls is abc.Callable or cls is type:
-            return self._named(cls, arguments)
-        if issubclass(cls, tuple(loaded("datetime", name) for name in ("date", "time", "timedelta"))):
-            from cfgutil._schema.nodes.times import Duration, Moment
-
-            return Moment(cls) if hasattr(cls, "isoformat") else Duration()
-        if hasattr(cls, "get_secret_value") and cls.__name__ == "SecretStr":
-            return Parsed(cls, lambda text: cls(_LEAVES[str].convert(text)), str)
-        if cls.__module__.partition(".")[0] in ("numpy", "jax", "jaxlib", "torch"):
-            from cfgutil._schema.nodes.jax_types import node_of_class
-
-            return node_of_class(cls, arguments, self._default)
-        return None
-
-    def _named(self, cls: object, arguments: tuple[Any, ...]) -> Node:
-        """A name may be of the package of the config's class, of the default, or of the declared base."""
-        from cfgutil._schema.nodes.callables import Named
-        from cfgutil._schema.nodes.jax_types import DType
-
-        homes = [self._owner, self._default] if callable(self._default) else [self._owner]
-        if cls is not type:
-            return Named(homes)
-        if is_dtype(self._default):
-            return DType(self._default)
-        bases = [base for base in arguments if isinstance(base, type) and base not in (Any, object)]
-        return Named(homes + bases, bases[0] if bases else object)
+    def _callable(self) -> Node:
+        return named_leaf(abc.Callable, (), self._owner, self._default)
 
     def _of_container(self, cls: type, arguments: tuple[Any, ...]) -> Node | None:
         if cls is tuple and arguments and arguments[-1] is not ...:
@@ -383,7 +293,7 @@ class _Compiler:
                 cls, make, [self._part(cls, arguments[0]) if arguments else ANY], False, ANY.dump_as
             )
         if issubclass(cls, loaded("ml_collections", "ConfigDict")):
-            return DictOf(cls, cls, ANY, _BY_EXAMPLE, ANY.dump_as)
+            return DictOf(cls, cls, ANY, BY_EXAMPLE, ANY.dump_as)
         if issubclass(cls, abc.Mapping):
             key, entry = arguments if len(arguments) == 2 else (Any, Any)
             return DictOf(cls, dict_maker(cls), self.node(key), self._part(cls, entry), ANY.dump_as)
@@ -398,7 +308,7 @@ class _Compiler:
         return node
 
     def _of_union(self, annotations: abc.Sequence[object]) -> Node:
-        array_like = _members_of(loaded("numpy.typing", "ArrayLike"))
+        array_like = members_of_array_like()
         if array_like and all(each in annotations for each in array_like):
             others = [each for each in annotations if each not in array_like]
             annotations = [abc.Sequence, bool, int, float, loaded("numpy", "ndarray"), *others]
@@ -409,7 +319,7 @@ class _Compiler:
 
             if sum(isinstance(node, (type(dtype), Named)) for node in nodes) > 1:
                 # This is a `DTypeLike`, whose other members are all ways to say the same dtype.
-                nodes = [dtype, *(_NULL for node in nodes if node.nullable)]
+                nodes = [dtype, *(NULL for node in nodes if node.nullable)]
         return _union(nodes)
 
     def _by_default(self, node: Node) -> Node:
@@ -427,13 +337,8 @@ class _Compiler:
 
         like = node_of_default(default)
         if like is None and callable(default):
-            like = self._named(abc.Callable, ())
+            like = self._callable()
         return Like(like, ANY) if like else node
-
-
-def _members_of(union: object) -> tuple[object, ...]:
-    """From NumPy 2.5 its unions are `type` aliases."""
-    return typing.get_args(getattr(union, "__value__", union))
 
 
 def _name_of(annotation: object) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import types
+import typing
 from collections.abc import Mapping
 from typing import Any, TypeGuard
 
@@ -45,6 +46,12 @@ def computed(reference: Any) -> Any:
 
 def is_array(value: object) -> bool:
     return hasattr(type(value), "__array__")
+
+
+def members_of_array_like() -> tuple[object, ...]:
+    """The members of NumPy's `ArrayLike`, which from NumPy 2.5 on is a `type` alias of the union."""
+    union = loaded("numpy.typing", "ArrayLike")
+    return typing.get_args(getattr(union, "__value__", union))
 
 
 def as_python(value: Any) -> Any:

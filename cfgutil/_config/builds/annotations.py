@@ -12,6 +12,7 @@ from collections import abc
 from typing import Annotated, Any, Literal, Union
 
 from cfgutil._schema.classes import is_config_class
+from cfgutil._schema.foreign import members_of_array_like
 from cfgutil._schema.markers import Unresolved
 from cfgutil._schema.scopes import Scope, text_of
 from cfgutil._support.extras import loaded
@@ -63,8 +64,7 @@ def _value_of(alias: Any) -> object:
 def _with_plain_numbers(members: tuple[Any, ...]) -> tuple[Any, ...]:
     """JAX's `ArrayLike`, NumPy's, `chex.Numeric` and optax's `ScalarOrSchedule` are all unions."""
     jax_array = loaded("jax", "Array")
-    of_numpy = loaded("numpy.typing", "ArrayLike")
-    array_like = typing.get_args(getattr(of_numpy, "__value__", of_numpy))
+    array_like = members_of_array_like()
     if not array_like or not all(member in members for member in array_like):
         if float not in members or (jax_array not in members and loaded("numpy", "number") not in members):
             return members

@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from cfgutil._config.engine.data import Draft, Failed, Typed, is_need
-from cfgutil._schema.compile import ANY, node_like
-from cfgutil._schema.foreign import as_python, is_configdict
+from cfgutil._schema.compile import ANY, BY_EXAMPLE, node_for, node_of_parameter
+from cfgutil._schema.foreign import as_python, is_configdict, is_mapping
 from cfgutil._schema.given import Kept, Text
+from cfgutil._schema.leaf_types import NULL
 from cfgutil._schema.nodes.anything import in_quotes
-from cfgutil._schema.nodes.node import Mismatch
+from cfgutil._schema.nodes.containers import ListOf
+from cfgutil._schema.nodes.node import Mismatch, Node
+from cfgutil._schema.nodes.unions import union_of
 from cfgutil._schema.syntax import scalars
 
 
@@ -25,7 +28,26 @@ def as_replacement(parts: Any, key: object, value: object) -> object:
     if example is None and is_configdict(holder) and key in holder:
         cls = holder.get_type(key)  # A placeholder has no value, but it has a type.
         example = cls() if cls in (bool, int, float, str, tuple, list) else None
-    return value if example is None else _typed(node_like(example), value)
+    return value if example is None else _typed(_node_like(example), value)
+
+
+def _node_like(example: Any) -> Node:
+    """The type that a value in a ConfigDict has. As in ml_collections, None may replace it too."""
+    if isinstance(example, str):
+        return node_for(str)
+    if is_mapping(example):
+        return _or_none(BY_EXAMPLE.as_dict)
+    if type(example) in (list, tuple):
+        kinds = set(map(type, example))
+        item = str if kinds == {str} else int | float | None if kinds and kinds <= {int, float} else Any
+        cls = type(example)
+        return _or_none(ListOf(cls, cls, [node_for(item)], False, ANY.dump_as))
+    by_default = node_of_parameter(None, Any, example)
+    return _or_none(node_for(example.__class__)) if by_default is ANY else by_default
+
+
+def _or_none(node: Node) -> Node:
+    return union_of([node, NULL], ANY)
 
 
 def _typed(node: Any, value: object) -> Typed:

@@ -67,6 +67,19 @@ class Section(Node):
         if self.sole is None:
             self.may_vary = lambda: True
 
+    @staticmethod
+    def joined(sections: Sequence[Section]) -> Section:
+        """One section that may be any class that these may be."""
+        roots = list(dict.fromkeys(root for section in sections for root in section.roots))
+        joined = Section(roots, sections[0]._schema_for, sections[0]._dump)
+        joined.is_built_by_parent = all(section.is_built_by_parent for section in sections)
+        joined.secret = any(section.secret for section in sections)
+        joined.incidental = all(section.incidental for section in sections)
+        # On one of several classes, `Renamed` gives the old name of that class.
+        old_tags = {name: section.roots[0] for section in sections for name in section.old_names}
+        joined.old_tags = {name: old for each in sections for name, old in each.old_tags.items()} | old_tags
+        return joined
+
     @property
     def expected(self) -> str:  # type: ignore[override]
         variants = self.variants()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.given import ABSENT, Patch, Text
 from cfgutil._schema.nodes.anything import Anything, in_quotes, unfold_if_well_formed
-from cfgutil._schema.nodes.node import PLAIN, Dump, Json, Node
+from cfgutil._schema.nodes.containers import DictOf, ListOf
+from cfgutil._schema.nodes.node import PLAIN, Json, Node
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Null, Str
 from cfgutil._schema.nodes.sections import Fields, Section
 from cfgutil._schema.syntax import scalars
@@ -20,12 +22,25 @@ _SWITCHES = {"build": True, "true": True, "True": True, "1": True, "false": Fals
 """The words by which a flag makes or removes an optional section. `build` is that of stock `config_flags`."""
 
 
-class Union(Node):
-    """Any of `members`. `section` stands for all the config classes among them."""
+def union_of(nodes: Iterable[Node], untyped: Anything) -> Node:
+    """One node for all of these. Inner unions are opened, and config classes become one section."""
+    members: list[Node] = []
+    for node in nodes:
+        is_marked = node.bounds or node.secret or node.incidental or node.old_names or node.old_paths
+        members += (node,) if is_marked else node.members
+    members = list(dict.fromkeys(members))
+    classes = [member for member in members if type(member) is Section]
+    if len(classes) > 1:
+        members = [Section.joined(classes), *(member for member in members if member not in classes)]
+    return members[0] if len(members) == 1 else _shared_union(tuple(members), untyped)
 
-    def __init__(self, members: Sequence[Node], section: Section | None, dump: Dump) -> None:
+
+class Union(Node):
+    """Any of `members`."""
+
+    def __init__(self, members: Sequence[Node], untyped: Anything) -> None:
         self._members = members
-        self._dump = dump
+        self._dump = untyped.dump_as
         self._types = {type(member) for member in members}
         self._takes_str = any(isinstance(member, (Str, Anything)) for member in members)
         self.others = [member for member in members if not isinstance(member, Null)]
@@ -36,11 +51,8 @@ class Union(Node):
         self.exact_members = self.exact  # Bounds on the union itself empty `exact`, and leave this.
         self.verbatim = self._only.verbatim if self._only else PLAIN - {int, str}
         self.placeholder = self._only.placeholder if self._only else object
-        self.as_section = section
         self.is_optional = Null in self._types
         for member in members:
-            self.as_list = self.as_list or member.as_list
-            self.as_dict = self.as_dict or member.as_dict
             self.takes_list |= member.takes_list
             self.takes_dict |= member.takes_dict
             self.has_sections |= member.has_sections
@@ -52,6 +64,30 @@ class Union(Node):
             self.old_names += member.old_names
             self.old_paths += member.old_paths
         self.name = " or ".join(dict.fromkeys(member.name for member in members))
+        self.as_section = self._joined_sections()
+        self.as_list = self._joined_lists(untyped)
+        self.as_dict = self._joined_dicts(untyped)
+
+    def _joined_sections(self) -> Section | None:
+        sections = [member.as_section for member in self.members if member.as_section]
+        if self.takes_dict:
+            for section in sections:
+                section.is_built_by_parent = False  # Given a dict, the parent might choose another member.
+        return Section.joined(sections) if len(sections) > 1 else next(iter(sections), None)
+
+    def _joined_lists(self, untyped: Anything) -> ListOf | None:
+        """Only the build chooses among several lists. Until then, an item may be that of any of them."""
+        lists = [member.as_list for member in self.members if member.as_list]
+        if len(lists) > 1 and any(each.has_sections for each in lists):
+            item = union_of((item for each in lists for item in each.items), untyped)
+            return ListOf(Sequence, list, [item], False, self._dump)
+        return next(iter(lists), None)
+
+    def _joined_dicts(self, untyped: Anything) -> DictOf | None:
+        dicts = [member.as_dict for member in self.members if member.as_dict]
+        if len(dicts) > 1 and any(each.has_sections for each in dicts):
+            return DictOf(dict, dict, untyped, union_of((each.entry for each in dicts), untyped), self._dump)
+        return next(iter(dicts), None)
 
     @property
     def expected(self) -> str:  # type: ignore[override]
@@ -177,3 +213,6 @@ class Union(Node):
 
     def _of(self, kind: type[Node]) -> list[Node]:
         return [member for member in self.members if isinstance(member, kind)]
+
+
+_shared_union = functools.lru_cache(maxsize=256)(Union)
