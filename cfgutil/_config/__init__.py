@@ -1,1 +1,1 @@
-"""The public calls about configs. `road.py` has the one road from sources to a config."""
+"""The public calls about configs. `stages.py` has the way from sources to a config."""

@@ -11,6 +11,7 @@ from cfgutil._schema.given import Keys
 from cfgutil._schema.nodes.sections import Fields
 from cfgutil._schema.syntax import paths
 from cfgutil._support.python_source import digest_of
+from cfgutil._support.trees import children
 
 
 def lost_init_vars(notes: Mapping[str, object], load: Callable[[], object]) -> list[Keys]:
@@ -35,6 +36,5 @@ def _walk(data: object, keys: Keys) -> Iterator[tuple[Keys, str]]:
     if type(data) is Fields and data.instance is not None:
         for name, description in describe_init_vars(data.schema, data.instance).items():
             yield (*keys, name), description
-    if isinstance(data, (dict, list)):
-        for key, part in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from _walk(part, (*keys, key))
+    for key, part in children(data):
+        yield from _walk(part, (*keys, key))

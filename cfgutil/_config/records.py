@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfgutil._config.engine.build import build
 from cfgutil._config.engine.build.defaults import FailedDefault, base_of, default_of
-from cfgutil._config.engine.data import Draft, Layer
+from cfgutil._config.engine.data import Draft, Failed, Layer
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.origins import givers
 from cfgutil._schema.compile import ANY
@@ -18,6 +18,7 @@ from cfgutil._schema.nodes.node import PLAIN, Hidden, Node
 from cfgutil._schema.nodes.sections import Fields
 from cfgutil._schema.schema import Field
 from cfgutil._support.text import shown
+from cfgutil._support.trees import walk
 
 if TYPE_CHECKING:
     from cfgutil._config.stages import Loaded, Merged
@@ -33,7 +34,7 @@ class AsData:
     def _dump(self, node: Node, value: Any, keys: Keys, field: Field | None, inherited: object) -> Any:
         if type(value) is Draft and (value.schema.kind.shape == "object" or not keys):
             return self._section(node, value, keys, field, inherited)
-        if node.as_list and isinstance(value, list) and any(map(_has_drafts, value)):
+        if node.as_list and isinstance(value, list) and _has_drafts(value):
             items = enumerate(value)
             return [self._dump(node.part(n) or ANY, item, (*keys, n), None, ABSENT) for n, item in items]
         if node.as_dict and type(value) is not Draft and isinstance(value, dict) and _has_drafts(value):
@@ -68,15 +69,13 @@ class AsData:
             return Hidden(build(field.node, value, strict=False)[0])
         if value is ABSENT and inherited is not ABSENT:
             return ANY.dump_as(field.node, inherited)
-        if value is ABSENT:
-            with contextlib.suppress(FailedDefault):
-                value = default_of(field)
+        if value is ABSENT and type(default := default_of(field)) is not Failed:
+            value = default
         return self._dump(field.node, value, keys, field, inherited)
 
 
 def _has_drafts(value: object) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return type(value) is Draft or any(map(_has_drafts, parts))
+    return Draft in map(type, walk(value))
 
 
 def altered_in_runs(loaded: Loaded) -> list[Finding]:

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from cfgutil._metrics.plain import local_tensor
+from cfgutil._support.text import cut
 
 _LONGEST_OBJECT = 80
 
@@ -52,8 +53,7 @@ def _format(value: Any) -> str:
         return f"{int(value):,}"
     if hasattr(value, "__float__"):
         return _format_float(float(value))
-    text = str(value)
-    return text if len(text) <= _LONGEST_OBJECT else text[: _LONGEST_OBJECT - 3] + "..."
+    return cut(str(value), _LONGEST_OBJECT)
 
 
 def _format_float(value: float) -> str:

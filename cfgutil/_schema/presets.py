@@ -10,7 +10,7 @@ from typing import Any
 
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.foreign import is_mapping
-from cfgutil._support.text import did_you_mean, shown
+from cfgutil._support.text import did_you_mean, listed, shown
 
 _MOST_LISTED = 40
 
@@ -95,7 +95,4 @@ def adopt_presets(presets: Iterable[Preset]) -> None:
 def about_presets(name: str, presets: Iterable[str], classes: Iterable[str] = ()) -> str:
     """The end of a message about a name that is not among these."""
     names = list(presets)
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return (
-        f"; the presets are {', '.join(names[:_MOST_LISTED])}{more}{did_you_mean(name, [*names, *classes])}"
-    )
+    return f"; the presets are {listed(names, _MOST_LISTED)}{did_you_mean(name, [*names, *classes])}"

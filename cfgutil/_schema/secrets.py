@@ -16,6 +16,7 @@ from cfgutil._schema.syntax import paths
 from cfgutil._support.credentials import names_credential
 from cfgutil._support.known_secrets import LONG, SECRETS
 from cfgutil._support.text import MASK
+from cfgutil._support.trees import children
 
 
 def is_secret(cfg: object, path: str) -> bool:
@@ -80,13 +81,12 @@ def remember_dumped(data: object, name: object = None) -> None:
             SECRETS.add_field(name, secret.value)
         return
     fields: dict[Any, Field] = data.schema.fields if isinstance(data, Fields) else {}
-    for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+    for key, item in children(data):
         field = fields.get(key)
         if field and field.is_public:
             SECRETS.add_public(item)
-        if (type(item) not in PLAIN or names_credential(key)) and not (
-            field and _is_placeholder(field, item)
-        ):
+        may_be_secret = type(item) not in PLAIN or names_credential(key)
+        if may_be_secret and not (field and _is_placeholder(field, item)):
             remember_dumped(item, key)
 
 
@@ -99,18 +99,18 @@ def _is_placeholder(field: Field, item: object) -> bool:
 def _secrets_in(schema: Schema, values: Values) -> Iterator[str]:
     for name, field in schema.fields.items():
         value = values.get(name, field.value)
-        yield from _texts(
-            ANY.dump_as(field.node, value), field.node.secret or is_unmarked_secret(name, value)
-        )
+        is_hidden = field.node.secret or is_unmarked_secret(name, value)
+        yield from _texts(ANY.dump_as(field.node, value), is_hidden)
         for unbuilt in _unbuilt_in(value):
             yield from _secrets_in(root_of(unbuilt.kind.cls).roots[0], unbuilt)
 
 
 def _unbuilt_in(value: object) -> Iterator[Unbuilt]:
+    """The outermost ones."""
     if isinstance(value, Unbuilt):
         yield value
-    elif isinstance(value, (dict, list, tuple)):
-        for part in value.values() if isinstance(value, dict) else value:
+    else:
+        for _, part in children(value):
             yield from _unbuilt_in(part)
 
 
@@ -127,7 +127,7 @@ def _texts(data: object, is_hidden: bool) -> Iterator[str]:
         holder: Any = data.value
         yield from _texts(holder.get_secret_value(), True)
     elif isinstance(data, (dict, list)):
-        for part in data.values() if isinstance(data, dict) else data:
+        for _, part in children(data):
             yield from _texts(part, is_hidden)
     elif is_hidden and isinstance(data, (str, int, float)) and not isinstance(data, bool):
         yield from (str(data), repr(data).strip("'\""), " ".join(str(data).split()))

@@ -17,6 +17,7 @@ from cfgutil._support.credentials import (
     without_credentials,
 )
 from cfgutil._support.text import MASK
+from cfgutil._support.trees import walk
 
 if TYPE_CHECKING:
     import logging
@@ -70,11 +71,9 @@ class KnownSecrets:
 
     def add_public(self, data: object) -> None:
         """Each text in the data. The environment or the command line may have been taken to say otherwise."""
-        if isinstance(data, (dict, list)):
-            for item in data.values() if isinstance(data, dict) else data:
-                self.add_public(item)
-        elif isinstance(data, str) and data not in self.public:
-            self.public.update([data, *credentials_in(data)])
+        new = {text for text in walk(data) if isinstance(text, str)} - self.public
+        if new:
+            self.public.update(new, *map(credentials_in, new))
             self.texts -= self.public
             self.fields = {(name, value) for name, value in self.fields if value not in self.public}
             self._patterns = {}
@@ -134,9 +133,8 @@ class KnownSecrets:
         self._patterns = {}
 
     def _masked_entry(self, key: object, value: object, is_message: bool) -> Any:
-        is_secret = (is_credential(key, value) and value not in self.public) or self.is_in_its_field(
-            key, value
-        )
+        is_secret_by_name = is_credential(key, value) and value not in self.public
+        is_secret = is_secret_by_name or self.is_in_its_field(key, value)
         return MASK if is_secret else self.masked_data(value, is_message=is_message)
 
     def _masked(self, text: str, with_short: bool) -> str:

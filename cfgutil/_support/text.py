@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Iterable, Sequence
 
@@ -31,6 +32,11 @@ def cut(text: str, length: int) -> str:
 def listed(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def spelt(key: object) -> str:
+    """A key or a choice as a user writes it: an Enum's member by its name."""
+    return key.name if isinstance(key, enum.Enum) else str(key)
 
 
 def shown(value: object) -> str:

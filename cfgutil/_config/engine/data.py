@@ -10,6 +10,7 @@ from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, Append, BareList, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.schema import Schema
+from cfgutil._support.trees import children
 
 
 class Source:
@@ -148,6 +149,6 @@ def find_all(data: Any, keys: Keys = ()) -> Iterator[tuple[Keys, object]]:
     if type(data) is Text or is_need(data):
         yield keys, data
     elif isinstance(data, (dict, list)):
-        for key, part in data.items() if isinstance(data, dict) else enumerate(data):
+        for key, part in children(data):
             if type(part) not in PLAIN:
                 yield from find_all(part, (*keys, key))

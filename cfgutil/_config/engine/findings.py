@@ -6,6 +6,7 @@ import copy
 from typing import Literal
 
 from cfgutil._schema.given import Keys, Origin
+from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Schema
 
@@ -39,3 +40,7 @@ class Finding:
         moved = copy.copy(self)
         moved.keys = (*keys, *self.keys)
         return moved
+
+
+def missing(node: Node, keys: Keys) -> Finding:
+    return Finding(keys, f"is missing; give {node.expected}", "missing")

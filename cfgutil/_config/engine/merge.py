@@ -31,6 +31,7 @@ from cfgutil._schema.nodes.containers import DictOf, ListOf, is_list_like
 from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.syntax.scalars import YAML_NULLS, read_digits
 from cfgutil._support.text import did_you_mean
+from cfgutil._support.trees import children
 
 
 def merge_all(node: Node, values: Iterable[object]) -> object:
@@ -161,7 +162,7 @@ def _opened(node: ListOf | DictOf, container: Any, is_kept: bool) -> Any:
     if is_kept and type(parts) is EditedDict:
         parts.is_default = True
     if is_kept:
-        for key, part in list(parts.items() if isinstance(parts, dict) else enumerate(parts)):
+        for key, part in list(children(parts)):
             parts[key] = Kept(part)
     return parts
 

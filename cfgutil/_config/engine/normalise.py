@@ -13,7 +13,7 @@ from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, 
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.origins import first_origin
 from cfgutil._config.engine.overlaps import replaces, why_not_both
-from cfgutil._config.engine.variants import Choice, joined
+from cfgutil._config.engine.variants import Variant, joined
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import entries_of, is_all_none, is_configdict, is_mapping, means_no_default
@@ -46,7 +46,7 @@ def normalise(node: Node, source: Source) -> Layer:
     return layer
 
 
-def normalise_as(choice: Choice | None, node: Node, deferred: Deferred, keys: Keys) -> Layer:
+def normalise_as(choice: Variant | None, node: Node, deferred: Deferred, keys: Keys) -> Layer:
     """Mappings that were deferred, now that their class is chosen. With no choice they are a container's."""
     layer = Layer(deferred.layer.source, keys)
     normaliser = _Normaliser(layer)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, TAG, Kept, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.containers import is_list_like
 from cfgutil._schema.syntax import paths
+from cfgutil._support.text import spelt
 
 
 def origin_of(merged: object, layers: Sequence[Layer], keys: Keys) -> Origin | None:
@@ -68,7 +68,7 @@ def _part(data: Any, key: Any) -> object:
         entries = entries_of(data)
         if key in entries:
             return entries[key]
-        return next((item for name, item in entries.items() if _spelt(name) == _spelt(key)), ABSENT)
+        return next((item for name, item in entries.items() if spelt(name) == spelt(key)), ABSENT)
     if is_list_like(data) and isinstance(key, int):
         return list(data)[key] if key < len(data) else ABSENT
     return values_of(data).get(key, ABSENT) if is_config_class(type(data)) else ABSENT
@@ -77,7 +77,7 @@ def _part(data: Any, key: Any) -> object:
 def written_at(source: Source, keys: Keys) -> Origin:
     """The line or the flag in `source` that is nearest to `keys`."""
     origins = _origins_by_path(source) if source.origins else {}
-    path = tuple(map(_spelt, keys[len(source.keys) :]))
+    path = tuple(map(spelt, keys[len(source.keys) :]))
     nearest = (origins.get(path[:length]) for length in range(len(path), 0, -1))
     return next(filter(None, nearest), Origin(source.name))
 
@@ -86,11 +86,7 @@ def written_at(source: Source, keys: Keys) -> Origin:
 def _origins_by_path(source: Source) -> dict[Keys, Origin]:
     """A dotted key is the origin of the sections on its way too, unless those have keys of their own."""
     exact = {
-        tuple(_spelt(step) for key in keys for step in paths.steps_of(key)): origin
+        tuple(spelt(step) for key in keys for step in paths.steps_of(key)): origin
         for keys, origin in source.origins.items()
     }
     return {path[:length]: origin for path, origin in exact.items() for length in range(len(path))} | exact
-
-
-def _spelt(key: object) -> str:
-    return key.name if isinstance(key, enum.Enum) else str(key)

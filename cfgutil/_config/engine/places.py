@@ -9,7 +9,7 @@ from typing import Any
 from cfgutil._config.engine.build import build
 from cfgutil._config.engine.build.defaults import FailedDefault, base_of, default_of
 from cfgutil._config.engine.build.instances import Unrecoverable, arguments_of
-from cfgutil._config.engine.data import Draft, Failed, Typed, new_draft, parts_of
+from cfgutil._config.engine.data import Draft, Typed, new_draft, parts_of
 from cfgutil._config.engine.findings import Finding
 from cfgutil._schema.classes.kind import Unbuilt, Values
 from cfgutil._schema.compile import ANY, node_for
@@ -79,12 +79,9 @@ class Place:
     @functools.cached_property
     def default(self) -> object:
         """What is here if no layer gives anything, as data."""
-        if self.inherited is not ABSENT or self.field is None:
-            return ABSENT if self.inherited is ABSENT else Kept(self.inherited)
-        try:
-            return default_of(self.field)
-        except FailedDefault as error:
-            return Failed(Finding((), str(error)))
+        if self.inherited is not ABSENT:
+            return Kept(self.inherited)
+        return default_of(self.field) if self.field else ABSENT
 
     def fill(self) -> None:
         """Take the default, if nothing is given. What a factory has made is kept, so that it runs once."""
@@ -106,9 +103,8 @@ class Place:
 
     def _own_value(self) -> Any:
         if not self._owns_value:
-            self.value = (
-                self.value.copy() if type(self.value) is Draft else parts_of(self.value, keeps_class=True)
-            )
+            is_draft = type(self.value) is Draft
+            self.value = self.value.copy() if is_draft else parts_of(self.value, keeps_class=True)
             self._owns_value = True
             if self.parent:
                 self.parent._own_value()[self.keys[-1]] = self.value
@@ -140,7 +136,7 @@ class Place:
 
     def _part_place(self, held: Any, key: Any) -> Place | None:
         if is_mapping(held) and key in held:
-            value = entries_of(held)[key] if not isinstance(held, dict) else held[key]
+            value = entries_of(held)[key]
             node = self.node.as_dict.entry if self.node.as_dict else ANY
         elif isinstance(held, (list, tuple)) and type(key) is int and 0 <= key < len(held):
             value = held[key]

@@ -18,7 +18,9 @@ _DRACCUS_TAG = "type"
 _Entries = Mapping[Any, Any]
 
 
-class Choice(NamedTuple):
+class Variant(NamedTuple):
+    """The class that was chosen for a section, and how."""
+
     schema: Schema
     origin: Origin | None = None  # That of the tag, if one has named the class.
     tag_keys: tuple[str, ...] = (TAG,)  # The keys that only name a class, and are no fields.
@@ -35,7 +37,7 @@ def joined(mappings: Sequence[Any]) -> dict[Any, Any]:
     return {key: value for mapping in mappings for key, value in entries_of(mapping).items()}
 
 
-def choose(node: Node, mappings: Sequence[Any], under: object, may_switch: bool) -> Choice | Failed | None:
+def choose(node: Node, mappings: Sequence[Any], under: object, may_switch: bool) -> Variant | Failed | None:
     """The class for mappings that lie on `under`. None means that they are for a dict or list instead.
 
     With `may_switch`, keys that the current class lacks may choose another one.
@@ -54,7 +56,7 @@ def choose(node: Node, mappings: Sequence[Any], under: object, may_switch: bool)
     if current is None and section.sole:
         current = section.sole
     if current and (not may_switch or _takes(current, entries)):
-        return Choice(current)
+        return Variant(current)
     fitting = most_basic(section.fitting(entries))
     if section.is_built_by_parent:  # pydantic knows nothing of subclasses.
         fitting = [schema for schema in fitting if schema in section.roots]
@@ -64,9 +66,9 @@ def choose(node: Node, mappings: Sequence[Any], under: object, may_switch: bool)
     elif complete and not current:
         fitting = complete
     if len(fitting) != 1:
-        return Choice(current) if current else _undecided(section, entries, fitting)
+        return Variant(current) if current else _undecided(section, entries, fitting)
     tag = section.tag_of(fitting[0])
-    return Choice(
+    return Variant(
         fitting[0],
         remark=f"is taken for {tag}, since only that has these keys; name the class too" if current else "",
     )
@@ -83,7 +85,7 @@ def _takes(schema: Schema, entries: _Entries) -> bool:
     return is_open or all(map(schema.knows, heads_of(entries)))
 
 
-def _by_tag(section: Section, current: Schema | None, entries: _Entries) -> Choice | Failed | None:
+def _by_tag(section: Section, current: Schema | None, entries: _Entries) -> Variant | Failed | None:
     candidates = [current] if current else section.variants()
     for key in (TAG, _DRACCUS_TAG):
         name = _written(entries.get(key))
@@ -95,14 +97,14 @@ def _by_tag(section: Section, current: Schema | None, entries: _Entries) -> Choi
             return _unknown_class(key, f"{_one_of(section.names())}; got {shown(name)}{hint}", entries)
         is_old = section.renamed_to(name) is schema
         remark = f"the class {name} is now called {section.tag_of(schema)}" if is_old else ""
-        return Choice(schema, origin, (TAG, key), remark)
+        return Variant(schema, origin, (TAG, key), remark)
     target = _by_target(section, _written(entries.get(HYDRA_TAG)))
     if target:
-        return Choice(target, _origin_of(entries[HYDRA_TAG]), (TAG, HYDRA_TAG))
+        return Variant(target, _origin_of(entries[HYDRA_TAG]), (TAG, HYDRA_TAG))
     return _by_literal(section, current, entries)
 
 
-def _by_literal(section: Section, current: Schema | None, entries: _Entries) -> Choice | Failed | None:
+def _by_literal(section: Section, current: Schema | None, entries: _Entries) -> Variant | Failed | None:
     for key, choices in section.tag_fields().items():
         value = _written(entries.get(key))
         if value is None:
@@ -110,7 +112,7 @@ def _by_literal(section: Section, current: Schema | None, entries: _Entries) -> 
         for literal, schema in choices:
             if literal.find(value) is not ABSENT:
                 inherits = current and key in current.fields and current.fields[key].node.name == literal.name
-                return Choice(current if current and inherits else schema, _origin_of(entries[key]))
+                return Variant(current if current and inherits else schema, _origin_of(entries[key]))
         if current is None or any(schema is current for _, schema in choices):
             names = [name for literal, _ in choices for name in literal.names]
             return _unknown_class(key, f"{_one_of(names)}; got {shown(value)}", entries)

@@ -17,6 +17,7 @@ from cfgutil._schema.nodes.node import ArrayData
 from cfgutil._schema.syntax.references import escape
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
+from cfgutil._support.trees import walk
 
 
 class Contents:
@@ -108,14 +109,9 @@ def _holders_to_omit(leaf: Leaf) -> Iterable[Holder]:
     if leaf.is_left_out and not leaf.is_secret:
         return leaf.holders()
     # Under `Any`, a section would load back as a dict, and an array as a list.
-    is_untyped = (leaf.holder and not leaf.holder.is_typed) or _has_untyped_array(leaf.data)
+    has_untyped_array = any(isinstance(part, ArrayData) and not part.is_typed for part in walk(leaf.data))
+    is_untyped = has_untyped_array or (leaf.holder and not leaf.holder.is_typed)
     return [holder for holder in leaf.holders() if holder.is_typed] if is_untyped else ()
-
-
-def _has_untyped_array(data: object) -> bool:
-    if isinstance(data, ArrayData):
-        return not data.is_typed
-    return isinstance(data, list) and any(map(_has_untyped_array, data))
 
 
 def _is_reserved(leaf: Leaf) -> bool:

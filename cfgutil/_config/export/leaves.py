@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from types import NoneType
 from typing import Any
 
-from cfgutil._config.export.views import Index, dumped, holds_mappings, map_text, nested, path_of, plain
+from cfgutil._config.export.views import Index, dumped, is_branch, map_text, nested, path_of, plain
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.given import ABSENT, TAG, Keys
 from cfgutil._schema.nodes.node import PLAIN, Hidden, Node, PartlyIncidental, Unnamed
@@ -130,7 +130,7 @@ def token_of(identity: Any) -> str:
 def _walk(data: Any, keys: Keys, holder: Holder | None, incidental: Keys | None) -> Iterator[Leaf]:
     if type(data) is Fields:
         yield from _walk_section(data, keys, holder, incidental)
-    elif (isinstance(data, dict) and data) or holds_mappings(data):
+    elif is_branch(data):
         parts = data.items() if isinstance(data, dict) else ((Index(n), item) for n, item in enumerate(data))
         marked = _incidental_parts(data)
         for key, item in parts:

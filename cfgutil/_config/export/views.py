@@ -16,6 +16,7 @@ from cfgutil._schema.nodes.node import Hidden, Node, Unnamed
 from cfgutil._schema.nodes.sections import Fields, Section
 from cfgutil._schema.options import moves_in, nodes_along
 from cfgutil._schema.syntax import paths
+from cfgutil._support.trees import children
 
 
 class Index(int):
@@ -89,16 +90,17 @@ def flattened(data: dict[Any, Any]) -> dict[str, Any]:
     return {path_of(keys): value for keys, value in _flat(data, ())}
 
 
-def _flat(data: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
-    if (isinstance(data, dict) and (data or not keys)) or holds_mappings(data):
-        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from _flat(item, (*keys, key))
-    else:
-        yield keys, data
+def _flat(data: Any, above: Keys) -> Iterator[tuple[Keys, Any]]:
+    for key, item in children(data):
+        keys = (*above, key)
+        yield from _flat(item, keys) if is_branch(item) else [(keys, item)]
 
 
-def holds_mappings(data: Any) -> bool:
-    return isinstance(data, list) and any(isinstance(item, dict) or holds_mappings(item) for item in data)
+def is_branch(data: object) -> bool:
+    """Whether data is more than one leaf: it is a dict that has entries, or a list that holds a dict."""
+    if isinstance(data, list):
+        return any(isinstance(item, dict) or is_branch(item) for item in data)
+    return isinstance(data, dict) and bool(data)
 
 
 def path_of(keys: Keys) -> str:

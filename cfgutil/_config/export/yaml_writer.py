@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from cfgutil._config.export.views import is_branch
 from cfgutil._config.sources.files.bases import RESERVED
 from cfgutil._schema.given import NOT_GIVEN, Keys
 from cfgutil._schema.syntax import inline
@@ -37,7 +38,7 @@ def _mapping(data: dict[Any, Any], above: Keys) -> Iterator[tuple[str, Keys | No
         if len(name) > _LONGEST_KEY:
             yield f"? {name}", None
             name = ""
-        if _is_block(value):
+        if is_branch(value):
             yield f"{name}:", None
             yield from ((f"  {text}", leaf) for text, leaf in _block(value, keys))
         else:
@@ -50,15 +51,9 @@ def _block(data: Any, above: Keys) -> Iterator[tuple[str, Keys | None]]:
         return
     for index, item in enumerate(data):
         keys = (*above, index)
-        lines = _block(item, keys) if _is_block(item) else [(_inline(item), keys)]
+        lines = _block(item, keys) if is_branch(item) else [(_inline(item), keys)]
         for number, (text, leaf) in enumerate(lines):
             yield f"{'  ' if number else '- '}{text}", leaf
-
-
-def _is_block(value: Any) -> bool:
-    if isinstance(value, list):
-        return any(isinstance(item, dict) or _is_block(item) for item in value)
-    return isinstance(value, dict) and bool(value)
 
 
 def _inline(value: Any) -> str:

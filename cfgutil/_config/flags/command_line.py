@@ -174,7 +174,7 @@ class CommandLine:
 
 
 def first_key(path: str) -> str:
-    return path.partition(".")[0].partition("[")[0].removesuffix("+")
+    return paths.head_of(path).removesuffix("+")
 
 
 def taken_in(flag_values: Any, name: str) -> set[str]:

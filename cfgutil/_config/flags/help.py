@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from cfgutil._schema.nodes.sections import Fields, short_name
 from cfgutil._schema.options import Option
 from cfgutil._schema.syntax import inline
 from cfgutil._support.known_secrets import SECRETS
-from cfgutil._support.text import MASK, printable
+from cfgutil._support.text import MASK, cut, printable, spelt
 
 _MOST_VARIANTS = 12
 _LONGEST_DEFAULT = 200
@@ -62,7 +61,7 @@ def facts_of(option: Option, default: object = ABSENT) -> list[Span]:
     for each, variants in names.items():
         spans += [("; ", "")] if spans else []
         spans += each.default_spans() if is_one_type else each.spans()
-        spans.append((f" for {_listed(list(variants))}", ""))
+        spans.append((f" for {_with_and(list(variants))}", ""))
     if is_one_type:
         return [(first.type, "type"), (" = ", ""), *spans, *first.limit_spans()]
     return spans
@@ -76,7 +75,7 @@ def about(option: Option) -> str:
     if not doc and section and section.sole:
         doc = summary_of(section.sole.cls)
     if option.owners:
-        doc = f"Only for {_listed([short_name(schema.cls) for schema in option.owners])}. {doc}"
+        doc = f"Only for {_with_and([short_name(schema.cls) for schema in option.owners])}. {doc}"
     return printable(doc.strip())
 
 
@@ -109,8 +108,7 @@ def _limits(option: Option) -> Iterator[str]:
     if isinstance(choices, range) and choices.step == 1:
         yield f"{choices.start} to {choices.stop - 1}"
     elif choices is not None:
-        names = (choice.name if isinstance(choice, enum.Enum) else str(choice) for choice in choices)
-        yield f"one of {', '.join(names)}"
+        yield f"one of {', '.join(map(spelt, choices))}"
 
 
 def _default_text(option: Option, default: object) -> str:
@@ -126,11 +124,9 @@ def _default_text(option: Option, default: object) -> str:
     if not option.field.is_public:
         value = SECRETS.masked_data({name: value}, is_message=False)[name]
     text = MASK if value == MASK else printable(inline.write(value))
-    if len(text) <= _LONGEST_DEFAULT:
-        return text
-    if isinstance(data, (list, dict)) and len(data) > 1:
+    if len(text) > _LONGEST_DEFAULT and isinstance(data, (list, dict)) and len(data) > 1:
         return f"{len(data):,} items"
-    return f"{text[: _LONGEST_DEFAULT - 3]}..."
+    return cut(text, _LONGEST_DEFAULT)
 
 
 def _telling_names(twins: Sequence[Option], facts: Sequence[_Facts]) -> list[str]:
@@ -142,5 +138,5 @@ def _telling_names(twins: Sequence[Option], facts: Sequence[_Facts]) -> list[str
     return [" with ".join(chain) for chain in chains]
 
 
-def _listed(names: Sequence[str]) -> str:
+def _with_and(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

@@ -30,9 +30,9 @@ def read_sources(
         if type(value) is dict or not isinstance(value, (str, os.PathLike)):
             sources.append(python_source(value, f"source {number}"))
             continue
-        from cfgutil._config.sources.named import Named
+        from cfgutil._config.sources.named import NamedSources
 
-        files = Named(root, problems, references)
+        files = NamedSources(root, problems, references)
         files.add_source(value)
         is_complete &= files.is_complete
         sources += files.sources

@@ -20,7 +20,7 @@ from cfgutil._schema.syntax import paths
 from cfgutil._support.text import describe_error, shown
 
 
-class Named(Files):
+class NamedSources(Files):
     """Reads what names stand for, where a `section` is wanted."""
 
     _section: Section
@@ -129,7 +129,7 @@ def section_sources(
     name, origin = text.value, text.origin
     path = storage.beside(origin.name, name) if origin.is_file and name else name
     is_preset, is_run = name in section.presets(), file_in(path) != path
-    named = Named(section, [], references)
+    named = NamedSources(section, [], references)
     if is_preset:
         named.add_preset(name, (), origin)
     elif not (is_config_name(name) or is_run):

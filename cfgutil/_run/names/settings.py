@@ -10,6 +10,7 @@ from cfgutil._config.export.diff import diff
 from cfgutil._config.export.leaves import leaves_of
 from cfgutil._config.export.views import is_incidental
 from cfgutil._config.load import load
+from cfgutil._config.sources.files.storage import DATA_EXTENSIONS
 from cfgutil._points import Point
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.compile import root_of
@@ -96,10 +97,7 @@ def given_in(point: Mapping[Any, Any], above: Keys = ()) -> Iterator[tuple[Keys,
 
 @functools.lru_cache(maxsize=1024)
 def split(key: str) -> Keys:
-    try:
-        return tuple(map(str, paths.split(key)))
-    except ValueError:  # The key of a dict field, which may be any text.
-        return (key,)
+    return tuple(map(str, paths.steps_of(key)))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -113,7 +111,7 @@ def _is_by_name(value: Any, given: Any) -> bool:
     """Whether a section came from a preset or a file, whose name says more than its class does."""
     if not isinstance(given, str) or not is_config_object(value):
         return False
-    return given in _presets_of(value) or given.endswith((".yaml", ".yml", ".json", ".toml"))
+    return given in _presets_of(value) or given.endswith(DATA_EXTENSIONS)
 
 
 def _value_at(config: Any, keys: Keys, given: Any) -> Any:

@@ -17,7 +17,7 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     """The config with a dict for each section. A key that is no path, or that meets a value, stays whole."""
     tree: dict[str, Any] = {}
     for path, value in flat.items():
-        keys = _keys(path)
+        keys = paths.steps_of(path)
         if any(paths.join(keys[:length]) in flat for length in range(1, len(keys))):
             keys = (path,)
         section = tree
@@ -25,13 +25,6 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
             section = section.setdefault(str(key), {})
         section[str(keys[-1])] = value
     return tree
-
-
-def _keys(path: str) -> tuple[str, ...]:
-    try:
-        return paths.split(path)
-    except ValueError:
-        return (path,)
 
 
 def odd_by_class(config: object, flat: Mapping[str, Any]) -> set[str]:
@@ -42,7 +35,7 @@ def odd_by_class(config: object, flat: Mapping[str, Any]) -> set[str]:
     odd = set()
     for path, value in flat.items():
         if _kind(value) != _NUMBER:
-            *_, nodes = nodes_along(root, _keys(path))
+            *_, nodes = nodes_along(root, paths.steps_of(path))
             if any(_highest_kind(node) > _kind(value) for node in nodes):
                 odd.add(path)
     return odd

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from cfgutil._schema.nodes.containers import unfold_mapping
 from cfgutil._schema.nodes.node import Dump, Hidden, Json, Node
 from cfgutil._schema.nodes.scalars import Choice
 from cfgutil._schema.presets import Preset, presets_of
+from cfgutil._schema.syntax.paths import head_of
 from cfgutil._schema.syntax.scalars import infer, is_bracketed
 
 if TYPE_CHECKING:
@@ -274,7 +274,7 @@ _UNDECLARED = Node()
 
 def heads_of(keys: Iterable[object]) -> set[object]:
     """The fields that these keys, which may be paths, start with."""
-    return {re.split(r"[.\[]", key)[0] if isinstance(key, str) else key for key in keys} - {TAG}
+    return set(map(head_of, keys)) - {TAG}
 
 
 def most_basic(schemas: list[Schema]) -> list[Schema]:

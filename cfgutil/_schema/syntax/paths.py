@@ -6,10 +6,12 @@ import enum
 import functools
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from cfgutil._schema.given import MAX_DEPTH, BareKey
 from cfgutil._schema.syntax.scalars import QUOTED, key_from, quote, unquote
+
+K = TypeVar("K")
 
 _STEP = rf"""(?:^|\.)([^.\[\]]+)|\[\s*(?:({QUOTED})|([^\[\]"']+?))\s*\]"""
 
@@ -37,6 +39,11 @@ def steps_of(key: object) -> tuple[Any, ...]:
         return split(key) if isinstance(key, str) else (key,)
     except ValueError:
         return (key,)
+
+
+def head_of(key: K) -> K | str:
+    """What stands before the first dot or bracket. A key that is no text is its own head."""
+    return key.partition(".")[0].partition("[")[0] if isinstance(key, str) else key
 
 
 def _split_any(path: str) -> list[str]:

@@ -13,7 +13,7 @@ from cfgutil._config.engine.build.leaves import meaning, mismatch, read_anything
 from cfgutil._config.engine.build.sections import build_section, read_field, read_other
 from cfgutil._config.engine.build.unions import read_union
 from cfgutil._config.engine.data import Draft, Failed, Typed
-from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.findings import Finding, missing
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.copying import copy_of
 from cfgutil._schema.given import ABSENT, Kept, Keys, Text
@@ -116,7 +116,7 @@ class Builder:
         if type(value) is Typed:
             return self.read(value.node, value.value, keys)
         if value is ABSENT:
-            self.findings.append(Finding(keys, f"is missing; give {node.expected}", "missing"))
+            self.findings.append(missing(node, keys))
             return ABSENT
         self.findings += (finding.under(keys) for finding in value.findings)
         is_typed = type(value.written) is Typed

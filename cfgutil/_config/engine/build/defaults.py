@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
-from cfgutil._config.engine.data import Draft, new_draft
-from cfgutil._config.engine.findings import Finding
+from cfgutil._config.engine.data import Draft, Failed, new_draft
+from cfgutil._config.engine.findings import Finding, missing
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.foreign import means_no_default
 from cfgutil._schema.given import ABSENT, Kept, Keys
@@ -19,14 +19,14 @@ class FailedDefault(Exception):
 
 
 def default_of(field: Field) -> object:
-    """A field's default as data: `Kept`, a draft of a section's own defaults, or ABSENT."""
+    """A field's default as data: `Kept`, a draft of a section's own defaults, `Failed` or ABSENT."""
     schema = field.implied_schema()
     if schema:
         return new_draft(schema)
     try:
         value = field.default()
     except Exception as error:
-        raise FailedDefault(f"its default_factory failed: {describe_error(error)}") from None
+        return Failed(Finding((), f"its default_factory failed: {describe_error(error)}"))
     if value is not ABSENT and not means_no_default(value):
         return Kept(value)
     return Kept(None) if field.is_none_by_default else ABSENT
@@ -43,12 +43,10 @@ def base_of(draft: Draft, field: Field | None, inherited: object) -> object:
             raise FailedDefault(_about_other_class(draft, inherited))
     if field is None or not field.has_default or gives_everything(draft):
         return ABSENT
-    try:
-        default = default_of(field)
-    except FailedDefault:
-        if draft.named_by is None:
-            raise
-        return ABSENT  # Whoever names the class can do without a default of an unknown class.
+    default = default_of(field)
+    # Whoever names the class can do without a default of an unknown class.
+    if type(default) is Failed and draft.named_by is None:
+        raise FailedDefault(default.findings[0].message)
     value = default.value if type(default) is Kept else ABSENT
     if is_config_object(value) and not (draft.schema.is_class_of(value) or draft.restarts or draft.named_by):
         raise FailedDefault(_about_other_class(draft, value))
@@ -82,7 +80,7 @@ def about_kept(node: Node, value: object, keys: Keys) -> Iterator[Finding]:
     for name, field in schema.stored.items():
         item = values.get(name)
         if field.is_marker(item):
-            yield Finding((*keys, name), f"is missing; give {field.node.expected}", "missing")
+            yield missing(field.node, (*keys, name))
         elif field.node.as_section:
             yield from about_kept(field.node, item, (*keys, name))
 

@@ -11,7 +11,7 @@ from cfgutil._config.engine.build.construction import construct, is_way_to_write
 from cfgutil._config.engine.build.conversion import Conversion, uses_from_dict
 from cfgutil._config.engine.build.defaults import FailedDefault, about_kept, about_slips, base_of, default_of
 from cfgutil._config.engine.build.instances import Unrecoverable, arguments_of
-from cfgutil._config.engine.data import Draft, Failed, new_draft
+from cfgutil._config.engine.data import Draft, new_draft
 from cfgutil._config.engine.findings import Finding
 from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.compile import ANY
@@ -24,7 +24,7 @@ from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Field
 from cfgutil._schema.syntax import scalars
-from cfgutil._support.text import did_you_mean, shown
+from cfgutil._support.text import did_you_mean, shown, spelt
 
 if TYPE_CHECKING:
     from cfgutil._config.engine.build import Builder
@@ -62,7 +62,7 @@ def build_section(
         elif name in kept and not inner.is_marker(kept[name]):
             arguments[name] = _kept(builder, inner.node, kept[name], here)
         elif name in kept or not (inner.is_left_to_class or uses_from_dict(draft, keys)):
-            default = ABSENT if name in kept else _default(inner)
+            default = ABSENT if name in kept else default_of(inner)
             arguments[name] = read_field(builder, inner, default, here, ABSENT)
         else:
             arguments.pop(name, None)
@@ -141,13 +141,6 @@ def hint_for(section: Section, value: Any) -> str:
     return did_you_mean(value, section.names()) or "; to read it from text, teach its type with register_type"
 
 
-def _default(field: Field) -> object:
-    try:
-        return default_of(field)
-    except FailedDefault as error:
-        return Failed(Finding((), str(error)))
-
-
 def _kept(builder: Builder, node: Node, value: object, keys: Keys) -> object:
     if type(value) in PLAIN:
         return value
@@ -180,7 +173,7 @@ def unknown_keys(section: Section, draft: Draft, keys: Keys) -> Iterator[Finding
 
 def _not_among(choices: list[Any], value: object, keys: Keys) -> Iterator[Finding]:
     """As with argparse, the choices of a list are those of its items."""
-    names = [choice.name if isinstance(choice, enum.Enum) else str(choice) for choice in choices]
+    names = list(map(spelt, choices))
     items = value if isinstance(value, (list, tuple, set)) and str(value) not in names else [value]
     for item in items:
         forms = [item, item.name, item.value] if isinstance(item, enum.Enum) else [item]

@@ -28,6 +28,7 @@ from cfgutil._schema.syntax import paths, references, scalars
 from cfgutil._support.credentials import variable_names_credential
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import did_you_mean, shown
+from cfgutil._support.trees import walk
 
 _AS_TEXT = "write $${ for a literal ${, or pass references=False"
 _WIDEST = 1000
@@ -263,7 +264,7 @@ def _number(reference: str, value: object) -> float:
 
 def _formatted(reference: str, value: Any) -> str:
     data = None if value is None else ANY.dump(value.value)
-    if _contains(data, (Hidden, Unnamed, type)):
+    if any(isinstance(part, (Hidden, Unnamed, type)) for part in walk(data)):
         raise _Unresolved(f"${{{reference}}} cannot be written as text; refer to a single value")
     return str(data)
 
@@ -276,7 +277,7 @@ def _fitted(node: Node, value: object, origin: Origin, place: Place) -> object:
         return value
     data = ANY.dump(value)
     if is_config_object(value):
-        if _contains(data, (Hidden,)) and not place.is_secret:
+        if not place.is_secret and any(isinstance(part, Hidden) for part in walk(data)):
             raise _Unresolved(
                 "the section referred to holds a secret, which only another secret may refer to"
             )
@@ -285,11 +286,3 @@ def _fitted(node: Node, value: object, origin: Origin, place: Place) -> object:
         return value
     is_single = isinstance(data, (str, int, float))
     return Text(str(data), origin._replace(is_reused=True), is_quoted=True) if is_single else value
-
-
-def _contains(data: object, types: tuple[type, ...]) -> bool:
-    if isinstance(data, dict):
-        return any(_contains(part, types) for part in data.values())
-    if isinstance(data, list):
-        return any(_contains(part, types) for part in data)
-    return isinstance(data, types)

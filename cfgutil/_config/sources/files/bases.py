@@ -11,7 +11,7 @@ from typing import Any
 from cfgutil._config.engine.data import Failed, Source
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.sources.files import storage
-from cfgutil._config.sources.files.document import Document, Reading
+from cfgutil._config.sources.files.document import Document, SharedState
 from cfgutil._config.sources.files.limits import TOO_DEEP, Unreadable, refuse_crowded
 from cfgutil._config.sources.files.python_reader import read_python, split_python
 from cfgutil._config.sources.files.untyped import as_plain, merged_plainly
@@ -51,7 +51,7 @@ def read_plain(path: str | os.PathLike[str]) -> dict[Any, Any]:
     return read_record(file_in(os.fspath(path)), references=False).plain()
 
 
-class Files(Reading):
+class Files(SharedState):
     """A file and its bases. `sources` has one for each, lowest first, unless some could not be read."""
 
     def __init__(self, problems: list[Problem], references: bool, section: Section | None = None) -> None:
@@ -192,7 +192,7 @@ def file_in(name: str) -> str:
 
 
 def is_config_name(name: str) -> bool:
-    return storage.extension_of(name) in (".yaml", ".yml", ".json", ".toml") or split_python(name) is not None
+    return storage.extension_of(name) in storage.DATA_EXTENSIONS or split_python(name) is not None
 
 
 def _is_of_a_run(name: str) -> bool:

@@ -16,7 +16,7 @@ Include = Callable[[str, Origin, Keys], object]
 DECIMAL_COMMA = "; a number takes a decimal point and no commas"
 
 
-class Reading:
+class SharedState:
     """What a file shares with its bases and includes while they are read."""
 
     def __init__(self, problems: list[Problem], references: bool) -> None:
@@ -29,14 +29,14 @@ class Document:
     """One file while it is read. A problem that leaves the rest of it readable is only noted."""
 
     def __init__(
-        self, name: str, keys: Keys, origins: dict[Keys, Origin], reading: Reading, include: Include
+        self, name: str, keys: Keys, origins: dict[Keys, Origin], shared: SharedState, include: Include
     ):
         self.name = name
         self.keys = keys  # They are not empty in a file that another one includes.
         self.origins = origins
-        self.budget = reading.budget
+        self.budget = shared.budget
         self.include = include
-        self._reading = reading
+        self._shared = shared
 
     def at(self, line: int, is_reused: bool = False) -> Origin:
         return Origin(self.name, line, True, is_reused)
@@ -46,12 +46,12 @@ class Document:
             if value == NOT_GIVEN:
                 return ABSENT
             value = value[1:]
-        return Text(value, origin, is_quoted=is_quoted, references=self._reading.references)
+        return Text(value, origin, is_quoted=is_quoted, references=self._shared.references)
 
     def repeated(self, keys: Keys, line: int, first_line: int) -> None:
         first = f", first on line {first_line}" if first_line else ""
         message = f"the key is repeated{first}; keep one"
-        self._reading.problems.append(Problem(paths.join(keys), message, str(self.at(line))))
+        self._shared.problems.append(Problem(paths.join(keys), message, str(self.at(line))))
 
 
 def about_odd_spaces(text: str, line: int) -> str:

@@ -13,6 +13,7 @@ from cfgutil._support.local_paths import is_url as is_url
 from cfgutil._support.local_paths import refuse_mangled_url
 from cfgutil._support.text import closest
 
+DATA_EXTENSIONS = (".yaml", ".yml", ".json", ".toml")
 _SMALL = 2**16
 
 

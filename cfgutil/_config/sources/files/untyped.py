@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -38,9 +37,9 @@ def as_plain(value: Any) -> Any:
 
 def _update(data: dict[Any, Any], changes: dict[Any, Any], keys: Keys) -> Iterator[str]:
     """Merge as sections do, and yield each path at which a class could decide otherwise."""
-    dotted = {_first_key(key) for key in data if _first_key(key) != key}
+    dotted = {paths.head_of(key) for key in data if paths.head_of(key) != key}
     for key, value in changes.items():
-        old, here = data.get(key), (*keys, key)
+        old, here, head = data.get(key), (*keys, key), paths.head_of(key)
         if isinstance(value, dict) and isinstance(old, dict) and value.get(TAG) in (None, old.get(TAG)):
             if old.keys() - value.keys():  # A section keeps the other keys, and a dict drops them.
                 yield paths.join(here)
@@ -49,13 +48,9 @@ def _update(data: dict[Any, Any], changes: dict[Any, Any], keys: Keys) -> Iterat
         # A variant's name, or a blank, may leave a section as it is. A dotted key may be a path, or not.
         if (old and isinstance(old, dict)) or key in dotted:
             yield paths.join(here)
-        elif _first_key(key) != key and _first_key(key) in data and (keys or not _is_leaf(data, key)):
-            yield paths.join((*keys, _first_key(key)))
+        elif head != key and head in data and (keys or not _is_leaf(data, key)):
+            yield paths.join((*keys, head))
         data[key] = value
-
-
-def _first_key(key: object) -> object:
-    return re.split(r"[.\[]", key, maxsplit=1)[0] if isinstance(key, str) else key
 
 
 def _is_leaf(data: Any, path: str) -> bool:

@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from cfgutil._config.sources.files import storage
-from cfgutil._config.sources.files.document import Document, Reading
+from cfgutil._config.sources.files.document import Document, SharedState
 from cfgutil._config.sources.files.limits import Unreadable, refuse_crowded
 from cfgutil._config.sources.files.trees import name_of
 from cfgutil._config.sources.files.yaml_reader import read_yaml
@@ -95,7 +95,7 @@ def _origins_in(path: str, text: str) -> dict[Keys, Origin]:
     origins: dict[Keys, Origin] = {}
     refuse_crowded(text)
     # OmegaConf will refuse an `!include`, so none is followed.
-    read_yaml(text, Document(path, (), origins, Reading([], references=False), lambda *_: None))
+    read_yaml(text, Document(path, (), origins, SharedState([], references=False), lambda *_: None))
     return origins
 
 
