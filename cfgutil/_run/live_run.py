@@ -1,7 +1,6 @@
 """`LiveRun`: a run that is being written, as the package itself sees it. `Run` is its public face."""
 
 import collections
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -40,8 +39,8 @@ class LiveRun:
         self.watchers[metric] = on_value
 
     def put(self, call: Call) -> None:
-        self.writer.make_room(call.nbytes)
-        self.writer.entries.append((None, time.time(), call))
+        self.writer.make_room()
+        self.writer.backlog.add(call)
 
     def put_share(self, share: Call) -> None:
         """Of a call for several trials. `stop_on_nan` ends this run alone, as the others are to go on."""

@@ -18,6 +18,7 @@ from cfgutil._folders import open_folder
 from cfgutil._metrics.plain import STEP_LIMIT
 from cfgutil._run.live_run import LiveRun
 from cfgutil._run.pipeline import exits, notebook, preemption
+from cfgutil._run.pipeline.backlog import MOST_ROWS
 from cfgutil._run.pipeline.call import Call
 from cfgutil._run.pipeline.choosing import choose_trackers, odd_settings, open_feeds
 from cfgutil._run.pipeline.feed import PATIENCE_SECS, Feed, QueuedFeed
@@ -26,7 +27,7 @@ from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.pipeline.progress import HIDDEN_BY_DEFAULT, Progress
 from cfgutil._run.pipeline.rates import Rates, checked_amounts
 from cfgutil._run.pipeline.system import System
-from cfgutil._run.pipeline.writer import MOST_ROWS, Writer
+from cfgutil._run.pipeline.writer import Writer
 from cfgutil._run.read.saved_run import SavedRun, stored_run
 from cfgutil._run.read.stored_run import open_stored
 from cfgutil._run.store.directory import Directory
@@ -84,11 +85,7 @@ class Run:
         system: bool = False,
     ) -> None:
         _check_numbers(total_steps=total_steps, console_secs=console_secs, rank=rank)
-        _check_choice("mode", mode, ("continue", "add"))
-        if mode == "add" and directory is None:
-            raise ValueError("mode='add' needs the directory of the run to add to")
-        if parent is not None and (directory is None or mode == "add"):
-            raise ValueError("parent starts a new run, so it needs a directory for that, and no mode='add'")
+        _check_mode(mode, directory, parent)
         folder = None if directory is None else open_folder(directory)
         # `Any` stands for None here, so that `run.directory / "ckpt"` needs no check to pass a type checker.
         self.directory: Path | Any = None if folder is None else folder.path
@@ -272,6 +269,14 @@ def _check_numbers(**numbers: Any) -> None:
     for name, number in numbers.items():
         if number is not None and not (hasattr(number, "__float__") and number >= 0):
             raise ValueError(f"{name} must be None or a number from 0 up, got {number!r}")
+
+
+def _check_mode(mode: str, directory: object, parent: object) -> None:
+    _check_choice("mode", mode, ("continue", "add"))
+    if mode == "add" and directory is None:
+        raise ValueError("mode='add' needs the directory of the run to add to")
+    if parent is not None and (directory is None or mode == "add"):
+        raise ValueError("parent starts a new run, so it needs a directory for that, and no mode='add'")
 
 
 def _check_choice(name: str, given: object, choices: tuple[str, ...]) -> None:

@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cfgutil
-from cfgutil._run.pipeline import writer
+from cfgutil._run.pipeline import backlog
 from cfgutil._run.pipeline.device import Copies
 from cfgutil._run.store.metrics_file import MetricsFile
 from tests.processes import wait_until
@@ -281,9 +281,9 @@ def test_threads_lose_no_row_and_share_the_default_step(run):
 def test_a_stuck_disk_fills_the_queue_then_log_waits_and_drops_nothing(run, monkeypatch, kind):
     stuck, free, write = threading.Event(), threading.Event(), MetricsFile.write
     monkeypatch.setattr(MetricsFile, "write", lambda self: (stuck.set(), free.wait(), write(self)))
-    monkeypatch.setattr(writer, "MOST_MEDIA_BYTES", 10 * 8000)
+    monkeypatch.setattr(backlog, "MOST_MEDIA_BYTES", 10 * 8000)
     tensor = cfgutil.summary.collect(cfgutil.summary.tensor)("x", np.zeros(1000))[1]
-    values, room = ({"x": 1.0}, writer.MOST_ROWS) if kind == "rows" else (tensor, 10)
+    values, room = ({"x": 1.0}, backlog.MOST_ROWS) if kind == "rows" else (tensor, 10)
     done = []
     trainer = threading.Thread(target=lambda: [done.append(run.log(values)) for _ in range(room + 5)])
     try:
@@ -331,7 +331,7 @@ def test_a_scan_can_log_more_rows_than_the_queue_holds_from_a_callback(run, monk
     import jax
     import jax.numpy as jnp
 
-    monkeypatch.setattr(writer, "MOST_ROWS", 5)
+    monkeypatch.setattr(backlog, "MOST_ROWS", 5)
 
     def body(total, step):
         jax.debug.callback(run.log, {"total": total}, step)

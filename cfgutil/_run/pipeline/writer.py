@@ -1,4 +1,4 @@
-"""The thread that turns what `log` captured into rows, and hands them to the files and the trackers."""
+"""The thread that hands a run's rows to its files and its trackers, and that closes them all."""
 
 import collections
 import functools
@@ -12,17 +12,16 @@ from cfgutil._console.logs import logger
 from cfgutil._console.rank import find_rank
 from cfgutil._metrics.row import Row
 from cfgutil._run.pipeline import exits, signals
-from cfgutil._run.pipeline.call import BadStep, Call, Fetched
+from cfgutil._run.pipeline.backlog import Backlog, Batch
+from cfgutil._run.pipeline.call import BadStep
 from cfgutil._run.pipeline.feed import Feed
-from cfgutil._run.pipeline.fetcher import Fetcher
 from cfgutil._run.pipeline.rates import Rates
-from cfgutil._run.pipeline.row_maker import RowMaker
 from cfgutil._run.pipeline.system import System
 from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.crew import Chore, present_crew
 from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.ending import Ending
-from cfgutil._support.patience import patiently
+from cfgutil._support.patience import patiently, wait_for
 
 # The thread polls for rows, because waking it up would cost more than all the rest of `log`.
 _TICK_SECS = 0.2
@@ -33,13 +32,6 @@ _TIMING_TICK_SECS = 0.01
 # How often one of a crew's many writers looks at its folder and for signals, while it has no rows.
 _IDLE_SECS = 1.0
 _CONSOLE_SECS = 2.0
-_BATCH_ROWS = 100
-_BLOCK_ROWS = 1000
-MOST_ROWS = 10_000
-MOST_MEDIA_BYTES = 256 << 20
-
-# One call of `log`: its step, its time, and its plain values. A `Call` knows its step itself.
-Entry = tuple[int | None, float, "dict[Any, Any] | Call"]
 
 State = Literal["open", "failing", "closing", "disowned"]
 """Rows are taken only while it is open. It is failing while the disk is, and disowned in a forked child."""
@@ -65,7 +57,8 @@ class Writer:
         system: System | None,
         watches_rank: bool,
     ) -> None:
-        self.entries: collections.deque[Entry] = collections.deque()
+        self.backlog = Backlog(directory.last_step if directory else None, rates, self._end_for_bad_step)
+        self.entries = self.backlog.entries
         self.state: State = "open"
         self.ending: Ending | None = None
         """It is set as the run begins to close."""
@@ -80,18 +73,9 @@ class Writer:
         self._loss: Lost | None = None
         self._bad_step: BadStep | None = None
         self._is_abandoned = False
-        self._fetcher = Fetcher(self._keeps_waiting)
-        self._device_deadline = math.inf
-        self._rows_left_on_device = 0
-        self._put_off: Call | None = None
-        self._device_busy_at = 0.0
-        self._row_maker = RowMaker(directory.last_step if directory else None)
-        # The sizes of the queued entries that hold much media. A running total would need a lock.
-        self._large_sizes: collections.deque[int] = collections.deque()
         self._rates = rates
         self._system = system
         self._last_row: Row | None = None
-        self._has_captures = False
         self._watches_rank = watches_rank
         self._is_in_crew = present_crew() is not None
         self._idle_until = 0.0
@@ -105,14 +89,13 @@ class Writer:
     def wake(self) -> None:
         self._chore.wake()
 
-    def make_room(self, media_bytes: int = 0) -> None:
-        """Wait while the queue is full. `media_bytes` is what the next entry brings."""
-        if self._is_full():
+    def make_room(self) -> None:
+        """Wait while the backlog is full."""
+        if self.backlog.is_full():
             self.wake()
-            while self._is_full() and self.state == "open":
-                time.sleep(0.002)
-        if _is_large(media_bytes):
-            self._large_sizes.append(media_bytes)
+            wait_for(
+                lambda: self.state != "open" or not self.backlog.is_full(), math.inf, longest_pause=0.002
+            )
 
     def catch_up(self, *, sync: bool = False) -> None:
         """Wait until the entries that are queued have been written on this machine, or that has failed."""
@@ -139,7 +122,7 @@ class Writer:
         if self.ending is None:
             self.ending = ending
             if ending.error in signals.NAMES:
-                self._device_deadline = time.monotonic() + exits.DEVICE_SECS
+                self.backlog.device_deadline = time.monotonic() + exits.DEVICE_SECS
             self.state = "closing"
             self.wake()
 
@@ -178,9 +161,6 @@ class Writer:
         if self._directory:
             self._directory.disown()
 
-    def _is_full(self) -> bool:
-        return len(self.entries) >= MOST_ROWS or sum(self._large_sizes.copy()) >= MOST_MEDIA_BYTES
-
     def _do_round(self) -> float | None:
         try:
             if self.ending is None:
@@ -189,7 +169,7 @@ class Writer:
                 return self._tick_secs()
             self._drain()
             last_rates = self._rates.closing_row() if self._rates else None
-            self._deliver([last_rates] if last_rates else [], 0)
+            self._deliver(Batch([last_rates] if last_rates else []))
             self._log_system()
             self._store(sync=True)
             self.failure = self.failure or self._bad_step
@@ -199,7 +179,7 @@ class Writer:
         try:
             self._end()
         finally:
-            self._fetcher.stop()
+            self.backlog.close()
             self.ended.set()
         return None
 
@@ -220,104 +200,25 @@ class Writer:
     def _log_system(self) -> None:
         """The readings take the step of the last row, so they change neither the default step nor a rate."""
         if self._system and self._last_row:
-            self._deliver([self._system.row_at(self._last_row.step)], 0)
+            self._deliver(Batch([self._system.row_at(self._last_row.step)]))
 
     def _tick_secs(self) -> float:
         # Plain numbers are ready when they are logged, and that time is known however late they are seen.
-        may_use_device = self._has_captures or self._last_row is None
+        may_use_device = self.backlog.has_captures or self._last_row is None
         if self._rates and may_use_device:
             return _TIMING_TICK_SECS
         return _FILE_TICK_SECS if self._directory and not self._is_in_crew else _TICK_SECS
 
     def _drain(self, *, may_put_off: bool = False) -> None:
-        """Take only the entries that are queued now. Otherwise a busy trainer could make a flush endless.
+        for batch in self.backlog.batches(as_blocks=self._directory is not None, may_put_off=may_put_off):
+            self._deliver(batch)
 
-        To wait for each short step, and write its row alone, costs more than the rest of logging it. So a
-        call that is not ready may be put off, once. By the next tick many steps are ready.
-        """
-        put_off, self._put_off = self._put_off, None
-        rows: list[Row] = []
-        media_bytes = 0
-        for _ in range(self._drain_blocks(len(self.entries))):
-            step, when, values = self.entries.popleft()
-            if type(values) is dict:
-                row: Row | None = self._make_row(step, when, values, 0.0)
-            else:
-                assert isinstance(values, Call)
-                must_wait = not values.is_ready()
-                may_put_off = may_put_off and not (must_wait and values is put_off)
-                if must_wait and may_put_off:
-                    self.entries.appendleft((step, when, values))
-                    self._put_off = values
-                    self._device_busy_at = time.time()
-                    break
-                # Deliver the finished rows before waiting for a device, and before they take much memory.
-                if must_wait or values.is_stacked or _is_large(media_bytes):
-                    self._deliver(rows, media_bytes)
-                    rows, media_bytes = [], 0
-                media_bytes += 0 if values.is_stacked else values.nbytes
-                row = self._take_call(values, when, must_wait)
-            if row is not None and row.values:
-                rows.append(row)
-            if len(rows) >= _BATCH_ROWS:
-                self._deliver(rows, media_bytes)
-                rows, media_bytes = [], 0
-        self._deliver(rows, media_bytes)
+    def _end_for_bad_step(self, error: BadStep) -> None:
+        self._bad_step = self._bad_step or error
+        self.begin_closing(Ending.of(error))
 
-    def _drain_blocks(self, count: int) -> int:
-        """A long queue of rows that are alike is written in blocks. Return how many entries that leaves."""
-        while count >= _BATCH_ROWS and self._directory and not self._rates:
-            entries = [self.entries.popleft() for _ in range(min(count, _BLOCK_ROWS))]
-            block = self._row_maker.make_block(*zip(*entries, strict=True))
-            if block is None:
-                self.entries.extendleft(reversed(entries))
-                break
-            self._deliver(block, 0)
-            count -= len(entries)
-        return count
-
-    def _take_call(self, call: Call, when: float, must_wait: bool) -> Row | None:
-        """Return the row that is yet to be delivered. Of stacked steps, that has only the rates."""
-        fetched = self._fetch(call, must_wait)
-        if fetched is None:
-            return None
-        step, values = fetched
-        delay = max(0.0, (time.time() if must_wait else self._device_busy_at) - when)
-        if not isinstance(step, list):
-            return self._make_row(step, when, values, delay)
-        earlier_row = self._last_row
-        for rows in self._row_maker.make_stacked(step, when, values, delay):
-            self._deliver(rows, call.nbytes * len(rows) // len(step), to_console=False)
-        if self._console and self._last_row and self._last_row is not earlier_row:
-            # The earlier steps are no news by now.
-            self._console.offer([self._last_row], 0)
-        return self._make_row(step[-1], when, {}, delay) if step else None
-
-    def _make_row(self, step: int | None, when: float, values: dict[Any, Any], delay: float) -> Row:
-        row = self._row_maker.make(step, when, values, delay)
-        if self._rates:
-            self._row_maker.add_rates(row, self._rates.due_at(row))
-        return row
-
-    def _fetch(self, call: Call, must_wait: bool) -> Fetched | None:
-        self._has_captures = True
-        try:
-            fetched = self._fetcher.fetch(call) if must_wait else call.fetch()
-        except BadStep as error:
-            self._bad_step = self._bad_step or error
-            self.begin_closing(Ending.of(error))
-            return None
-        finally:
-            if _is_large(call.nbytes):
-                self._large_sizes.remove(call.nbytes)
-        self._rows_left_on_device += fetched is None
-        return fetched
-
-    def _keeps_waiting(self) -> bool:
-        exits.look_for_signals()
-        return time.monotonic() < self._device_deadline
-
-    def _deliver(self, rows: Sequence[Row], media_bytes: int, *, to_console: bool = True) -> None:
+    def _deliver(self, batch: Batch) -> None:
+        rows = batch.rows
         if not rows:
             return
         self._last_row = rows[-1]
@@ -329,8 +230,10 @@ class Writer:
         for name, points in list(self.watched.items()):
             points.extend((row.step, row.values[name]) for row in rows if name in row.values)
         for feed in self._feeds:
-            if to_console or feed is not self._console:
-                feed.offer(rows, media_bytes)
+            if feed is not self._console or batch.news is None:
+                feed.offer(rows, batch.media_bytes)
+            elif batch.news:
+                feed.offer(batch.news, 0)
 
     def _check_rank(self) -> None:
         number, source = find_rank()
@@ -373,8 +276,8 @@ class Writer:
         is_signalled = self.ending.error in signals.NAMES
         if self.ending.status != "failed" and (self.failure or self._loss):
             self.ending = Ending.of(self.failure or self._loss)
-        if self._rows_left_on_device:
-            message = f"the device was stuck, and {self._rows_left_on_device} of the rows never left it"
+        if left := self.backlog.rows_left_on_device:
+            message = f"the device was stuck, and {left} of the rows never left it"
             self.ending = self.ending._replace(message=message)
         status = self.ending.status
         if self._directory:
@@ -404,8 +307,3 @@ class Writer:
             self.failure = self.failure or failure
         if isinstance(self.failure, OSError) and directory.has_unwritten:
             self.failure = directory.rescue_unwritten(self.failure)
-
-
-def _is_large(media_bytes: int) -> bool:
-    """Whether an entry's size must be tracked. Even a full queue of smaller ones stays within the limit."""
-    return media_bytes > MOST_MEDIA_BYTES // MOST_ROWS
