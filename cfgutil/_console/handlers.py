@@ -6,17 +6,19 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 from cfgutil._console.quiet import is_chatter
 from cfgutil._console.rank import find_rank
+from cfgutil._support.context import setting
 from cfgutil._support.extras import loaded
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.local_paths import local_path
 from cfgutil._support.text import encodable
 
-_FORMAT = "[%(levelname)-.1s %(asctime)s %(filename)s:%(lineno)s] %(message)s"
+_FORMATTER = logging.Formatter(
+    "[%(levelname)-.1s %(asctime)s %(filename)s:%(lineno)s] %(message)s", "%H:%M:%S"
+)
 _HEAD = re.compile(r"(\[.*?\] )*?\[\w [\d:]+ .*?\]")
 _DIM, _YELLOW, _RED, _PLAIN = "\x1b[2m", "\x1b[33m", "\x1b[31m", "\x1b[0m"
 
@@ -74,14 +76,9 @@ class ConsoleHandler(RankedHandler):
             self.handleError(record)
 
 
-@contextlib.contextmanager
-def naming_trial(name: str) -> Iterator[None]:
+def naming_trial(name: str) -> contextlib.AbstractContextManager[None]:
     """Start each line that this thread logs with `name`."""
-    token = _trial.set(name)
-    try:
-        yield
-    finally:
-        _trial.reset(token)
+    return setting(_trial, name)
 
 
 def is_in_trial() -> bool:
@@ -102,12 +99,19 @@ def stream_of(handler: logging.Handler) -> str | None:
     return None
 
 
-_FORMATTER = logging.Formatter(_FORMAT, "%H:%M:%S")
+def printed_stream(handler: logging.Handler) -> str | None:
+    """The same for any handler: ours, and absl's, which leaves the printing to another that it holds."""
+    if isinstance(handler, ConsoleHandler):
+        return handler.stream_name
+    return stream_of(getattr(handler, "python_handler", handler))
+
+
+def is_terminal(stream: object) -> bool:
+    return hasattr(stream, "isatty") and stream.isatty()
 
 
 def _shows_colour(stream: Any) -> bool:
-    on_terminal = hasattr(stream, "isatty") and stream.isatty()
-    return on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return is_terminal(stream) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def _coloured(line: str, level: int) -> str:

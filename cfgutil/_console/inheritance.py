@@ -7,7 +7,7 @@ import threading
 from typing import NamedTuple, Self
 
 from cfgutil._console import logs
-from cfgutil._console.handlers import ConsoleHandler, FileHandler, RankedHandler, stream_of
+from cfgutil._console.handlers import ConsoleHandler, FileHandler, RankedHandler, printed_stream
 from cfgutil._console.quiet import is_verbosity_given
 
 _adopting = threading.Lock()
@@ -66,13 +66,8 @@ class LogSetup(NamedTuple):
 
 
 def _streams() -> frozenset[str]:
-    handlers = logging.root.handlers
-    ours = [handler.stream_name for handler in handlers if isinstance(handler, ConsoleHandler)]
-    if ours:
-        return frozenset(ours)
-    # absl's handler leaves the printing to another that it holds.
-    theirs = [getattr(handler, "python_handler", handler) for handler in handlers]
-    return frozenset(filter(None, map(stream_of, theirs)))
+    ours = [handler for handler in logging.root.handlers if isinstance(handler, ConsoleHandler)]
+    return frozenset(filter(None, map(printed_stream, ours or logging.root.handlers)))
 
 
 def _files(kind: type[logging.FileHandler]) -> frozenset[str]:

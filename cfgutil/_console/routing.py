@@ -4,12 +4,13 @@ import logging
 import sys
 from collections.abc import Iterator
 
-from cfgutil._console.handlers import ConsoleHandler, stream_of
+from cfgutil._console.handlers import is_terminal, printed_stream
 from cfgutil._console.logs import informer
 
 
 def informs_a_terminal() -> bool:
-    return any(map(_is_on_terminal, _handlers(informer())))
+    """Whether stdout is a terminal, and our INFO lines reach one."""
+    return is_terminal(sys.stdout) and any(map(_is_on_terminal, _handlers(informer())))
 
 
 def inform_only(message: str, *, terminal: bool) -> None:
@@ -30,11 +31,5 @@ def _handlers(source: logging.Logger) -> Iterator[logging.Handler]:
 
 
 def _is_on_terminal(handler: logging.Handler) -> bool:
-    # absl's handler leaves the printing to another that it holds.
-    printer = getattr(handler, "python_handler", handler)
-    name = printer.stream_name if isinstance(printer, ConsoleHandler) else stream_of(printer)
+    name = printed_stream(handler)
     return name is not None and is_terminal(getattr(sys, name))
-
-
-def is_terminal(stream: object) -> bool:
-    return hasattr(stream, "isatty") and stream.isatty()

@@ -15,6 +15,7 @@ from typing import Any
 
 from cfgutil._folders import absences, surveys
 from cfgutil._folders.folder import Folder, Item, Listing, Result, Stat, as_bytes
+from cfgutil._support.atomic import draft_name
 from cfgutil._support.extras import require
 from cfgutil._support.patience import polling
 
@@ -151,7 +152,7 @@ class Bucket(Folder):
     def download(self, name: str, target: Path) -> None:
         size = self._size(name)
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+        draft = target.with_name(draft_name())
         try:
             self._call("get_file", self._file(name), str(draft), size=size)
             draft.replace(target)

@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from cfgutil._support.extras import require
+from cfgutil._support.processes import after_each_fork
 from cfgutil._support.text import first_line
 
 CALL_SECS = 15.0
@@ -195,5 +196,4 @@ class _Clients:
 
 
 _clients = _Clients()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_clients.forget)
+after_each_fork(_clients.forget)

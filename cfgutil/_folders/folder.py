@@ -5,12 +5,13 @@ from __future__ import annotations
 import abc
 import functools
 import itertools
+import json
 import math
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -127,6 +128,13 @@ class Folder(abc.ABC):
     @abc.abstractmethod
     def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:
         """The bytes from `start` up to `end`, or as many of them as the file has."""
+
+    def read_json(self, name: str) -> Any:
+        """None if the file is absent, or is not JSON."""
+        try:
+            return json.loads(self.read(name))
+        except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+            return None
 
     @abc.abstractmethod
     def write(self, name: str, content: str | bytes) -> None:

@@ -2,9 +2,10 @@
 
 import contextlib
 import contextvars
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from cfgutil._folders.folder import Stat
+from cfgutil._support.context import setting
 
 Entries = dict[str, Stat | None]
 """What is directly in a folder. The name of a folder ends in a slash, and it has no `Stat`."""
@@ -12,14 +13,9 @@ Entries = dict[str, Stat | None]
 _known: contextvars.ContextVar[dict[str, Entries] | None] = contextvars.ContextVar("surveyed", default=None)
 
 
-@contextlib.contextmanager
-def surveying() -> Iterator[None]:
+def surveying() -> contextlib.AbstractContextManager[None]:
     """In this block, a bucket's folder stays as it was when it was listed, until it is forgotten."""
-    token = _known.set({})
-    try:
-        yield
-    finally:
-        _known.reset(token)
+    return setting(_known, {})
 
 
 def is_on() -> bool:

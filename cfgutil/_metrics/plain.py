@@ -50,6 +50,11 @@ def is_real(dtype: Any) -> bool:
     return kind in ("b", "i", "u", "f") or (kind == "V" and "void" not in dtype.name)
 
 
+def check_real(array: Any) -> None:
+    if not is_real(array.dtype):
+        raise Unloggable(f"expected real numbers, got an array of {array.dtype}")
+
+
 def to_numpy(array: Any) -> Any:
     """A copy of our own, of anything that NumPy takes or of a torch tensor. It waits for a device."""
     import numpy as np

@@ -10,13 +10,17 @@ DRAFT = re.compile(r"\.[0-9a-f]{12}\.tmp")
 """The name of a file that is being written, or whose writer was killed."""
 
 
+def draft_name() -> str:
+    return f".{os.urandom(6).hex()}.tmp"
+
+
 def write_atomically(
     path: str | os.PathLike[str], content: str | bytes | Iterable[bytes], *, durably: bool = True
 ) -> None:
     """Replace the file at `path`. A link keeps pointing at it, and it keeps its permissions."""
     data = content.encode() if isinstance(content, str) else content
     target = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
-    draft = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.tmp")
+    draft = os.path.join(os.path.dirname(target), draft_name())
     try:
         with open(draft, "xb") as file:
             with contextlib.suppress(OSError):

@@ -8,6 +8,13 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
+
+
+def after_each_fork(call: Callable[[], object]) -> None:
+    """Have every child that this process forks begin with `call`. Windows has no fork."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=call)
 
 
 def tie_to_parent(parent: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from cfgutil._metrics.flattening import flatten, is_nested
 from cfgutil._metrics.summaries import Summary
+from cfgutil._support.context import setting
 from cfgutil._support.jax_arrays import is_jax_array
 from cfgutil.summary import _callback, _reduce
 from cfgutil.summary._collected import packed
@@ -95,14 +96,11 @@ def collect(fn: Callable[P, T]) -> Callable[P, tuple[T, dict[str, Any]]]:
     @functools.wraps(fn, updated=())
     def collecting(*args: P.args, **kwargs: P.kwargs) -> tuple[T, dict[str, Any]]:
         collector = _Collector(fn, current_level(), {})
-        token = _collector.set(collector)
         # An inner `jit` that was traced before would keep its callbacks, which `collect` cannot notice.
         may_miss_some = _callback.has_been_traced() and not is_off()
-        try:
-            with traced_apart("collect") if may_miss_some else contextlib.nullcontext():
-                result = fn(*args, **kwargs)
-        finally:
-            _collector.reset(token)
+        fresh_traces = traced_apart("collect") if may_miss_some else contextlib.nullcontext()
+        with setting(_collector, collector), fresh_traces:
+            result = fn(*args, **kwargs)
         if collector.level is None:
             return result, collector.summaries
         return result, packed({name: _in_jax(summary) for name, summary in collector.summaries.items()})

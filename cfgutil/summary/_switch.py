@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from cfgutil._support.context import setting
 from cfgutil.summary._tracing import current_level, jax_if_loaded
 
 _is_off = contextvars.ContextVar("summaries_are_off", default=False)
@@ -23,12 +24,8 @@ def disabled() -> Iterator[None]:
     ...     jax.make_jaxpr(lambda x: summary.scalar("x", x))(1.0).eqns
     []
     """
-    token = _is_off.set(True)
-    try:
-        with traced_apart("disabled") if jax_if_loaded() else contextlib.nullcontext():
-            yield
-    finally:
-        _is_off.reset(token)
+    with setting(_is_off, True), traced_apart("disabled") if jax_if_loaded() else contextlib.nullcontext():
+        yield
 
 
 def is_off() -> bool:

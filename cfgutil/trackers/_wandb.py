@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import threading
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from cfgutil._metrics.plain import as_float
 from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil._support.extras import require
 from cfgutil._support.known_secrets import logger_named
+from cfgutil._support.patience import wait_for
 from cfgutil.trackers._base import UNTIL_CLOSED, Backend, Destination, Lag
 from cfgutil.trackers._vendor_limits import as_simple, legal_name
 
@@ -199,9 +199,7 @@ class WandbTracker(Backend):
 
 def _wait_for_last_block(file: str) -> None:
     """Older clients write the end of an offline file only after `finish` has returned."""
-    deadline = time.monotonic() + _LAST_BLOCK_SECS
-    while os.path.getsize(file) % _BLOCK_BYTES in (0, _HEAD_BYTES) and time.monotonic() < deadline:
-        time.sleep(0.01)
+    wait_for(lambda: os.path.getsize(file) % _BLOCK_BYTES not in (0, _HEAD_BYTES), _LAST_BLOCK_SECS)
 
 
 def _config_entry(value: Any) -> Any:

@@ -84,8 +84,8 @@ class Bookmark:
     def _read(self) -> Position | None:
         """One that is damaged is as good as none."""
         try:
-            position = Position(**json.loads(self._folder.read(self._file)))
-        except (FileNotFoundError, ValueError, TypeError):
+            position = Position(**self._folder.read_json(self._file))
+        except TypeError:
             return None
         is_sound = all(type(number) is int and number >= 0 for number in (position.end, position.attempt))
         return position if is_sound else None

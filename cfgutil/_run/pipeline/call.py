@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from cfgutil._metrics.binning import binned
-from cfgutil._metrics.plain import Unloggable, is_real, local_tensor, to_step
+from cfgutil._metrics.plain import Unloggable, check_real, local_tensor, to_step
 from cfgutil._metrics.row import Media
 from cfgutil._metrics.summaries import LargeArray, Scalars, Summary
 from cfgutil._run.pipeline.capture import Accumulator, Beside, Capture, is_on_device, leaves_of, or_unloggable
@@ -163,8 +163,7 @@ def _binned_if_large(leaf: Any, axes: int) -> Any:
 
 def _binned_on_device(array: Any, axes: int) -> Any:
     """An array that is split among processes stays as it is, since they would all have to take part."""
-    if not is_real(array.dtype):
-        raise Unloggable(f"expected real numbers, got an array of {array.dtype}")
+    check_real(array)
     local = on_this_process(array)
     if local is None:
         return array

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from cfgutil._metrics.flattening import entries, is_nested, named_leaves
-from cfgutil._metrics.plain import Unloggable, is_real, local_tensor, to_numpy, to_plain
+from cfgutil._metrics.plain import Unloggable, check_real, local_tensor, to_numpy, to_plain
 from cfgutil._metrics.row import Media, media_bytes
 from cfgutil._metrics.summaries import Packed, Scalar, Scalars, Summary
 from cfgutil._run.pipeline.device import Copies, NotWhole, is_whole_here
@@ -286,8 +286,8 @@ def _from_host(value: Any) -> Any:
     if not getattr(value, "shape", ()):
         return to_plain(value)
     array = to_numpy(value)
-    if not is_real(array.dtype) and array.dtype.kind != "U":
-        raise Unloggable(f"expected real numbers, got an array of {array.dtype}")
+    if array.dtype.kind != "U":
+        check_real(array)
     return array
 
 

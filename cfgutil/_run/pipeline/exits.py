@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from cfgutil._run.pipeline import signals
 from cfgutil._run.pipeline.exit_calls import ExitCalls
 from cfgutil._run.store.ending import Ending
 from cfgutil._support.patience import wait_for
+from cfgutil._support.processes import after_each_fork
 
 # After a signal, this is how long a run waits for its device, and for a bucket that takes nothing.
 DEVICE_SECS = 10.0
@@ -104,5 +104,4 @@ def _disown_in_child() -> None:
         unregister(run)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_in_child)
+after_each_fork(_disown_in_child)

@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import contextvars
-import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from cfgutil._console.logs import logger
 from cfgutil._metrics.row import Value
 from cfgutil._metrics.summaries import Histogram, Scalar, Summary
+from cfgutil._support.processes import after_each_fork
 
 _MOST_BYTES = 256 << 20
 _BYTES_A_NAME = 4096
@@ -207,5 +207,4 @@ def _comes_before(site: CallSite | None, other: CallSite | None) -> bool:
 
 PENDING = Pending()
 atexit.register(PENDING.discard)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=PENDING.reset)
+after_each_fork(PENDING.reset)

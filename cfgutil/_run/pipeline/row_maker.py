@@ -8,7 +8,7 @@ from typing import Any
 from cfgutil._console.logs import logger
 from cfgutil._metrics.binning import binned
 from cfgutil._metrics.block import Block
-from cfgutil._metrics.plain import Unloggable, is_real, to_plain
+from cfgutil._metrics.plain import Unloggable, check_real, to_plain
 from cfgutil._metrics.row import Media, Row, Value, are_finite_numbers
 from cfgutil._metrics.summaries import LargeArray, Summary
 from cfgutil._run.pipeline.call import MOST_ELEMENTS, at_index
@@ -138,8 +138,7 @@ def _elements(name: str, array: Any, axes: int) -> Iterator[tuple[str, Any]]:
 
 
 def _binned(array: Any, axes: int) -> LargeArray:
-    if not is_real(array.dtype):
-        raise Unloggable(f"expected real numbers, got an array of {array.dtype}")
+    check_real(array)
     return LargeArray(binned(array, axes), 1)
 
 

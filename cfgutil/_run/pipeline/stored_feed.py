@@ -14,7 +14,7 @@ from cfgutil._run.pipeline.mirror import Mirror
 from cfgutil._run.store import row_format
 from cfgutil._run.store.claim import Lost
 from cfgutil._run.store.rows import Rows
-from cfgutil._support.patience import polling
+from cfgutil._support.patience import wait_for
 from cfgutil._support.text import first_line
 from cfgutil.trackers._base import UNTIL_CLOSED, Backend
 
@@ -98,7 +98,7 @@ class StoredFeed(Feed):
         return self._is_open
 
     def _pause(self, seconds: float) -> None:
-        any(self._is_ending for _ in polling(seconds))
+        wait_for(lambda: self._is_ending, seconds)
 
     def _open(self) -> bool:
         return self._start()

@@ -15,12 +15,10 @@ FILE = "accepted_code.json"
 def code_of(folder: Folder, attempt: AttemptInfo) -> Code | None:
     """The attempt's code, with what was accepted for it. A file that is damaged accepts nothing."""
     code = Code.read(attempt.code)
-    try:
-        stored = json.loads(folder.read(FILE)) if code else None
-    except (FileNotFoundError, ValueError):
-        return code
-    match stored:
-        case {"attempt": attempt.id, "accepted": list(edits)} if code:
+    if code is None:
+        return None
+    match folder.read_json(FILE):
+        case {"attempt": attempt.id, "accepted": list(edits)}:
             return code._replace(accepted=tuple(edit for edit in edits if isinstance(edit, dict)))
     return code
 

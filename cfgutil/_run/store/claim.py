@@ -24,6 +24,7 @@ from cfgutil._folders import Folder, Listing
 from cfgutil._run.store import lock
 from cfgutil._run.store.crew import Chore, present_crew
 from cfgutil._support.patience import polling
+from cfgutil._support.processes import after_each_fork
 from cfgutil._support.text import printable
 
 LOCK = ".lock"
@@ -316,11 +317,11 @@ def _latest(folder: Folder) -> tuple[int, _Beat]:
 
 def _read(folder: Folder, number: int) -> _Beat:
     """A beat that cannot be read tells nothing."""
+    fields = folder.read_json(_name(number))
     try:
-        fields = json.loads(folder.read(_name(number)))
         beat = _Beat(fields["id"], fields["locked_on"], fields["beats"], fields.get("crew", ""))
         return beat if ID.fullmatch(beat.id) and ID.fullmatch(beat.crew or beat.id) else _Beat()
-    except (FileNotFoundError, ValueError, TypeError, KeyError):
+    except (TypeError, KeyError):
         return _Beat()
 
 
@@ -341,5 +342,4 @@ def _release_in_child() -> None:
 
 
 _held: set[Claim] = set()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_release_in_child)
+after_each_fork(_release_in_child)

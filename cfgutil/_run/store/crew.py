@@ -19,6 +19,8 @@ from typing import Self
 from cfgutil._console.callers import start_thread
 from cfgutil._console.logs import logger
 from cfgutil._run.store import lock
+from cfgutil._support.context import setting
+from cfgutil._support.processes import after_each_fork
 
 # More than one, so that waits for a disk or a bucket overlap.
 _THREADS_A_KIND = 4
@@ -97,14 +99,9 @@ class Crew:
         """What one run has warned of, the others need not."""
         _at_work.add(self)
 
-    @contextlib.contextmanager
-    def shared(self) -> Iterator[None]:
+    def shared(self) -> contextlib.AbstractContextManager[None]:
         """Runs and claims that are made in this block use this crew, and keep no file open."""
-        token = _crew.set(self)
-        try:
-            yield
-        finally:
-            _crew.reset(token)
+        return setting(_crew, self)
 
     def thread_for(self, kind: str) -> _Thread:
         with self._choosing:
@@ -141,5 +138,4 @@ def _unlock_in_child() -> None:
         crew._unlock()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock_in_child)
+after_each_fork(_unlock_in_child)

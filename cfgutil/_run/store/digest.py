@@ -89,10 +89,10 @@ def saved(rows: Rows) -> Saved | None:
 
 def recorded_size(folder: Folder) -> int:
     """How many bytes of rows the run had when its digest was kept, or 0 if that is not known."""
-    try:
-        return int(json.loads(folder.read(FILE))["rows"][-1][0])
-    except (FileNotFoundError, IndexError, OverflowError, *_OTHER_SHAPE):
-        return 0
+    match folder.read_json(FILE):
+        case {"rows": [*_, [int(size), *_]]}:
+            return size
+    return 0
 
 
 def _copy_of_config(folder: Folder) -> str | None:

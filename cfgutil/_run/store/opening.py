@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cfgutil._folders import Folder
-from cfgutil._run.store import damage, pieces, row_format, run_info
+from cfgutil._run.store import damage, pieces, run_info
 from cfgutil._run.store.claim import Claim
 from cfgutil._run.store.rows import Rows
-from cfgutil._support.atomic import DRAFT
 from cfgutil._support.text import printable
 
 
@@ -65,9 +64,7 @@ def earlier_rows(claim: Claim, parent: Parent | None) -> Rows | None:
 def copy_rows(rows: Rows, folder: Folder) -> Rows:
     """Copy a parent's rows and media into a new run's folder, and return them as they lie there."""
     source = rows.folder
-    names = (source / row_format.MEDIA).list().files
-    media = [f"{row_format.MEDIA}/{name}" for name in names if not DRAFT.fullmatch(name)]
-    list(folder.map(lambda name: folder.write(name, source.read(name)), media))
+    list(folder.map(lambda name: folder.write(name, source.read(name)), pieces.media_names(source)))
     end, line_end = rows.sequel()
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, pieces.FILE)

@@ -139,9 +139,7 @@ def _put_in_order(folder: Folder, path: Path, rows: Rows | None) -> int:
     objects = pieces.object_names(folder) if rows.has_objects else []
     if objects:  # The folder was copied down from a bucket.
         write_atomically(path / pieces.FILE, rows.chunks(0, end))
-    for name in objects:
-        folder.remove(name)
-    if objects:
+        folder.remove(*objects)
         with contextlib.suppress(OSError):
             os.rmdir(path / pieces.OBJECTS)
     with open(path / pieces.FILE, "ab") as file:

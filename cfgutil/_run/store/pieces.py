@@ -9,7 +9,9 @@ import re
 from typing import NamedTuple
 
 from cfgutil._folders import Folder
+from cfgutil._run.store.row_format import MEDIA
 from cfgutil._run.store.run_info import RunInfo
+from cfgutil._support.atomic import DRAFT
 
 FILE = "metrics.jsonl"
 OBJECTS = "metrics"
@@ -35,6 +37,10 @@ def object_name(start: int, end: int, attempt_id: str) -> str:
 
 def object_names(folder: Folder) -> list[str]:
     return [f"{OBJECTS}/{name}" for name in (folder / OBJECTS).list().files if _OBJECT.fullmatch(name)]
+
+
+def media_names(folder: Folder) -> list[str]:
+    return [f"{MEDIA}/{name}" for name in (folder / MEDIA).list().files if not DRAFT.fullmatch(name)]
 
 
 def find(folder: Folder, info: RunInfo, file_size: int) -> list[Piece]:

@@ -8,6 +8,7 @@ import operator
 import os
 import re
 from array import array
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cfgutil._metrics.block import Block
@@ -161,6 +162,20 @@ def parse_lines(chunk: bytes) -> tuple[list[Record], int]:
     if are_rows([last]):
         records.append(last)
     return records, damaged
+
+
+def read_lines(read: Callable[[int, int], bytes], start: int, end: int, wanted: int) -> bytes:
+    """Whole lines of about `wanted` bytes in all, or the one line that is longer, or all up to `end`."""
+    while start < end:
+        stop = min(end, start + wanted)
+        data = read(start, stop)
+        if stop == end or len(data) < stop - start:
+            return data
+        whole = data.rfind(b"\n") + 1
+        if whole:
+            return data[:whole]
+        wanted *= 4
+    return b""
 
 
 def whole_length(chunk: bytes) -> int:

@@ -60,7 +60,8 @@ class Rows:
         lines are damaged. The position stays as it is only at the end.
         """
         limit = next((span.end for span in self.spans if span.end > position), position)
-        chunk = self._lines(position, limit if end is None else min(limit, end), _CHUNK_BYTES)
+        limit = limit if end is None else min(limit, end)
+        chunk = row_format.read_lines(self.between, position, limit, _CHUNK_BYTES)
         media = chunk.find(f'"{row_format.MEDIA}/'.encode())
         if media >= 0:
             chunk = chunk[: chunk.find(b"\n", media) + 1 or None]
@@ -72,8 +73,9 @@ class Rows:
 
     def chunks(self, start: int, end: int) -> Iterator[bytes]:
         """The bytes from `start` to `end`, cut at the ends of lines."""
+        wanted = _CHUNK_BYTES if self.folder.local else _BUCKET_READ_BYTES
         while start < end:
-            lines = self._lines(start, end, _CHUNK_BYTES if self.folder.local else _BUCKET_READ_BYTES)
+            lines = row_format.read_lines(self.between, start, end, wanted)
             if not lines:
                 return
             start += len(lines)
@@ -141,19 +143,6 @@ class Rows:
 
     def _media_content(self, name: str) -> bytes:
         return self.folder.read(name)
-
-    def _lines(self, start: int, end: int, wanted: int) -> bytes:
-        """Whole lines of about `wanted` bytes in all, or the one line that is longer, or all up to `end`."""
-        while start < end:
-            stop = min(end, start + wanted)
-            data = self.between(start, stop)
-            if stop == end or len(data) < stop - start:
-                return data
-            whole = data.rfind(b"\n") + 1
-            if whole:
-                return data[:whole]
-            wanted *= 4
-        return b""
 
     def _from_pieces(self, start: int, end: int) -> bytes:
         known = self._pieces

@@ -9,13 +9,14 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import cfgutil
 from cfgutil._code.version import Code, home, of_this_process
 from cfgutil._support import jax_backend, slurm
+from cfgutil._support.context import setting
 from cfgutil._support.credentials import without_credentials
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
@@ -72,14 +73,9 @@ class Provenance:
 _shared: contextvars.ContextVar[Provenance] = contextvars.ContextVar("provenance")
 
 
-@contextlib.contextmanager
-def sharing(provenance: Provenance) -> Iterator[None]:
+def sharing(provenance: Provenance) -> contextlib.AbstractContextManager[None]:
     """Runs that are opened in this block have that provenance."""
-    token = _shared.set(provenance)
-    try:
-        yield
-    finally:
-        _shared.reset(token)
+    return setting(_shared, provenance)
 
 
 def provenance() -> Provenance:

@@ -18,7 +18,6 @@ from cfgutil._run.store.metrics_file import MetricsFile
 from cfgutil._run.store.outlet import Outlet, describe_as_a_run
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import RunInfo
-from cfgutil._support.atomic import DRAFT
 from cfgutil._support.patience import polling
 from cfgutil._support.text import printable
 
@@ -124,7 +123,7 @@ class BucketOutlet(Outlet):
     def _send(self) -> None:
         # Media go first, so that no line points at nothing. Those of the lines up to `end` are all written.
         end = self.file.end
-        media = _media_in(self.file.folder)
+        media = pieces.media_names(self.file.folder)
         if self._is_closed or not (media or self._sent < end or self._posted or self._is_merge_due()):
             return
         self._claim.check()
@@ -147,7 +146,7 @@ class BucketOutlet(Outlet):
         """Send the new rows. If a merge is due, all since the last merge go with them, as one object."""
         is_merge = self._is_merge_due() or end - self._merged >= MERGE_BYTES
         start = self._merged if is_merge else self._sent
-        lines = _whole_lines(self.file, start, end, max(MERGE_BYTES, self._sent - start))
+        lines = row_format.read_lines(self.file.read, start, end, max(MERGE_BYTES, self._sent - start))
         name = pieces.object_name(start, start + len(lines), self._claim.id)
         self._write(name, lines)
         self._sent = start + len(lines)
@@ -194,10 +193,11 @@ def send_leftovers(folder: Folder, attempt_id: object, start: int, sent: int) ->
     if not _is_our_own(spool) or sent < start:
         return False
     with contextlib.closing(MetricsFile(spool, start + (spool / pieces.FILE).stat().st_size)) as file:
-        for name in _media_in(file.folder):
+        for name in pieces.media_names(file.folder):
             folder.write(name, file.folder.read(name))
         position = sent
-        while (lines := _whole_lines(file, position, file.end, MERGE_BYTES)).endswith(b"\n"):
+        while b"\n" in (data := row_format.read_lines(file.read, position, file.end, MERGE_BYTES)):
+            lines = data[: data.rfind(b"\n") + 1]  # A kill may have torn the last one.
             folder.write(pieces.object_name(position, position + len(lines), attempt_id), lines)
             position += len(lines)
     shutil.rmtree(spool, ignore_errors=True)
@@ -214,18 +214,3 @@ def _is_our_own(spool: Path) -> bool:
         return (spool / pieces.FILE).is_file() and (os.name != "posix" or spool.lstat().st_uid == os.getuid())
     except OSError:
         return False
-
-
-def _media_in(spool: Folder) -> list[str]:
-    names = (spool / row_format.MEDIA).list().files
-    return [f"{row_format.MEDIA}/{name}" for name in names if not DRAFT.fullmatch(name)]
-
-
-def _whole_lines(file: MetricsFile, start: int, end: int, wanted: int) -> bytes:
-    """The whole lines among `wanted` bytes, or the one line that is longer, or else what there is."""
-    while True:
-        data = file.read(start, min(end, start + wanted))
-        whole = data.rfind(b"\n") + 1
-        if whole or start + wanted >= end:
-            return data[: whole or None]
-        wanted *= 2

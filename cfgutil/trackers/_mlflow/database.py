@@ -7,7 +7,7 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from cfgutil._support.atomic import write_atomically
+from cfgutil._support.atomic import draft_name, write_atomically
 from cfgutil._support.extras import require
 
 
@@ -33,7 +33,7 @@ def create(path: Path) -> None:
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = path.with_name(draft_name())
     write_atomically(draft, _empty())
     try:
         os.link(draft, path)
