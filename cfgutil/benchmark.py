@@ -14,7 +14,7 @@ from typing import Any
 
 from cfgutil._console.logs import inform
 from cfgutil._console.logs import logger as _log
-from cfgutil._metrics.flattening import flatten, is_mapping, is_nested
+from cfgutil._metrics.flattening import flatten, is_mapping_class, is_nested
 from cfgutil._metrics.plain import Unloggable, as_float, json_number, to_plain, to_step
 from cfgutil._metrics.summaries import Scalar
 from cfgutil._run.store import run_info, surroundings
@@ -243,9 +243,9 @@ def _step(value: Any) -> int:
 
 
 def _pairs(entries: Mapping[str, Any]) -> list[dict[str, Any]]:
-    if not is_mapping(type(entries)):
+    if not is_mapping_class(type(entries)):
         raise Unloggable(f"expected a mapping as its extras, got {type(entries).__name__}")
-    flat = flatten(entries, is_mapping)
+    flat = flatten(entries, is_mapping_class)
     return [{"name": name, "value": _extra(flat[name])} for name in sorted(flat)]
 
 

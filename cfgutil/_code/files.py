@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import cfgutil
 from cfgutil._code import live
 from cfgutil._support import python_source
-from cfgutil._support.python_source import digest_of, is_installed
+from cfgutil._support.project import is_installed, is_of_project
+from cfgutil._support.python_source import digest_of
 
 MAIN = ("__main__", "__mp_main__")
 """The names of a script in its own process, and in a worker."""
@@ -58,7 +59,7 @@ def loaded(package: str | None = None) -> dict[str, File]:
     for module, content in sys.modules.copy().items():
         namespace = live.own_attributes(content)
         path = namespace.get("__file__")
-        if type(path) is str and (python_source.is_of_project(path) or module.partition(".")[0] == package):
+        if type(path) is str and (is_of_project(path) or module.partition(".")[0] == package):
             is_code = (path.endswith(".py") or module in MAIN) and not module.startswith(_CONFIG_FILES)
             found[module] = _as_loaded(module, path, namespace) if is_code else None
     return {module: file for module, file in found.items() if file}

@@ -9,6 +9,7 @@ import collections
 import contextlib
 import functools
 import inspect
+import sys
 import types
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -25,6 +26,12 @@ def own_attributes(value: object) -> Mapping[str, Any]:
         return object.__getattribute__(value, "__dict__")  # type: ignore[no-any-return]
     except AttributeError:
         return {}
+
+
+def path_of(module: str) -> str | None:
+    """The file of a module that is loaded, if it has one."""
+    path = own_attributes(sys.modules.get(module)).get("__file__")
+    return path if isinstance(path, str) else None
 
 
 def unwrapped(value: Any) -> Any:

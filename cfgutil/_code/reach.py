@@ -5,7 +5,6 @@ Each global name that is reached gets a digest. In a script that is of the state
 name's value.
 """
 
-import contextlib
 import dataclasses
 import functools
 import linecache
@@ -20,7 +19,8 @@ from cfgutil._code.script import Script, attributes_read, digest_of_nodes, used_
 from cfgutil._schema import descriptions
 from cfgutil._schema.classes import is_config_object, kind_of, values_of
 from cfgutil._support import python_source
-from cfgutil._support.python_source import digest_of, globals_of, instructions, is_of_project
+from cfgutil._support.project import is_of_project
+from cfgutil._support.python_source import closure_of, digest_of, globals_of, instructions
 
 METHODS = " (methods)"
 """Ends the key of a config's class. Its fields are left out, since the config has their values."""
@@ -205,7 +205,7 @@ def _state(value: Any) -> list[Any]:
     """What an object holds. The project's own may hold its functions."""
     if is_config_object(value):
         return list(values_of(value).items())
-    path = live.own_attributes(sys.modules.get(type(value).__module__)).get("__file__")
+    path = live.path_of(type(value).__module__)
     if type(value).__module__ == "__main__" or (path and is_of_project(path)):
         return list(live.own_attributes(value).items())
     return [descriptions.describe(value)]
@@ -223,11 +223,7 @@ def _fields(cls: type) -> Iterable[str]:
 
 
 def _cells(function: types.FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # It has no value yet.
-            found[name] = cell.cell_contents
-    return {name: value for name, value in found.items() if not name.startswith("__class")}
+    return {name: value for name, value in closure_of(function).items() if not name.startswith("__class")}
 
 
 def _place_of(function: types.FunctionType) -> str:

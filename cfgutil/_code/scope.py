@@ -12,7 +12,8 @@ from cfgutil._code import files, live
 from cfgutil._code.reach import METHODS, Reach, parts_of
 from cfgutil._code.script import Script, digest_of_nodes
 from cfgutil._code.version import FUNCTION, Code, home
-from cfgutil._support.python_source import is_installed, is_of_project
+from cfgutil._schema.deferred import without_partials
+from cfgutil._support.project import is_installed, is_of_project
 
 _before_sweep: dict[tuple[str, str], str] = {}
 """For a key and its digest after a sweep of this process, the digest before that sweep."""
@@ -98,7 +99,7 @@ _parsed = functools.lru_cache(maxsize=1)(Script)
 
 def _starting_module() -> str:
     """The script or the notebook. Under a launcher, such as pytest, the project's module that it called."""
-    script = live.own_attributes(sys.modules["__main__"]).get("__file__")
+    script = live.path_of("__main__")
     if script is not None and is_of_project(script):
         return "__main__"
     own = {*files.loaded(), *(["__main__"] if script is None else [])}
@@ -109,10 +110,8 @@ def _starting_module() -> str:
 
 
 def _installed_package(fn: Any) -> str | None:
-    while isinstance(fn, functools.partial):
-        fn = fn.func
-    module = getattr(fn, "__module__", None) or ""
-    path = live.own_attributes(sys.modules.get(module)).get("__file__")
+    module = getattr(without_partials(fn), "__module__", None) or ""
+    path = live.path_of(module)
     return module.partition(".")[0] if path and is_installed(path) else None
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import cfgutil
-from cfgutil._support.python_source import is_installed
+from cfgutil._support.project import is_installed
 
 # How many folders without a Python file may lie above one, as in `src/lab/models/vit.py`. Deeper lies data.
 _MOST_BARE_FOLDERS = 2

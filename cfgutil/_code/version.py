@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from cfgutil._code import files, live
-from cfgutil._support.python_source import digest_of, is_of_project
+from cfgutil._support.project import is_of_project
+from cfgutil._support.python_source import digest_of
 from cfgutil._support.text import listed
 
 FUNCTION = "function"
@@ -82,8 +83,8 @@ def of_this_process() -> Code:
 
 def home() -> str:
     """The folder of the project's script, or for a notebook the working directory."""
-    script = live.own_attributes(sys.modules.get("__main__")).get("__file__")
-    if isinstance(script, str) and is_of_project(script) and os.path.isfile(script):
+    script = live.path_of("__main__")
+    if script and is_of_project(script) and os.path.isfile(script):
         return os.path.dirname(os.path.abspath(script))
     try:
         return os.getcwd()

@@ -15,12 +15,12 @@ _OPEN, _CLOSE = object(), object()
 Entries = Callable[[Any], Iterable[tuple[Any, Any]]]
 
 
-def is_mapping(kind: type) -> bool:
+def is_mapping_class(kind: type) -> bool:
     """A ConfigDict counts, without being a Mapping."""
     return issubclass(kind, (Mapping, loaded("ml_collections", "ConfigDict")))
 
 
-def is_record(kind: type) -> bool:
+def is_record_class(kind: type) -> bool:
     """Whether the class is a NamedTuple or a dataclass."""
     return dataclasses.is_dataclass(kind) or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
 
@@ -28,7 +28,7 @@ def is_record(kind: type) -> bool:
 def _is_nested(kind: type) -> bool:
     # A record may also be one value: a number with a unit, a wrapped array, or one of our media.
     is_one_value = hasattr(kind, "__float__") or hasattr(kind, "item") or issubclass(kind, Media)
-    return is_mapping(kind) or (is_record(kind) and not is_one_value)
+    return is_mapping_class(kind) or (is_record_class(kind) and not is_one_value)
 
 
 is_nested: Callable[[type], bool] = functools.lru_cache(maxsize=256)(_is_nested)
@@ -37,7 +37,7 @@ is_nested: Callable[[type], bool] = functools.lru_cache(maxsize=256)(_is_nested)
 
 def entries(nested: Any) -> Iterable[tuple[Any, Any]]:
     """The names and values of a mapping or a record."""
-    if type(nested) is dict or is_mapping(type(nested)) or not is_record(type(nested)):
+    if type(nested) is dict or is_mapping_class(type(nested)) or not is_record_class(type(nested)):
         items: Iterable[tuple[Any, Any]] = nested.items()
         return items
     is_dataclass = dataclasses.is_dataclass(nested)

@@ -19,7 +19,7 @@ from cfgutil._run.pipeline.capture import (
     Means,
     Snapshot,
     is_on_device,
-    leaves_of,
+    logged_leaves,
     unlisted,
 )
 from cfgutil._support.jax_arrays import aside, in_device_memory, on_this_process
@@ -101,7 +101,7 @@ class _Addition:
     """One call of `add`. Several snapshots may hold it, and it is fetched for the first only."""
 
     def __init__(self, values: Any, weight: Any) -> None:
-        names, leaves = leaves_of(values)
+        names, leaves = logged_leaves(values)
         weight = unlisted(weight)
         weights = weight if getattr(weight, "shape", ()) else None
         _check_shapes(names, leaves, weights)

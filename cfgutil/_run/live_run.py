@@ -6,7 +6,7 @@ from typing import Any
 
 from cfgutil._run.pipeline import exits
 from cfgutil._run.pipeline.call import Call
-from cfgutil._run.pipeline.capture import leaves_of, may_give
+from cfgutil._run.pipeline.capture import logged_leaves, may_give
 from cfgutil._run.pipeline.nan_guard import NanGuard
 from cfgutil._run.pipeline.pending import PENDING
 from cfgutil._run.pipeline.writer import Writer
@@ -75,7 +75,7 @@ class LiveRun:
         if self.writer.state == "closing":
             self.check()
         for metric, on_value in self.watchers.items():
-            if any(may_give(*leaf, metric) for leaf in zip(*leaves_of(values), strict=True)):
+            if any(may_give(*leaf, metric) for leaf in zip(*logged_leaves(values), strict=True)):
                 self.writer.catch_up()
             points = self.writer.watched[metric]
             while points:

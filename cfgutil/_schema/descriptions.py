@@ -26,7 +26,8 @@ from cfgutil._schema.schema import Schema
 from cfgutil._schema.syntax.names import package_of
 from cfgutil._support.credentials import is_credential, names_credential, without_credentials
 from cfgutil._support.extras import loaded
-from cfgutil._support.python_source import digest_of, globals_of, is_of_project
+from cfgutil._support.project import is_of_project
+from cfgutil._support.python_source import closure_of, digest_of, globals_of
 from cfgutil._support.text import MASK
 
 UNSEEN = "(...)"
@@ -127,10 +128,7 @@ def _held_by(function: types.FunctionType) -> dict[str, Any]:
     """The values of a function's closure, and its defaults."""
     code, defaults = function.__code__, function.__defaults__ or ()
     held = dict(zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults), strict=False))
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # The variable was never set.
-            held[name] = cell.cell_contents
-    return held | (function.__kwdefaults__ or {})
+    return held | closure_of(function) | (function.__kwdefaults__ or {})
 
 
 def _is_constant(value: object) -> bool:

@@ -3,14 +3,8 @@
 import ast
 import contextlib
 import dis
-import functools
 import hashlib
 import itertools
-import os
-import pathlib
-import re
-import sys
-import sysconfig
 import types
 import warnings
 from collections.abc import Iterable, Iterator
@@ -19,7 +13,6 @@ from typing import Any
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _FILE = "<cfgutil>"
-_INSTALLED = frozenset({"site-packages", "dist-packages"})
 _OF_LAYOUT = frozenset({"NOP", "EXTENDED_ARG"})
 _LAYOUT = frozenset({"ctx", "kind", "simple", "type_comment", "type_ignores"})
 
@@ -142,6 +135,15 @@ def instructions(code: types.CodeType) -> list[Any]:
     return found
 
 
+def closure_of(function: types.FunctionType) -> dict[str, Any]:
+    """The variables that it takes from the functions around it, as far as they have values yet."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):
+            found[name] = cell.cell_contents
+    return found
+
+
 def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
@@ -152,37 +154,3 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
 def globals_of(code: types.CodeType) -> set[str]:
     steps = (each for inner in codes_in(code) for each in dis.get_instructions(inner))
     return {each.argval for each in steps if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-
-
-@functools.cache
-def is_of_project(path: str) -> bool:
-    return not is_installed(path) and not path.startswith(_other_folders())
-
-
-def is_installed(path: str) -> bool:
-    """Whether it is in site-packages, or was put elsewhere on `sys.path` by `pip install --target`."""
-    if not _INSTALLED.isdisjoint(path.split(os.sep)):
-        return True
-    folders = (entry for entry in map(str, sys.path) if entry and path.startswith(entry + os.sep))
-    return any(path[len(folder) + 1 :].partition(os.sep)[0] in _installed_in(folder) for folder in folders)
-
-
-@functools.cache
-def _installed_in(folder: str) -> set[str]:
-    """The files and folders that an installer has recorded there."""
-    names: set[str] = set()
-    for record in pathlib.Path(folder).glob("*.dist-info/RECORD"):
-        with contextlib.suppress(OSError, ValueError):
-            names.update(re.findall(r"^[^,/\n]+", record.read_text("utf-8"), re.MULTILINE))
-    return names
-
-
-@functools.cache
-def _other_folders() -> tuple[str, ...]:
-    """The standard library, the launchers that pip has written, and cfgutil."""
-    folders = (
-        os.path.dirname(os.__file__),
-        sysconfig.get_path("scripts"),
-        os.path.dirname(os.path.dirname(__file__)),
-    )
-    return tuple(folder + os.sep for folder in folders)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._metrics.flattening import entries, is_mapping, is_record
+from cfgutil._metrics.flattening import entries, is_mapping_class, is_record_class
 from cfgutil._metrics.summaries import Summary
 from cfgutil._support.extras import loaded
 from cfgutil._support.jax_arrays import is_jax_array
@@ -54,7 +54,7 @@ def _leaves(node: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...],
     elif isinstance(node, loaded("flax.core.meta", "AxisMetadata")):
         # `unbox` would also apply the box's sharding, which fails outside its mesh.
         yield from _leaves(jax_if_loaded().tree.leaves(node), path)
-    elif is_mapping(type(node)) or is_record(type(node)):
+    elif is_mapping_class(type(node)) or is_record_class(type(node)):
         static = _static_fields(node)
         for key, child in entries(node):
             if key not in static:

@@ -8,7 +8,14 @@ from cfgutil._metrics.binning import binned
 from cfgutil._metrics.plain import Unloggable, check_real, local_tensor, to_step
 from cfgutil._metrics.row import Media
 from cfgutil._metrics.summaries import LargeArray, Scalars, Summary
-from cfgutil._run.pipeline.capture import Accumulator, Beside, Capture, is_on_device, leaves_of, or_unloggable
+from cfgutil._run.pipeline.capture import (
+    Accumulator,
+    Beside,
+    Capture,
+    is_on_device,
+    logged_leaves,
+    or_unloggable,
+)
 from cfgutil._support.jax_arrays import aside, on_this_process
 
 MOST_ELEMENTS = 128
@@ -44,7 +51,7 @@ class Call:
     def __init__(
         self, values: Any, step: Any, trials: int | None = None, *, keeps_arrays: bool = False
     ) -> None:
-        names, leaves = leaves_of(values)
+        names, leaves = logged_leaves(values)
         self._step_dtype = getattr(step, "dtype", None)
         steps = _count_of(step)
         self.is_stacked = steps is not None

@@ -54,7 +54,7 @@ class Accumulator:
         raise NotImplementedError
 
 
-def leaves_of(values: Any) -> tuple[Sequence[Any], list[Any]]:
+def logged_leaves(values: Any) -> tuple[Sequence[Any], list[Any]]:
     """The flat names and the values that were logged. Packed scalars are one value, named by its prefix."""
     if isinstance(values, Accumulator):
         return ("",), [values]
@@ -63,7 +63,7 @@ def leaves_of(values: Any) -> tuple[Sequence[Any], list[Any]]:
     names, leaves = named_leaves(values, entries=_packed_entries)
     if {list, tuple}.isdisjoint(map(type, leaves)):
         return names, leaves
-    return leaves_of(dict(zip(names, map(unlisted, leaves), strict=True)))
+    return logged_leaves(dict(zip(names, map(unlisted, leaves), strict=True)))
 
 
 def unlisted(value: Any) -> Any:

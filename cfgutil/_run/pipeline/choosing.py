@@ -7,7 +7,7 @@ from typing import Any
 from cfgutil._folders import Folder
 from cfgutil._run.pipeline import bookmark
 from cfgutil._run.pipeline.feed import Feed, QueuedFeed
-from cfgutil._run.pipeline.stored_feed import ResumingFeed, Source, StoredFeed
+from cfgutil._run.pipeline.stored_feed import FedRun, ResumingFeed, StoredFeed
 from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.outlet import remove_drafts
 from cfgutil._run.store.saved_config import CONFIG
@@ -59,7 +59,7 @@ def open_feeds(
             feeds.append(QueuedFeed(name, tracker, config))
             continue
         saved_config = functools.partial(_saved_config, directory.folder)
-        source = Source(directory.rows, directory.local, directory.check, saved_config)
+        source = FedRun(directory.rows, directory.local, directory.check, saved_config)
         kind = ResumingFeed if isinstance(tracker, Backend) else StoredFeed
         feeds.append(kind(name, tracker, config, source))
     return feeds

@@ -10,7 +10,7 @@ from cfgutil._console.logs import logger
 from cfgutil._console.rank import has_peers
 from cfgutil._metrics.plain import is_real
 from cfgutil._run.pipeline.call import Call
-from cfgutil._run.pipeline.capture import Means, leaves_of
+from cfgutil._run.pipeline.capture import Means, logged_leaves
 from cfgutil._support.text import shown
 
 # The processes of a job must raise in the same call, or the others would wait for one that has left. So they
@@ -50,7 +50,7 @@ class NanGuard:
         default_step = self.next_step
         known_step = default_step if step is None else step
         self.next_step = known_step + 1 if type(known_step) is int else None
-        names, leaves = leaves_of(values)
+        names, leaves = logged_leaves(values)
         watched = {names[place]: leaves[place] for place in _related(names, self._metrics)}
         # A call without a watched metric may be one rank's alone, so it must not count.
         if watched:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from cfgutil._metrics.flattening import flatten, is_mapping
+from cfgutil._metrics.flattening import flatten, is_mapping_class
 from cfgutil._metrics.plain import Unloggable, as_float, to_plain
 from cfgutil._metrics.row import Row
 from cfgutil._support.text import encodable, shown
@@ -23,7 +23,7 @@ class _Mark(NamedTuple):
 def checked_amounts(rates: Any) -> dict[str, float]:
     if rates is None:
         return {}
-    if not is_mapping(type(rates)):
+    if not is_mapping_class(type(rates)):
         raise ValueError(f'rates maps names to amounts, as in {{"tokens/s": 4096}}; got {shown(rates)}')
     return {encodable(name): _checked_amount(name, amount) for name, amount in flatten(rates).items()}
 

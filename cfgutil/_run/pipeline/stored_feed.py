@@ -25,7 +25,7 @@ _GATHER_SECS = 0.2
 _LONGEST_PAUSE_SECS = 60.0
 
 
-class Source(NamedTuple):
+class FedRun(NamedTuple):
     """The run that a feed reads."""
 
     rows: Rows
@@ -40,7 +40,7 @@ class Source(NamedTuple):
 class StoredFeed(Feed):
     """It begins at this attempt, and keeps no position. That is all that a user's own tracker needs."""
 
-    def __init__(self, name: str, tracker: Any, config: dict[str, Any] | None, source: Source) -> None:
+    def __init__(self, name: str, tracker: Any, config: dict[str, Any] | None, source: FedRun) -> None:
         self._source = source
         self._folder = source.rows.folder
         self._attempt_start = self._position = source.rows.spans[-1].start

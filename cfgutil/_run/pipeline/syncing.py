@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cfgutil._metrics.row import Row
 from cfgutil._run.pipeline.bookmark import FOLDER, Position
 from cfgutil._run.pipeline.choosing import config_for, with_companions
-from cfgutil._run.pipeline.stored_feed import ResumingFeed, Source
+from cfgutil._run.pipeline.stored_feed import FedRun, ResumingFeed
 from cfgutil._run.store import claim
 from cfgutil._run.store.rows import Rows
 from cfgutil.trackers._base import Backend
@@ -27,7 +27,7 @@ def send(rows: Rows, status: str, flat: dict[str, Any], tracker: Backend) -> Sen
     with contextlib.ExitStack() as stack:
         held = stack.enter_context(claim.acquire(rows.folder / FOLDER))
         local = rows.folder.local or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        source = Source(rows, local, held.check, lambda tracker: {})
+        source = FedRun(rows, local, held.check, lambda tracker: {})
         feeds = []
         # A companion has nothing to do until its tracker has started, which it may not.
         for name, part in with_companions({tracker.name: tracker}):
@@ -45,7 +45,7 @@ class _SyncFeed(ResumingFeed):
     _by = "sync"
 
     def __init__(
-        self, name: str, tracker: Backend, config: dict[str, Any], source: Source, status: str
+        self, name: str, tracker: Backend, config: dict[str, Any], source: FedRun, status: str
     ) -> None:
         self.count = 0
         self.problems: list[str] = []

@@ -16,7 +16,7 @@ from cfgutil._run.store.ending import Ending
 from cfgutil._run.store.metrics_file import LiveRows
 from cfgutil._run.store.opening import Opening, copy_rows, earlier_rows, last_step
 from cfgutil._run.store.outlet import DiskOutlet, Outlet, describe_as_a_run, keep_elsewhere
-from cfgutil._run.store.record import Record
+from cfgutil._run.store.record import AttemptRecord
 from cfgutil._run.store.rows import Rows
 from cfgutil._support import patience
 from cfgutil._support.text import printable
@@ -36,7 +36,7 @@ class Directory:
         with contextlib.ExitStack() as undo, trusting_listings():
             self._claim = undo.enter_context(moves.claim_unmoved(folder))
             earlier = earlier_rows(self._claim, opening.parent)
-            self._record = Record(folder, self._claim.id, opening, earlier.info if earlier else None)
+            self._record = AttemptRecord(folder, self._claim.id, opening, earlier.info if earlier else None)
             copied = copy_rows(inherited, folder) if inherited and not earlier else None
             rows = earlier or copied
             self.last_step = last_step(rows, with_additions=self.is_addition) if rows else None

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from cfgutil._metrics.flattening import flatten, is_mapping
+from cfgutil._metrics.flattening import flatten, is_mapping_class
 from cfgutil._schema.classes import is_config_class
 from cfgutil._support.known_secrets import SECRETS, credential_flags
 from cfgutil._support.text import MASK
@@ -18,7 +18,7 @@ def masked_command(config: Any) -> list[str]:
     secret, so the configs that absl's flags hold are consulted too.
     """
     command = list(sys.argv)
-    given = flatten(config, is_mapping).values() if is_mapping(type(config)) else [config]
+    given = flatten(config, is_mapping_class).values() if is_mapping_class(type(config)) else [config]
     configs = [known for known in [*given, *_values_of_dotted_flags(command)] if is_config_class(type(known))]
     # Without a config, `mask_argv` still goes by each class that has had flags.
     if configs or "cfgutil._config.flags.command_line" in sys.modules:

@@ -15,7 +15,7 @@ from cfgutil._support.text import printable
 Write = Callable[[str, str | bytes], None]
 
 
-class Record:
+class AttemptRecord:
     """Nothing is written before `save`, so that an attempt can still leave a run as it found it."""
 
     def __init__(self, folder: Folder, attempt_id: str, opening: Opening, earlier: RunInfo | None) -> None:

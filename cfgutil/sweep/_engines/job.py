@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple, Self
 from cfgutil._code.files import File
 from cfgutil._code.snapshot import Snapshot
 from cfgutil._support import patience, slurm
-from cfgutil._support.python_source import is_of_project
+from cfgutil._support.project import is_of_project
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
 from cfgutil.sweep._engines import parcel, slots, workers

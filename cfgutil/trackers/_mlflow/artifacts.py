@@ -10,7 +10,7 @@ from typing import Any
 from cfgutil._metrics.row import Histogram, Image, Row, Tensor, Value
 from cfgutil.trackers._base import Backend, Destination
 from cfgutil.trackers._mlflow.names import file_name
-from cfgutil.trackers._mlflow.outages import patiently
+from cfgutil.trackers._mlflow.outages import through_outages
 
 
 class Artifacts(Backend):
@@ -49,7 +49,7 @@ class Artifacts(Backend):
         for row in rows:
             for name, value in row.values.items():
                 if not isinstance(value, int | float):
-                    patiently("artifacts", self._log, name, value, row)
+                    through_outages("artifacts", self._log, name, value, row)
 
     def _log(self, name: str, value: Value, row: Row) -> None:
         path = file_name(name)

@@ -11,7 +11,7 @@ from cfgutil._support import patience
 _BUSY = (408, 429, 500, 502, 503, 504)
 
 
-def patiently(what: str, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def through_outages(what: str, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Call until the server takes it. The run decides how long to wait at its end."""
     work = functools.partial(call, *args, **kwargs)
     return patience.patiently(work, f"MLflow takes no {what}", seconds=math.inf, may_pass=_is_outage)

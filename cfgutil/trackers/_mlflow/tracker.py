@@ -15,7 +15,7 @@ from cfgutil.trackers._base import UNTIL_CLOSED, Backend, DefaultProject, Destin
 from cfgutil.trackers._mlflow import database
 from cfgutil.trackers._mlflow.artifacts import Artifacts
 from cfgutil.trackers._mlflow.names import key_refuses
-from cfgutil.trackers._mlflow.outages import once_it_is_free, patiently
+from cfgutil.trackers._mlflow.outages import once_it_is_free, through_outages
 from cfgutil.trackers._vendor_limits import as_text, legal_name, statistics
 
 _LONGEST_VALUE = 6000
@@ -51,7 +51,7 @@ class MlflowTracker(Backend):
             require("alembic", extra="mlflow")
         self._artifacts = Artifacts(destination, self.place())
         self._refused = key_refuses()
-        self._patiently = functools.partial(patiently, "metrics")
+        self._insist = functools.partial(through_outages, "metrics")
         self._tags: dict[str, str] = {}
 
     def place(self) -> str:
@@ -150,7 +150,7 @@ class MlflowTracker(Backend):
         return str(self.tracker.get_experiment_by_name(name).experiment_id)
 
     def store_init_configuration(self, values: dict[str, Any]) -> None:
-        stored = self._patiently(self.tracker.get_run, self.run_id).data.params
+        stored = self._insist(self.tracker.get_run, self.run_id).data.params
         params, tags = [], []
         for key, value in values.items():
             text = as_text(value)[:_LONGEST_VALUE]
@@ -158,7 +158,7 @@ class MlflowTracker(Backend):
             params.append(self._mlflow.entities.Param(name, text))
             if name != self._key(key):
                 tags.append(self._mlflow.entities.RunTag(self._key(f"current/{key}"), text))
-        self._patiently(self.tracker.log_batch, self.run_id, params=params, tags=tags)
+        self._insist(self.tracker.log_batch, self.run_id, params=params, tags=tags)
 
     def _version_for(self, key: str, text: str, stored: Mapping[str, str]) -> str:
         """A parameter cannot change, so a new `lr` is stored as `lr v2`. The highest is the current one."""
@@ -181,7 +181,7 @@ class MlflowTracker(Backend):
         changed = {name: text for name, text in latest.items() if text != self._tags.get(name)}
         tags = [entities.RunTag(self._key(name), text[:_LONGEST_VALUE]) for name, text in changed.items()]
         # The client splits this into batches that a server takes, and the server ignores a repeat.
-        self._patiently(self.tracker.log_batch, self.run_id, metrics=metrics, tags=tags, synchronous=True)
+        self._insist(self.tracker.log_batch, self.run_id, metrics=metrics, tags=tags, synchronous=True)
         self._tags |= changed
         if self.companion() is None:
             self._artifacts.write(rows)
@@ -191,9 +191,7 @@ class MlflowTracker(Backend):
 
     def finish(self) -> None:
         ended = _milliseconds(self.saved and self.saved.ended)
-        self._patiently(
-            self.tracker.set_terminated, self.run_id, _STATUSES.get(self.status, "FINISHED"), ended
-        )
+        self._insist(self.tracker.set_terminated, self.run_id, _STATUSES.get(self.status, "FINISHED"), ended)
         if self.lag is UNTIL_CLOSED:
             assert self._local is not None
             database.point_artifacts_at(self._local / _DATABASE, f"{self._folder}/mlflow/artifacts")
