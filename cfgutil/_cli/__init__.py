@@ -34,10 +34,27 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(argv: list[str] | None) -> int:
-    arguments = vars(_parser().parse_args(argv))
+    arguments = vars(_parse(sys.argv[1:] if argv is None else argv))
     from cfgutil._cli.dispatch import dispatch
 
     return dispatch(arguments.pop("command"), arguments)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """argparse alone would refuse `--steps -100:` and `label RUN --remove best`."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--steps"] and word.startswith("-") and word[1:2].isdigit():
+            joined[-1] = f"--steps={word}"
+        else:
+            joined.append(word)
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(joined)
+    if arguments.command == "label" and not any(word.startswith("-") for word in rest):
+        arguments.words += rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
 
 
 class _Parser(argparse.ArgumentParser):
@@ -162,7 +179,7 @@ def _selection_flags(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             flag, metavar=metavar, action="append", default=[], help=f"{does}; repeat for several"
         )
-    help = "count only these steps, such as 1000: or :5000; write --steps=-100: for each run's last hundred"
+    help = "count only these steps, such as 1000: or :5000, or -100: for each run's last hundred"
     parser.add_argument("--steps", metavar="FIRST:LAST", help=help)
     parser.add_argument("--class", dest="class_name", metavar="CLASS", help=f"read each config by {_CLASS}")
 

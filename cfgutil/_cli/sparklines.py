@@ -30,7 +30,7 @@ class Sparklines:
     def _read_whole(self, run: StoredRun, on_progress: OnProgress) -> None:
         by_name = {}
         self._counts.clear()
-        for name, curve in run.curves(run.digests(on_progress), on_progress).items():
+        for name, curve in run.each_curve(run.digests(on_progress), on_progress):
             by_name[name] = Sparkline()
             by_name[name].add(array("d", curve.numeric().values.tobytes()))
             self._counts[name] = len(curve.values)

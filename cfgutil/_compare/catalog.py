@@ -19,7 +19,7 @@ OWN = ("run", "status", "step")
 _OF_CURVES = ("avg", "argmin", "argmax")
 _STATISTICS = ("last", "min", "max", *_OF_CURVES)
 _MEDIA = ("<image>", "<histogram>", "<tensor>")
-_NOUNS = {"config": "setting", "metrics": "metric"}
+_NOUNS = {"config": "setting", "metrics": "metric", "run": "fact about the run"}
 
 
 class Quantity(NamedTuple):
@@ -62,7 +62,7 @@ class Quantity(NamedTuple):
 
 
 RUN, STATUS, STEP = (Quantity("own", name) for name in OWN)
-DURATION, LABEL, NOTE = (Quantity("run", name) for name in ("duration", "label", "note"))
+STARTED, DURATION, LABEL, NOTE = (Quantity("run", name) for name in ("started", "duration", "label", "note"))
 
 
 def is_number(value: object) -> bool:
@@ -140,6 +140,10 @@ class Catalog:
             if kind not in kinds and self._has(kind, name):
                 return f"; it is a {noun}"
         stem, suffix = (metric, f":{suffix}") if suffix in _STATISTICS and metric else (name, "")
+        if suffix and any(self._has(kind, stem) for kind in self._names if kind != "metrics"):
+            return f"; only a metric takes {suffix}, and {stem} is none"
+        if "metrics" in kinds and (having := [each for each in self.entries if stem in each.run.digests()]):
+            return f" in the steps {having[0].steps}"
         known = [each for kind in kinds for each in self._names[kind]]
         # Someone who asks for `loss` most likely means `train/loss`, and for `lr`, `optim.lr`.
         longer = [each for each in known if stem in each.replace(".", "/").split("/")]

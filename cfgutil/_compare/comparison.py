@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from cfgutil._compare.catalog import DURATION, STATUS, Catalog, Quantity, is_nan, is_number
-from cfgutil._compare.entries import Entry, Progress, no_progress, read_entries, within
+from cfgutil._compare.catalog import DURATION, STARTED, STATUS, Catalog, Quantity, is_nan, is_number
+from cfgutil._compare.entries import Entry, OnProgress, Progress, no_progress, read_entries, within
 from cfgutil._compare.filters import read_filter
 from cfgutil._compare.groups import (
     Group,
@@ -69,20 +69,30 @@ class Comparison:
         self, entries: Sequence[Entry], names: Collection[str], progress: Progress = no_progress
     ) -> dict[Entry, dict[str, Curve]]:
         """The points that count of these metrics, as NumPy arrays. A run leaves out those that it lacks."""
-        return read_entries(entries, lambda entry, on_progress: entry.curves(names, on_progress), progress)
+
+        def read(entry: Entry, on_progress: OnProgress) -> dict[str, Curve]:
+            return dict(entry.each_curve(names, on_progress))
+
+        return read_entries(entries, read, progress)
 
     def sort(self, by: Sequence[Quantity], reverse: bool) -> None:
-        """Order the runs and the groups. Either way a NaN puts one late, and not finishing last."""
+        """Order the runs and the groups. Either way a NaN puts one late, and not finishing last.
+
+        A fact such as `started` does not depend on how far a run has come, so there the status plays no part.
+        """
         if not by:
             if reverse:
                 self.entries.reverse()
                 self.groups.reverse()
             return
         for quantity in reversed(by):
-            self.entries = _ordered(self.entries, quantity.of, reverse)
+            value_of = _exact_start if quantity == STARTED else quantity.of
+            self.entries = _ordered(self.entries, value_of, reverse)
             self.groups = _ordered(self.groups, lambda group: _value_of(group, quantity), reverse)  # noqa: B023
             if quantity.kind == "metrics":
                 self.groups.sort(key=lambda group: not _is_whole(group.spread(quantity)))
+        if by[0].kind == "run" and by[0] != DURATION:
+            return
         self.entries.sort(key=lambda entry: entry.status != "finished")
         self.groups.sort(key=lambda group: not any(entry.status == "finished" for entry in group.members))
 
@@ -165,6 +175,11 @@ def _comes_with_a_class(path: str, settings: Sequence[dict[str, Any]]) -> bool:
         if with_it.isdisjoint(repr(each.get(cause, ABSENT)) for each in lacking):
             return True
     return False
+
+
+def _exact_start(entry: Entry) -> str | None:
+    """The column gives whole seconds, and a sweep starts many runs within one."""
+    return entry.run.info.attempts[0].started
 
 
 def _value_of(group: Group, quantity: Quantity) -> Any:

@@ -6,10 +6,11 @@ import contextlib
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cfgutil._compare.steps import ALL_STEPS, Steps
+from cfgutil._console.logs import logger
 from cfgutil._folders import Folder, is_url, surveying
 from cfgutil._run.read.stored_run import (
     QueuedRun,
@@ -65,12 +66,13 @@ class Entry:
     def step(self) -> int | None:
         return max((digest.step for digest in self.digests.values()), default=None)
 
-    def curves(self, names: Collection[str], on_progress: OnProgress | None = None) -> dict[str, Curve]:
+    def each_curve(self, names: Iterable[str], on_progress: OnProgress) -> Iterator[tuple[str, Curve]]:
         """Those of the metrics that have a point which counts."""
-        curves = self.run.curves(names, on_progress)
         last = max((digest.step for digest in self.run.digests().values()), default=0)
-        picked = {name: curve.picked(self.steps.among(curve.steps, last)) for name, curve in curves.items()}
-        return {name: curve for name, curve in picked.items() if len(curve.steps)}
+        for name, whole in self.run.each_curve(names, on_progress):
+            curve = whole.picked(self.steps.among(whole.steps, last))
+            if len(curve.steps):
+                yield name, curve
 
 
 def no_progress(total: int) -> contextlib.AbstractContextManager[OnProgress]:
@@ -142,18 +144,24 @@ def within(entries: Sequence[Entry], steps: Steps) -> Sequence[Entry]:
 
     def narrowed(entry: Entry, on_progress: OnProgress) -> Entry:
         own = dataclasses.replace(entry, steps=steps, statistics={})
-        curves = own.curves(entry.digests, on_progress)
-        return dataclasses.replace(own, digests={name: curve.digest() for name, curve in curves.items()})
+        curves = own.each_curve(entry.digests, on_progress)
+        return dataclasses.replace(own, digests={name: curve.digest() for name, curve in curves})
 
-    return entries if steps == ALL_STEPS else list(read_entries(entries, narrowed).values())
+    if steps == ALL_STEPS:
+        return entries
+    found = list(read_entries(entries, narrowed).values())
+    last_steps = [entry.step for entry in entries if entry.step is not None]
+    if last_steps and not any(entry.digests for entry in found):
+        logger.warning("no run has a point in the steps %s; the highest step is %d", steps, max(last_steps))
+    return found
 
 
 def read_statistics(entries: Sequence[Entry], names: Collection[str]) -> None:
     """Fill in what each run lacks of the statistics of these metrics."""
 
     def read(entry: Entry, on_progress: OnProgress) -> None:
-        curves = entry.curves([name for name in names if name in entry.digests], on_progress)
-        entry.statistics.update({name: curves[name].statistics() if name in curves else {} for name in names})
+        found = {name: curve.statistics() for name, curve in entry.each_curve(names, on_progress)}
+        entry.statistics.update({name: found.get(name, {}) for name in names})
 
     read_entries([each for each in entries if not each.statistics.keys() >= set(names)], read)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cfgutil._compare.catalog import LABEL, STATUS, Catalog, Kind, Quantity, is_nan, is_number
+from cfgutil._compare.catalog import LABEL, STARTED, STATUS, Catalog, Kind, Quantity, is_nan, is_number
 from cfgutil._compare.entries import Entry
 from cfgutil._compare.facts import LABEL_SEPARATOR
 from cfgutil._schema.given import ABSENT, Text
@@ -25,9 +25,8 @@ _SIGNS = ("=", "!=", *_ORDERS)
 _MEANT = {"=>": ">=", "=<": "<=", "<>": "!=", "=!": "!=", "!==": "!=", "===": "="}
 _FORM = "write a name, one of = != < <= > >= and a value, in quotes for the shell, such as 'optim.lr<0.01'"
 _DATE = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d(:\d\d){0,2}Z?)?)?)?")
-_STARTED = Quantity("run", "started")
 # A filter may give only the start of these: a day, or a short hash.
-_BY_THEIR_START = (_STARTED, Quantity("run", "commit"), Quantity("run", "code"))
+_BY_THEIR_START = (STARTED, Quantity("run", "commit"), Quantity("run", "code"))
 _JOINED = re.compile(r"(\s(and|or)\s|[&|,;]).*[=<>]", re.IGNORECASE)
 
 
@@ -81,7 +80,7 @@ def read_filter(text: str, catalog: Catalog) -> Filter:
             raise ValueError(f"{name} is a setting and a metric; write config.{name} or metrics.{name}")
         if found:
             chosen = Filter(found[0], sign, _given(value))
-            if found[0] == _STARTED:
+            if found[0] == STARTED:
                 chosen = chosen._replace(given=Text(chosen.given.value.replace(" ", "T"), is_quoted=True))
             _check(chosen, text, catalog)
             return chosen
@@ -131,7 +130,7 @@ def _check(chosen: Filter, text: str, catalog: Catalog) -> None:
         problem: str | None = "it takes one comparison; give several filters, and a run must pass them all"
     elif chosen.quantity == STATUS:
         problem = _about_status(chosen, catalog)
-    elif chosen.quantity == _STARTED:
+    elif chosen.quantity == STARTED:
         problem = (
             None if _DATE.fullmatch(word) else "write a date in UTC, such as 2026-03-01 or 2026-03-01T14:30"
         )

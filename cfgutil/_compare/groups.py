@@ -7,8 +7,9 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from cfgutil._compare.catalog import Quantity, is_nan, is_number
+from cfgutil._compare.catalog import LABEL, STARTED, Quantity, is_nan, is_number
 from cfgutil._compare.entries import Entry
+from cfgutil._compare.facts import LABEL_SEPARATOR
 from cfgutil._metrics.plain import as_float
 from cfgutil._schema.given import ABSENT
 
@@ -45,11 +46,18 @@ class Group(NamedTuple):
         return _ends(entry.step for entry in self.members)
 
     def value(self, quantity: Quantity) -> Any:
-        """A setting or a fact. If the runs differ in it, their values come as a sorted list."""
+        """A setting or a fact. A group started with its first run, and has the labels of all.
+
+        If the runs differ in another fact, their values come as a sorted list.
+        """
         if quantity.kind == "config":
             return self.settings.get(quantity.name, ABSENT)
         values = sorted({value for value in map(quantity.of, self.members) if value is not ABSENT})
-        return values if len(values) > 1 else next(iter(values), ABSENT)
+        if not values:
+            return ABSENT
+        if quantity == LABEL:
+            return LABEL_SEPARATOR.join(sorted({name for each in self.members for name in each.labels.names}))
+        return values[0] if len(values) == 1 or quantity == STARTED else values
 
     def spread(self, metric: Quantity) -> Spread:
         values = {entry: metric.of(entry) for entry in self.members}

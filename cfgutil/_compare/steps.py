@@ -22,6 +22,9 @@ class Steps(NamedTuple):
         stop = None if last is None else steps.searchsorted(last, "right")
         return slice(start, stop)
 
+    def __str__(self) -> str:
+        return ":".join("" if end is None else str(end) for end in self)
+
 
 ALL_STEPS = Steps()
 

@@ -42,7 +42,7 @@ def over_time(curve: Curve, start: float) -> Trace:
 
 def start_of(run: StoredRun) -> float:
     """When the run logged its first point."""
-    return min(float(curve.times[0]) for curve in run.curves(run.digests()).values())
+    return min(float(curve.times[0]) for _, curve in run.each_curve(run.digests()))
 
 
 def over_metric(curve: Curve, other: Curve) -> Trace:

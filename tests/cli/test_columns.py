@@ -8,6 +8,7 @@ import pytest
 
 import cfgutil
 from cfgutil._folders import Bucket, open_folder, surveying
+from cfgutil._run.read.stored_run import StoredRun
 from tests.buckets import gate_of
 from tests.cli.conftest import write_run
 
@@ -52,7 +53,7 @@ def test_the_mean_and_the_steps_of_the_extremes(command, tmp_path):
 def test_only_the_given_steps_count(command, tmp_path, steps, means, last_steps):
     for name, count in (("a", 6), ("b", 4)):
         write_run(tmp_path / "runs" / name, loss=[float(step) for step in range(count)])
-    runs = table(command, f"--steps={steps}", "--metric", "loss:avg", "--metric", "loss:max")
+    runs = table(command, "--steps", steps, "--metric", "loss:avg", "--metric", "loss:max")
     assert [run["metrics"].get("loss:avg") for run in runs] == means
     assert [run["metrics"].get("loss:max") for run in runs] == [run["step"] for run in runs] == last_steps
     history = cfgutil.to_frame("runs", history=True, steps=steps)
@@ -63,6 +64,36 @@ def test_steps_count_back_from_the_run_s_last_and_not_from_the_metric_s(command,
     write_run(tmp_path / "runs/a", early={0: 1.0, 5: 2.0}, loss={90: 3.0, 100: 4.0})
     assert table(command, "--steps=-20:")[0]["metrics"] == {"loss": 4.0}
     assert cfgutil.to_frame("runs", steps=slice(5, 90)).iloc[0][["early", "loss"]].tolist() == [2.0, 3.0]
+
+
+def test_steps_that_leave_no_point_are_named(command, tmp_path):
+    write_run(tmp_path / "runs/a", early={0: 1.0}, loss={90: 3.0})
+    status, _, err = command("runs", "runs", "--steps", "50:", "--sort", "early:min")
+    assert status == 2 and "no run has the metric early:min in the steps 50:" in err
+    assert command("runs", "runs", "--steps", "50:").err == ""
+    err = command("runs", "runs", "--steps", "100:200").err
+    assert "no run has a point in the steps 100:200; the highest step is 90" in err
+
+
+def test_only_a_metric_takes_a_statistic(command, tmp_path):
+    write_run(tmp_path / "runs/a", {"lr": 0.1}, loss=[1.0])
+    for name in ("lr", "step", "duration"):
+        assert (
+            f"only a metric takes :avg, and {name} is none"
+            in command("runs", "runs", f"--sort={name}:avg").err
+        )
+
+
+def test_a_long_run_is_read_a_few_metrics_at_a_time(command, tmp_path, monkeypatch):
+    def outputs():
+        return command("show", "runs/a"), command("runs", "runs", "--steps", "1:", "--metric", "*:avg")
+
+    write_run(tmp_path / "runs/a", **{name: [0.0, 1.0, ord(name)] for name in "abcde"})
+    expected, asked, curves = outputs(), [], StoredRun.curves
+    monkeypatch.setattr("cfgutil._run.read.stored_run._POINTS_AT_ONCE", 6)
+    monkeypatch.setattr(StoredRun, "curves", lambda *a: asked.append("".join(a[1])) or curves(*a))
+    assert outputs() == expected
+    assert set(asked) == {"ab", "cd", "e"}
 
 
 @pytest.mark.parametrize("steps", ["", "a:", "1:2:3", "1.5:", "9:3"])
@@ -91,6 +122,24 @@ def test_runs_are_found_by_when_they_started_and_how_long_they_took(command, swe
     first = table(command, "--metric", "started", "--metric", "duration")[0]
     assert (first["started"], first["duration"], first["metrics"]) == ("2026-03-03T14:00:00Z", 1800, {})
     assert "write a date" in command("runs", "runs", "--where", "started>yesterday").err
+
+
+def test_the_newest_run_comes_first_within_a_second_and_whatever_its_status(command, tmp_path):
+    for name, fraction, status in (("a", 2, "finished"), ("b", 3, "failed"), ("c", 1, "finished")):
+        write_run(tmp_path / "runs" / name, None, status, loss=[1.0])
+        revise(tmp_path / "runs" / name, started=f"2026-03-01T14:00:00.{fraction}00000Z")
+    assert names(command, "--sort", "started", "--reverse") == "bac"
+    assert names(command, "--sort", "started") == "cab"
+
+
+def test_a_group_started_with_its_first_run_and_has_the_labels_of_all(command, tmp_path):
+    for seed, labels in enumerate([["best", "paper"], ["best", "odd"]]):
+        write_run(tmp_path / f"runs/{seed}", {"seed": seed}, loss=[1.0])
+        revise(tmp_path / f"runs/{seed}", started=f"2026-03-0{2 - seed}T14:00:00.000000Z")
+        for label in labels:
+            command("label", f"runs/{seed}", label)
+    [group] = table(command, "--over", "seed", "--metric", "started", "--metric", "label")
+    assert (group["started"], group["label"]) == ("2026-03-01T14:00:00Z", "best,odd,paper")
 
 
 def test_a_killed_attempt_lasts_until_its_last_row_and_a_pause_does_not_count(command, tmp_path):
@@ -136,7 +185,8 @@ def test_labels_and_notes_are_set_shown_selected_by_and_removed(command, sweep, 
     assert "paper" in (text := command("runs", "runs").out) and "\x1b" not in text
     assert cfgutil.to_frame("runs", where="label=best")["note"].tolist() == ["for the\x1b paper"]
     assert "did you mean best?" in command("runs", "runs", "--where", "label!=bset").err
-    command("label", "runs/a", "runs/b", "runs/c", "good", "--remove")
+    command("label", "runs/a", "good", "--remove")
+    command("label", "runs/b", "runs/c", "--remove", "good")
     command("label", "runs/b", "--note", "")
     assert [(run.get("label"), run.get("note")) for run in table(command)][1] == ("best", None)
     assert not (tmp_path / "runs/a/labels.json").exists()
@@ -156,6 +206,7 @@ def test_a_live_run_is_labelled_and_keeps_that(command, anywhere):
         (["runs/a", "runs/typo", "--note", "x"], "runs/typo is no run, and no label"),
         (["runs/a", "runs/typo", "good"], "there is no run runs/typo"),
         (["runs", "good"], "is a folder of runs"),
+        (["runs/a", "--remve", "good"], "unrecognized arguments: --remve"),
         (["runs/a@1", "good"], "is one attempt"),
         (["runs/a", "good", "--remove"], "none of these runs has the label good"),
     ],
@@ -250,7 +301,7 @@ def test_a_finished_run_in_a_bucket_costs_at_most_three_requests(command, bucket
         survey = Bucket.survey
         with monkeypatch.context() as patch:
             if not is_one_page:  # As if the root had too many files for one listing.
-                patch.setattr(Bucket, "survey", lambda self: str(self) == root or survey(self))
+                patch.setattr(Bucket, "survey", lambda self, pages: str(self) == root or survey(self, pages))
             before = gate_of(root).requests
             runs = command("runs", root, "--json").json()
         assert [(run["config"], run["metrics"]) for run in runs] == [
@@ -259,6 +310,26 @@ def test_a_finished_run_in_a_bucket_costs_at_most_three_requests(command, bucket
         return gate_of(root).requests - before
 
     assert requests(f"{bucket}/more", 4) - requests(f"{bucket}/few", 2) == 2 * (2 if is_one_page else 3)
+
+
+def test_a_run_with_many_files_costs_one_more_request_for_each_page_of_them(command, s3, monkeypatch):
+    def in_pages_of_eight(self, method, *arguments, **keywords):
+        more = {"MaxKeys": 8} if arguments[0] == "list_objects_v2" else {}
+        return call(self, method, *arguments, **keywords, **more)
+
+    def requests(seeds):
+        for seed in seeds:
+            write_run(f"{s3}/{seed}", {"seed": seed}, loss=[0.5])
+            for step in range(8):
+                open_folder(s3).write(f"{seed}/checkpoints/{step}/state", b"")
+        before = gate_of(s3).requests
+        assert len(command("runs", s3, "--json").json()) == seeds.stop
+        return gate_of(s3).requests - before
+
+    call = Bucket._call
+    monkeypatch.setattr(Bucket, "_call", in_pages_of_eight)
+    of_four = requests(range(4))
+    assert requests(range(4, 5)) - of_four == 4
 
 
 def test_a_config_that_is_edited_in_a_bucket_is_seen(command, s3):

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Place = TypeVar("Place", bound="Folder | StoredRun")
 
+_POINTS_AT_ONCE = 4_000_000
+# A bucket lists a thousand files at a time. Beyond so many pages, it is quicker to list the folders at once.
+_SURVEYED_PAGES = 5
+
 
 class StoredRun:
     """A run as it stood when this was made. Its rows are read when they are first asked for."""
@@ -73,6 +77,21 @@ class StoredRun:
     def curves(self, names: Collection[str], on_progress: OnProgress = None) -> "dict[str, Curve]":
         """Those of the metrics that have a point. `on_progress` is told how far into the rows it has come."""
         return self.reading.curves(names, on_progress)
+
+    def each_curve(
+        self, names: Iterable[str], on_progress: OnProgress = None
+    ) -> "Iterator[tuple[str, Curve]]":
+        """Like `curves`, but a few are read at a time, so that a long run does not fill the memory."""
+        digests = self.digests(on_progress)
+        batch, points = list[str](), 0
+        for name in filter(digests.__contains__, names):
+            batch.append(name)
+            points += digests[name].count
+            if points >= _POINTS_AT_ONCE:
+                yield from self.curves(batch, on_progress).items()
+                batch, points = [], 0
+        if batch:
+            yield from self.curves(batch, on_progress).items()
 
     def config_text(self) -> str:
         """Raises `FileNotFoundError` if the run has no config."""
@@ -249,7 +268,7 @@ def _folder_of(place: Folder | StoredRun) -> Folder:
 
 def _listing(folder: Folder) -> Listing:
     try:
-        folder.survey()
+        folder.survey(_SURVEYED_PAGES)
         return folder.list()
     except PermissionError:  # Such as `lost+found`, or a colleague's folder.
         return Listing([], [])
