@@ -22,6 +22,7 @@ NAMES = (
     "command",
     "report",
     "reading",
+    "many_runs",
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -1,133 +1,105 @@
-"""Reading runs back: one metric, a whole history, a bucket, many runs, and what the columns cost."""
+"""Reading a long run, beside polars and TensorBoard, and what it costs a run to keep the columns for that."""
 
 import contextlib
-import dataclasses
 import importlib
-import io
-import math
 import os
 import random
 import shutil
 import statistics
+import subprocess
+import sys
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import cfgutil
-from benchmarks.timing import report
-from cfgutil._cli import main as command
-from cfgutil._folders import Bucket, clients
-from cfgutil._run.store import config_marks
+from benchmarks.timing import cpu_seconds, report
+from cfgutil._folders import Bucket
 from cfgutil._run.store.columns.keeper import Keeper
-from tests.buckets import GATES
-
-importlib.import_module("tests.conftest")  # It keeps the clients on loopback.
 
 ROWS = 200_000
-RUNS = 10_000
+METRIC = "train/metric7"
+POLARS = "polars.read_ndjson"
+WITHOUT = "neither columns nor a digest"
 
 
-@dataclasses.dataclass
-class Optim:
-    name: str = "adam"
-    lr: float = 0.1
-    betas: tuple[float, float] = (0.9, 0.95)
-
-
-@dataclasses.dataclass
-class Train:
-    optim: Optim = dataclasses.field(default_factory=Optim)
-    data: str = "/data/c4"
-    width: int = 128
-    depth: int = 4
-    steps: int = 10_000
-    batch: int = 256
-    seed: int = 0
-
-
-def cpu_seconds(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
-    """The median CPU time of all threads, in turns. polars uses every core, and we use one."""
-    samples: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, work in contenders.items():
-            start = time.process_time()
-            work()
-            samples[name].append(time.process_time() - start)
-    return {name: statistics.median(times) for name, times in samples.items()}
-
-
-def write_run(directory: str, rows: int, metrics: int, *, is_flushed: bool = False, **options: Any) -> None:
+def make_rows(metrics: int) -> list[dict[str, float]]:
     numbers = random.Random(0)
-    pool = [{f"train/metric{i}": numbers.random() for i in range(metrics)} for _ in range(100)]
-    with cfgutil.Run(directory, config=Train(), console_secs=None, **options) as run:
+    return [{f"train/metric{i}": numbers.random() for i in range(metrics)} for _ in range(100)]
+
+
+def write_run(directory: str, rows: int, metrics: int, **options: Any) -> None:
+    pool = make_rows(metrics)
+    with cfgutil.Run(directory, console_secs=None, **options) as run:
         for step in range(rows):
-            run.log(pool[step % 100], step)
-            if is_flushed and step % 20 == 0:
-                run._live.writer.catch_up()
+            run.log(pool[step % len(pool)], step)
+
+
+def readers(directory: str, rows: int) -> dict[str, Callable[[], None]]:
+    """Each opens the run anew."""
+    import polars
+
+    def with_polars() -> None:
+        assert len(polars.read_ndjson(f"{directory}/metrics.jsonl")[METRIC]) == rows
+
+    def arrays() -> None:
+        assert len(cfgutil.read_run(directory).arrays(METRIC)[1]) == rows
+
+    def series() -> None:
+        assert len(cfgutil.read_run(directory).series(METRIC)) == rows
+
+    def frame() -> None:
+        assert len(cfgutil.to_frame(directory, history=True)[METRIC]) == rows
+
+    return {POLARS: with_polars, "arrays": arrays, "series": series, "to_frame(history=True)": frame}
 
 
 def long_run() -> None:
-    import polars
-    from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
+    """A live or killed run has columns and no digest. One of an earlier release has no columns."""
 
-    def one_metric() -> None:
-        assert len(cfgutil.read_run(directory).arrays("train/metric7")[1]) == ROWS
-
-    def first_reading() -> None:
-        shutil.rmtree(f"{directory}/columns")
-        one_metric()
-
-    def unvouched() -> None:
+    def of_a_killed_run() -> None:
         os.remove(f"{directory}/digest.json")
-        one_metric()
+        contenders["arrays"]()
+
+    def of_an_old_run() -> None:
+        shutil.rmtree(f"{directory}/columns")
+        of_a_killed_run()
 
     with tempfile.TemporaryDirectory() as directory:
-        write_run(directory, ROWS, 20, trackers=["tensorboard"])
-        files = list(map(str, Path(directory).rglob("events.out.*")))
-        base = "polars.read_ndjson"
-        contenders = {
-            base: lambda: polars.read_ndjson(f"{directory}/metrics.jsonl"),
-            "arrays of one metric": one_metric,
-            "series of one metric": lambda: cfgutil.read_run(directory).series("train/metric7"),
-            "to_frame(history=True)": lambda: cfgutil.to_frame(directory, history=True),
-            "arrays, of a killed run at first": unvouched,
-            "arrays, of an old run at first": first_reading,
-            "arrays, of that run afterwards": one_metric,
+        write_run(directory, ROWS, 20)
+        contenders = readers(directory, ROWS)
+        contenders |= {
+            "arrays, of a live or newly killed run": of_a_killed_run,
+            "arrays, of an old run at first": of_an_old_run,
+            "arrays, of that run afterwards": contenders["arrays"],
         }
-        seconds = cpu_seconds(contenders, rounds=5)
-        loader = {
-            "TensorBoard's EventFileLoader": lambda: sum(
-                1 for file in files for _ in EventFileLoader(file).Load()
-            )
-        }
-        report(f"CPU time to read {ROWS:,} rows of 20 floats", seconds | cpu_seconds(loader, 1), base=base)
+        report(f"CPU time to read {ROWS:,} rows of 20 floats", cpu_seconds(contenders, 5), base=POLARS)
 
 
-def cost_of_writing() -> None:
-    """A run that is never behind writes its rows a few at a time. One that logs flat out writes blocks."""
-    for title, is_flushed in (("20 at a time", True), ("flat out", False)):
+def beside_tensorboard(rows: int = ROWS // 10) -> None:
+    """The run is shorter, as TensorBoard's files for the long one take minutes to write and to load."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-        def write(is_flushed: bool = is_flushed) -> None:
-            with tempfile.TemporaryDirectory() as directory:
-                write_run(directory, 50_000, 20, is_flushed=is_flushed)
+    def with_tensorboard() -> None:
+        events = EventAccumulator(str(event_file.parent), size_guidance={"scalars": 0}).Reload()
+        assert len(events.Scalars(METRIC)) == rows
 
-        def without() -> None:
-            no_reading = mock.patch("cfgutil._run.store.directory.Reading")
-            with mock.patch.object(Keeper, "add", lambda *_: None), no_reading:
-                write()
-
-        base = "neither columns nor a digest"
-        seconds = cpu_seconds({base: without, "cfgutil": write}, rounds=7)
-        report(f"CPU time of a run that only logs 50,000 rows of 20 floats, {title}", seconds, base=base)
+    with tempfile.TemporaryDirectory() as directory:
+        write_run(directory, rows, 20, trackers=["tensorboard"])
+        [event_file] = Path(directory).rglob("events.out.*")
+        contenders = readers(directory, rows) | {"TensorBoard's EventAccumulator": with_tensorboard}
+        report(f"CPU time to read {rows:,} rows of 20 floats", cpu_seconds(contenders, 3), base=POLARS)
 
 
-def bytes_from_a_bucket() -> None:
+def bytes_from_a_bucket(rows: int = 2000) -> None:
+    from tests.buckets import GATES
+
+    importlib.import_module("tests.conftest")  # It keeps the clients on loopback.
     url, fetched, read = GATES["s3"].new_folder(), [], Bucket.read
-    write_run(url, 2000, 500)
+    write_run(url, rows, 500)
 
     def read_and_count(*arguments: Any) -> bytes:
         data = read(*arguments)
@@ -136,70 +108,78 @@ def bytes_from_a_bucket() -> None:
 
     with mock.patch.object(Bucket, "read", read_and_count):
         run = cfgutil.read_run(url)
-        assert len(run.arrays("train/metric7")[1]) == 2000
+        assert len(run.arrays(METRIC)[1]) == rows
     size = run.info["metrics_end"]
     print(f"\nOne metric of 500 from S3: {sum(fetched):,} bytes, {sum(fetched) / size:.4f} of the rows")
 
 
-def requests_of_a_table(runs: int = 64) -> None:
-    """Each request is held up as on a real network, or none would be under way for long enough to meet."""
-    print(f"\n`cfgutil runs` on {runs} finished runs")
-    call, lock, under_way = clients.call, threading.Lock(), [0]
-
-    def slowly(*arguments: Any, **keywords: Any) -> Any:
-        with lock:
-            under_way.append(under_way[-1] + 1)
-        try:
-            time.sleep(0.05)
-            return call(*arguments, **keywords)
-        finally:
-            with lock:
-                under_way.append(under_way[-1] - 1)
-
-    for scheme, gate in GATES.items():
-        root = gate.new_folder()
-        for seed in range(runs):
-            with cfgutil.Run(f"{root}/{seed}", config=Train(seed=seed), console_secs=None) as run:
-                run.log({"loss": 0.5}, 0)
-        before, under_way[:] = gate.requests, [0]
-        with mock.patch.object(clients, "call", slowly), contextlib.redirect_stdout(io.StringIO()) as table:
-            assert command(["runs", root]) == 0
-        assert table.getvalue().count("finished") == runs
-        print(f"  {scheme}: {(gate.requests - before) / runs:.2f} requests a run, {max(under_way)} at a time")
+@contextlib.contextmanager
+def no_columns() -> Iterator[None]:
+    with (
+        mock.patch.object(Keeper, "add", lambda *_: None),
+        mock.patch("cfgutil._run.store.directory.Reading"),
+    ):
+        yield
 
 
-def many_runs() -> None:
-    with tempfile.TemporaryDirectory() as root:
-        cfgutil.Run(f"{root}/first", config=Train(), console_secs=None).close()
-        text, info = (Path(root, "first", name).read_text() for name in ("config.yaml", "run_info.json"))
-        for seed in range(1, RUNS):
-            folder = Path(root, f"seed-{seed}")
-            folder.mkdir()
-            (folder / "run_info.json").write_text(info)
-            (folder / "config.yaml").write_text(text.replace("seed: 0", f"seed: {seed}"))
-        time.sleep(2)
+def cost_of_writing(title: str, rows: int, pause_secs: float) -> None:
+    """The run does nothing but log, so the share is smaller in any trainer."""
+    pool = make_rows(20)
 
-        def new_config() -> None:
-            assert not cfgutil.run_directory(root, Train(seed=RUNS)).exists()
+    def write() -> None:
+        with tempfile.TemporaryDirectory() as directory, cfgutil.Run(directory, console_secs=None) as run:
+            for step in range(rows):
+                run.log(pool[step % len(pool)], step)
+                if pause_secs:
+                    time.sleep(pause_secs)
 
-        def reading_all() -> None:
-            with mock.patch.object(config_marks, "FEW", math.inf):
-                new_config()
+    seconds = cpu_seconds({WITHOUT: no_columns()(write), "cfgutil": write}, rounds=7)
+    report(f"CPU time of a run that only logs {rows:,} rows of 20 floats, {title}", seconds, base=WITHOUT)
 
-        base = "reading every config"
-        seconds = cpu_seconds({base: reading_all, "the first call": new_config}, rounds=1)
-        seconds |= cpu_seconds({"a later call": new_config}, rounds=5)
-        assert cfgutil.run_directory(root, Train(seed=77)).name == "seed-77"
-        report(f"CPU time of run_directory for a new config among {RUNS:,} runs", seconds, base=base)
+
+def wait_for_a_signal(directory: str, way: str) -> None:
+    """The rows fill most of a stretch, which is when there would be most to pack."""
+    pool = make_rows(20)
+    patches = no_columns() if way == WITHOUT else contextlib.nullcontext()
+    with patches, cfgutil.Run(directory, console_secs=None) as run:
+        for step in range(5000):
+            run.log(pool[step % len(pool)], step)
+        run.flush()
+        print(flush=True)
+        sys.stdin.read()
+
+
+def seconds_to_end(way: str) -> float:
+    with tempfile.TemporaryDirectory() as directory:
+        command = [sys.executable, "-m", "benchmarks.reading", directory, way]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as trainer:
+            assert trainer.stdout is not None
+            trainer.stdout.readline()
+            start = time.perf_counter()
+            trainer.terminate()
+            trainer.wait()
+            seconds = time.perf_counter() - start
+        assert cfgutil.read_run(directory).info["error"] == "SIGTERM"
+    return seconds
+
+
+def wait_at_sigterm(rounds: int = 15) -> None:
+    turns = [{way: seconds_to_end(way) for way in (WITHOUT, "cfgutil")} for _ in range(rounds)]
+    seconds = {way: statistics.median(turn[way] for turn in turns) for way in turns[0]}
+    report("From SIGTERM until the process has ended", seconds, base=WITHOUT)
 
 
 def main() -> None:
     long_run()
-    cost_of_writing()
+    beside_tensorboard()
     bytes_from_a_bucket()
-    requests_of_a_table()
-    many_runs()
+    cost_of_writing("1 ms apart", 6000, 0.001)
+    cost_of_writing("flat out", 50_000, 0)
+    wait_at_sigterm()
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        wait_for_a_signal(*sys.argv[1:])
+    else:
+        main()

@@ -23,6 +23,17 @@ def race(
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
+def cpu_seconds(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+    """Return each contender's median CPU time, of all threads. It suits work that uses several cores."""
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            start = time.process_time()
+            work()
+            samples[name].append(time.process_time() - start)
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
 def report(title: str, seconds: Mapping[str, float], *, base: str = "cfgutil") -> None:
     """Print each contender's time, and its ratio to that of `base`."""
     print(f"\n{title}")

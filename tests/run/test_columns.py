@@ -312,19 +312,35 @@ with cfgutil.Run(sys.argv[1], console_secs=None) as run:
 """
 
 
+def harm_one_file(folder, chance):
+    """As a power cut might, since columns are not synced."""
+    file = chance.choice([each for each in files(folder, "") if each.stat().st_size])
+    place = chance.randrange(file.stat().st_size)
+    chance.choice([file.unlink, lambda: os.truncate(file, place), lambda: flip_a_bit(file, place)])()
+
+
 @pytest.mark.skipif(os.name != "posix", reason="it sends signals")
 def test_after_kills_at_random_moments_the_answer_is_that_of_the_rows(tmp_path, short):
-    moments, start = random.Random(0), 0
+    moments, start, writers = random.Random(0), 0, []
     for number in range(int(os.environ.get("CFGUTIL_KILLS", "4"))):
         command = [sys.executable, "-c", TRAINER, str(tmp_path), str(start), str(number)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as trainer:
             reached = [int(trainer.stderr.readline()) for _ in range(moments.randint(4, 12))]
             time.sleep(moments.random() / 200)
             trainer.send_signal(moments.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))
-        assert answers(tmp_path) == answers_of_the_rows(tmp_path)
+        expected = answers_of_the_rows(tmp_path)
+        with pytest.MonkeyPatch.context() as patch:
+            refuse_writing(patch)
+            assert answers(tmp_path) == expected
+        assert answers(tmp_path) == expected
+        for _ in range(3):
+            harm_one_file(tmp_path, moments)
+            assert answers(tmp_path) == expected
         losses = pairs(tmp_path, "loss")
         assert losses == [(step, step / 7) for step in range(len(losses))]
         assert len(losses) > reached[-1]
+        writers[start:] = [number] * (len(losses) - start)
+        assert pairs(tmp_path, "attempt") == list(enumerate(writers))
         start = moments.choice(reached[1:])
     assert files(tmp_path, ".npy")
 
