@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import cfgutil
 from cfgutil._config.sources.files import read_plain
+from cfgutil._support.known_secrets import SECRETS
 from tests.config.shapes import Color, Opt, Sgd, Train
 
 
@@ -77,15 +78,28 @@ VALUES = st.recursive(
 FLAG_VALUES = VALUES | PATHS.map("${{{}}}".format)
 
 
+def secrets_in(cfg):
+    """The text of each secret by its path, however deep."""
+    found, path = {}, "key"
+    while cfg:
+        found[path] = cfg.key
+        cfg, path = cfg.inner, f"inner.{path}"
+    return found
+
+
 def check(call, *args):
-    """A config that comes out must also be one that can be recorded."""
+    """A config that comes out must also be one that can be recorded, all but its secrets."""
+    SECRETS.forget()  # One example's secret may be the next one's ordinary value.
     with contextlib.suppress(cfgutil.ConfigError):
         with warnings.catch_warnings():
             # Random lines may repeat a key, which rightly gets a warning.
             warnings.filterwarnings("ignore", ".*is set twice", cfgutil.ConfigWarning)
             cfg = call(*args)
         assert isinstance(cfg, Target)
-        assert cfgutil.diff(cfg, cfgutil.parse_args(Target, cfgutil.to_args(cfg))).keys() <= {"key"}
+        secrets = secrets_in(cfg)
+        for path, (ours, _) in cfgutil.diff(cfg, cfgutil.parse_args(Target, cfgutil.to_args(cfg))).items():
+            repeats_a_secret = any(secrets.values()) and "***" in f"{path} {ours}"
+            assert path in secrets or repeats_a_secret
 
 
 @given(soup(), FLAG_VALUES)
@@ -95,6 +109,8 @@ def test_paths(path, value):
 
 
 @given(st.lists(st.tuples(PATHS, st.sampled_from(["=", "=", "+="]), FLAG_VALUES), max_size=4))
+@example([("inner.inner.key", "=", "x")])
+@example([("key", "=", "momentum"), ("name", "=", "momentum")])
 def test_flag_values_and_references(settings):
     check(cfgutil.parse_args, Target, [f"--config.{''.join(setting)}" for setting in settings])
 
