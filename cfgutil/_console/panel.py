@@ -19,7 +19,8 @@ _REDRAW_SECS = 0.25
 _FEWEST_COLUMNS, _FEWEST_LINES = 40, 8
 _MOST_ROWS = 6
 _NARROWEST_BAR, _WIDEST_BAR = 10, 40
-_NARROWEST_VALUE, _LONGEST_VALUE = 6, 44
+# A value has room for 1.234e-05 from the start, or the columns would twitch as its digits come and go.
+_NARROWEST_VALUE, _LONGEST_VALUE = 9, 44
 _GAP = 4
 
 

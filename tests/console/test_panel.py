@@ -14,7 +14,7 @@ import cfgutil
 def train(run, steps, norms=0):
     for step in steps:
         values = {"norm": {f"decoder/layers/{n}/attention/query/kernel": n + 0.5 for n in range(norms)}}
-        run.log(values | {"train": {"loss": 100 / (step + 1), "accuracy": step / 1000}}, step)
+        run.log({"train": {"loss": 100 / (step + 1), "accuracy": step / 1000}} | values, step)
         if step % 100 == 0:
             run.log({"eval/loss": 31 / step if step else 1.0}, step)
 """
@@ -43,13 +43,29 @@ def test_it_fits_and_counts_the_rest_and_leaves_ordinary_lines(tmp_path, columns
         assert len(rows) <= 7 and max(map(len, shell.panel)) < columns and shell.log == []
         text = "\n".join(rows)
         assert re.search(r"train/loss +0.6623  █[▁▂]{7}", text)
-        assert re.search(r"eval/loss +0.3100  █▁  \(step 100\)", text)
+        assert re.search(r"eval/loss +0.3100  █▁ {8}\(step 100\)", text)
         assert not norms or re.search(r"/0/a(ttention)?/query/kernel +0.5000", text)
         more = re.search(r"and (\d+) more", text)
         assert len(re.findall(r"\d  [▁-█]", text)) + (int(more[1]) if more else 0) == 3 + norms
         shell.type("\n")
         shell.wait_for_exit()
         assert shell.panel == [] and shell.log[-3:] == LAST_VALUES and "step 150/300" in shell.log[1]
+
+
+def test_the_columns_stay_in_place_as_a_value_gains_digits(tmp_path):
+    source = """
+        with cfgutil.Run() as run:
+            for step, lr in enumerate([0.5, 0.00123, 1.234e-5]):
+                run.log({"lr": lr, "loss": 1.0}, step)
+                input()
+    """
+    places = set()
+    with terminal(tmp_path, source) as shell:
+        for value in ("0.5000", "0.00123", "1.234e-05"):
+            shell.wait_for(value)
+            places.add(shell.panel[1].index("loss"))
+            shell.type("\n")
+    assert len(places) == 1
 
 
 def test_every_kind_of_output_scrolls_above_it_whole(tmp_path):

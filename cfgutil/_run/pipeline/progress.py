@@ -88,12 +88,12 @@ class Progress(Backend):
                 self._show(row)
 
     def finish(self) -> None:
+        if self._newest is not None and self._newest is not self._shown:
+            self._show(self._newest)
         if self._panel:
             self._panel.close()
             self._panel = None
-        if self._newest is not None and self._newest is not self._shown:
-            self._show(self._newest)
-        elif self._withheld:
+        if self._withheld:
             routing.inform_only(self._withheld, terminal=True)
 
     def _is_news(self, row: Row) -> bool:
@@ -114,12 +114,15 @@ class Progress(Backend):
         speed, left = self._pace(self._shown, row)
         rates = [f"{name}={text}" for name, text in self._rate_texts().items()]
         texts = {name: f"{self._text(name)} {self._note(name, row)}".rstrip() for name in self._names()}
-        lines = as_lines(" | ".join([step, *speed, *rates, *left]), texts)
-        self._withheld = lines if self._panel and self._panel.is_visible else ""
-        if self._withheld:
-            routing.inform_only(lines, terminal=False)
+        head = " | ".join([step, *speed, *rates, *left])
+        if self._panel and self._panel.is_visible:
+            routing.inform_only(as_lines(head, texts), terminal=False)
+            # Only the last lines stay on the screen, so the loss must come after hundreds of norms.
+            minor = _minor(texts)
+            self._withheld = as_lines(head, {name: texts[name] for name in minor} | texts)
         else:
-            inform(lines)
+            inform(as_lines(head, texts))
+            self._withheld = ""
         self._shown = row
 
     def _names(self) -> list[str]:
@@ -175,7 +178,7 @@ class Progress(Backend):
                 Metric(
                     printable(name),
                     printable(self._text(name)),
-                    curve.text(_CURVE_WIDTH),
+                    curve.text(_CURVE_WIDTH).ljust(_CURVE_WIDTH),
                     self._note(name, row, ","),
                 )
                 for name, curve in self._curves.items()
@@ -185,16 +188,23 @@ class Progress(Backend):
 
 
 def _in_order_of_interest(names: list[str]) -> list[str]:
-    """A family of hundreds, such as a norm for each parameter, must not crowd out the loss."""
-    sizes = collections.Counter(name.partition("/")[0] for name in names)
-    first_seen = {family: number for number, family in enumerate(sizes)}
+    minor = set(_minor(names))
+    first_seen = {family: number for number, family in enumerate(dict.fromkeys(map(_family, names)))}
 
     def rank(name: str) -> tuple[bool, int, int]:
-        family = name.partition("/")[0]
-        is_minor = sizes[family] > _MOST_FEATURED // 4 or family == "system"
-        return is_minor, name.count("/") if is_minor else 0, first_seen[family]
+        return name in minor, name.count("/") if name in minor else 0, first_seen[_family(name)]
 
     return sorted(names, key=rank)
+
+
+def _minor(names: Collection[str]) -> list[str]:
+    """A family of hundreds, such as a norm for each parameter, must not crowd out the loss."""
+    sizes = collections.Counter(map(_family, names))
+    return [name for name in names if sizes[_family(name)] > _MOST_FEATURED // 4 or _family(name) == "system"]
+
+
+def _family(name: str) -> str:
+    return name.partition("/")[0]
 
 
 def _duration(seconds: float) -> str:
