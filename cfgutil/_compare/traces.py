@@ -58,16 +58,18 @@ def band(traces: Sequence[Trace]) -> Band:
 
     The sums are Welford's, so that only one trace is on the common grid at a time.
     """
-    x = np.unique(np.concatenate([trace.x for trace in traces]))
+    # Seeds mostly share their steps, and then nothing has to be merged or interpolated.
+    others = [trace.x for trace in traces if not np.array_equal(trace.x, traces[0].x)]
+    x = np.unique(np.concatenate([traces[0].x, *others]))
     count, mean, squares = np.zeros(len(x), int), np.zeros(len(x)), np.zeros(len(x))
     for trace in traces:
-        values = _at(x, trace.x, trace.values)
+        values = trace.values if np.array_equal(trace.x, x) else _at(x, trace.x, trace.values)
         has = np.isfinite(values)
         count += has
-        with np.errstate(over="ignore", invalid="ignore"):
-            before = values[has] - mean[has]
-            mean[has] += before / count[has]
-            squares[has] += before * (values[has] - mean[has])
+        with np.errstate(all="ignore"):
+            before = values - mean
+            np.add(mean, before / count, out=mean, where=has)
+            np.add(squares, before * (values - mean), out=squares, where=has)
     std = np.sqrt(np.where(count > 1, squares, np.nan) / np.maximum(count - 1, 1))
     return Band(x, np.where(count > 0, mean, np.nan), std, count)
 
