@@ -5,7 +5,6 @@ import io
 import json
 import threading
 
-import comet_ml
 import numpy as np
 import PIL.Image
 import pytest
@@ -36,6 +35,8 @@ def run_on_loopback(folder, script, *arguments, env):
 
 
 def test_media_are_comets_own_kinds_and_repeated_text_is_sent_once(tmp_path, caplog):
+    import comet_ml
+
     with open_run(tmp_path, "comet", {"online": False}) as run:
         log_media(run)
         for step, phase in enumerate(["warm", "warm", "decay"]):
@@ -57,6 +58,8 @@ def test_media_are_comets_own_kinds_and_repeated_text_is_sent_once(tmp_path, cap
 
 
 def test_options_reach_start_and_its_experiment_config(tmp_path):
+    import comet_ml
+
     config = comet_ml.ExperimentConfig(tags=["b"], name="theirs", auto_output_logging=False)
     with open_run(
         tmp_path, "comet", {"workspace": "lab", "tags": ["a"]}, name="ours", project="digits"

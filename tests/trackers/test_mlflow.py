@@ -3,7 +3,6 @@ import json
 import shutil
 import threading
 
-import mlflow
 import numpy as np
 import PIL.Image
 import psutil
@@ -35,6 +34,8 @@ def test_media_become_images_curves_and_artifacts(tmp_path, caplog):
 
 
 def test_options_name_and_project_reach_the_run_and_text_is_a_tag(tmp_path):
+    import mlflow
+
     options = {"tags": {"seed": 3}, "description": "noted"}
     with open_run(tmp_path, "mlflow", options, name="first", project="digits") as run:
         run.log({"phase": "warm", "mlflow.runName": "other"}, 0)
@@ -110,6 +111,8 @@ def test_any_names_become_legal_and_distinct(names):
 
 
 def test_a_real_server_gets_every_row_across_an_outage(tmp_path, monkeypatch, caplog):
+    import mlflow
+
     url, server = mlflow_server(tmp_path / "server.db")
     # With no retries of its own, the client meets this outage as it would one of many minutes.
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
@@ -180,6 +183,8 @@ def test_rows_that_a_busy_server_refused_follow(monkeypatch, refusal):
 
 
 def test_a_broken_artifact_store_holds_up_no_metric_and_its_files_follow_later(tmp_path, monkeypatch, caplog):
+    import mlflow
+
     (tmp_path / "artifacts").write_text("a file, where the server needs a folder")
     url, server = mlflow_server(
         tmp_path / "server.db", "--artifacts-destination", str(tmp_path / "artifacts")

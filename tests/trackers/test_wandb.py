@@ -1,5 +1,6 @@
 import gzip
 import http.server
+import importlib.metadata
 import json
 import os
 import threading
@@ -7,7 +8,6 @@ import threading
 import numpy as np
 import PIL.Image
 import pytest
-import wandb
 from packaging.version import Version
 
 from tests.processes import wait_until
@@ -31,6 +31,8 @@ def test_media_are_wandbs_own_kinds(tmp_path, caplog):
 
 
 def test_options_go_to_init_and_a_project_is_made_legal(tmp_path):
+    import wandb
+
     options = {"tags": ["a", "b"], "id": "chosen", "settings": wandb.Settings(run_notes="noted", silent=True)}
     with open_run(tmp_path, "wandb", options, name="first", project="team/digits") as run:
         assert isinstance(run.trackers["wandb"].tracker, wandb.Run)
@@ -52,6 +54,8 @@ def test_a_failed_run_is_marked_and_its_restart_resumes_with_the_new_config(tmp_
 
 
 def test_a_run_with_no_directory_leaves_the_users_own_wandb_run_alone(tmp_path):
+    import wandb
+
     own = wandb.init(dir=tmp_path / "own")
     with open_run(None, "wandb", {"dir": tmp_path / "ours"}) as run:
         run.log({"loss": 1.0}, 0)
@@ -66,6 +70,8 @@ def test_a_run_with_no_directory_leaves_the_users_own_wandb_run_alone(tmp_path):
 @pytest.fixture
 def init_arguments(monkeypatch):
     """What `wandb.init` would be called with. It never runs, since here nothing keeps it off the network."""
+    import wandb
+
     seen = {}
 
     def refuse(**arguments):
@@ -193,7 +199,8 @@ def test_a_restart_goes_on_in_the_same_run_until_that_is_deleted_at_wandb(tmp_pa
 
 
 @pytest.mark.skipif(
-    Version(wandb.__version__) < Version("0.28.2"), reason="a stated limit: it retries the id for minutes"
+    Version(importlib.metadata.version("wandb")) < Version("0.28.2"),
+    reason="a stated limit: it retries the id for minutes",
 )
 def test_a_deleted_run_of_which_only_the_id_is_known_is_replaced_too(tmp_path, service):
     (tmp_path / "run/wandb").mkdir(parents=True)

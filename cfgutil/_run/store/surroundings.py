@@ -88,6 +88,7 @@ def versions() -> dict[str, str | None]:
     return {"python": platform.python_version(), **packages, "cfgutil": cfgutil.__version__}
 
 
+@functools.cache
 def _version(package: str) -> str | None:
     import importlib.metadata
 
