@@ -1,4 +1,4 @@
-"""The `cfgutil` command: `--help`, `show` on a long run, `runs` on many, and a redraw of `--watch`."""
+"""The command's CPU time: `--help`, `show` on a long run, `runs` on many, and a redraw of `--watch`."""
 
 import contextlib
 import os
@@ -13,12 +13,12 @@ from pathlib import Path
 
 import cfgutil
 from benchmarks import workload
-from benchmarks.timing import race, report
+from benchmarks.timing import cpu_seconds, report
 from cfgutil._cli.runs import Report
 from cfgutil._cli.saved_runs import finder_of
 
 ROWS = 1_000_000
-RUNS = 2000
+RUNS = 1000
 COMMAND = str(Path(sys.executable).with_name("cfgutil"))
 JSON_LOADS = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 READ_RECORDS = """
@@ -27,7 +27,6 @@ for folder in pathlib.Path(sys.argv[1]).iterdir():
     yaml.load((folder / "config.yaml").read_bytes(), yaml.CSafeLoader)
     json.loads((folder / "run_info.json").read_bytes())
 """
-LIST_RUNS = "import cfgutil, sys; cfgutil.list_runs(sys.argv[1])"
 
 
 def on_a_terminal(*command: str) -> float:
@@ -47,29 +46,26 @@ def on_a_terminal(*command: str) -> float:
     return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def write_run(directory: str, metrics: int, attempts: int) -> None:
-    """One row in a thousand is an evaluation. A later attempt goes back a thousand steps."""
-    train, evaluation = [f"train/metric{i}" for i in range(metrics)], ["eval/loss"]
-    numbers, rows = random.Random(0), ROWS // attempts
-    for attempt in range(attempts):
+def write_run(directory: str) -> None:
+    """One row in a thousand is an evaluation. The second attempt goes back a thousand steps."""
+    numbers = random.Random(0)
+    pool = [{f"train/metric{i}": numbers.random() for i in range(20)} for _ in range(1000)]
+    pool[0] = {"eval/loss": 0.5}
+    for steps in (range(ROWS // 2), range(ROWS // 2 - 1000, ROWS - 1000)):
         with cfgutil.Run(directory, config={"lr": 0.1}, console_secs=None) as run:
-            for row in range(rows):
-                values = {name: numbers.random() for name in (train if row % 1000 else evaluation)}
-                run.log(values, attempt * (rows - 1000) + row)
+            for step in steps:
+                run.log(pool[step % 1000], step)
 
 
-def show(metrics: int, attempts: int) -> None:
+def show() -> None:
     with tempfile.TemporaryDirectory() as directory:
-        write_run(directory, metrics, attempts)
-        peaks = []
+        write_run(directory)
+        peaks, rows = [], f"{directory}/metrics.jsonl"
         contenders = {
             "cfgutil show": lambda: peaks.append(on_a_terminal(COMMAND, "show", directory)),
-            "json.loads": lambda: on_a_terminal(
-                sys.executable, "-c", JSON_LOADS, f"{directory}/metrics.jsonl"
-            ),
+            "json.loads": lambda: on_a_terminal(sys.executable, "-c", JSON_LOADS, rows),
         }
-        title = f"{ROWS:,} rows of {metrics} floats" + ", restarted" * (attempts > 1)
-        report(title, race(contenders, rounds=3), base="json.loads")
+        report(f"{ROWS:,} rows of 20 floats, restarted", cpu_seconds(contenders, 3), base="json.loads")
         print(f"  peak memory of cfgutil show: {max(peaks):.0f} MB")
 
 
@@ -80,11 +76,11 @@ def log_rows(run: cfgutil.Run, steps: range) -> None:
     run.flush()
 
 
-def write_sweep(root: Path, base: object, rows: int) -> None:
+def write_sweep(root: Path, base: object) -> None:
     """Five seeds of each rate. All runs are links to the files of one, but for their configs."""
     first = root / "0"
     with cfgutil.Run(first, config=base, console_secs=None) as run:
-        log_rows(run, range(rows))
+        log_rows(run, range(10_000))
     for number in range(RUNS):
         if number:
             shutil.copytree(first, root / str(number), copy_function=os.link)
@@ -93,27 +89,23 @@ def write_sweep(root: Path, base: object, rows: int) -> None:
 
 
 def tabulate(base: object) -> None:
-    with tempfile.TemporaryDirectory() as long, tempfile.TemporaryDirectory() as short:
-        write_sweep(Path(long), base, 10_000)
-        write_sweep(Path(short), base, 1000)
-        finder = finder_of([long])
+    with tempfile.TemporaryDirectory() as root:
+        write_sweep(Path(root), base)
+        finder = finder_of([root])
+        finder.look()
         alone = "libyaml and json on configs and info"
         contenders = {
-            "cfgutil runs": lambda: on_a_terminal(COMMAND, "runs", long, "--sort", "train/metric0:min"),
-            "cfgutil runs --over seed": lambda: on_a_terminal(COMMAND, "runs", long, "--over", "seed"),
-            "cfgutil runs, with 1,000 rows each": lambda: on_a_terminal(
-                COMMAND, "runs", short, "--sort", "train/metric0:min"
+            "cfgutil runs": lambda: on_a_terminal(COMMAND, "runs", root, "--sort", "train/metric0:min"),
+            "cfgutil runs --over seed": lambda: on_a_terminal(COMMAND, "runs", root, "--over", "seed"),
+            "cfgutil runs, by the last steps' mean": lambda: on_a_terminal(
+                COMMAND, "runs", root, "--steps=-100:", "--sort", "train/metric0:avg"
             ),
-            "a redraw of --watch": lambda: Report([long]).text(finder.look()),
-            "cfgutil.list_runs": lambda: on_a_terminal(sys.executable, "-c", LIST_RUNS, long),
-            alone: lambda: on_a_terminal(sys.executable, "-c", READ_RECORDS, long),
+            "a redraw of --watch": lambda: Report([root]).text(finder.look()),
+            alone: lambda: on_a_terminal(sys.executable, "-c", READ_RECORDS, root),
         }
-        settings = len(cfgutil.to_dict(cfgutil.read_run(f"{long}/0").config, flat=True))
-        report(
-            f"{RUNS:,} finished runs of 10,000 rows and {settings} settings",
-            race(contenders, rounds=5),
-            base=alone,
-        )
+        settings = len(cfgutil.to_dict(cfgutil.read_run(f"{root}/0").config, flat=True))
+        title = f"{RUNS:,} finished runs of 10,000 rows and {settings} settings"
+        report(title, cpu_seconds(contenders, 3), base=alone)
 
 
 def redraw() -> None:
@@ -129,9 +121,9 @@ def redraw() -> None:
                 for _ in range(7):
                     log_rows(run, range(step, step + new))
                     step += new
-                    start = time.perf_counter()
+                    start = time.process_time()
                     Report([root]).text(finder.look())
-                    turns.append(time.perf_counter() - start)
+                    turns.append(time.process_time() - start)
                 seconds[f"{new:,} new rows after {old:,}"] = min(turns)
     report("A redraw of a live run", seconds, base="1,000 new rows after 10,000")
 
@@ -143,9 +135,8 @@ def main() -> None:
         "python -m cfgutil --help": lambda: on_a_terminal(sys.executable, "-m", "cfgutil", "--help"),
         bare: lambda: on_a_terminal(sys.executable, "-c", "import argparse"),
     }
-    report("Process start to help", race(contenders, rounds=41), base=bare)
-    for metrics, attempts in ((3, 1), (20, 2)):
-        show(metrics, attempts)
+    report("Process start to help", cpu_seconds(contenders, 21), base=bare)
+    show()
     tabulate(
         {
             "steps": 10_000,

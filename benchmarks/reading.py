@@ -31,10 +31,10 @@ def make_rows(metrics: int) -> list[dict[str, float]]:
     return [{f"train/metric{i}": numbers.random() for i in range(metrics)} for _ in range(100)]
 
 
-def write_run(directory: str, rows: int, metrics: int, **options: Any) -> None:
+def write_run(directory: str, steps: range, metrics: int, **options: Any) -> None:
     pool = make_rows(metrics)
     with cfgutil.Run(directory, console_secs=None, **options) as run:
-        for step in range(rows):
+        for step in steps:
             run.log(pool[step % len(pool)], step)
 
 
@@ -68,10 +68,13 @@ def long_run() -> None:
         shutil.rmtree(f"{directory}/columns")
         of_a_killed_run()
 
-    with tempfile.TemporaryDirectory() as directory:
-        write_run(directory, ROWS, 20)
+    with tempfile.TemporaryDirectory() as directory, tempfile.TemporaryDirectory() as restarted:
+        write_run(directory, range(ROWS), 20)
+        write_run(restarted, range(ROWS // 2 + 1000), 20)
+        write_run(restarted, range(ROWS // 2, ROWS), 20)
         contenders = readers(directory, ROWS)
         contenders |= {
+            "arrays, of a restarted run": readers(restarted, ROWS)["arrays"],
             "arrays, of a live or newly killed run": of_a_killed_run,
             "arrays, of an old run at first": of_an_old_run,
             "arrays, of that run afterwards": contenders["arrays"],
@@ -88,7 +91,7 @@ def beside_tensorboard(rows: int = ROWS // 10) -> None:
         assert len(events.Scalars(METRIC)) == rows
 
     with tempfile.TemporaryDirectory() as directory:
-        write_run(directory, rows, 20, trackers=["tensorboard"])
+        write_run(directory, range(rows), 20, trackers=["tensorboard"])
         [event_file] = Path(directory).rglob("events.out.*")
         contenders = readers(directory, rows) | {"TensorBoard's EventAccumulator": with_tensorboard}
         report(f"CPU time to read {rows:,} rows of 20 floats", cpu_seconds(contenders, 3), base=POLARS)
@@ -99,7 +102,7 @@ def bytes_from_a_bucket(rows: int = 2000) -> None:
 
     importlib.import_module("tests.conftest")  # It keeps the clients on loopback.
     url, fetched, read = GATES["s3"].new_folder(), [], Bucket.read
-    write_run(url, rows, 500)
+    write_run(url, range(rows), 500)
 
     def read_and_count(*arguments: Any) -> bytes:
         data = read(*arguments)

@@ -1,6 +1,7 @@
 """Timing several contenders on the same work, in turns, so that the machine's mood hits all alike."""
 
 import gc
+import resource
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -24,13 +25,13 @@ def race(
 
 
 def cpu_seconds(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
-    """Return each contender's median CPU time, of all threads. It suits work that uses several cores."""
+    """Return each contender's median CPU time, with that of all its threads and child processes."""
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, work in contenders.items():
-            start = time.process_time()
+            start = _cpu_time()
             work()
-            samples[name].append(time.process_time() - start)
+            samples[name].append(_cpu_time() - start)
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
@@ -46,6 +47,11 @@ def duration(seconds: float) -> str:
         if seconds >= scale:
             return f"{seconds / scale:.2f} {unit}"
     return f"{seconds * 1e6:.1f} µs"
+
+
+def _cpu_time() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def _seconds_a_call(work: Callable[[], Any], calls: int) -> float:
