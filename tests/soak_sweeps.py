@@ -21,6 +21,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import tests.conftest  # noqa: F401 - It keeps the clients on loopback.
 
@@ -187,7 +188,8 @@ def disk_trouble(kind):
 
 def bucket_outage(case):
     gate = GATES["s3"]
-    process = case.start()
+    # Only this call gives a request so little time. On a busy machine a healthy one may take longer.
+    process = case.start(lambda: mock.patch.object(clients, "CALL_SECS", 1.0))
     case.wait_for_a_trial()
     time.sleep(case.chance.uniform(0, 0.5))
     with gate.failing(case.chance.choice(["down", "hung"])):
@@ -287,7 +289,6 @@ FAULTS = {
 def shorten_intervals():
     patience.SECS = 0.5
     claim.BEAT_SECS, claim.STALE_SECS, claim._WITH_A_LOCK = 0.1, 1.0, 2
-    clients.CALL_SECS = 1.0
     uploader.RETRY_SECS = queue.IDLE_SECS = _run.IDLE_SECS = 0.05
     journal._GRACE_SECS = 1
 
