@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import multiprocessing
 import os
 import socket
@@ -13,6 +14,7 @@ import time
 import unittest
 from pathlib import Path
 
+from cfgutil._support.patience import polling
 from cfgutil._support.processes import describe_exit, kill_group
 from cfgutil.testing import _env
 from cfgutil.testing._needs import Needs
@@ -130,17 +132,17 @@ def _gather(workers: list[_Worker], stage: str, timeout: float) -> list[tuple[st
         worker.proceed()
     outcomes: list[tuple[str, str]] = []
     deadline = time.monotonic() + timeout
-    while True:
+    for _ in polling(math.inf, longest_pause=0.02):
         pending = [worker for worker in workers if worker.reached not in (stage, "done", "dead")]
         if not pending:
-            return outcomes
+            break
         if time.monotonic() > deadline:
             return outcomes or _hangs(pending, timeout)
-        time.sleep(0.02)
         for worker in pending:
             for kind, text in worker.outcomes():
                 outcomes.append((kind, text))
                 deadline = min(deadline, time.monotonic() + _GRACE_SECS[kind])
+    return outcomes
 
 
 def _hangs(workers: list[_Worker], timeout: float) -> list[tuple[str, str]]:

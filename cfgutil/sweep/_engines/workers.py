@@ -89,11 +89,12 @@ def supervise(
 
 
 def _stop(workers: list["Worker"], grace_secs: Callable[[], float]) -> None:
-    unwarned = [worker for worker in workers if not worker.is_stopped]
-    for worker in unwarned:
-        worker.stop()
-        say(f"Waiting for {worker.attempt.name} to stop")
-    for worker in unwarned:
+    for worker in workers:
+        if not worker.is_stopped:
+            worker.stop()
+            say(f"Waiting for {worker.attempt.name} to stop")
+    # It is asked each time, since a further signal may leave less.
+    for worker in workers:
         worker.allow(grace_secs())
 
 
