@@ -157,8 +157,7 @@ class Attempt:
                 outcome = yield from self._training(run, claim, supervisor)
                 self._close(live_run(run), outcome)
             if self._judge and outcome.is_done:
-                score = functools.partial(self._judge.score, outcome, self.folder)
-                outcome = self.folder.patiently(score, keeps_a_result=True)
+                outcome = self._judge.score(outcome, self.folder)
         except BaseException as error:
             if is_interruption(error) or (run is None and isinstance(error, Busy)):
                 raise
@@ -220,7 +219,6 @@ class Attempt:
             "project": DefaultProject(self.plan.root.name),
             "console_secs": None,  # The sweep's progress takes its place.
         }
-        quiet: dict[str, Any] = {"console_secs": None} if self.plan.together else {}
         with surroundings.sharing(self.plan.provenance):
             return Run(
                 self.folder.run,
@@ -228,7 +226,7 @@ class Attempt:
                 trackers=self.plan.trackers,
                 name=self.name,
                 rank=0,  # A worker inherits the rank variables of whatever launched it.
-                **defaults | self.plan.run_options | quiet,
+                **defaults | self.plan.run_options,
             )
 
 

@@ -10,7 +10,7 @@ from cfgutil.sweep import _extending, _other_code
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.sweep._outcome import Outcome
 from cfgutil.sweep._placing import placed, set_aside_done
-from cfgutil.sweep._plan import Plan, check_flag
+from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._search.draws import Draws
 from cfgutil.sweep._search.queue import SearchQueue
 from cfgutil.sweep._search.space import Search
@@ -38,6 +38,7 @@ def work_of(
     else:
         work = Draws(points, base, sources)
     plan.find_code(configs_of(work))
+    _other_code.check_imports(plan)
     return work
 
 
@@ -54,13 +55,12 @@ class Prepared(NamedTuple):
 
 
 @trusting_listings()
-def prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> Prepared:
-    _check(plan, rerun=rerun)
+def prepare_list(plan: Plan, planned: list[Trial[Any]]) -> Prepared:
     planned = placed(planned, plan.root)
     names = [trial.name for trial in planned]
     folders = list(map(plan.folder, names))
     outcomes = dict(zip(names, plan.root.map(TrialFolder.outcome, folders), strict=True))
-    if rerun:
+    if plan.rerun:
         _other_code.set_aside_unfinished(plan, names)
         set_aside_done(plan, names)
         return Prepared(planned, outcomes | {name: REOPENED for name in names if outcomes[name].is_done}, {})
@@ -79,27 +79,17 @@ def prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> Prepa
     return Prepared(planned, outcomes, differences)
 
 
-def prepare_search(plan: Plan, draws: Draws, queue: SearchQueue, *, rerun: bool) -> bool:
+def prepare_search(plan: Plan, draws: Draws, queue: SearchQueue) -> bool:
     """Return whether the study is new."""
-    _check(plan, rerun=rerun)
     folders = [plan.folder(folder.name) for folder in folders_in(plan.root)]
     records = zip(folders, plan.root.map(TrialFolder.read, folders), strict=True)
     paths = draws.search.space.keys()
     # Besides its own, a search may draw the trials of a list that has set the same paths.
     names = [folder.name for folder, record in records if record and record.overrides.keys() <= paths]
-    if not rerun:
+    if not plan.rerun:
         kept = ["finished", "pruned", "interrupted"] if plan.resume else ["finished", "pruned"]
         _other_code.check_stored(plan, names, statuses=kept)
-    is_new = queue.prepare(rerun=rerun)
-    if rerun:
+    is_new = queue.prepare()
+    if plan.rerun:
         _other_code.set_aside_unfinished(plan, names)
     return is_new
-
-
-def _check(plan: Plan, *, rerun: bool) -> None:
-    check_flag("rerun", rerun)
-    if rerun and isinstance(plan.accept_code, str):
-        raise ValueError(
-            "accept_code keeps the stored trials, and rerun sets them aside; pass one of the two"
-        )
-    _other_code.check_imports(plan)

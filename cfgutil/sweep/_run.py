@@ -1,8 +1,8 @@
 """Running a sweep and waiting for its results."""
 
 import functools
+import math
 import os
-import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -10,6 +10,7 @@ from typing import Any, overload
 
 from cfgutil._points import Points
 from cfgutil._run.run import Run
+from cfgutil._support.patience import polling
 from cfgutil.sweep._engines import parcel
 from cfgutil.sweep._engines.executor import is_dask, on_executor
 from cfgutil.sweep._engines.script import main_script
@@ -43,7 +44,7 @@ def run(
     workers: int | None = ...,
     executor: Executor | None = ...,
     trackers: Iterable[Any] = ...,
-    resume: bool = ...,
+    resume: bool | None = ...,
     rerun: bool = ...,
     run_options: Mapping[str, Any] | None = ...,
     timeout: float | None = ...,
@@ -63,7 +64,7 @@ def run(
     workers: int | None = ...,
     executor: Executor | None = ...,
     trackers: Iterable[Any] = ...,
-    resume: bool = ...,
+    resume: bool | None = ...,
     rerun: bool = ...,
     run_options: Mapping[str, Any] | None = ...,
     timeout: float | None = ...,
@@ -82,7 +83,7 @@ def run(
     workers: int | None = None,
     executor: Executor | None = None,
     trackers: Iterable[Any] = (),
-    resume: bool = False,
+    resume: bool | None = None,
     rerun: bool = False,
     run_options: Mapping[str, Any] | None = None,
     timeout: float | None = None,
@@ -116,6 +117,7 @@ def run(
         trackers=trackers,
         run_options=run_options,
         resume=resume,
+        rerun=rerun,
         timeout=timeout,
         accept_code=accept_code,
         extend=extend,
@@ -126,11 +128,12 @@ def run(
     work = work_of(plan, base, points, sources)
     if executor is None and engine is not _in_this_process:
         parcel.check(plan, work)
+    plan.make_root()
     with plan.scope.running(fn, configs_of(work)):
         if isinstance(work, Draws):
-            results = _run_search(plan, work, engine, rerun=rerun)
+            results = _run_search(plan, work, engine)
         else:
-            results = _run_list(plan, work, engine, rerun=rerun)
+            results = _run_list(plan, work, engine)
     if engine is not _in_this_process:
         warn_of_edits(plan, {result.trial.name for result in results})
     return results
@@ -141,6 +144,8 @@ def _choose_engine(plan: Plan, workers: Any, executor: Any) -> Engine:
         raise ValueError("pass workers or executor, not both")
     if hasattr(executor, "get_executor"):
         raise TypeError("executor is a Dask client; pass client.get_executor(pure=False)")
+    if isinstance(executor, type):
+        raise TypeError(f"executor is a class; pass an instance, such as {executor.__name__}()")
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor, got {type(executor).__name__}")
     plan.copies_main = is_dask(executor) or main_script() is None
@@ -159,10 +164,9 @@ def _in_this_process(queue: Queue) -> None:
         queue.settle(attempt, attempt.run_trial())
 
 
-def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine, *, rerun: bool) -> list[Result[Any]]:
-    planned, outcomes, found = prepare_list(plan, planned, rerun=rerun)
+def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine) -> list[Result[Any]]:
+    planned, outcomes, found = prepare_list(plan, planned)
     waiting = [trial for trial in planned if not outcomes[trial.name].is_done]
-    plan.root.make()
     earlier = [outcome for outcome in outcomes.values() if outcome.is_done]
     with show_progress(plan.root, total=len(planned), earlier=earlier, difference=described(found)) as show:
 
@@ -174,10 +178,10 @@ def _run_list(plan: Plan, planned: list[Trial[Any]], engine: Engine, *, rerun: b
     return [result_of(as_made(trial, found.get(trial.name, {})), outcomes[trial.name]) for trial in planned]
 
 
-def _run_search(plan: Plan, draws: Draws, engine: Engine, *, rerun: bool) -> list[Result[Any]]:
+def _run_search(plan: Plan, draws: Draws, engine: Engine) -> list[Result[Any]]:
     reservations = Reservations()
     queue = SearchQueue(plan, draws, reservations)
-    prepare_search(plan, draws, queue, rerun=rerun)
+    prepare_search(plan, draws, queue)
     earlier = [outcome for _, outcome in queue.newly_ended()]
     found = differences(
         plan, [each.trial for each in queue.results() if each.status in ("finished", "pruned")]
@@ -186,10 +190,10 @@ def _run_search(plan: Plan, draws: Draws, engine: Engine, *, rerun: bool) -> lis
     try:
         with show_progress(plan.root, total=total, earlier=earlier, difference=described(found)) as show:
             queue.note = show
-            engine(queue)
-            while queue.unfinished():  # Another process has these, and may die.
-                time.sleep(IDLE_SECS)
+            for _ in polling(math.inf, longest_pause=IDLE_SECS):
                 engine(queue)
+                if not queue.unfinished():  # Another process may have the last trials, and may die.
+                    break
             queue.note_endings()
     finally:
         reservations.close()

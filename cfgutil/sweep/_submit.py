@@ -53,6 +53,7 @@ def submit(
         trackers=trackers,
         run_options=run_options,
         resume=True,
+        rerun=rerun,
         timeout=timeout,
         accept_code=accept_code,
         extend=extend,
@@ -65,12 +66,13 @@ def submit(
     parcel.check(plan, work)
     cluster = Cluster(plan.root, slurm, program, plan.scope.files().values())
     plan.provenance.ask_git(with_diff=bool(plan.run_options.get("save_diff")))
+    plan.make_root()
     with cluster.locked():
         live = cluster.live_jobs()
         if isinstance(work, Draws):
-            unfinished, reopened = _prepare_search(plan, work, rerun=rerun)
+            unfinished, reopened = _prepare_search(plan, work)
         else:
-            work, reopened = _prepare_list(plan, work, rerun=rerun)
+            work, reopened = _prepare_list(plan, work)
             unfinished = {
                 trial.name: Waiting(plain_overrides(trial), to_dict(trial.config)) for trial in work
             }
@@ -92,9 +94,9 @@ def _names(calls: list[list[Trial[Any]]]) -> list[list[str]]:
     return [[trial.name for trial in call] for call in calls]
 
 
-def _prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> tuple[list[Trial[Any]], set[str]]:
+def _prepare_list(plan: Plan, planned: list[Trial[Any]]) -> tuple[list[Trial[Any]], set[str]]:
     """Return the trials that are not done, and the names of those that earlier jobs may have seen end."""
-    planned, outcomes, differences = prepare_list(plan, planned, rerun=rerun)
+    planned, outcomes, differences = prepare_list(plan, planned)
     if differences:
         say(f"{len(differences)} finished earlier ({described(differences)})")
     for name, outcome in outcomes.items():
@@ -104,8 +106,8 @@ def _prepare_list(plan: Plan, planned: list[Trial[Any]], *, rerun: bool) -> tupl
     return waiting, {name for name, outcome in outcomes.items() if outcome.has_ended or outcome is REOPENED}
 
 
-def _prepare_search(plan: Plan, draws: Draws, *, rerun: bool) -> tuple[dict[str, Waiting | None], set[str]]:
+def _prepare_search(plan: Plan, draws: Draws) -> tuple[dict[str, Waiting | None], set[str]]:
     queue = SearchQueue(plan, draws, Reservations())
-    is_new = prepare_search(plan, draws, queue, rerun=rerun)
+    is_new = prepare_search(plan, draws, queue)
     unfinished: dict[str, Waiting | None] = dict.fromkeys(queue.unfinished())
     return unfinished, set(unfinished) if is_new else set()

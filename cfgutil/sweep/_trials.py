@@ -22,7 +22,7 @@ from cfgutil._schema.foreign import is_mapping
 from cfgutil._schema.secrets import is_secret
 from cfgutil._support.credentials import is_credential
 from cfgutil._support.known_secrets import SECRETS
-from cfgutil._support.text import MASK
+from cfgutil._support.text import MASK, shown
 from cfgutil.sweep import _return_value
 
 Config = TypeVar("Config")
@@ -60,6 +60,8 @@ def trials(base: Any, points: Points, *, sources: Iterable[Any] = ()) -> list[Tr
 
 def listed_sources(sources: Any) -> list[Any]:
     is_single = isinstance(sources, str | os.PathLike) or is_mapping(sources)
+    if not is_single and not isinstance(sources, Iterable):
+        raise TypeError(f"sources must be a list of files and dicts, got {shown(sources)}")
     return [sources] if is_single else list(sources)
 
 

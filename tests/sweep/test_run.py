@@ -192,6 +192,17 @@ def test_a_tracker_object_serves_one_trial_after_the_other(tmp_path):
         ({"resume": "no"}, TypeError, "resume must be True or False"),
         ({"rerun": "no"}, TypeError, "rerun must be True or False"),
         ({"rerun": True, "accept_code": "3f9a1c"}, ValueError, "pass one of the two"),
+        ({"rerun": True, "extend": "steps"}, ValueError, "pass one of the two"),
+        ({"resume": False, "extend": "steps"}, ValueError, "leave resume=False out"),
+        ({"executor": ThreadPoolExecutor}, TypeError, "pass an instance"),
+        ({"sources": None}, TypeError, "sources must be a list"),
+        ({"trackers": 5}, ValueError, "a tracker is a name"),
+        ({"run_options": {"save_diff": "no"}}, TypeError, "save_diff must be True or False"),
+        ({"run_options": {"options": {"csv": 5}}}, TypeError, "a dict for each tracker"),
+        ({"directory": None}, TypeError, "directory must be the path or the URL"),
+        ({"directory": ""}, TypeError, "directory must be the path or the URL"),
+        ({"directory": f"{__file__}/below"}, NotADirectoryError, "sweep's directory .*below cannot be made"),
+        ({"directory": "x" * 300}, OSError, "cannot be made: File name too long"),
         ({"directory": __file__}, NotADirectoryError, "is a file; give the sweep a directory"),
         ({"timeout": 0}, ValueError, "seconds above 0"),
         ({"timeout": "1h"}, ValueError, "seconds above 0"),
@@ -206,6 +217,30 @@ def test_wrong_arguments_start_nothing(tmp_path, monkeypatch, arguments, kind, m
     with pytest.raises(kind, match=message):
         sweep.run(**{"fn": train, "base": Train, "points": [{}], "directory": "sweep"} | arguments)
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("target", ["unmounted/scratch", "link"])
+def test_a_link_that_leads_nowhere_is_named(tmp_path, target):
+    (tmp_path / "link").symlink_to(target)
+    with pytest.raises(OSError, match=r"cannot be made: the link .*link leads to no directory"):
+        sweep.run(train, Train, [{}], tmp_path / "link")
+
+
+@pytest.mark.parametrize("name", ["[x]*? {}%j", "a\nb", "-a@1", "é\udcff"], ids=ascii)
+def test_a_sweep_in_an_odd_path_runs_once(tmp_path, name):
+    first = sweep.run(train, Train, [{}], tmp_path / name)
+    assert sweep.run(train, Train, [{}], tmp_path / name) == first
+    assert [result.status for result in sweep.results(tmp_path / name)] == ["finished"]
+    assert seeds_started(tmp_path / name) == [0]
+
+
+def test_an_option_that_is_an_iterator_holds_for_every_trial(tmp_path):
+    def diverge(config, run):
+        run.log({"loss": float("nan")})
+
+    options = {"stop_on_nan": iter(["loss"])}
+    results = sweep.run(diverge, Train, sweep.combine(seed=[0, 1]), tmp_path, run_options=options)
+    assert [result.status for result in results] == ["failed"] * 2
 
 
 def test_no_points_give_no_results(tmp_path):

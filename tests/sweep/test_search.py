@@ -613,7 +613,10 @@ def test_a_search_whose_trials_fail_in_several_ways_goes_on(tmp_path):
     assert len(run_search(train, tmp_path, trials=8)) == 8
 
 
-@pytest.mark.parametrize("line", [b'{"op_code":4,"wor', b"\xff\x00", b"[]", b'{"op_code":77}'])
+@pytest.mark.parametrize(
+    "line",
+    [b'{"op_code":4,"wor', b"\xff\x00", b"[]", b'{"op_code":77}', pytest.param(b"[" * 10**5, id="deep")],
+)
 @pytest.mark.parametrize("number", [3, -1])
 def test_a_damaged_study_is_named_and_rerun_begins_again(tmp_path, line, number):
     run_search(Trainer(), tmp_path, trials=2)

@@ -287,6 +287,7 @@ def test_a_trial_whose_folder_is_removed_ends_alone(tmp_path):
         ({"together": ["sead"]}, cfgutil.ConfigError, "did you mean seed"),
         ({"together": ["zzzzzz"]}, cfgutil.ConfigError, "no trial has this setting"),
         ({"together": True}, TypeError, "must be a list of dotted paths"),
+        ({"together": ["seed"], "run_options": {"console_secs": 5}}, ValueError, "leave console_secs out"),
         ({"together_limit": 2}, ValueError, "together_limit needs together"),
         ({"together": ["seed"], "together_limit": 0}, ValueError, "an int from 1 up"),
     ],

@@ -3,12 +3,14 @@
 import threading
 
 import pytest
+from optuna.distributions import IntDistribution
 
 import cfgutil
 from cfgutil import sweep
 from cfgutil._folders import clients, open_folder
 from cfgutil._run.store import claim, uploader
 from cfgutil._support import patience
+from cfgutil.sweep._search import journal
 from tests.buckets import gate_of
 from tests.faults import Trouble, striking
 from tests.run.stored import pairs, status
@@ -48,8 +50,29 @@ def test_a_short_trouble_at_any_moment_of_a_trial_is_outlasted(tmp_path, kind, i
                 continue
         assert_finished_once(trainer, root, result)
         if trouble.end is None:
+            assert moment > 10
             return
     pytest.fail("the last moments of a trial were not reached")
+
+
+@pytest.mark.filterwarnings("ignore:The value of `grace_period`")
+def test_a_search_outlasts_an_outage_between_two_trials(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_GRACE_SECS", 0.01)  # An outage may keep it from releasing its lock.
+    points = sweep.search({"seed": IntDistribution(0, 1000)}, metric="loss", trials=2, seed=0)
+
+    def train(config, run):
+        run.log({"loss": 0.5}, 0)
+        trouble.left = 10**6 if trained else moment
+        trained.append(config.seed)
+
+    for moment in range(0, 1000, 5):
+        root, trained = tmp_path / str(moment), []
+        with striking(Trouble(root, "away", 10**6, 0.005)) as trouble:
+            results = sweep.run(train, Train, points, root, resume=True)
+        assert ([result.status for result in results], len(trained)) == (["finished"] * 2, 2)
+        if trouble.end is None:
+            break
+    assert 30 < moment < 995
 
 
 @pytest.mark.parametrize("kind", ["full", "away"])

@@ -18,6 +18,8 @@ from cfgutil.trackers._base import Backend, Destination
 def choose_trackers(
     wanted: Iterable[Any], options: Mapping[str, Mapping[str, Any]], destination: Destination
 ) -> dict[str, Any]:
+    if not hasattr(options, "values") or not all(hasattr(each, "keys") for each in options.values()):
+        raise TypeError('options must hold a dict for each tracker, as in {"wandb": {"mode": "offline"}}')
     chosen: dict[str, Any] = {}
     entries: Iterable[Any] = [wanted] if isinstance(wanted, str) or hasattr(wanted, "log") else wanted
     for entry in entries:

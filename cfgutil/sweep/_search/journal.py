@@ -56,7 +56,7 @@ class _Backend(BaseJournalBackend):
             self._line_number = len(self._starts)
             try:
                 entry = json.loads(line)
-            except ValueError:
+            except (ValueError, RecursionError):
                 raise self.damage() from None
             self._starts.append(self._starts[-1] + len(line) + 1)
             yield entry

@@ -29,7 +29,7 @@ class MetricJudge:
         return Study(self._root, self._search, self._call).report(self._number, step, value)
 
     def score(self, outcome: Outcome, folder: TrialFolder) -> Outcome:
-        score = _score(folder.saved_run(), self._search.metric)
+        score = folder.patiently(lambda: _score(folder.saved_run(), self._search.metric), keeps_a_result=True)
         if isinstance(score, float):
             return outcome._replace(score=score)
         has_given_up = outcome.status == "pruned" and outcome.error is not None

@@ -54,20 +54,20 @@ class SearchQueue:
         # or to have open, as with `mode="add"`.
         self._busy: set[str] = set()
 
-    def prepare(self, *, rerun: bool) -> bool:
+    def prepare(self) -> bool:
         """Create the study, or make sure that the one there is of this search. Return whether it is new."""
         with self._study.locked():
             try:
                 earlier = self._study.draws() if self._study.exists() else None
             except DamagedStudy:
-                if not rerun:
+                if not self._plan.rerun:
                     raise
                 earlier = []
             # A study of nothing but failures knows nothing, and the fault may have been put right since.
             is_fruitless = bool(earlier) and all(draw.state.name == "FAIL" for draw in earlier or ())
-            if earlier is not None and (rerun or is_fruitless):
+            if earlier is not None and (self._plan.rerun or is_fruitless):
                 self._set_aside(earlier)
-            if rerun:
+            if self._plan.rerun:
                 set_aside_done(self._plan, self._drawable())
             is_new = not self._study.exists()
             if is_new:
@@ -213,16 +213,16 @@ class SearchQueue:
             if not isinstance(error, ConfigError):
                 raise
             return None
-        name = name_for(trial, self._plan.root, self._index)
+        name = self._plan.folder(trial.name).patiently(lambda: name_for(trial, self._plan.root, self._index))
         folder = self._plan.folder(name)
-        if not self._twins(name) and folder.outcome().status == "failed":
+        if not self._twins(name) and folder.patiently(folder.outcome).status == "failed":
             folder.patiently(folder.reopen)  # It failed in an earlier study, or as a point of a list.
         live.set_user_attr(_FOLDER, name)
         return self._hand_out(live.number, name)
 
     def _hand_out(self, number: int, name: str) -> Attempt | None:
         folder = self._plan.folder(name)
-        if (name in self._busy and folder.is_in_use()) or not self._reservations.add(folder):
+        if (name in self._busy and folder.patiently(folder.is_in_use)) or not self._reservations.add(folder):
             return None
         outcome = folder.patiently(folder.outcome)
         if outcome.is_done:  # It may have finished as a point of a list, or under another metric.

@@ -81,11 +81,11 @@ def search(
     if seed is not None and sampler is not None:
         raise ValueError("seed is for the default sampler; leave it out, and give it to your own sampler")
     axes = {path: _axis(path, value) for path, value in read_axes(space, {}).items()}
-    axes |= {path: Float32s(value.tolist()) for path, value in space.items() if _is_float32_axis(value)}
     if not axes:
         raise ValueError(
             "the space is empty; map at least one path to a list or one of Optuna's distributions"
         )
+    axes |= {path: Float32s(value.tolist()) for path, value in space.items() if _is_float32_axis(value)}
     return Search(axes, metric, int(trials), maximize, sampler, pruner, None if seed is None else int(seed))
 
 
