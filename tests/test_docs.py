@@ -11,9 +11,12 @@ import pytest
 from tests.scripts import run_script
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDES = [ROOT / f"docs/{name}.md" for name in ("configs", "training", "sweeps", "comparing", "recipes")]
+MIGRATION = ROOT / "docs/migration.md"
 BLOCK = re.compile(r"(?:<!-- ([^>]*) -->\n)?```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^\$ (.*)\n((?:[^$].*\n)*)", re.MULTILINE)
+LINK = re.compile(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)')
 
 DOCTESTS = """
     import doctest, importlib, pkgutil, warnings
@@ -34,57 +37,74 @@ def write(path, text):
     path.write_text(text, encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda p: p.name
-)
-def test_the_code_on_a_page_runs(page, tmp_path):
-    """A block after `<!-- file: NAME -->` goes to that file, and one after `<!-- prints -->` is expected."""
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def run_command(command, shown, folder, fails):
+    """It must print what the page shows. `...` stands for any text."""
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        command, shell=True, cwd=folder, env=env, capture_output=True, text=True, check=False
+    )
+    printed = done.stdout + done.stderr
+    assert bool(done.returncode) == fails, f"{command}\n{printed}"
+    for part in shown.split("..."):
+        assert part.strip() in printed, f"{command}\n{printed}"
+
+
+def follow(page, folder):
+    """Run a page's commands in turn, and then its Python as one script.
+
+    A comment above a block may say `file: NAME` to write it there, `prints` to expect it of the script,
+    `fails` to expect an exit status of its commands, or `not run`.
+    """
     code, expected = [], []
     for note, language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if note.startswith("file: "):
-            write(tmp_path / note.removeprefix("file: "), text)
+            write(folder / note.removeprefix("file: "), text)
         elif note == "prints":
             expected.append(text)
         elif language == "python" and note != "not run":
             code.append(text)
-    printed = run_script(tmp_path, "\n".join(code)).stdout
+        elif language == "console" and note != "not run":
+            for command, shown in COMMAND.findall(text):
+                run_command(command, shown, folder, fails=note == "fails")
+    printed = run_script(folder, "\n".join(code)).stdout if code else ""
     for text in expected:
         assert text in printed
 
 
-def run_commands(page, tmp_path):
-    """Each must print what the page shows. `...` stands for any text."""
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for note, language, text in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
-        if note.startswith("file: "):
-            write(tmp_path / note.removeprefix("file: "), text)
-        for command, shown in COMMAND.findall(text) if language == "console" else ():
-            done = subprocess.run(
-                command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
-            )
-            printed = done.stdout + done.stderr
-            assert bool(done.returncode) == ("FATAL" in shown), printed
-            assert all(part.strip() in printed for part in shown.split("...")), printed
+def test_the_guides_and_the_recipes_work_in_one_folder(tmp_path):
+    for page in GUIDES:
+        follow(page, tmp_path)
+    assert (tmp_path / "error.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "error.pdf").read_bytes().startswith(b"%PDF")
+    assert "error:mean" in (tmp_path / "results.csv").read_text()
 
 
 def test_the_steps_from_hydra_print_what_the_page_shows(tmp_path):
-    run_commands("docs/migration.md", tmp_path)
+    follow(MIGRATION, tmp_path)
     assert "Updates in all." in (tmp_path / "schema.py").read_text()
 
 
-def test_the_tutorial_s_commands_print_what_it_shows(tmp_path):
-    run_commands("docs/tutorial.md", tmp_path)
-    assert (tmp_path / "error.png").read_bytes().startswith(b"\x89PNG")
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page not in (*GUIDES, MIGRATION) and "```python" in page.read_text("utf-8")],
+    ids=name_of,
+)
+def test_the_code_on_a_page_runs(page, tmp_path):
+    follow(page, tmp_path)
 
 
 def test_the_examples_in_docstrings_run(tmp_path):
     assert "Failed example" not in run_script(tmp_path, DOCTESTS).stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("examples/*/*.md")], ids=name_of)
 def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+    for target, anchor in LINK.findall(prose):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
@@ -96,4 +116,12 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page for page in PAGES[1:] if f"({name_of(page)})" not in readme] == []
+
+
+def test_the_pages_that_the_code_mentions_exist():
+    folders = ("benchmarks", "cfgutil", "examples", "tests")
+    sources = [path.read_text("utf-8") for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    mentioned = {name for source in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", source)}
+    assert mentioned
+    assert [name for name in mentioned if not (ROOT / name).exists()] == []

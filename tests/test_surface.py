@@ -44,7 +44,7 @@ def test_the_public_surface_is_pinned():
 
 
 def test_every_public_name_has_a_docstring_and_is_in_the_reference():
-    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    reference = (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")
     for module in MODULES:
         for name in module.__all__:
             assert re.search(rf"`{name}\b", reference), name

@@ -19,7 +19,7 @@ _ALWAYS = ("started", "ended", "name", "project", "git")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AttemptInfo:
-    """One opening of a run's folder. docs/run-format.md describes the fields."""
+    """One opening of a run's folder. docs/reference/formats.md describes the fields."""
 
     id: str | None = None
     status: str
