@@ -1,4 +1,4 @@
-"""Some whole lines of one attempt, packed by metric. docs/run-format.md describes the layout."""
+"""Some whole lines of one attempt, packed by metric. See docs/reference/formats.md."""
 
 from __future__ import annotations
 
