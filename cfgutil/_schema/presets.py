@@ -96,3 +96,7 @@ def about_presets(name: str, presets: Iterable[str], classes: Iterable[str] = ()
     """The end of a message about a name that is not among these."""
     names = list(presets)
     return f"; the presets are {listed(names, _MOST_LISTED)}{did_you_mean(name, [*names, *classes])}"
+
+
+def named_twice(name: str) -> str:
+    return f"{name} names both a class and a preset; rename the preset"

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 import cfgutil
 from cfgutil import sweep
-from tests.config.shapes import flags, holding, problems_of, warned
+from tests.config.shapes import flags, holding, problems_of
 from tests.scripts import run_python
 
 
@@ -135,8 +135,10 @@ def test_a_clash_is_an_error_and_a_hidden_preset_warns():
         "x": "A and B each have a preset x; rename one"
     }
     assert flags(holding(Base), "x=third").x == other(3)
-    cfg, message = warned(flags, holding(Base), "x=a")
-    assert (cfg.x, "hides the preset" in message) == (one(), True)
+    ambiguous = "a names both a class and a preset; rename the preset"
+    assert problems_of(flags, holding(Base), "x=a") == {"x": ambiguous}
+    assert problems_of(cfgutil.load, Base, "a") == {"": ambiguous}
+    assert cfgutil.load(holding(Base), {"x": {"_type_": "a"}}).x == one()
 
 
 def test_the_links_in_a_presets_configdict_follow_later_flags():

@@ -33,6 +33,7 @@ from cfgutil._schema.given import (
 from cfgutil._schema.nodes.containers import is_list_like, items_to_add
 from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
 from cfgutil._schema.nodes.sections import Section
+from cfgutil._schema.presets import named_twice
 from cfgutil._schema.schema import Schema
 from cfgutil._schema.syntax import paths, scalars
 from cfgutil._support.text import listed
@@ -214,10 +215,7 @@ class _Normaliser:
         unfolded, text = _unfolded(node, value), as_text(value)
         if unfolded is not value:
             if type(unfolded) is Patch and node.as_section and text.value in node.as_section.presets():
-                message = (
-                    f"{text.value} names a class, which hides the preset of that name; rename the preset"
-                )
-                self._layer.findings.append(Finding(keys, message, "warning"))
+                self._layer.findings.append(Finding(keys, named_twice(text.value), origin=text.origin))
             return self.value(node, unfolded, keys)
         if text.has_reference or _is_name(node, value):
             return self._need(Deferred(self._layer, text))

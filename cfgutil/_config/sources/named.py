@@ -15,7 +15,7 @@ from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import as_source, is_mapping
 from cfgutil._schema.given import TAG, Keys, Origin, Patch, Text
 from cfgutil._schema.nodes.sections import Section
-from cfgutil._schema.presets import Preset, about_presets
+from cfgutil._schema.presets import Preset, about_presets, named_twice
 from cfgutil._schema.syntax import paths
 from cfgutil._support.text import describe_error, shown
 
@@ -35,6 +35,8 @@ class NamedSources(Files):
         name = os.fspath(source)
         is_word = isinstance(source, str) and name.isidentifier()
         if is_word and self._section.sole is None and self._section.find(name):
+            if name in self._presets:
+                return self.fail(named_twice(name), None)
             self.sources.append(Source("python", name, Patch({TAG: name})))
         elif isinstance(source, str) and name in self._presets:
             self.add_preset(name, (), None)
