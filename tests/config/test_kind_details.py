@@ -618,6 +618,25 @@ def test_no_library_is_imported_before_the_user_has_imported_it(tmp_path):
     assert run_script(tmp_path, source).stdout == "[]\n"
 
 
+def test_named_tuples_of_one_length_in_a_union_stay_apart(tmp_path):
+    linear, cosine = (NamedTuple(name, [("steps", int)]) for name in ("Linear", "Cosine"))
+    cls = holding(linear | cosine)
+    first, second = cls(linear(5)), cls(cosine(5))
+    assert cfgutil.to_dict(first) == {"x": [5]}
+    assert [type(reloaded(cfg, tmp_path).x) for cfg in (first, second)] == [linear, cosine]
+    assert type(cfgutil.parse_args(cls, cfgutil.to_args(second, base=first)).x) is cosine
+    cfgutil.Run(tmp_path / "run", config=second).close()
+    assert (
+        cfgutil.run_directory(tmp_path, second) == tmp_path / "run" != cfgutil.run_directory(tmp_path, first)
+    )
+
+
+def test_a_run_that_has_a_named_tuple_as_a_list_is_found_by_the_types_of_its_items(tmp_path):
+    size, name = NamedTuple("Size", [("n", int)]), NamedTuple("Name", [("text", str)])
+    cfgutil.Run(tmp_path / "run", config={"x": ["a"]}).close()
+    assert cfgutil.run_directory(tmp_path, holding(size | name)(name("a"))) == tmp_path / "run"
+
+
 class LogTuple(NamedTuple):
     level: int = 0
     every: Annotated[int, cfgutil.Incidental] = 10

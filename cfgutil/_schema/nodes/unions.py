@@ -11,6 +11,7 @@ from cfgutil._schema.given import ABSENT, Patch, Text
 from cfgutil._schema.nodes.anything import Anything, in_quotes, unfold_if_well_formed
 from cfgutil._schema.nodes.containers import DictOf, ListOf
 from cfgutil._schema.nodes.node import PLAIN, Json, Node
+from cfgutil._schema.nodes.records import TupleSection
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Null, Str
 from cfgutil._schema.nodes.sections import Fields, Section
 from cfgutil._schema.syntax import scalars
@@ -191,7 +192,8 @@ class Union(Node):
             return self._dump_str(value)
         member = self._only or self._member_holding(value)
         dumped = self._dump(member, value)
-        if member.as_section and self.takes_dict and isinstance(dumped, Fields):
+        needs_tag = self.takes_dict if isinstance(dumped, Fields) else self._has_earlier_twin(member)
+        if member.as_section and needs_tag:
             return member.as_section.dump_fields(value, tagged=True)
         return dumped
 
@@ -203,6 +205,14 @@ class Union(Node):
             if type(value) in member.exact:
                 return member
         return next(member for member in self.members if member.holds(value))
+
+    def _has_earlier_twin(self, member: Node) -> bool:
+        """Whether it is a named tuple whose list could be read as an earlier one of the same length."""
+        tuples = [each for each in self.members if isinstance(each, TupleSection)]
+        if member not in tuples:
+            return False
+        *earlier, length = (len(each.roots[0].fields) for each in tuples[: tuples.index(member) + 1])
+        return length in earlier
 
     def _dump_str(self, value: str) -> str:
         """A str goes in quotes if another member would read it. A str Enum equals its value either way."""
