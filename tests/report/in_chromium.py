@@ -114,6 +114,21 @@ def test_a_click_hides_a_run_in_every_chart(visit, runs):
     assert last_values() == [[], []]
 
 
+def test_pointing_at_a_row_brings_its_curve_to_the_front(visit, runs):
+    page = visit(runs)
+    page.get_by_role("cell", name="a", exact=True).hover()
+    assert [line[-1][1] for line in drawn(page, "eval/right")] == [10, 11, 9]
+    assert [line[-1][1] for line in drawn(page, "eval/right", "trace.opacity < 0.5")] == [10, 11]
+    page.locator("h1").hover()
+    assert drawn(page, "eval/right", "trace.opacity < 0.5") == []
+
+
+def test_small_sections_share_a_row(visit, runs):
+    page = visit(runs)
+    left, right = (chart(page, metric).bounding_box() for metric in ("train/loss", "eval/right"))
+    assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
+
+
 def test_zoom_is_linked_and_a_double_click_undoes_it(visit, tmp_path):
     write_run(tmp_path / "run", up=range(101), down=range(100, -1, -1))
     page = visit(tmp_path / "run")
@@ -195,6 +210,7 @@ def test_groups_have_a_mean_and_a_band_and_the_failed_seed_keeps_its_record(visi
     band = drawn(page, "loss", "trace.fill")[1]
     assert [band[0], band[-1]] == [[0, 10], [0, 8]]
     assert page.locator("#runs [data-status=failed]").count() == 1
+    assert "is in no mean" in page.locator("#table-note").inner_text()
 
 
 def test_images_and_text_follow_their_sliders_side_by_side(visit, tmp_path):

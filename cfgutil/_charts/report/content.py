@@ -22,8 +22,7 @@ _POINTS_IN_A_CURVE = (100, 8000)
 _BYTES_OF_FRAMES = 12_000_000
 # Smoothing gives its weight to the past at each point of the densest curve, or this often in a long one.
 _MOST_SMOOTHINGS = 1000
-_HINT = "Click a row to hide or show it, and with Alt to see it alone. Drag in a chart to zoom."
-_MARKS = "◆ is a restart, and ✕ is where a curve became NaN or infinite."
+_LEFT_OUT = "Runs that have not finished, or were repeated, are in no mean. They are listed at the end."
 
 
 class _Item(NamedTuple):
@@ -55,10 +54,9 @@ def content_of(comparison: Comparison, progress: Progress) -> dict[str, Any]:
         {"name": name, "section": name.partition("/")[0] if "/" in name else "", "kind": kind, "items": items}
         for (name, kind), items in cards.items()
     ]
-    has_uneven = comparison.over and any(cell.endswith(UNEVEN) for each in columns for cell in each["cells"])
     return {
         "columns": columns,
-        "note": " ".join([UNEVEN_NOTE, _HINT, _MARKS] if has_uneven else [_HINT, _MARKS]),
+        "note": " ".join(_notes(comparison, columns)),
         "runs": list(map(table.record_of, comparison.entries)),
         "series": [
             {
@@ -71,6 +69,13 @@ def content_of(comparison: Comparison, progress: Progress) -> dict[str, Any]:
         "metrics": sorted(metrics, key=lambda metric: metric["kind"] != "curve"),
         "smoothing_steps": reader.smoothing_steps(),
     }
+
+
+def _notes(comparison: Comparison, columns: list[dict[str, Any]]) -> Iterator[str]:
+    if len(drawn_runs(comparison)) < len(comparison.entries):
+        yield _LEFT_OUT
+    if comparison.over and any(cell.endswith(UNEVEN) for each in columns for cell in each["cells"]):
+        yield UNEVEN_NOTE
 
 
 class _Reader:

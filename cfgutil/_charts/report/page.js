@@ -11,8 +11,11 @@ const MOST_METRIC_COLUMNS = 30;
 const MOST_TOOLTIP_ROWS = 10;
 const MOST_FAINT_LINES = 10;
 const MOST_FLATTENING = 5;
+const FADED = 0.12;
+const RESTING_MS = 80; // A mouse that only passes over the rows redraws nothing.
 
 const hidden = new Set();
+let pointedAt; // The series under the mouse, in the table or the legend.
 const sorting = { column: null, isReversed: false };
 
 // A series is what gets one colour: a run, or a group of runs.
@@ -65,7 +68,7 @@ function drawTable() {
 }
 
 function heading(column) {
-  const button = element("button", {}, column.title);
+  const button = element("button", { title: column.title }, column.title);
   const cell = element("th", { className: column.is_numeric ? "number" : "" }, button);
   if (sorting.column === column) cell.ariaSort = sorting.isReversed ? "descending" : "ascending";
   cell.onclick = () => {
@@ -102,6 +105,14 @@ function drawLegend() {
   }
   const showWithoutTable = (entries) => (byId("legend").hidden = entries.at(-1).isIntersecting);
   new IntersectionObserver(showWithoutTable, { rootMargin: "-100px 0px 0px" }).observe(byId("table").parentNode);
+}
+
+function followMouse({ target, pointerType }) {
+  const series = report.series.find(({ row, key }) => row.contains(target) || key.contains(target));
+  if (pointerType !== "mouse" || series === pointedAt) return;
+  pointedAt = series;
+  for (const card of cards) if (card.querySelector(".chart")) card.ariaBusy = "true";
+  drawNext(RESTING_MS);
 }
 
 function toggle(series, event) {
@@ -281,7 +292,8 @@ function tracesOf(line, number, lines) {
   if (!count) {
     const hasFaint = byId("smooth").valueAsNumber && lines.length <= MOST_FAINT_LINES;
     const faint = hasFaint ? [lineTrace(x, line.raw, color, { width: 1, opacity: 0.18 })] : [];
-    return [...faint, lineTrace(x, y, color, { meta: number, width: x.length * lines.length > 3000 ? 1.1 : 1.6 })];
+    const isCrowded = lines.length > 1 && x.length * lines.length > 3000;
+    return [...faint, lineTrace(x, y, color, { meta: number, ...(isCrowded && { width: 1.1, opacity: 0.8 }) })];
   }
   const only = (isKept) => y.map((value, i) => (isKept(i) ? value : NaN));
   const hasFewer = (i) => count[i] < runs.length;
@@ -294,12 +306,22 @@ function tracesOf(line, number, lines) {
 
 // A curve that blows up on its way to NaN leaves the chart, as it would flatten all the others.
 function soundHeights(lines) {
+  if (!lines.some((line) => line.nans.length)) return null;
   const ends = (some) => some.flatMap((line) => line.y).filter(Number.isFinite)
     .reduce(([low, high], y) => [Math.min(low, y), Math.max(high, y)], [Infinity, -Infinity]);
   const [low, high] = ends(lines.filter((line) => !line.nans.length));
   const [lowest, highest] = ends(lines);
   const span = high - low;
   return span > 0 && MOST_FLATTENING * span < highest - lowest ? [low - span / 20, high + span / 20] : null;
+}
+
+// The series that is pointed at is drawn last, over the others, which fade. `tracesOf` is called as by `map`.
+function stacked(lines, tracesOf) {
+  const all = lines.map(tracesOf);
+  const front = all.filter((_, i) => lines[i].series === pointedAt).flat();
+  const back = all.filter((_, i) => lines[i].series !== pointedAt).flat();
+  const faded = (trace) => ({ ...trace, opacity: (trace.opacity ?? 1) * FADED });
+  return front.length ? [...back.map(faded), ...front] : back;
 }
 
 function curveCard(metric, card) {
@@ -309,7 +331,7 @@ function curveCard(metric, card) {
     const heights = byId("log").checked ? null : soundHeights(lines);
     const restarts = lines.flatMap((line) => markTrace(line.series.restarts, line, "diamond", heights));
     const nans = lines.flatMap((line) => markTrace(line.nans, line, "x", heights));
-    plotOverSteps(chart, [...lines.flatMap(tracesOf), ...restarts, ...nans], lines, heights);
+    plotOverSteps(chart, [...stacked(lines, tracesOf), ...restarts, ...nans], lines, heights);
   };
 }
 
@@ -327,17 +349,17 @@ function sliderCard(metric, card, show) {
   slider.oninput = () => {
     const step = steps[slider.value];
     label.value = stepText(step);
-    const all = metric.items.map((item) => ({ ...item, run: report.runs[item.run] }));
-    const items = all.filter(({ run }) => !hidden.has(run.series));
+    const all = metric.items.map((item) => ({ ...item, ...report.runs[item.run] }));
+    const items = all.filter(({ series }) => !hidden.has(series));
     show(frames, items.map((item) => ({ ...item, frame: item.frames.findLast(([at]) => at <= step) })), step);
   };
   return slider.oninput;
 }
 
 const sideBySide = (make) => (metric, card) => sliderCard(metric, card, (frames, items, step) => {
-  frames.replaceChildren(...items.map(({ run, frame }) => {
+  frames.replaceChildren(...items.map(({ series, name, frame }) => {
     const when = frame ? (frame[0] === step ? "" : `, ${stepText(frame[0])}`) : ": nothing yet";
-    const caption = element("figcaption", {}, dot(run.series), run.name, when);
+    const caption = element("figcaption", {}, dot(series), name, when);
     return element("figure", {}, frame ? make(frame[1]) : "", caption);
   }));
 });
@@ -356,22 +378,22 @@ function histogramCard(metric, card) {
   ].map((caption, i) => element("figure", {}, element("figcaption", {}, caption), charts[i]));
   return sliderCard(metric, card, (frames, items) => {
     if (!frames.firstChild) frames.append(...figures);
-    const lines = items.map(({ run, frames }) => {
+    const lines = items.map(({ series, name, frames }) => {
       const columns = { x: frames.map(([step]) => step), all: frames.map(([, { quantiles }]) => quantiles) };
       const { x, all } = inView(columns);
       const textAt = (i) => `${numberText(all[i][2])} (${numberText(all[i][0])} to ${numberText(all[i][4])})`;
-      return { series: run.series, label: run.name, x, all, y: all.map((each) => each[2]), textAt };
+      return { series, label: name, x, all, y: all.map((each) => each[2]), textAt };
     });
-    const traces = lines.flatMap(({ x, y, all, series: { color } }, meta) => {
+    const traces = stacked(lines, ({ x, y, all, series: { color } }, meta) => {
       const quantile = (number) => all.map((each) => each[number]);
       const outer = [0, 4].map((number) => lineTrace(x, quantile(number), color, { width: 1, dash: "dot" }));
       return [bandTrace(x, quantile(1), quantile(3), color), ...outer, lineTrace(x, y, color, { meta })];
     });
     plotOverSteps(charts[0], traces, lines, null);
-    const shapes = items.filter(({ frame }) => frame).map(({ run, frame: [, { edges, density }] }) => {
-      const line = { color: run.series.color, width: 1.4, shape: "hv" };
+    const shapes = stacked(items.filter(({ frame }) => frame), ({ series, frame: [, { edges, density }] }) => {
+      const line = { color: series.color, width: 1.4, shape: "hv" };
       const x = unpack(edges);
-      return { x: [x[0], ...x], y: [0, ...unpack(density), 0], mode: "lines", line, hoverinfo: "skip" };
+      return [{ x: [x[0], ...x], y: [0, ...unpack(density), 0], mode: "lines", line, hoverinfo: "skip" }];
     });
     plot(charts[1], shapes, {}, { type: byId("log").checked ? "log" : "linear" });
   });
@@ -388,7 +410,7 @@ const CARDS = {
 const cards = [];
 let timer;
 
-function drawNext() {
+function drawNext(delay = 0) {
   clearTimeout(timer);
   timer = setTimeout(() => {
     const card = cards.find((each) => each.isInView && each.ariaBusy === "true");
@@ -397,7 +419,7 @@ function drawNext() {
     drawNext();
     card.draw ??= CARDS[card.metric.kind](card.metric, card);
     card.draw();
-  });
+  }, delay);
 }
 
 function redraw() {
@@ -436,7 +458,11 @@ function drawSections() {
 
 function search() {
   for (const card of cards) card.hidden = !isSought(card.metric.name);
-  for (const section of byId("sections").children) section.hidden = !section.querySelector("article:not([hidden])");
+  for (const section of byId("sections").children) {
+    const count = section.querySelectorAll("article:not([hidden])").length;
+    section.hidden = !count;
+    section.style.setProperty("--cards", count);
+  }
   byId("nothing").hidden = cards.some((card) => !card.hidden);
   byId("nothing").textContent = cards.length ? "No metric matches the search." : "There are no metrics to show.";
   drawTable();
@@ -468,6 +494,7 @@ search();
 redraw();
 byId("runs").append(...report.runs.map(runDetails));
 byId("search").oninput = search;
+document.onpointerover = followMouse;
 byId("reset").onclick = resetZoom;
 for (const id of ["smooth", "log", "from", "to"]) byId(id).oninput = redraw;
 matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
