@@ -16,8 +16,8 @@ for step in range(3):
 """
 
 
-def test_running_a_cell_again_closes_its_open_run_as_interrupted(tmp_path):
-    outputs = run_cells(tmp_path, "LOSS = 1", TRAIN, "LOSS = 2", TRAIN, "run.close()")
+def test_a_later_cell_that_opens_the_folder_closes_its_open_run_as_interrupted(tmp_path):
+    outputs = run_cells(tmp_path, "LOSS = 1", TRAIN, "LOSS = 2", f"{TRAIN}# A copy.", "run.close()")
     assert [output for cell in outputs for output in cell if output.get("name") != "stdout"] == []
     saved = cfgutil.read_run(tmp_path / "run")
     assert [each["status"] for each in (*saved.info["earlier_attempts"], saved.info)] == [
@@ -26,6 +26,21 @@ def test_running_a_cell_again_closes_its_open_run_as_interrupted(tmp_path):
     ]
     assert [point.value for point in saved.series("loss")] == [2, 2, 2]
     assert [point.value for point in cfgutil.read_run(f"{tmp_path}/run@1").series("loss")] == [1, 1, 1]
+
+
+def test_a_cell_that_runs_again_closes_its_open_runs_whatever_their_folders(tmp_path):
+    start = "runs = [cfgutil.Run(f'{NAME}{seed}') for seed in range(2)]"
+    outputs = run_cells(
+        tmp_path,
+        "import cfgutil; NAME = 'a'; other = cfgutil.Run('other')",
+        start,
+        "NAME = 'b'; runs[0].close()",
+        start,
+        "for run in (*runs, other): run.close()",
+    )
+    assert outputs == [[]] * 5
+    statuses = {run.directory.name: run.info["status"] for run in cfgutil.list_runs(tmp_path)}
+    assert statuses == dict.fromkeys(["a0", "b0", "b1", "other"], "finished") | {"a1": "interrupted"}
 
 
 def test_a_run_that_is_still_meant_to_go_on_stays_open(tmp_path):
