@@ -5,8 +5,8 @@ import logging
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Callable
-from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -23,15 +23,13 @@ class Caller(NamedTuple):
 
 def find_caller() -> Caller | None:
     """The user's line that led here, or the one on whose behalf this thread works."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
         if frame.f_code is on_behalf_of.__code__:
             caller: Caller | None = frame.f_locals["caller"]
             return caller
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         if package not in _PASSED_OVER:
             return Caller(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
-        frame = frame.f_back
     return None
 
 

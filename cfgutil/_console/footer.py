@@ -64,10 +64,8 @@ class Footer:
         """No line may be wider than the terminal."""
         if self._shown == (size, lines):
             return
-        stays_in_place = self._shown is not None and (self._shown[0], len(self._shown[1])) == (
-            size,
-            len(lines),
-        )
+        old_size, old_lines = self._shown or (None, ())
+        stays_in_place = old_size == size and len(old_lines) == len(lines)
         # Going down and up again scrolls the text only if the cursor is where the footer belongs.
         make_room = _DOWN * len(lines) + _UP * len(lines)
         last_scrolling = size.lines - len(lines)
@@ -88,9 +86,8 @@ class Footer:
 
         self.hide()
         self._cleaner.communicate(b"\n")
-        fcntl.flock(
-            self._terminal, fcntl.LOCK_UN
-        )  # To close it would not do, as a forked child shares the lock.
+        # Closing it would not free the lock, which a forked child shares.
+        fcntl.flock(self._terminal, fcntl.LOCK_UN)
         os.close(self._terminal)
 
     def _write(self, text: str) -> None:

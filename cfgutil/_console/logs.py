@@ -10,6 +10,7 @@ from cfgutil._console import callers, uncaught
 from cfgutil._console.handlers import ConsoleHandler, FileHandler, RankedHandler, stream_of
 from cfgutil._console.rank import find_rank
 from cfgutil._support.known_secrets import SECRETS, logger_named
+from cfgutil._support.text import one_or_many
 
 logger = logger_named("cfgutil")
 logger.addFilter(callers.name_the_caller)
@@ -103,8 +104,7 @@ def _level_number(level: int | str) -> int:
 
 
 def _package_names(quiet: Iterable[str] | None) -> tuple[str, ...]:
-    names = (quiet,) if isinstance(quiet, str) else quiet or ()
-    packages = tuple(names) if isinstance(names, Iterable) else (names,)
+    packages = one_or_many(quiet or ())
     if not all(isinstance(name, str) for name in packages):
         raise ValueError(f'quiet takes the names of packages, such as ("jax", "orbax"); got {quiet!r}')
     return packages

@@ -94,9 +94,7 @@ class Run:
         hidden = as_prefixes(hide)
         self._guard = NanGuard(stop_on_nan) if stop_on_nan else None
         config, flat_config, command = _recorded(config)
-        is_default_project = isinstance(project, DefaultProject)
-        name, project = SECRETS.masked_data([name, project])
-        project = DefaultProject(project) if is_default_project else project
+        name, project = _masked(name), _masked(project)
         odd = functools.partial(odd_settings, config, flat_config)
         destination = Destination(folder, name, project, {}, command != sys.argv, is_in_trial(), odd)
         self._trackers = choose_trackers(() if trackers is None else trackers, options or {}, destination)
@@ -282,6 +280,11 @@ def _check_mode(mode: str, directory: object, parent: object) -> None:
 def _check_choice(name: str, given: object, choices: tuple[str, ...]) -> None:
     if given not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {shown(given)}")
+
+
+def _masked(name: Any) -> Any:
+    masked = SECRETS.masked_data(name)
+    return DefaultProject(masked) if isinstance(name, DefaultProject) else masked
 
 
 def _recorded(source: Any) -> tuple[Any, dict[str, Any], list[str]]:

@@ -1,4 +1,4 @@
-"""Waiting for something, and trying again. Every poll and every retry of the package is one of these."""
+"""Waiting for something, and trying again."""
 
 import errno
 import time

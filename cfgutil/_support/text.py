@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 MASK = "***"
 
@@ -37,6 +38,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 def spelt(key: object) -> str:
     """A key or a choice as a user writes it: an Enum's member by its name."""
     return key.name if isinstance(key, enum.Enum) else str(key)
+
+
+def one_or_many(given: object) -> tuple[Any, ...]:
+    """The items of an argument that takes a list of names, or else a single one."""
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
 def shown(value: object) -> str:

@@ -6,7 +6,7 @@ And where the elements choose different branches of a `cond`, JAX runs both for 
 
 import functools
 import sys
-from types import FrameType
+import traceback
 from typing import Any
 
 from cfgutil.summary._tracing import jax_if_loaded
@@ -41,8 +41,7 @@ def _primitive() -> Any:
 
 def _refuse_under_a_choice(name: str) -> None:
     """JAX does not tell a batching rule what it is inside of, so this looks for its rules on the stack."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
         function = frame.f_code.co_name
         # A `cond` whose predicate is the same for the whole batch stays one.
         if function == "_cond_batching_rule" and frame.f_locals.get("index_dim", 0) is not None:
@@ -56,4 +55,3 @@ def _refuse_under_a_choice(name: str) -> None:
                 f"summary {name!r}: it is in a while_loop under vmap, where JAX goes on running the body for"
                 " elements that have finished. Keep the value in the carry, and emit it after the loop"
             )
-        frame = frame.f_back

@@ -95,9 +95,8 @@ class TrialFolder:
 
     def read(self) -> Record | None:
         """None if no attempt has begun, or if the file is damaged."""
-        try:
-            stored = json.loads(self.run.read(FILE))
-        except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+        stored = self.run.read_json(FILE)
+        if stored is None:
             return None
         run_info.refuse_newer_format(stored, FORMAT, f"{self.run}/{FILE}")
         with contextlib.suppress(TypeError, ValueError):
@@ -145,11 +144,7 @@ class TrialFolder:
 
     def note_stall(self) -> int:
         """Note an attempt that was cut short. Return how many in a row have logged no step that is new."""
-        try:
-            earlier = json.loads(self._history.read(_STALLS))
-            furthest, count = int(earlier["step"]), int(earlier["count"])
-        except (FileNotFoundError, ValueError, TypeError, KeyError):
-            furthest, count = -1, 0
+        furthest, count = self._stalls()
         step = self._last_step()
         count = 0 if step > furthest else count + 1
         self._history.write(_STALLS, json.dumps({"step": max(step, furthest), "count": count}))
@@ -157,6 +152,13 @@ class TrialFolder:
 
     def forget_stalls(self) -> None:
         self._history.remove(_STALLS)
+
+    def _stalls(self) -> tuple[int, int]:
+        """The furthest step so far, and how many attempts in a row have not passed it."""
+        match self._history.read_json(_STALLS):
+            case {"step": int(furthest), "count": int(count)}:
+                return furthest, count
+        return -1, 0
 
     def _last_step(self) -> int:
         with contextlib.suppress(ValueError):  # A damaged run has not got further.

@@ -5,12 +5,12 @@ import functools
 import inspect
 import opcode
 import sys
-import threading
 import traceback
 from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any
 
+from cfgutil._run.pipeline.signals import on_main_thread
 from cfgutil._run.store.ending import Ending, is_in_a_handler
 
 _PLACES = ((sys, "exit"), (builtins, "exit"), (builtins, "quit"))
@@ -47,7 +47,7 @@ class ExitCalls:
     def _wrapped(self, original: Callable[..., object]) -> Callable[..., object]:
         @functools.wraps(original, updated=())
         def exit_and_note(code: Any = None) -> object:
-            if threading.current_thread() is threading.main_thread():
+            if on_main_thread():
                 self._note(SystemExit(code))
             return original(code)
 

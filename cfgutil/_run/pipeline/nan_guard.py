@@ -3,7 +3,7 @@
 import collections
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cfgutil._console.logs import logger
@@ -11,7 +11,7 @@ from cfgutil._console.rank import has_peers
 from cfgutil._metrics.plain import is_real
 from cfgutil._run.pipeline.call import Call
 from cfgutil._run.pipeline.capture import Means, logged_leaves
-from cfgutil._support.text import shown
+from cfgutil._support.text import one_or_many, shown
 
 # The processes of a job must raise in the same call, or the others would wait for one that has left. So they
 # all look at a value this many steps after it was logged. By then it is ready, or the device has work queued.
@@ -32,12 +32,12 @@ class NanGuard:
     """
 
     def __init__(self, metrics: Any) -> None:
-        given = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
+        given = one_or_many(metrics)
         if not all(isinstance(metric, str) for metric in given):
             raise ValueError(f'stop_on_nan takes the names of metrics, as in ["loss"]; got {shown(metrics)}')
         self.next_step: int | None = 0
         """What a call with no step gets. It is None after a step that is no plain int."""
-        self._metrics: tuple[str, ...] = tuple(given)
+        self._metrics: tuple[str, ...] = given
         self._unseen = set(self._metrics)
         self._has_calls = False
         self._waiting: collections.deque[_Waiting] = collections.deque()

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 from cfgutil._run.pipeline import exits
+from cfgutil._run.pipeline.signals import on_main_thread
 from cfgutil._support import jax_backend
 
 Preempted = Callable[[int], bool]
@@ -48,7 +49,7 @@ def deferred(interrupt: Callable[[], None]) -> Iterator[Preempted]:
 
 def held_back() -> AbstractContextManager[HasArrived]:
     """The block can ask whether SIGTERM has come. At its end the signal takes its course."""
-    return _on_the_main_thread() if threading.current_thread() is threading.main_thread() else _on_a_thread()
+    return _on_the_main_thread() if on_main_thread() else _on_a_thread()
 
 
 @contextlib.contextmanager

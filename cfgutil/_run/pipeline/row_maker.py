@@ -41,9 +41,8 @@ class RowMaker:
         for start in range(0, len(steps), length):
             span = slice(start, start + length)
             part = {name: _part_of(column, span) for name, column in columns.items()}
-            if part and all(
-                isinstance(column, list) and are_finite_numbers(column) for column in part.values()
-            ):
+            are_plain = (isinstance(column, list) and are_finite_numbers(column) for column in part.values())
+            if part and all(are_plain):
                 self._next_step = steps[span][-1] + 1
                 yield Block(steps[span], [time] * len(steps[span]), part, delay)
             else:

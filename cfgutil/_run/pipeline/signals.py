@@ -53,7 +53,7 @@ class Catcher:
     def catch(self) -> None:
         """Take the signals that nothing else handles or ignores. Only the main thread can."""
         free = [number for number in _NUMBERS if _c_handler(number) is None]
-        if not free or threading.current_thread() is not threading.main_thread():
+        if not free or not on_main_thread():
             return
         has_pipe = os.name == "posix" and self._connect_pipe()
         for number in free:
@@ -63,11 +63,7 @@ class Catcher:
                 _set_c_handler(number, _our_c_handler())
 
     def release(self) -> None:
-        if (
-            self.is_ending
-            or self._usual_handler is None
-            or threading.current_thread() is not threading.main_thread()
-        ):
+        if self.is_ending or self._usual_handler is None or not on_main_thread():
             return
         for number in _NUMBERS:
             is_ours = _c_handler(number) in (self._usual_handler, _our_c_handler())
@@ -141,6 +137,10 @@ class Catcher:
         self._pipe = None
         self.holds.clear()
         self._resume()
+
+
+def on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _replace_wakeup_fd(old: int, new: int) -> int:

@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cfgutil._folders import open_folder, surveying
-from cfgutil._metrics.row import Histogram, Image
+from cfgutil._metrics.row import Histogram, as_read
 from cfgutil._run.read.stored_run import StoredRun, for_each, open_or_skip, open_stored, run_folders
 from cfgutil._run.store.row_format import MediaFile
 from cfgutil._run.store.saved_config import CONFIG
@@ -96,9 +96,7 @@ class SavedRun:
             return value.in_arrays()
         assert isinstance(value, MediaFile)
         media = self._stored.rows.media(value)
-        if media is None:
-            return None
-        return media.pixels if isinstance(media, Image) else media.array
+        return None if media is None else as_read(media)
 
 
 def read_run(directory: str | os.PathLike[str]) -> SavedRun:

@@ -84,9 +84,8 @@ class Index:
         for folder, record in zip(self._folders, found, strict=True):
             if record is not None:
                 tokens = record.certain()
-                records.setdefault(tuple(tokens), {}).setdefault(tuple(tokens.values()), []).append(
-                    (folder, record)
-                )
+                by_tokens = records.setdefault(tuple(tokens), {})
+                by_tokens.setdefault(tuple(tokens.values()), []).append((folder, record))
         return records
 
 

@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from cfgutil._run.pipeline import exits, preemption
+from cfgutil._support.context import setting
 from cfgutil._support.extras import require
 from cfgutil.sweep import _outcome
 from cfgutil.sweep._attempt import Attempt
@@ -116,15 +117,11 @@ def _run_on_dask(attempt: Attempt) -> Outcome:
     def is_closing() -> bool:
         return worker.status.name in ("closing", "closed")
 
-    token = preemption.HOST_IS_CLOSING.set(is_closing)
-    try:
-        with contextlib.suppress(SystemExit):
-            outcome = _run(attempt)
-            if outcome.has_ended or not is_closing():
-                return outcome
-        raise distributed.Reschedule
-    finally:
-        preemption.HOST_IS_CLOSING.reset(token)
+    with setting(preemption.HOST_IS_CLOSING, is_closing), contextlib.suppress(SystemExit):
+        outcome = _run(attempt)
+        if outcome.has_ended or not is_closing():
+            return outcome
+    raise distributed.Reschedule
 
 
 def _run_apart(attempt: Attempt) -> Outcome:

@@ -11,6 +11,7 @@ import runpy
 import signal
 import site
 import sys
+import traceback
 import types
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -100,12 +101,10 @@ class Program(NamedTuple):
 
 
 def _is_importing_script() -> bool:
-    frame: types.FrameType | None = sys._getframe()
-    while frame is not None:
-        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == _IMPORTING:
-            return True
-        frame = frame.f_back
-    return False
+    return any(
+        frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == _IMPORTING
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
 
 
 Cause = Literal["time limit", "grace time", "ended"]

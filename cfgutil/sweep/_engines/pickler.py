@@ -19,10 +19,9 @@ from typing import Any
 
 import cloudpickle
 
+from cfgutil._code.files import MAIN
 from cfgutil.sweep._engines.script import is_under_guard
 from cfgutil.sweep._search.space import locks_in
-
-_MAIN = ("__main__", "__mp_main__")
 
 
 def dumps(content: Any, *, copies_main: bool) -> bytes:
@@ -65,7 +64,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._samplers_locks.update(map(id, locks_in(value)))
         if id(value) in self._samplers_locks:
             return _new_lock, ()
-        if isinstance(value, type | types.FunctionType) and value.__module__ in _MAIN:
+        if isinstance(value, type | types.FunctionType) and value.__module__ in MAIN:
             if not self._copies_main and _has_name(value) and not is_under_guard(_top_name(value)):
                 return NotImplemented
             self._bring_along(value)
@@ -73,7 +72,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _bring_along(self, value: Any) -> None:
         main = vars(sys.modules["__main__"])
-        if isinstance(value, types.FunctionType) and value.__globals__.get("__name__") in _MAIN:
+        if isinstance(value, types.FunctionType) and value.__globals__.get("__name__") in MAIN:
             self.functions.setdefault(id(value.__globals__), value)
         names = _annotation_names(value) if isinstance(value, type) else set()
         if _has_name(value):  # A saved config refers to a function or a class by its name.

@@ -29,7 +29,6 @@ class Draws:
         )
         self.samples = self._build(self._variants.points_to_check())
         """A trial for every choice and the ends of every range, with the first values of the other paths."""
-        """One of the configs that the space gives."""
         cls = type(self.samples[0].config)
         self._plain = {
             path: [plain_value(cls, path, choice) for choice in axis]

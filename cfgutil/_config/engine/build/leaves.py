@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfgutil._config.engine.build.containers import read_dict, read_list
 from cfgutil._config.engine.data import EditedDict, EditedList, parts_of
+from cfgutil._config.engine.examples import is_ambiguous
 from cfgutil._config.engine.findings import Finding
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.compile import ANY
@@ -34,13 +35,8 @@ def meaning(node: Node, text: Text) -> object:
     value = text.value if text.is_quoted else node.infer(text)
     if type(node) is Unknown and value is not None:
         raise node.refusal()
-    if (
-        isinstance(node, Anything)
-        and value is text.value
-        and not text.is_quoted
-        and scalars.is_ambiguous(value)
-    ):
-        other = "null" if value == "None" else str(scalars.read_bool(value)).lower()
+    if isinstance(node, Anything) and value is text.value and is_ambiguous(text):
+        other = "null" if value == "None" else str(scalars.read_bool(text.value)).lower()
         raise Mismatch(
             message=f'has no type, so {value} has two meanings; write {other}, or "{value}" for the text'
         )
