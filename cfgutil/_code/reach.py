@@ -1,8 +1,8 @@
 """What a trial's function reaches in the script or the notebook that starts its sweep.
 
 Each global name that is reached gets a digest. In a script that is of the statements which set the name, so
-`STARTED = time.time()` is the same code on every day. A notebook has no such source, and there it is of the
-name's value.
+`STARTED = time.time()` is the same code on every day. What comes from the command line or the environment
+counts by its value too. A notebook has no such source, and there every name counts by its value.
 """
 
 import dataclasses
@@ -15,6 +15,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from cfgutil._code import live
+from cfgutil._code.inputs import inputs_of
 from cfgutil._code.script import Script, attributes_read, digest_of_nodes, used_names
 from cfgutil._schema import descriptions
 from cfgutil._schema.classes import is_config_object, kind_of, values_of
@@ -24,6 +25,9 @@ from cfgutil._support.python_source import closure_of, digest_of, globals_of, in
 
 METHODS = " (methods)"
 """Ends the key of a config's class. Its fields are left out, since the config has their values."""
+
+VALUE = " (its value)"
+"""Ends the key of a setting from the command line or the environment."""
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, bytes, range})
 _DEEPEST = 20
@@ -129,6 +133,7 @@ class Reach:
             self.digests[key] = self.written[key] = digest_of_nodes(nodes)
             for used in sorted(used_names(nodes)):
                 self._add(used, namespace)
+            self._add_inputs(name, nodes, script)
             self.met.append(value)
             self.add_registered(value)
             if name in script.rebound and (callable(value) or type(value) in (*_PLAIN, str)):
@@ -136,6 +141,10 @@ class Reach:
         elif not name.startswith("__"):
             self.digests[key] = digest_of(self.describe(value, by_name=False))
         self._entered = entered
+
+    def _add_inputs(self, name: str, nodes: list[Any], script: Script) -> None:
+        for path, value in inputs_of(name, nodes, script, self._globals).items():
+            self.digests[f"{self._module}:{path}{VALUE}"] = digest_of(self.describe(value))
 
     def _describe_function(self, function: types.FunctionType) -> str:
         code, cells = function.__code__, _cells(function)
@@ -151,6 +160,7 @@ class Reach:
                 held += _used_of(value, attributes_read(definition, name)) if takes_argument else []
             names |= used_names(nodes) - cells.keys()
             text = digest_of_nodes(nodes)
+            self._add_inputs(function.__name__, nodes, script)
         else:
             held += cells.values()
             text = digest_of_nodes([definition]) if definition else repr(instructions(code))

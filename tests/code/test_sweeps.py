@@ -102,6 +102,51 @@ def test_an_edit_of_what_the_function_reaches_is_named(project, named):
     assert f"Changed since: {named}\n" in refusal(project)
 
 
+ARGUMENTS = """
+import argparse
+def parsed():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--offset")
+    parser.add_argument("--seeds")
+    return parser.parse_args(os.environ["WORDS"].split())
+args = parsed()
+args.seeds = args.seeds.split(",")
+"""
+FLAGS = """
+from absl import flags
+FLAGS = flags.FlagValues()
+HELD = flags.DEFINE_string("offset", "", "", flag_values=FLAGS)
+flags.DEFINE_string("seeds", "", "", flag_values=FLAGS)
+FLAGS(["", *os.environ["WORDS"].split()])
+"""
+INPUTS = {
+    "WORD": ("WORD = os.environ['WORDS'].split()[0]", "WORD.strip('-ofset=')"),
+    "args.offset": (ARGUMENTS, "args.offset"),
+    "FLAGS.offset": (f"{FLAGS}\nSHIFT = FLAGS.offset", "SHIFT"),
+    "HELD.value": (FLAGS, "HELD.value"),
+}
+
+
+@pytest.mark.parametrize("named", INPUTS)
+def test_a_setting_from_outside_counts_by_its_value_if_a_trial_reads_it(project, monkeypatch, named):
+    statements, expression = INPUTS[named]
+    project.edit("script", "OFFSET = 10", f"import os\n{statements}")
+    project.edit("script", "value + OFFSET", f"value + int({expression})")
+    for words in ("--offset=10 --seeds=0", "--offset=10 --seeds=0,1"):
+        monkeypatch.setenv("WORDS", words)
+        assert project.run() == VALUES
+    monkeypatch.setenv("WORDS", "--offset=11 --seeds=0,1")
+    assert f"Changed since: {named} (its value)\n" in refusal(project)
+
+
+@pytest.mark.parametrize("variable", ["MY_API_KEY", "SLURM_TMPDIR"])
+def test_a_new_key_or_a_new_job_is_no_other_code(project, monkeypatch, variable):
+    project.edit("script", "STARTED = time.time()", f"import os\nSTARTED = os.environ['{variable}']")
+    for value in ("first-12345", "second-12345"):
+        monkeypatch.setenv(variable, value)
+        assert project.run() == VALUES
+
+
 def test_a_moved_checkout_and_a_renamed_script_are_the_same_code(project, tmp_path):
     project.run()
     before = attempts(project)
