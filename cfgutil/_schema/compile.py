@@ -224,7 +224,7 @@ class _Compiler:
             self.is_public |= any(extra is Public or isinstance(extra, Public) for extra in extras)
             return marked(self._by_default(node), arguments[1:])
         if origin is tuple and not arguments and annotation is not typing.Tuple:  # noqa: UP006
-            return ListOf(tuple, tuple, [], True, ANY.dump_as)
+            return ListOf(tuple, tuple, [], ANY.dump_as, fixed=True)
         if isinstance(origin, type):
             return LEAVES.get(origin) or self._of_class(origin, arguments)
         # Names are compared, since `typing_extensions` has its own objects.
@@ -286,12 +286,10 @@ class _Compiler:
 
     def _of_container(self, cls: type, arguments: tuple[Any, ...]) -> Node | None:
         if cls is tuple and arguments and arguments[-1] is not ...:
-            return ListOf(tuple, tuple, list(map(self.node, arguments)), True, ANY.dump_as)
+            return ListOf(tuple, tuple, list(map(self.node, arguments)), ANY.dump_as, fixed=True)
         make = list_maker(cls, self._default, self._factory)
         if make:
-            return ListOf(
-                cls, make, [self._part(cls, arguments[0]) if arguments else ANY], False, ANY.dump_as
-            )
+            return ListOf(cls, make, [self._part(cls, arguments[0]) if arguments else ANY], ANY.dump_as)
         if issubclass(cls, loaded("ml_collections", "ConfigDict")):
             return DictOf(cls, cls, ANY, BY_EXAMPLE, ANY.dump_as)
         if issubclass(cls, abc.Mapping):

@@ -41,7 +41,7 @@ def _node_like(example: Any) -> Node:
         kinds = set(map(type, example))
         item = str if kinds == {str} else int | float | None if kinds and kinds <= {int, float} else Any
         cls = type(example)
-        return _or_none(ListOf(cls, cls, [node_for(item)], False, ANY.dump_as))
+        return _or_none(ListOf(cls, cls, [node_for(item)], ANY.dump_as))
     by_default = node_of_parameter(None, Any, example)
     return _or_none(node_for(example.__class__)) if by_default is ANY else by_default
 

@@ -28,7 +28,7 @@ class Anything(Node):
 
     def __init__(self, node_for: Callable[[type], Node]) -> None:
         self._node_for = node_for
-        self.as_list = ListOf(Sequence, list, [self], False, self.dump_as)
+        self.as_list = ListOf(Sequence, list, [self], self.dump_as)
         self.as_dict = DictOf(dict, dict, self, self, self.dump_as)
 
     def unfold(self, text: Text) -> object:

@@ -67,7 +67,7 @@ class ListOf(Node):
     takes_list = True
 
     def __init__(
-        self, cls: type, make: Callable[[list[Any]], Any], items: Sequence[Node], fixed: bool, dump: Dump
+        self, cls: type, make: Callable[[Any], Any], items: Sequence[Node], dump: Dump, *, fixed: bool = False
     ) -> None:
         self.cls = cls
         self._dump = dump

@@ -73,7 +73,7 @@ class TupleSection(Section):
 
     def _by_position(self) -> ListOf:
         nodes = [field.node for field in self.roots[0].fields.values()]
-        return ListOf(tuple, tuple, nodes, True, self._dump)
+        return ListOf(tuple, tuple, nodes, self._dump, fixed=True)
 
 
 class DictSection(Section):

@@ -81,7 +81,7 @@ class Union(Node):
         lists = [member.as_list for member in self.members if member.as_list]
         if len(lists) > 1 and any(each.has_sections for each in lists):
             item = union_of((item for each in lists for item in each.items), untyped)
-            return ListOf(Sequence, list, [item], False, self._dump)
+            return ListOf(Sequence, list, [item], self._dump)
         return next(iter(lists), None)
 
     def _joined_dicts(self, untyped: Anything) -> DictOf | None:
