@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 from cfgutil._config.engine.data import Layer
+from cfgutil._config.report import report
 from cfgutil._config.sources import environment_sources, python_source, read_sources
-from cfgutil._config.stages import Loaded, layer_of, load_layers
+from cfgutil._config.stages import Loaded, layer_of
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.errors import NotAConfig, Problem
 from cfgutil._schema.given import ABSENT
+from cfgutil._schema.nodes.sections import Section
+from cfgutil._support.known_secrets import SECRETS
 
 T = TypeVar("T")
 
@@ -78,6 +81,29 @@ class Template:
             sources = with_trees_composed([layer.source for layer in layers], self.root)
             layers = [layer_of(self.root, source) for source in sources]
         return load_layers(self.root, self.instance, layers, self.problems, self._strict)
+
+
+def load_layers(
+    root: Section,
+    base: object,
+    layers: Sequence[Layer],
+    problems: Sequence[Problem] = (),
+    strict: bool = True,
+) -> Loaded:
+    """The config that the layers give on top of `base`. Raises `ConfigError`, with `problems` too."""
+    loaded = Loaded(root, base, layers, strict)
+    has_run = any(layer.source.kind == "run" for layer in loaded.merged.layers)
+    if has_run and strict and not any(finding.is_fatal() for finding in loaded.findings):
+        from cfgutil._config.run_checks import altered_in_runs
+
+        loaded.findings += altered_in_runs(loaded)
+    if problems or loaded.findings:
+        report(loaded.merged.top, loaded.merged.layers, loaded.findings, problems, strict)
+    if SECRETS.is_declared:
+        from cfgutil._schema.secrets import remember_secrets
+
+        remember_secrets(root, loaded.config)
+    return loaded
 
 
 def checked_instance(cfg: T, function: str) -> T:

@@ -1,4 +1,4 @@
-"""The way from sources to a config: normalise, merge, supply the needs, build, and say what was wrong."""
+"""The way from sources to a config: normalise, merge, supply the needs, and build."""
 
 from __future__ import annotations
 
@@ -11,14 +11,12 @@ from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.merge import merge_all
 from cfgutil._config.engine.normalise import normalise
 from cfgutil._config.engine.places import Place
-from cfgutil._config.report import report
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import is_configdict
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, Keys
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import moves_in
-from cfgutil._support.known_secrets import SECRETS
 
 
 class Merged:
@@ -64,29 +62,6 @@ def layer_of(root: Section, source: Source) -> Layer:
         raise _too_deep(root) from None
     layer.findings += findings
     return layer
-
-
-def load_layers(
-    root: Section,
-    base: object,
-    layers: Sequence[Layer],
-    problems: Sequence[Problem] = (),
-    strict: bool = True,
-) -> Loaded:
-    """The config that the layers give on top of `base`. Raises `ConfigError`, with `problems` too."""
-    loaded = Loaded(root, base, layers, strict)
-    has_run = any(layer.source.kind == "run" for layer in loaded.merged.layers)
-    if has_run and strict and not any(finding.is_fatal() for finding in loaded.findings):
-        from cfgutil._config.records import altered_in_runs
-
-        loaded.findings += altered_in_runs(loaded)
-    if problems or loaded.findings:
-        report(loaded.merged.top, loaded.merged.layers, loaded.findings, problems, strict)
-    if SECRETS.is_declared:
-        from cfgutil._schema.secrets import remember_secrets
-
-        remember_secrets(root, loaded.config)
-    return loaded
 
 
 def read_alone(node: Node, value: object) -> Loaded:

@@ -12,10 +12,10 @@ from cfgutil._config.engine.build.sections import unknown_keys
 from cfgutil._config.engine.data import Draft, Source
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.places import Place
-from cfgutil._config.load import checked_instance
+from cfgutil._config.load import checked_instance, load_layers
 from cfgutil._config.report import report
 from cfgutil._config.sources import python_source
-from cfgutil._config.stages import Merged, layer_of, load_layers
+from cfgutil._config.stages import Merged, layer_of
 from cfgutil._schema.classes import is_config_object, kind_of, values_of
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.copying import copy_of, state_of, store

@@ -15,7 +15,7 @@ from cfgutil._cli.infer.comments import comments_in
 from cfgutil._config.engine.data import Source
 from cfgutil._config.sources.files.python_reader import split_python
 from cfgutil._config.sources.named import read_any
-from cfgutil._config.stages import layer_of, load_layers
+from cfgutil._config.stages import layer_of
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.errors import ConfigError

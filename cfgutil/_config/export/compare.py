@@ -10,13 +10,13 @@ import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from cfgutil._config.as_data import AsData
 from cfgutil._config.export.contents import Contents
 from cfgutil._config.export.diff import Changes, differences
 from cfgutil._config.export.leaves import Leaf, leaves, leaves_of, token_of
 from cfgutil._config.export.older_files import OlderFile
 from cfgutil._config.export.views import is_incidental, is_under, recordable, todays_keys
 from cfgutil._config.export.yaml_writer import write_yaml
-from cfgutil._config.records import AsData
 from cfgutil._config.sources.files import read_record
 from cfgutil._config.sources.files.bases import LEFT_OUT
 from cfgutil._config.stages import Merged, layer_of
