@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from cfgutil._config.engine.data import Layer
 from cfgutil._config.report import report
-from cfgutil._config.sources import environment_sources, python_source, read_sources
+from cfgutil._config.sources import environment_sources, object_source, read_sources
 from cfgutil._config.stages import Loaded, layer_of
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
@@ -53,7 +53,7 @@ def dataclass_from_config(cls: type[T], config: Any, *, strict: bool = True) -> 
     Train(steps=100, lr=0.5)
     """
     template = Template(cls, strict=strict)
-    template.layers.append(layer_of(template.root, python_source(config)))
+    template.layers.append(layer_of(template.root, object_source(config)))
     return cast("T", template.load().config)
 
 
@@ -73,7 +73,7 @@ class Template:
 
     def load(self, point: object = None, origin: str = "") -> Loaded:
         """The config, with the mapping `point` as one more layer. Raises `ConfigError`."""
-        more = [] if point is None else [layer_of(self.root, python_source(point, origin))]
+        more = [] if point is None else [layer_of(self.root, object_source(point, origin))]
         layers = self.layers + more
         if any(layer.source.kind == "tree" for layer in layers):
             from cfgutil._config.sources.hydra_trees import with_trees_composed

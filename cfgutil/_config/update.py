@@ -14,7 +14,7 @@ from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.places import Place
 from cfgutil._config.load import checked_instance, load_layers
 from cfgutil._config.report import report
-from cfgutil._config.sources import python_source
+from cfgutil._config.sources import object_source
 from cfgutil._config.stages import Merged, layer_of
 from cfgutil._schema.classes import is_config_object, kind_of, values_of
 from cfgutil._schema.compile import root_of
@@ -48,7 +48,7 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
     if _is_frozen(obj):
         message = "it is frozen, so it cannot change in place; use cfgutil.override for a copy"
         raise ConfigError(root.name, [Problem("", message)])
-    [given] = python_source(updates).values
+    [given] = object_source(updates).values
     patch = _instance_patch(root, given, False) if is_config_object(given) else _patch(given)
     layers = [layer_of(root, Source("python", "", patch or Patch()))]
     if id(obj) in _BLANKS:

@@ -275,7 +275,7 @@ class _Compiler:
             parent = None if self._needs_instances else self._kind
             section.is_built_by_parent = parent is not None and parent.builds_nested(kind)
             return section
-        from cfgutil._schema.nodes.records import DictSection, TupleSection
+        from cfgutil._schema.nodes.tuples_and_dicts import DictSection, TupleSection
 
         if kind.shape == "tuple":
             return TupleSection([schema], _schema_for, ANY.dump_as)

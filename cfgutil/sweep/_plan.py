@@ -13,7 +13,7 @@ from cfgutil._run.pipeline.choosing import choose_trackers
 from cfgutil._run.run import Run
 from cfgutil._run.store.surroundings import Provenance
 from cfgutil._support.known_secrets import SECRETS
-from cfgutil._support.text import closest, printable, shown
+from cfgutil._support.text import closest, one_or_many, printable, shown
 from cfgutil.sweep._folder import TrialFolder
 from cfgutil.trackers._base import Destination
 
@@ -137,10 +137,10 @@ def _checked_root(directory: Any) -> Folder:
 
 
 def _paths(name: str, given: Any) -> tuple[str, ...]:
-    paths = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-    if given is not None and not all(isinstance(path, str) for path in paths):
+    paths = () if given is None else one_or_many(given)
+    if not all(isinstance(path, str) for path in paths):
         raise TypeError(f"{name} must be a list of dotted paths into the config, got {shown(given)}")
-    return () if given is None else paths
+    return paths
 
 
 def _checked_options(given: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any, TypedDict
 from cfgutil._cli.errors import check_config_exists, users_code
 from cfgutil._cli.infer.comments import comments_in
 from cfgutil._config.engine.data import Source
+from cfgutil._config.load import load_layers
 from cfgutil._config.sources.files.python_reader import split_python
 from cfgutil._config.sources.named import read_any
 from cfgutil._config.stages import layer_of

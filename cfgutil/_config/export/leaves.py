@@ -14,8 +14,8 @@ from cfgutil._config.export.views import Index, dumped, is_branch, map_text, nes
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.given import ABSENT, TAG, Keys
 from cfgutil._schema.nodes.node import PLAIN, Hidden, Node, PartlyIncidental, Unnamed
-from cfgutil._schema.nodes.records import PartlyHidden
 from cfgutil._schema.nodes.sections import Fields, short_name
+from cfgutil._schema.nodes.tuples_and_dicts import PartlyHidden
 from cfgutil._schema.options import nodes_along
 from cfgutil._schema.schema import Default
 from cfgutil._schema.secrets import is_unmarked_secret, remember_dumped

@@ -28,7 +28,7 @@ def read_sources(
     for number, each in enumerate(given, 1):
         value = each if type(each) is dict else as_source(each)
         if type(value) is dict or not isinstance(value, (str, os.PathLike)):
-            sources.append(python_source(value, f"source {number}"))
+            sources.append(object_source(value, f"source {number}"))
             continue
         from cfgutil._config.sources.named import NamedSources
 
@@ -43,7 +43,7 @@ def read_sources(
     return sources
 
 
-def python_source(value: object, name: str = "") -> Source:
+def object_source(value: object, name: str = "") -> Source:
     """The source of a mapping, a ConfigDict or an instance. `name` is the origin of its values."""
     if type(value) is not dict:
         value = as_source(value)

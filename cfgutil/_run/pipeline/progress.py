@@ -2,7 +2,6 @@
 
 import collections
 import math
-import sys
 import threading
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
@@ -69,7 +68,7 @@ class Progress(Backend):
     def open_panel(self, title: str | None) -> None:
         """Do so if the lines would go to a terminal, and nothing speaks for keeping them."""
         is_wanted = self._every_secs > 0 and not is_in_trial()
-        if is_wanted and routing.is_terminal(sys.stdout) and routing.informs_a_terminal():
+        if is_wanted and routing.informs_a_terminal():
             from cfgutil._console.panel import Panel
 
             self._title = printable(str(title or "train"))

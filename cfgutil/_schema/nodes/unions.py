@@ -11,9 +11,9 @@ from cfgutil._schema.given import ABSENT, Patch, Text
 from cfgutil._schema.nodes.anything import Anything, in_quotes, unfold_if_well_formed
 from cfgutil._schema.nodes.containers import DictOf, ListOf
 from cfgutil._schema.nodes.node import PLAIN, Json, Node
-from cfgutil._schema.nodes.records import TupleSection
 from cfgutil._schema.nodes.scalars import Bool, Choice, FilePath, Float, Int, Null, Str
 from cfgutil._schema.nodes.sections import Fields, Section
+from cfgutil._schema.nodes.tuples_and_dicts import TupleSection
 from cfgutil._schema.syntax import scalars
 
 if TYPE_CHECKING:
