@@ -24,6 +24,7 @@ SECOND_SCREEN, FIRST_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 IN_ITS_OWN_TERMINAL = (
     "import fcntl, runpy, signal, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0);"
     " signal.signal(signal.SIGINT, signal.default_int_handler);"
+    " import cfgutil._cli.watch as watch; watch._LEAST_WAIT_SECS = 0.1;"
     " runpy.run_module('cfgutil', run_name='__main__')"
 )
 

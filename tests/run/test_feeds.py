@@ -1,7 +1,7 @@
 """A user's own trackers, and how their trouble is kept small."""
 
+import math
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -130,27 +130,51 @@ def test_one_that_recovers_gets_the_later_rows(tmp_path):
     assert flaky.steps == [2, 3, 4]
 
 
+class Clock:
+    """The feeds' clock. It moves only when a tracker says that it has taken time."""
+
+    def __init__(self):
+        self._now = 0.0
+        self.is_over = threading.Event()
+
+    def monotonic(self):
+        return self._now
+
+    def spend(self, seconds):
+        self._now += seconds
+        # Whoever waits for the tracker gets to look at the clock meanwhile, and is sure to see a hang.
+        self.is_over.wait(120 if seconds > feed.PATIENCE_SECS else seconds / 5000)
+
+    def hang(self):
+        self.spend(31)
+
+
 @pytest.fixture
-def hang(monkeypatch):
-    monkeypatch.setattr(feed, "PATIENCE_SECS", 1.0)
+def clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(feed, "time", clock)
+    monkeypatch.setattr(feed, "_SILENT_WAIT_SECS", math.inf)
     monkeypatch.setattr(run_module, "_START_SECS", 0.0)
-    over = threading.Event()
-    yield over.wait
-    over.set()
+    yield clock
+    clock.is_over.set()
 
 
 @pytest.mark.parametrize(("method", "lost"), [("start", 5), ("log", 5), ("finish", 0)])
-@pytest.mark.waits
-def test_close_gives_up_on_one_that_hangs(tmp_path, caplog, hang, method, lost):
-    healthy = Notebook()
+def test_close_gives_up_on_one_that_hangs(tmp_path, caplog, clock, method, lost):
+    def hang():
+        """The clock is the healthy tracker's too, so it stands still until that has ended."""
+        wait_until(lambda: ("finish",) in healthy.calls)
+        wait_until(lambda: "cfgutil-healthy" not in [thread.name for thread in threading.enumerate()])
+        clock.hang()
+
+    healthy = Notebook("healthy")
     train(tmp_path, Notebook("stuck", **{method: hang}), healthy)
     assert len(healthy.steps) == 5
-    assert f"'stuck' made no progress for 1 seconds; giving up on it and {lost} rows" in caplog.text
+    assert f"'stuck' made no progress for 30 seconds; giving up on it and {lost} rows" in caplog.text
 
 
-@pytest.mark.waits
-def test_a_hang_is_reported_while_the_run_goes_on(tmp_path, caplog, hang):
-    with cfgutil.Run(tmp_path, trackers=[Notebook("stuck", log=hang)], console_secs=None) as run:
+def test_a_hang_is_reported_while_the_run_goes_on(tmp_path, caplog, clock):
+    with cfgutil.Run(tmp_path, trackers=[Notebook("stuck", log=clock.hang)], console_secs=None) as run:
         run.log({"x": 1})
         wait_until(lambda: caplog.messages)
         run.log({"x": 2})
@@ -158,20 +182,18 @@ def test_a_hang_is_reported_while_the_run_goes_on(tmp_path, caplog, hang):
         assert len(pairs(tmp_path, "x")) == 2 and len(caplog.messages) == 1
 
 
-@pytest.mark.waits
-def test_close_waits_for_one_that_is_slow_but_moving(tmp_path, caplog, hang):
-    slow = Notebook(log=lambda: time.sleep(0.02))
+def test_close_waits_for_one_that_is_slow_but_moving(tmp_path, caplog, clock):
+    slow = Notebook(log=lambda: clock.spend(20))
     train(tmp_path, slow, steps=75)
     assert len(slow.steps) == 75 and not caplog.messages
 
 
-@pytest.mark.waits
-def test_slow_uploads_of_media_count_as_progress(tmp_path, caplog, hang):
+def test_slow_uploads_of_media_count_as_progress(tmp_path, caplog, clock):
     class Uploader(Backend):
         name, uploaded = "uploader", 0
 
         def write(self, rows):
-            time.sleep(0.02 * len(rows))
+            clock.spend(0.6 * len(rows))
             self.uploaded += len(rows)
 
     uploader = Uploader(Destination(None, None, None, {}))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cfgutil import testing
+from cfgutil.testing import _launch
 
 one_worker = testing.NamedDistribution("one_worker", os.getpid, cpu_devices=1)
 PIDS = Path(os.environ["PIDS"])
@@ -28,8 +29,15 @@ def short_timeout(monkeypatch):
     monkeypatch.setenv("CFGUTIL_TEST_TIMEOUT", "2")
 
 
+@pytest.fixture
+def short_grace(monkeypatch):
+    """Rank 0 is given up on sooner. The real wait must end before Gloo's 30 seconds do."""
+    assert max(_launch._GRACE_SECS.values()) <= 20
+    monkeypatch.setattr(_launch, "_GRACE_SECS", dict.fromkeys(_launch._GRACE_SECS, 0.5))
+
+
 @testing.generate(testing.combine(how=["fails", "dies", "skips"], num_workers=2))
-def test_rank_0_waits_and_rank_1(how):
+def test_rank_0_waits_and_rank_1(how, short_grace):
     import jax
     from jax.experimental import multihost_utils
 

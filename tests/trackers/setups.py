@@ -74,17 +74,38 @@ def serving(arguments, url, **options):
         server.wait()
 
 
-def mlflow_server(store, *arguments):
-    """The URL of a real server for this SQLite file, and what makes a block in which it is up."""
-    from cfgutil.trackers._mlflow import database
+class MlflowServer:
+    """A real server, whose SQLite file and artifacts are in `folder`."""
 
-    database.create(store)
-    port = str(free_port())
-    url = f"http://127.0.0.1:{port}"
-    command = ["mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
-    command += ["--backend-store-uri", f"sqlite:///{store}", *arguments]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    return url, lambda: serving(command, f"{url}/health", cwd=store.parent, env=os.environ | quiet)
+    def __init__(self, folder):
+        self.store = folder / "server.db"
+        self.artifacts = folder / "artifacts"
+        self._port = str(free_port())
+        self.url = f"http://127.0.0.1:{self._port}"
+        self._running = contextlib.ExitStack()
+
+    def start(self):
+        from cfgutil.trackers._mlflow import database
+
+        database.create(self.store)
+        self.artifacts.mkdir(exist_ok=True)
+        command = ["mlflow", "server", "--host", "127.0.0.1", "--port", self._port, "--workers", "1"]
+        command += ["--backend-store-uri", f"sqlite:///{self.store}"]
+        command += ["--artifacts-destination", str(self.artifacts)]
+        quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+        server = serving(command, f"{self.url}/health", cwd=self.store.parent, env=os.environ | quiet)
+        self._running.enter_context(server)
+
+    def kill(self):
+        self._running.close()
+
+    @contextlib.contextmanager
+    def down(self):
+        self.kill()
+        try:
+            yield
+        finally:
+            self.start()
 
 
 LOADERS = ["--load_fast=true", "--load_fast=false"]

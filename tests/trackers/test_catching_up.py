@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import cfgutil
-from cfgutil._run.pipeline import feed
+from cfgutil._run.pipeline import feed, stored_feed
 from tests.processes import wait_until
 from tests.scripts import run_script
 from tests.trackers.setups import FILE_TRACKERS, VENDORS, open_run, troubles
@@ -18,10 +18,14 @@ FORMATS = Path(__file__).parents[1] / "formats"
 
 # The trackers stop for good at the given step, so the kill finds them behind.
 KILLED = """
-import os, signal, sys, threading, time
+import json, os, pathlib, signal, sys, threading, time
 import cfgutil
+from cfgutil._run.pipeline import stored_feed
+from cfgutil.trackers import _base
 
-directory, names, stop, pause = sys.argv[1], sys.argv[2].split(","), int(sys.argv[3]), float(sys.argv[4])
+directory, names, stop, marked = sys.argv[1], sys.argv[2].split(","), 150, sys.argv[3:]
+_base._DISK_MARK_SECS = 0.05 if marked else 1000
+stored_feed._POLL_SECS = 0.05
 run = cfgutil.Run(directory, trackers=names, console_secs=None)
 stopped = threading.Semaphore(0)
 
@@ -33,13 +37,18 @@ def stop_early(tracker, write):
             threading.Event().wait()
     tracker.write = write_some
 
+def position(name):
+    [file] = pathlib.Path(directory, ".positions").glob(f"{name}*.json")
+    return json.loads(file.read_text())["end"]
+
 for tracker in run.trackers.values():
     stop_early(tracker, tracker.write)
 for step in range(1000):
     run.log({"loss": float(step)}, step)
     if step == 100:
         run.flush()
-        time.sleep(pause)
+        while not all(map(position, marked)):
+            time.sleep(0.02)
 run.flush()
 for name in names:
     stopped.acquire()
@@ -47,8 +56,9 @@ os.kill(os.getpid(), signal.SIGKILL)
 """
 
 
-def kill_behind(tmp_path, directory, names, *, stop=150, pause=0.0):
-    arguments = (str(directory), ",".join(names), str(stop), str(pause))
+def kill_behind(tmp_path, directory, names, *, marked):
+    """The trackers that are `marked` have saved a position beyond the first row by then."""
+    arguments = (str(directory), ",".join(names), *marked)
     # It must not share this process's W&B service, which would outlive it and keep its run open.
     done = run_script(tmp_path, KILLED, *arguments, env={"WANDB_SERVICE": ""}, check=False)
     assert done.returncode == -signal.SIGKILL, done.stderr
@@ -66,9 +76,9 @@ def train(directory, names, steps, **arguments):
             run.log({"loss": float(step)}, step)
 
 
-@pytest.mark.parametrize("pause", [0.0, 2.5], ids=["before any position", "past a position"])
-def test_after_a_kill_the_files_hold_each_row_once(tmp_path, caplog, pause):
-    kill_behind(tmp_path, tmp_path / "run", FILE_TRACKERS, pause=pause)
+@pytest.mark.parametrize("marked", [[], FILE_TRACKERS], ids=["before any position", "past a position"])
+def test_after_a_kill_the_files_hold_each_row_once(tmp_path, caplog, marked):
+    kill_behind(tmp_path, tmp_path / "run", FILE_TRACKERS, marked=marked)
     assert [len(steps_in(name, tmp_path / "run")) for name in FILE_TRACKERS] == [150, 150]
     train(tmp_path / "run", FILE_TRACKERS, [1000])
     for name in FILE_TRACKERS:
@@ -77,7 +87,7 @@ def test_after_a_kill_the_files_hold_each_row_once(tmp_path, caplog, pause):
 
 
 def test_after_a_kill_no_vendor_lacks_a_row(tmp_path, caplog):
-    kill_behind(tmp_path, tmp_path / "run", VENDORS, pause=2.5)
+    kill_behind(tmp_path, tmp_path / "run", VENDORS, marked=["mlflow"])
     for cut_short in (*tmp_path.glob("run/wandb/offline-run-*/*.wandb"), *tmp_path.glob("run/comet/*.zip")):
         cut_short.unlink()  # The kill has left nothing in it that can be read.
     train(tmp_path / "run", VENDORS, [1000])
@@ -183,9 +193,9 @@ def test_a_csv_file_of_the_users_own_is_kept(tmp_path):
     assert csv_table(tmp_path)[0] == ["_step", "_time", "loss"]
 
 
-@pytest.mark.waits
 @pytest.mark.parametrize("name", FILE_TRACKERS)
-def test_a_write_that_fails_half_way_is_made_good_in_the_same_attempt(tmp_path, caplog, name):
+def test_a_write_that_fails_half_way_is_made_good_in_the_same_attempt(tmp_path, caplog, monkeypatch, name):
+    monkeypatch.setattr(stored_feed, "_POLL_SECS", 0.05)
     with open_run(tmp_path, name) as run:
         tracker = run.trackers[name]
 
@@ -203,7 +213,6 @@ def test_a_write_that_fails_half_way_is_made_good_in_the_same_attempt(tmp_path, 
     assert "No space left on device" in message and "it will catch up" in message
 
 
-@pytest.mark.waits
 @pytest.mark.parametrize(("name", "file"), [("csv", "metrics.csv"), ("tensorboard", "tensorboard")])
 def test_files_that_cannot_be_made_at_first_are_made_once_they_can(tmp_path, caplog, name, file):
     obstacle = tmp_path / file

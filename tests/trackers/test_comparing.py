@@ -11,7 +11,7 @@ import cfgutil
 from cfgutil._cli import main
 from tests.processes import wait_until
 from tests.scripts import run_script
-from tests.trackers.setups import LOADERS, fetch, mlflow_server, tensorboard_server
+from tests.trackers.setups import LOADERS, fetch, tensorboard_server
 from tests.trackers.stores import comet_archives, mlflow_runs, wandb_records
 
 
@@ -88,17 +88,15 @@ def test_sync_keeps_runs_with_no_class_in_tensorboards_table_and_equal_configs_a
     ]
 
 
-def test_mlflows_table_has_every_trial_after_a_sync(sweep, tmp_path, monkeypatch):
-    root, names = sweep
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/all.db")
-    assert main(["sync", str(root), "--to", "mlflow"]) == 0
-    url, server = mlflow_server(tmp_path / "all.db")
-    with server():
-        found = json.loads(fetch(f"{url}/api/2.0/mlflow/experiments/get-by-name?experiment_name=sweep"))
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        import mlflow
+def test_mlflows_table_has_every_trial_after_a_sync(sweep, mlflow_server, monkeypatch):
+    import mlflow
 
-        runs = mlflow.MlflowClient(url).search_runs([found["experiment"]["experiment_id"]])
+    root, names = sweep
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{mlflow_server.store}")
+    assert main(["sync", str(root), "--to", "mlflow"]) == 0
+    url = mlflow_server.url
+    found = json.loads(fetch(f"{url}/api/2.0/mlflow/experiments/get-by-name?experiment_name=sweep"))
+    runs = mlflow.MlflowClient(url).search_runs([found["experiment"]["experiment_id"]])
     table = {run.info.run_name: run.data.params for run in runs}
     assert len(runs) == len(names) and all(run.data.metrics == {"loss": 1.0} for run in runs)
     for name, point in zip(names, POINTS, strict=True):

@@ -15,7 +15,7 @@ from cfgutil._run.pipeline import feed
 from cfgutil.trackers._mlflow.names import key_refuses
 from cfgutil.trackers._vendor_limits import legal_name
 from tests.processes import wait_until
-from tests.trackers.setups import MATRIX, PIXELS, log_media, mlflow_server, open_run, troubles
+from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, troubles
 from tests.trackers.stores import mlflow_client, mlflow_runs, read
 
 
@@ -110,40 +110,36 @@ def test_any_names_become_legal_and_distinct(names):
         _validate_metric(fit(name), 0.0, 0, 0)
 
 
-def test_a_real_server_gets_every_row_across_an_outage(tmp_path, monkeypatch, caplog):
+def test_a_real_server_gets_every_row_across_an_outage(mlflow_server, monkeypatch, caplog):
     import mlflow
 
-    url, server = mlflow_server(tmp_path / "server.db")
     # With no retries of its own, the client meets this outage as it would one of many minutes.
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     config = {f"setting{i}": i for i in range(250)}
     wide = {f"layer{i}/norm": float(i) for i in range(1200)}
-    client = mlflow.MlflowClient(url)
-    with server():
-        run = open_run(None, "mlflow", config=config, project="remote")
-        run_id = run.trackers["mlflow"].run_id
-        run.log({"loss": 0.0, **wide}, 0)
-        wait_until(lambda: len(client.get_run(run_id).data.metrics) == 1201)
-    for step in range(1, 200):
-        run.log({"loss": float(step), "phase": f"part {step // 100}", "nan": float("nan")}, step)
-    run.flush()
-    with server():
-        wait_until(lambda: client.get_run(run_id).data.tags.get("phase") == "part 1")
-        log_media(run, 200)
-        run.close()
-        stored = client.get_run(run_id)
-        history = sorted((metric.step, metric.value) for metric in client.get_metric_history(run_id, "loss"))
-        assert history == [*((step, step) for step in range(200)), (200, 0.5)]
-        assert np.isnan(stored.data.metrics["nan"])
-        assert (len(stored.data.params), stored.info.status) == (250, "FINISHED")
-        assert {file.path for file in client.list_artifacts(run_id)} == {
-            "histograms",
-            "images",
-            "tensors",
-            "text",
-        }
+    client = mlflow.MlflowClient(mlflow_server.url)
+    run = open_run(None, "mlflow", config=config, project="remote")
+    run_id = run.trackers["mlflow"].run_id
+    run.log({"loss": 0.0, **wide}, 0)
+    wait_until(lambda: len(client.get_run(run_id).data.metrics) == 1201)
+    with mlflow_server.down():
+        for step in range(1, 200):
+            run.log({"loss": float(step), "phase": f"part {step // 100}", "nan": float("nan")}, step)
+        run.flush()
+    wait_until(lambda: client.get_run(run_id).data.tags.get("phase") == "part 1")
+    log_media(run, 200)
+    run.close()
+    stored = client.get_run(run_id)
+    history = sorted((metric.step, metric.value) for metric in client.get_metric_history(run_id, "loss"))
+    assert history == [*((step, step) for step in range(200)), (200, 0.5)]
+    assert np.isnan(stored.data.metrics["nan"])
+    assert (len(stored.data.params), stored.info.status) == (250, "FINISHED")
+    assert {file.path for file in client.list_artifacts(run_id)} == {
+        "histograms",
+        "images",
+        "tensors",
+        "text",
+    }
     assert not [message for message in troubles(caplog) if "made no progress" not in message]
 
 
@@ -182,35 +178,32 @@ def test_rows_that_a_busy_server_refused_follow(monkeypatch, refusal):
     assert [metric["value"] for batch in batches for metric in batch.get("metrics", ())] == [0.25]
 
 
-def test_a_broken_artifact_store_holds_up_no_metric_and_its_files_follow_later(tmp_path, monkeypatch, caplog):
+def test_a_broken_artifact_store_holds_up_no_metric_and_its_files_follow_later(
+    mlflow_server, tmp_path, monkeypatch, caplog
+):
     import mlflow
 
-    (tmp_path / "artifacts").write_text("a file, where the server needs a folder")
-    url, server = mlflow_server(
-        tmp_path / "server.db", "--artifacts-destination", str(tmp_path / "artifacts")
-    )
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-    client = mlflow.MlflowClient(url)
-    with server():
-        run = open_run(tmp_path / "run", "mlflow", project="broken")
-        run_id = run.trackers["mlflow"].run_id
-        for step in range(50):
-            run.log({"loss": 1.0, "phase": "warm"}, step)
-            run.flush()
-        wait_until(lambda: len(client.get_metric_history(run_id, "loss")) == 50)
-        wait_until(lambda: "MLflow takes no artifacts" in caplog.text)
-        assert "text/phase/0.txt failed with" in caplog.text
-        with monkeypatch.context() as impatient:
-            impatient.setattr(feed, "PATIENCE_SECS", 3.0)
-            run.close()
-        assert "artifact store is broken" in troubles(caplog)[-1]
-        assert client.get_run(run_id).info.status == "FINISHED"
+    client = mlflow.MlflowClient(mlflow_server.url)
+    obstacle = mlflow_server.artifacts / client.create_experiment("broken")
+    obstacle.write_text("a file, where the server needs a folder")
+    run = open_run(tmp_path, "mlflow", project="broken")
+    run_id = run.trackers["mlflow"].run_id
+    for step in range(50):
+        run.log({"loss": 1.0, "phase": "warm"}, step)
+        run.flush()
+    wait_until(lambda: len(client.get_metric_history(run_id, "loss")) == 50)
+    wait_until(lambda: "MLflow takes no artifacts" in caplog.text)
+    assert "text/phase/0.txt failed with" in caplog.text
+    with monkeypatch.context() as impatient:
+        impatient.setattr(feed, "PATIENCE_SECS", 3.0)
+        run.close()
+    assert "artifact store is broken" in troubles(caplog)[-1]
+    assert client.get_run(run_id).info.status == "FINISHED"
 
-        (tmp_path / "artifacts").unlink()
-        open_run(tmp_path / "run", "mlflow").close()
-        assert [file.path for file in client.list_artifacts(run_id, "text/phase")] == ["text/phase/0.txt"]
+    obstacle.unlink()
+    open_run(tmp_path, "mlflow").close()
+    assert [file.path for file in client.list_artifacts(run_id, "text/phase")] == ["text/phase/0.txt"]
 
 
 def test_the_run_that_mlflow_run_has_made_is_used_by_the_first_run_only(tmp_path, monkeypatch):
