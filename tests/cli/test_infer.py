@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 import cfgutil
 from tests.scripts import run_python
+from tests.type_checkers import type_errors
 
 ROOT = Path(__file__).parents[2]
 HEAD = "import ml_collections as mlc\nfrom ml_collections.config_dict import *\n"
@@ -75,7 +76,7 @@ def lint(*, types=True):
     run_python(".", "-m", "ruff", "check", "--isolated", "inferred")
     run_python(".", "-m", "ruff", "format", "--isolated", "--diff", "inferred")
     if types:
-        run_python(".", "-m", "mypy", "--strict", "inferred")
+        assert type_errors("mypy", ".", "inferred") == []
 
 
 RESNET = script("""
