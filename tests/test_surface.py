@@ -10,6 +10,7 @@ import pytest
 
 import cfgutil
 from tests.scripts import run_python, run_script
+from tests.type_checkers import CHECKERS, type_errors
 
 ROOT = Path(__file__).parents[1]
 MODULES = [cfgutil, cfgutil.benchmark, cfgutil.summary, cfgutil.sweep, cfgutil.testing, cfgutil.trackers]
@@ -96,14 +97,10 @@ cfgutil.lod(Train)
 """
 
 
-@pytest.mark.parametrize("checker", [["mypy", "--strict"], ["pyright", "--pythonpath", sys.executable]])
+@pytest.mark.parametrize("checker", CHECKERS)
 def test_users_code_type_checks_and_a_typo_does_not(checker, tmp_path):
     (tmp_path / "user.py").write_text(USER_CODE)
-    # The variable keeps pyright's launcher from asking the registry for a newer version.
-    variables = {"MYPYPATH": str(ROOT), "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
-    extra = ["--follow-imports=silent"] if checker[0] == "mypy" else []
-    done = run_python(tmp_path, "-m", *checker, *extra, "user.py", env=variables, check=False)
-    [error] = [line for line in done.stdout.splitlines() if "error:" in line]
+    [error] = type_errors(checker, tmp_path, "user.py")
     assert '"lod"' in error
 
 
