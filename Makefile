@@ -34,10 +34,11 @@ test-slurm: $(VENV)/.dev
 test-report: $(VENV)/.report chromium
 	$(BIN)/pytest --numprocesses=2 tests/report/in_chromium.py tests/report/in_jupyter.py $(ARGS)
 
-# Without cached bytecode, each worker would spend seconds compiling the tests.
+# A file that is slow as a whole is not even imported. Without cached bytecode, each worker would spend
+# seconds compiling the tests.
 quick: $(VENV)/.dev
-	HYPOTHESIS_PROFILE=quick PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -p tests.quick -m "not waits" \
-		--numprocesses=2 --dist=worksteal --quiet $(ARGS)
+	HYPOTHESIS_PROFILE=quick PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -m "not slow" --numprocesses=2 --dist=worksteal \
+		--quiet $$(grep -rL --include='test_*.py' '^pytestmark = pytest.mark.slow' tests) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

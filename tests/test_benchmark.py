@@ -48,6 +48,7 @@ def assert_is_now(text):
     assert abs(date.timestamp() - time.time()) < 600
 
 
+@pytest.mark.slow
 def test_a_fresh_process_logs_to_the_console_without_setting_logging_up():
     script = "import cfgutil; logger = cfgutil.benchmark.get_benchmark_logger()"
     script += "; logger.log_metric('a', 1); logger.log_run_info('m')"
@@ -112,6 +113,7 @@ def test_a_metric_is_one_line_in_the_model_gardens_format(logger, tmp_path):
     assert (bare["unit"], bare["global_step"], bare["extras"]) == (None, None, [])
 
 
+@pytest.mark.slow
 def test_array_scalars_and_odd_numbers_are_numbers(logger, tmp_path):
     import jax.numpy as jnp
 
@@ -138,6 +140,7 @@ def test_a_bad_metric_is_skipped_with_a_warning_and_creates_no_file(
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_an_evaluation_result_is_logged_sorted_at_its_step(logger, tmp_path):
     import jax.numpy as jnp
 
@@ -154,6 +157,7 @@ def test_an_evaluation_result_that_is_no_mapping_is_skipped(logger, tmp_path, ca
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_run_info_holds_the_machine_versions_and_masked_variables(logger, tmp_path, monkeypatch):
     import jax
 
@@ -221,6 +225,7 @@ def test_the_hook_warns_of_a_name_that_the_step_lacks(logger, tmp_path, caplog):
     assert points(tmp_path) == [("acc", 0, 2)]
 
 
+@pytest.mark.slow
 def test_the_hook_touches_no_device_value_between_logs(logger, tmp_path, caplog):
     import jax.numpy as jnp
 
@@ -269,6 +274,7 @@ def test_past_stop_threshold(threshold, metric, expected):
     assert benchmark.past_stop_threshold(threshold, metric) is expected
 
 
+@pytest.mark.slow
 def test_a_collected_summary_reaches_a_threshold():
     import jax.numpy as jnp
 
@@ -284,6 +290,7 @@ def test_a_threshold_or_metric_that_is_no_number_is_an_error():
         benchmark.past_stop_threshold(0.9, None)
 
 
+@pytest.mark.slow
 def test_the_example_stops_at_its_threshold(tmp_path):
     example = Path(__file__).parents[1] / "examples/06_benchmark_logger.py"
     subprocess.run([sys.executable, example, f"--config.log_dir={tmp_path}"], check=True)

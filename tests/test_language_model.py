@@ -10,6 +10,8 @@ import cfgutil
 from cfgutil import sweep
 from tests.scripts import run_python, run_script
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[1] / "examples" / "language_model"
 FLAGS = ["--config=debug", "--config.checkpoints.every=15"]
 

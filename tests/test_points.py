@@ -25,6 +25,7 @@ def test_lists_ranges_and_vectors_are_axes_of_plain_values(axis):
         assert type(points[0]["x"]) is int
 
 
+@pytest.mark.slow
 def test_a_jax_vector_is_an_axis_too():
     import jax.numpy as jnp
 

@@ -3,14 +3,15 @@
 import ast
 import inspect
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 import cfgutil
-from tests.scripts import run_python, run_script
+from tests.scripts import run_script
 from tests.type_checkers import CHECKERS, type_errors
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 MODULES = [cfgutil, cfgutil.benchmark, cfgutil.summary, cfgutil.sweep, cfgutil.testing, cfgutil.trackers]

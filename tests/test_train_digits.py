@@ -14,6 +14,8 @@ from tests.processes import wait_until
 from tests.scripts import run_script
 from tests.trackers.setups import fetch, free_port, serving
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

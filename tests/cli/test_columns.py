@@ -12,6 +12,8 @@ from cfgutil._run.read.stored_run import StoredRun
 from tests.buckets import gate_of
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 
 def table(command, *flags):
     outcome = command("runs", "runs", *flags, "--json")

@@ -21,6 +21,8 @@ import cfgutil
 from tests.scripts import run_python
 from tests.type_checkers import type_errors
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 HEAD = "import ml_collections as mlc\nfrom ml_collections.config_dict import *\n"
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_row_for_each_group_without_the_crashed_trial(command, seeds):
     assert command("runs", "seeds", "--over", "seed") == (

@@ -8,6 +8,8 @@ import cfgutil
 from cfgutil._folders import open_folder
 from tests.cli.conftest import write_run, write_seeds
 
+pytestmark = pytest.mark.slow
+
 CLASS = (
     "import dataclasses\n@dataclasses.dataclass\nclass C:\n    seed: int = 0\n    optim: dict | None = None\n"
 )

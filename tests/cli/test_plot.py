@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 import cfgutil
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def plot(command, monkeypatch):

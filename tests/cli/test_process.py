@@ -12,6 +12,8 @@ import pytest
 
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 MODULE = [sys.executable, "-m", "cfgutil"]
 
 

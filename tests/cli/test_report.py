@@ -21,6 +21,8 @@ from cfgutil._compare.traces import Trace
 from cfgutil._run.read import queued
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 
 def data_of(page):
     return json.loads(re.search('type="application/json">(.*?)</script>', page)[1])

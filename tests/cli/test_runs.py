@@ -2,11 +2,14 @@ import math
 import shutil
 
 import numpy as np
+import pytest
 
 import cfgutil
 from benchmarks import workload
 from cfgutil import summary
 from tests.cli.conftest import write_run
+
+pytestmark = pytest.mark.slow
 
 
 def test_only_the_settings_that_differ_and_the_last_metrics(command, sweep):

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def mixed(tmp_path):

@@ -8,6 +8,8 @@ import cfgutil
 from cfgutil import summary
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 
 def test_status_config_and_metrics(command, tmp_path):
     write_run(

@@ -19,6 +19,8 @@ import cfgutil
 from tests.cli.conftest import write_run
 from tests.processes import wait_until
 
+pytestmark = pytest.mark.slow
+
 SECOND_SCREEN, FIRST_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 # The terminal becomes the command's own, so that Ctrl-C and a resize reach it as they do from a shell.
 IN_ITS_OWN_TERMINAL = (

@@ -4,6 +4,8 @@ import pytest
 
 from tests.code.projects import Project
 
+pytestmark = pytest.mark.slow
+
 SETUP = """
 import dataclasses, functools, importlib
 import model

@@ -14,6 +14,8 @@ from tests.code.projects import Project
 from tests.code.test_sweeps import hash_in, refusal
 from tests.scripts import run_python
 
+pytestmark = pytest.mark.slow
+
 SINGLE = """
 import os, sys
 import cfgutil, model

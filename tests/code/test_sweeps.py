@@ -16,6 +16,8 @@ from tests.code.projects import SCRIPT, Project
 from tests.scripts import run_python
 from tests.sweep.trainers import Train
 
+pytestmark = pytest.mark.slow
+
 VALUES = "[13.0, 15.0]"
 
 

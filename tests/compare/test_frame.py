@@ -10,6 +10,8 @@ import cfgutil
 from cfgutil import summary
 from tests.cli.conftest import write_run, write_seeds
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def uneven(tmp_path):

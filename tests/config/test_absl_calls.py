@@ -424,6 +424,7 @@ def test_parse_args_is_loud_about_a_flag_file_with_no_name_or_in_itself(write):
         )
 
 
+@pytest.mark.slow
 def test_a_leftover_word_stops_the_program_under_app_run(tmp_path):
     program = """
         import dataclasses, cfgutil

@@ -8,6 +8,8 @@ import pytest
 
 from tests.scripts import run_python
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -56,6 +56,7 @@ def test_an_empty_file_changes_nothing(name, text, write):
     assert cfgutil.load(Train, write(text, name)) == Train()
 
 
+@pytest.mark.slow
 def test_non_ascii_text_survives_an_ascii_locale(tmp_path):
     (tmp_path / "c.yaml").write_bytes("x: é 学".encode())
     script = """
@@ -267,6 +268,7 @@ def test_an_include_puts_another_file_in_its_place(write):
     assert cfgutil.explain(Train, name)["opt.lr"] == "parts/opt.yaml:1"
 
 
+@pytest.mark.slow
 def test_a_python_file_may_define_the_class_too(tmp_path):
     (tmp_path / "default.py").write_text(
         "import dataclasses\n@dataclasses.dataclass\nclass Config:\n  n: int = 1\n"

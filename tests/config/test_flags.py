@@ -269,6 +269,7 @@ CONFIG = cfgutil.DEFINE_dataclass("config", Train)
 MAIN = "app.run(lambda argv: print(CONFIG.value))"
 
 
+@pytest.mark.slow
 def test_under_app_run(tmp_path):
     done = run_script(tmp_path, PROGRAM + MAIN, "--config.tags[0]=b", "--config.steps", "2")
     assert done.stdout == "Train(steps=2, tags=['b'])\n"
@@ -277,6 +278,7 @@ def test_under_app_run(tmp_path):
     assert "How long to train." in run_script(tmp_path, PROGRAM + MAIN, "--help", check=False).stdout
 
 
+@pytest.mark.slow
 def test_a_typo_under_app_run_has_no_traceback_and_main_does_not_run(tmp_path):
     done = run_script(tmp_path, PROGRAM + MAIN, "--config.stpes=2", "--config.tags=[", check=False)
     assert (done.returncode, done.stdout) == (1, "")
@@ -285,6 +287,7 @@ def test_a_typo_under_app_run_has_no_traceback_and_main_does_not_run(tmp_path):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_beside_jax_absltest_and_stock_config_flags(tmp_path):
     test = """
 import jax, ml_collections.config_flags

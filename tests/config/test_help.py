@@ -224,6 +224,7 @@ def test_absl_shows_the_values_of_an_instance_and_of_set_default_and_works_as_xm
     assert "<type>float</type>" in xml.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 @pytest.mark.parametrize(("setting", "is_styled"), [({}, True), ({"TERM": "dumb"}, False)])
 def test_on_a_terminal_it_is_styled_and_as_wide_as_that(setting, is_styled):

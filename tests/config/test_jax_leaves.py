@@ -21,6 +21,8 @@ from jax.sharding import PartitionSpec
 import cfgutil
 from tests.config.shapes import flags, holding, problems_of
 
+pytestmark = pytest.mark.slow
+
 
 def reloaded(cfg):
     cfgutil.save(cfg, "saved.yaml")

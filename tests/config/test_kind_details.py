@@ -605,6 +605,7 @@ def test_a_registered_class_stays_a_leaf(cls):
     assert list(problems_of(cfgutil.override, cfg, {"x.n": 1})) in (["x"], ["x.n"])
 
 
+@pytest.mark.slow
 def test_no_library_is_imported_before_the_user_has_imported_it(tmp_path):
     source = """
         import dataclasses, sys, typing

@@ -130,36 +130,43 @@ def subject(request, module):
     return Subject(module, request.param)
 
 
+@pytest.mark.slow
 def test_with_no_source_it_has_its_defaults(subject):
     assert_same(cfgutil.load(subject.cls), subject.cls())
 
 
+@pytest.mark.slow
 def test_values_are_read_by_their_types(subject):
     given = subject.nested(**PLAIN | {"lr": "5e-1", "steps": "3", "amp": "yes", "clip": 2})
     assert_same(cfgutil.load(subject.cls, given), subject.make(**VALUES))
     assert_same(cfgutil.load(subject.cls, subject.nested(**PLAIN)), subject.make(**VALUES))
 
 
+@pytest.mark.slow
 def test_later_layers_win_and_keep_the_rest(subject):
     layers = [subject.nested(lr=1, steps="bad", tags=["x"]), subject.dotted(steps=3, **{"tags[0]": "y"})]
     assert_same(cfgutil.load(subject.cls, *layers), subject.make(lr=1.0, steps=3, tags=["y"]))
 
 
+@pytest.mark.slow
 def test_an_instance_is_a_layer(subject):
     loaded = cfgutil.load(subject.cls, subject.make(**VALUES), subject.dotted(steps=4))
     assert_same(loaded, subject.make(**VALUES | {"steps": 4}))
 
 
+@pytest.mark.slow
 def test_every_problem_is_told_at_its_path(subject):
     problems = problems_of(cfgutil.load, subject.cls, subject.nested(lr="fast", steps=1.5))
     assert problems == subject.dotted(lr="expected a float, got 'fast'", steps="expected an int, got 1.5")
 
 
+@pytest.mark.slow
 def test_a_misspelt_key_gets_a_suggestion(subject):
     with pytest.raises(cfgutil.ConfigError, match=r"did you mean .*steps"):
         cfgutil.load(subject.cls, subject.nested(stpes=1))
 
 
+@pytest.mark.slow
 def test_override_gives_a_copy_that_shares_nothing(subject):
     cfg = subject.make(**VALUES | {"tags": ["x"]})
     if subject.is_dict:  # A dict does not know its class.
@@ -174,6 +181,7 @@ def test_override_gives_a_copy_that_shares_nothing(subject):
     assert subject.prefix + "steps" in problems_of(cfgutil.override, cfg, subject.dotted(steps="x"))
 
 
+@pytest.mark.slow
 def test_update_skips_none_and_changes_all_or_nothing(module):
     cfg = module.Outer(module.Optim(**VALUES))
     updates = cfgutil.config_from_dataclass(module.Outer, defaults_to_none=True)
@@ -184,6 +192,7 @@ def test_update_skips_none_and_changes_all_or_nothing(module):
     assert_same(cfg, module.Outer(module.Optim(**VALUES | {"steps": 4})))
 
 
+@pytest.mark.slow
 def test_update_changes_the_top_in_place_unless_it_cannot_change(module):
     cfg = module.Optim(**VALUES)
     if module.__name__.endswith(("flax", "tuple", "dict")):
@@ -196,6 +205,7 @@ def test_update_changes_the_top_in_place_unless_it_cannot_change(module):
     assert_same(cfg, module.Optim(**VALUES | {"steps": 4}))
 
 
+@pytest.mark.slow
 def test_parse_args_and_absl_read_the_same_flags(subject):
     argv = subject.flags("lr=.5", "steps=3", "shard=007", "amp", "clip=2", "betas=0.5,0.6", "tags=[x]")
     values = absl_flags.FlagValues()
@@ -205,6 +215,7 @@ def test_parse_args_and_absl_read_the_same_flags(subject):
     assert_same(cfgutil.parse_args(subject.cls, argv), subject.make(**VALUES))
 
 
+@pytest.mark.slow
 def test_a_file_is_read_and_its_problems_have_lines(subject, write):
     top = "optim:\n" if subject.prefix else "\n"
     loaded = cfgutil.load(subject.cls, write(f"{top}  lr: 1e-3\n  shard: 007\n"))
@@ -213,6 +224,7 @@ def test_a_file_is_read_and_its_problems_have_lines(subject, write):
         cfgutil.load(subject.cls, write(f"{top}  lr: 1\n  steps: x\n"))
 
 
+@pytest.mark.slow
 def test_explain_gives_the_origin_of_each_leaf(subject, write):
     name = write("optim:\n  lr: 1" if subject.prefix else "\nlr: 1")
     origins = cfgutil.explain(subject.cls, name, subject.dotted(steps=1))
@@ -223,12 +235,14 @@ def test_explain_gives_the_origin_of_each_leaf(subject, write):
         assert origins.get(subject.prefix + "amp") == ("default" if subject.has_defaults else None)
 
 
+@pytest.mark.slow
 def test_references_are_followed(subject, write):
     given = subject.nested(lr=2, clip=f"${{{subject.prefix}lr}}", shard=f"s${{{subject.prefix}lr}}")
     loaded = cfgutil.load(subject.cls, write(json.dumps(given)), subject.dotted(lr=0.5))
     assert loaded == subject.make(lr=0.5, clip=0.5, shard="s0.5")
 
 
+@pytest.mark.slow
 def test_help_has_each_field_with_its_doc_and_default(subject, capsys):
     with pytest.raises(SystemExit):
         cfgutil.parse_args(subject.cls, ["--help"])
@@ -237,6 +251,7 @@ def test_help_has_each_field_with_its_doc_and_default(subject, capsys):
     assert any(f"--config.{subject.prefix}lr {each} The size of a step." in printed for each in facts)
 
 
+@pytest.mark.slow
 def test_the_json_schema_tells_good_files_from_bad(subject):
     validator = jsonschema.Draft202012Validator(cfgutil.json_schema(subject.cls))
     validator.validate(subject.nested(**PLAIN))
@@ -245,12 +260,14 @@ def test_the_json_schema_tells_good_files_from_bad(subject):
     assert not validator.is_valid(subject.nested(stpes=1))
 
 
+@pytest.mark.slow
 def test_an_instance_goes_through_a_configdict(subject):
     cfg = subject.make(**VALUES)
     config = ConfigDict(cfg) if subject.is_dict else cfgutil.config_from_dataclass(cfg)
     assert cfgutil.dataclass_from_config(subject.cls, config) == cfg
 
 
+@pytest.mark.slow
 def test_a_class_gives_a_configdict_to_fill_in(subject):
     config = cfgutil.config_from_dataclass(subject.cls)
     if subject.is_saved_by_position:
@@ -260,6 +277,7 @@ def test_a_class_gives_a_configdict_to_fill_in(subject):
     assert cfgutil.dataclass_from_config(subject.cls, config) == subject.make(steps=3, clip=1.0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["c.yaml", "c.json"])
 def test_a_saved_config_loads_back(subject, tmp_path, name):
     for cfg in (subject.make(**VALUES), subject.cls()):
@@ -267,23 +285,27 @@ def test_a_saved_config_loads_back(subject, tmp_path, name):
         assert_same(cfgutil.load(subject.cls, tmp_path / name), cfg)
 
 
+@pytest.mark.slow
 def test_the_fingerprint_is_that_of_the_plain_values(subject):
     plain = {"optim": list(PLAIN.values())} if subject.is_saved_by_position else subject.nested(**PLAIN)
     assert cfgutil.to_dict(subject.make(**VALUES)) == plain
     assert cfgutil.fingerprint(subject.make(**VALUES)) == cfgutil.fingerprint(plain)
 
 
+@pytest.mark.slow
 def test_a_fingerprint_can_exclude_a_field(subject):
     configs = [subject.make(**VALUES | {"steps": steps}) for steps in (1, 2)]
     assert len({cfgutil.fingerprint(cfg) for cfg in configs}) == 2
     assert len({cfgutil.fingerprint(cfg, exclude=[subject.prefix + "steps"]) for cfg in configs}) == 1
 
 
+@pytest.mark.slow
 def test_an_excluded_field_has_no_say_in_whether_the_rest_is_the_default(subject):
     configs = [subject.make(steps=steps) for steps in (10, 11)]
     assert len({cfgutil.fingerprint(cfg, exclude=[subject.prefix + "steps"]) for cfg in configs}) == 1
 
 
+@pytest.mark.slow
 def test_diff_names_what_changed(subject):
     changes = cfgutil.diff(subject.make(**VALUES), subject.make(**VALUES | {"steps": 4}))
     if subject.is_saved_by_position:
@@ -294,6 +316,7 @@ def test_diff_names_what_changed(subject):
     assert cfgutil.diff(subject.cls, subject.make(steps=4)) == subject.dotted(steps=(default, 4))
 
 
+@pytest.mark.slow
 def test_to_args_gives_the_flags_that_make_it(module):
     tops = [
         module.Optim(**VALUES),
@@ -305,6 +328,7 @@ def test_to_args_gives_the_flags_that_make_it(module):
     assert cfgutil.to_args(module.Outer()) == []
 
 
+@pytest.mark.slow
 def test_sections_may_be_items_entries_or_optional(module, tmp_path):
     given = {"groups": [{"momentum": 1}], "named": {"a": {"momentum": 2}}, "maybe.momentum": 3}
     cfg = cfgutil.load(module.Many, given, {"groups[0].momentum": 4})
@@ -314,6 +338,7 @@ def test_sections_may_be_items_entries_or_optional(module, tmp_path):
     assert_same(cfgutil.load(module.Many, tmp_path / "c.yaml"), cfg)
 
 
+@pytest.mark.slow
 def test_a_tag_chooses_a_variant(module, tmp_path):
     expected = module.Job(module.Sgd(momentum=0.5))
     assert_same(cfgutil.load(module.Job, {"optim": {"_type_": "Sgd", "momentum": 0.5}}), expected)
@@ -327,6 +352,7 @@ def test_a_tag_chooses_a_variant(module, tmp_path):
     assert_same(cfgutil.load(module.Job, tmp_path / "c.yaml"), expected)
 
 
+@pytest.mark.slow
 def test_a_secret_is_in_no_record(module, tmp_path):
     cfg = flags(module.Job, "login.token=hunter2")
     assert cfg.login == module.Login(token="hunter2")
@@ -336,6 +362,7 @@ def test_a_secret_is_in_no_record(module, tmp_path):
     assert cfgutil.fingerprint(cfg) == cfgutil.fingerprint(flags(module.Job, "login.token=other"))
 
 
+@pytest.mark.slow
 def test_a_run_records_it_and_notices_a_change(subject, tmp_path):
     cfg = subject.make(**VALUES)
     for _ in range(2):
@@ -346,17 +373,20 @@ def test_a_run_records_it_and_notices_a_change(subject, tmp_path):
         cfgutil.Run(tmp_path, config=subject.make(**VALUES | {"steps": 4}))
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_each_trial_its_config(subject, tmp_path):
     points = [subject.dotted(steps=steps) for steps in (10, 11)]
     results = sweep.run(subject.module.train, subject.cls, points, tmp_path)
     assert [result.value for result in results] == [repr(subject.make(steps=steps)) for steps in (10, 11)]
 
 
+@pytest.mark.slow
 def test_configs_reach_workers(module, tmp_path):
     results = sweep.run(module.train, module.Own, [{"optim.steps": 1}], tmp_path, workers=1)
     assert [result.value for result in results] == [repr(module.Own(optim=module.Optim(steps=1)))]
 
 
+@pytest.mark.slow
 def test_the_check_command_takes_it(module, write):
     files = [write("optim: {steps: 1}", "good.yaml"), write("optim: {steps: x}", "bad.yaml")]
     done = run_python(Path.cwd(), "-m", "cfgutil", "check", f"{module.__file__}:Own", *files, check=False)

@@ -277,7 +277,7 @@ def test_an_ordinary_class_is_always_saved(case):
         )
 
 
-@pytest.mark.waits
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(cases(1, depth=1))
 def test_a_run_takes_any_config_and_gives_it_back_or_is_refused(case):

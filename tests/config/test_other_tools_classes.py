@@ -181,6 +181,7 @@ def test_an_array_like_takes_a_list_of_numbers():
 HALVE = lambda x: x / 2  # noqa: E731
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("annotation", [Any, Callable])
 @pytest.mark.parametrize("name", ["dots_saveable", "nothing_saveable", "HALVE"])
 def test_what_was_read_by_a_name_is_saved_by_it(annotation, name, tmp_path):

@@ -208,6 +208,7 @@ def test_help_the_schema_and_explain_know_them_and_the_record_has_only_values(ca
     assert "large" not in str(cfgutil.to_dict(flags(Train, "model=large")))
 
 
+@pytest.mark.slow
 def test_a_path_is_relative_to_the_file_that_registers_it(tmp_path):
     (tmp_path / "lab/configs").mkdir(parents=True)
     (tmp_path / "lab/configs/paper.yaml").write_text("n: 7")

@@ -7,6 +7,8 @@ import pytest
 
 from tests.scripts import run_python
 
+pytestmark = pytest.mark.slow
+
 HEAD = """
 import collections, dataclasses, datetime, enum, pathlib, attrs, numpy, pydantic
 from collections.abc import Callable, Mapping, Sequence

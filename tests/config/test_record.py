@@ -99,6 +99,7 @@ def test_a_whole_item_can_be_excluded_from_the_fingerprint():
     assert cfgutil.fingerprint(first, exclude=["tags[1]"]) == cfgutil.fingerprint(second, exclude=["tags[1]"])
 
 
+@pytest.mark.slow
 def test_the_fingerprint_of_a_set_is_the_same_in_every_process(tmp_path):
     script = "import cfgutil; print(cfgutil.fingerprint({'s': {'a', 'b', 'c', 1, None, ('x',)}}))"
     assert len({run_script(tmp_path, script, env={"PYTHONHASHSEED": seed}).stdout for seed in "123"}) == 1
@@ -143,6 +144,7 @@ def test_a_tuple_in_any_returns_as_a_list_with_the_same_fingerprint(write):
         assert cfgutil.fingerprint(loaded) == cfgutil.fingerprint(cfg)
 
 
+@pytest.mark.slow
 def test_a_failed_save_leaves_the_old_file_whole(tmp_path):
     script = """
         import resource, signal, sys, cfgutil

@@ -73,6 +73,7 @@ def test_a_computed_field_may_become_a_property(decorator, changes):
         assert cfgutil.override(cfg, changes).x.hidden == 4 * changes.get("x.width", 2)
 
 
+@pytest.mark.slow
 def test_a_linen_module_is_a_configdict_before_and_after_an_override():
     import flax.linen as nn
 

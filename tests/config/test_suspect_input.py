@@ -412,7 +412,7 @@ def test_a_number_and_a_path_under_it_in_one_source_are_an_error():
     assert cfgutil.load(cls, {"x": 2}, {"x.lr": 3}).x == Opt(lr=3)
 
 
-@pytest.mark.waits
+@pytest.mark.slow
 @pytest.mark.parametrize("attribute", ["factor", "hidden"])
 def test_an_init_var_that_is_not_its_default_is_never_lost_quietly(attribute, tmp_path):
     fields = [("width", int, 2), ("factor", InitVar[int], 1)]

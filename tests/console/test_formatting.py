@@ -76,6 +76,7 @@ def test_each_value_is_shown_by_its_row(value, shown):
     assert format_metric(value) == shown
 
 
+@pytest.mark.slow
 def test_a_bfloat16_array_is_shown_as_a_float():
     import jax.numpy as jnp
 
@@ -91,6 +92,7 @@ def test_a_long_object_is_cut_short():
     assert len(format_metric(list(range(1000)))) == 80
 
 
+@pytest.mark.slow
 def test_is_float_printable():
     import jax.numpy as jnp
 
@@ -104,6 +106,7 @@ def logged(caplog):
     return caplog
 
 
+@pytest.mark.slow
 def test_metrics_are_one_record_in_order_from_the_real_caller(logged):
     import jax.numpy as jnp
 
@@ -125,6 +128,7 @@ def test_hide_takes_prefixes(logged, hide, shown):
     assert logged.messages[0].count("=") == shown
 
 
+@pytest.mark.slow
 def test_device_scalars_are_fetched_together_and_large_arrays_not_at_all(logged, monkeypatch):
     import jax
     import jax.numpy as jnp
@@ -136,6 +140,7 @@ def test_device_scalars_are_fetched_together_and_large_arrays_not_at_all(logged,
     assert logged.messages == ["\n    b=1.0000\n    a=1.0000\n    big=float32 array of shape (9,)"]
 
 
+@pytest.mark.slow
 def test_no_value_makes_it_raise(logged):
     import jax
     import jax.numpy as jnp

@@ -7,6 +7,8 @@ import pytest
 
 from tests.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 TRAINER = """
 import logging, os, subprocess, sys, time
 import cfgutil

@@ -14,6 +14,8 @@ import pytest
 import cfgutil
 from cfgutil._console.rank import find_rank
 
+pytestmark = pytest.mark.slow
+
 HEAD = """\
 import logging, sys, warnings
 from absl import app, logging as absl

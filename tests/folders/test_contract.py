@@ -14,6 +14,8 @@ import cfgutil
 from cfgutil._folders import clients, open_folder, trusting_listings
 from tests.buckets import gate_of
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = "a b#c?d%20é[1]*.txt"
 
 

@@ -7,6 +7,8 @@ import pytest
 import cfgutil
 from tests.run.stored import attempt, contents, pairs, status
 
+pytestmark = pytest.mark.slow
+
 
 def test_its_rows_hide_nothing_and_the_run_keeps_its_command_and_status(anywhere, monkeypatch):
     with cfgutil.Run(anywhere, config={"lr": 1}, name="first", console_secs=None) as run:

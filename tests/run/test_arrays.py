@@ -19,6 +19,8 @@ from tests.run.devices import held
 from tests.run.stored import pairs, status
 from tests.run.test_log import rows
 
+pytestmark = pytest.mark.slow
+
 each_library = pytest.mark.parametrize("xp", [np, jnp], ids=["numpy", "jax"])
 
 

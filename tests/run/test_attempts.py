@@ -16,6 +16,8 @@ from cfgutil._metrics.row import Image
 from tests.run.stored import attempt, contents, pairs, status
 from tests.trackers.stores import read
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Train:

@@ -22,6 +22,8 @@ from tests.processes import wait_until
 from tests.run.stored import attempt, contents, copy, pairs, status, strict_rows
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parents[1] / "formats"
 
 

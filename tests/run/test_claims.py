@@ -17,6 +17,8 @@ from cfgutil._run.store import claim, lock, moves
 from tests.processes import wait_until
 from tests.run.stored import attempt, contents, copy, pairs, status
 
+pytestmark = pytest.mark.slow
+
 DAY = 24 * 3600
 
 
@@ -74,7 +76,6 @@ def test_a_held_lock_wins_over_a_late_heartbeat_and_on_its_own_machine_over_any(
         assert status(tmp_path) == "running"
 
 
-@pytest.mark.waits
 def test_the_lock_of_a_vanished_machine_gives_way_for_good(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(claim, "BEAT_SECS", 1000)

@@ -29,6 +29,8 @@ from cfgutil._run.store.ending import Ending
 from cfgutil._run.store.opening import Opening
 from tests.run.stored import attempt, contents, copy, pairs
 
+pytestmark = pytest.mark.slow
+
 FORMATS = pathlib.Path(__file__).parents[1] / "formats"
 
 

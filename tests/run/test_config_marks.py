@@ -15,6 +15,8 @@ from cfgutil._folders import open_folder
 from cfgutil._run.store import config_marks
 from tests.buckets import gate_of
 
+pytestmark = pytest.mark.slow
+
 
 class Kind(enum.Enum):
     NEW = "small"

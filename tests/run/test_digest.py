@@ -16,6 +16,8 @@ from cfgutil._run.store import surroundings
 from cfgutil._run.store.rows import Rows
 from tests.run.stored import attempt
 
+pytestmark = pytest.mark.slow
+
 values = st.integers(-3, 3) | st.sampled_from([0.5, -0.25, math.nan, math.inf, "text"])
 rows = st.lists(st.tuples(st.integers(0, 4), st.dictionaries(st.sampled_from(["a", "b", "_step"]), values)))
 

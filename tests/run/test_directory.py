@@ -19,6 +19,8 @@ import pytest
 import cfgutil
 from tests.run.stored import attempt, pairs, status, strict_rows
 
+pytestmark = pytest.mark.slow
+
 
 @dataclasses.dataclass
 class Optim:
@@ -166,7 +168,6 @@ def test_accelerators_are_noted_when_jax_starts_after_the_run(tmp_path):
     assert cfgutil.read_run(tmp_path).info["machine"]["accelerators"]["platform"] == "cpu"
 
 
-@pytest.mark.waits
 def test_a_second_writer_is_refused_until_the_first_is_closed(tmp_path):
     with cfgutil.Run(tmp_path) as run:
         with pytest.raises(RuntimeError, match="another run is still writing"):

@@ -17,6 +17,8 @@ import cfgutil
 from tests.processes import wait_until
 from tests.run.stored import pairs, status, strict_rows
 
+pytestmark = pytest.mark.slow
+
 HEAD = """
 import os, signal, sys, threading, time
 from cfgutil import Run

@@ -13,6 +13,8 @@ from cfgutil.trackers._base import Backend, Destination
 from tests.processes import wait_until
 from tests.run.stored import pairs, status
 
+pytestmark = pytest.mark.slow
+
 
 class Notebook:
     """Written as for Accelerate, with no base class."""

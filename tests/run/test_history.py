@@ -9,6 +9,8 @@ from tests.run.stored import attempt, pairs
 from tests.run.trainers import Project
 from tests.sweep.trainers import Train
 
+pytestmark = pytest.mark.slow
+
 
 def training(first, last, *, name="loss", every=1, evals=(), **more):
     """Rows whose value is the attempt's first step, so that the attempts can be told apart."""

@@ -10,6 +10,8 @@ from cfgutil._support.credentials import without_credentials
 from tests.run.stored import attempt, contents
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-" + "Ab1" * 12
 
 PROGRAM = f"""

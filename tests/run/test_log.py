@@ -23,6 +23,8 @@ from tests.processes import wait_until
 from tests.run.devices import held
 from tests.run.stored import pairs, strict_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(tmp_path):
@@ -277,7 +279,6 @@ def test_threads_lose_no_row_and_share_the_default_step(run):
 
 
 @pytest.mark.parametrize("kind", ["rows", "media"])
-@pytest.mark.waits
 def test_a_stuck_disk_fills_the_queue_then_log_waits_and_drops_nothing(run, monkeypatch, kind):
     stuck, free, write = threading.Event(), threading.Event(), MetricsFile.write
     monkeypatch.setattr(MetricsFile, "write", lambda self: (stuck.set(), free.wait(), write(self)))

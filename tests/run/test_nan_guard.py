@@ -13,6 +13,8 @@ from cfgutil import summary, sweep, testing
 from tests.run.devices import held
 from tests.run.stored import attempt, pairs, status
 
+pytestmark = pytest.mark.slow
+
 
 def collected(loss):
     def model(loss):

@@ -10,6 +10,8 @@ import cfgutil
 from cfgutil._support import png
 from tests.run.stored import attempt
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_the_pixels_come_back(tmp_path, channels):

@@ -13,6 +13,8 @@ from cfgutil import testing
 from tests.run.stored import pairs, status
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 HEAD = """
 import dataclasses, multiprocessing, os, signal, time
 import cfgutil

@@ -10,6 +10,8 @@ import cfgutil
 from cfgutil import testing
 from tests.run.stored import pairs, strict_rows
 
+pytestmark = pytest.mark.slow
+
 
 def test_another_rank_writes_nothing_and_says_so_once(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("RANK", "3")

@@ -7,6 +7,8 @@ import pytest
 import cfgutil
 from tests.run.stored import pairs, strict_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def rates_of(tmp_path, monkeypatch):
@@ -72,7 +74,6 @@ def test_a_bad_amount_is_an_error_before_anything_is_written(tmp_path, rates):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.waits
 def test_steps_that_are_dispatched_far_ahead_are_timed_when_they_end(tmp_path):
     import jax
     import jax.numpy as jnp

@@ -10,6 +10,8 @@ import pytest
 import cfgutil
 from tests.run.stored import attempt
 
+pytestmark = pytest.mark.slow
+
 
 def git(*arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]

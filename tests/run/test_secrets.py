@@ -13,6 +13,8 @@ import cfgutil
 from cfgutil._support.known_secrets import SECRETS
 from tests.run.stored import attempt, contents, pairs
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "hf_a1b2c3d4e5"
 
 

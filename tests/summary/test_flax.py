@@ -6,6 +6,8 @@ from flax import nnx
 
 from cfgutil import summary
 
+pytestmark = pytest.mark.slow
+
 X = jnp.array([1.0, 3.0])
 
 

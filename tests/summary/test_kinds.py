@@ -15,6 +15,8 @@ from cfgutil import summary
 from cfgutil._run.pipeline import pending
 from tests.run.stored import strict_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["host", "eager", "callback", "collect"])
 def through(request, run, stored):

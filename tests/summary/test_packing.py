@@ -10,6 +10,8 @@ import pytest
 import cfgutil
 from cfgutil import summary
 
+pytestmark = pytest.mark.slow
+
 
 def layers(x):
     for index in range(50):

@@ -10,6 +10,8 @@ import cfgutil
 from cfgutil import summary, testing
 from tests.run.stored import reader
 
+pytestmark = pytest.mark.slow
+
 XS = np.array([1.0, 2.0, 3.0, 6.0], np.float32)
 
 

@@ -21,6 +21,8 @@ from cfgutil import sweep
 from tests.processes import wait_until
 from tests.sweep.trainers import Train, acts, children, go_on, seeds_started, starts, steps_from, train
 
+pytestmark = pytest.mark.slow
+
 
 def statuses(results):
     return [result.status for result in results]

@@ -8,6 +8,8 @@ import pytest
 import cfgutil
 from cfgutil import sweep
 
+pytestmark = pytest.mark.slow
+
 
 @dataclasses.dataclass(frozen=True)
 class Train:

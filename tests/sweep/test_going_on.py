@@ -14,6 +14,8 @@ from cfgutil import sweep
 from tests.processes import assert_all_end
 from tests.sweep.trainers import Optim, Train, acts, children, go_on, seeds_started, starts, steps_from, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["here", "workers", "threads", "pool"])
 def engine(request):

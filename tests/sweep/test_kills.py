@@ -14,6 +14,8 @@ import pytest
 import cfgutil
 from tests.sweep.test_search import study_in
 
+pytestmark = pytest.mark.slow
+
 TRIALS = int(os.environ.get("KILL_TRIALS", "12"))
 STEPS = 20
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 import concurrent.futures, dataclasses, logging, multiprocessing, threading
 from absl import app, logging as absl

@@ -8,6 +8,8 @@ import pytest
 from cfgutil import sweep
 from tests.sweep.trainers import Train
 
+pytestmark = pytest.mark.slow
+
 CELLS = """
 from __future__ import annotations
 import dataclasses, enum, sys, threading, warnings

@@ -6,8 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from cfgutil import sweep
 from tests.sweep.trainers import Train, acts, train
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

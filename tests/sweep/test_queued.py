@@ -12,6 +12,8 @@ from cfgutil._cli import main
 from cfgutil._run.read import queued
 from tests.sweep.trainers import Train, train
 
+pytestmark = pytest.mark.slow
+
 POINTS = [{"seed": 0}, {"seed": 1, "optim.lr": math.inf}]
 
 

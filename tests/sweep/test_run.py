@@ -22,6 +22,8 @@ import cfgutil
 from cfgutil import sweep
 from tests.sweep.trainers import Optim, Train, acts, seeds_started, train
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parent.parent / "formats"
 
 
@@ -119,7 +121,6 @@ def test_a_trial_that_changes_directory_does_not_move_the_sweep(tmp_path, monkey
     assert len(cfgutil.list_runs(tmp_path / "sweep")) == 2
 
 
-@pytest.mark.waits
 def test_a_trial_that_another_sweep_is_running_is_left_alone(tmp_path):
     def start_a_rival(config, run):
         run.log({"mine": 1})
@@ -145,7 +146,6 @@ def test_a_child_that_outlives_its_trial_does_not_block_the_next_attempt(tmp_pat
     assert result.error is None
 
 
-@pytest.mark.waits
 def test_a_live_run_in_a_trials_folder_is_left_alone(tmp_path):
     [trial] = sweep.trials(Train, [{}])
     with cfgutil.Run(tmp_path / trial.name):

@@ -22,6 +22,8 @@ from cfgutil import sweep
 from tests.processes import wait_until
 from tests.sweep.trainers import Optim, Train, go_on, steps_from
 
+pytestmark = pytest.mark.slow
+
 LR = {"optim.lr": FloatDistribution(0.001, 1, log=True)}
 
 
@@ -341,7 +343,6 @@ def test_a_torn_journal_is_put_right(tmp_path):
     assert states(tmp_path) == ["COMPLETE"] * 3
 
 
-@pytest.mark.waits
 def test_the_lock_of_a_killed_writer_is_broken(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_search(Trainer(), "sweep", trials=1)
@@ -651,7 +652,6 @@ def test_the_journal_is_read_once_however_many_trials_are_judged(tmp_path, monke
     assert b"".join(sizes) == (tmp_path / "study.log").read_bytes()
 
 
-@pytest.mark.waits
 def test_a_draw_whose_run_is_open_elsewhere_is_taken_up_later(tmp_path, capsys):
     def stopped(config, run):
         raise KeyboardInterrupt

@@ -11,6 +11,8 @@ from cfgutil.sweep._engines import slots
 from tests.scripts import run_script
 from tests.sweep.trainers import SLOT_VARIABLES, Train, tell_slot
 
+pytestmark = pytest.mark.slow
+
 EIGHT = "".join(f"GPU {number}: NVIDIA H100 80GB HBM3 (UUID: GPU-{number}a)\n" for number in range(8))
 IN_PARTS = "GPU 0: A100 (UUID: GPU-a)\n  MIG 3g Device 0: (UUID: MIG-b)\n  MIG 3g Device 1: (UUID: MIG-c)\n"
 

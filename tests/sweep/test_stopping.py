@@ -17,6 +17,8 @@ from tests.processes import wait_until
 from tests.sweep.test_executors import dask_client
 from tests.sweep.trainers import Train, save_when_stopped, starts, steps_from
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 ENGINES = {
     "this process": ("", 1),

@@ -3,9 +3,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import cfgutil
 from cfgutil import summary, sweep
 from tests.sweep.trainers import Train
+
+pytestmark = pytest.mark.slow
 
 POINTS = sweep.combine(seed=[1, 2])
 

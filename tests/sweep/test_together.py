@@ -19,6 +19,8 @@ import cfgutil
 from cfgutil import sweep
 from tests.scripts import run_python, run_script
 
+pytestmark = pytest.mark.slow
+
 
 @dataclasses.dataclass(frozen=True)
 class Optim:

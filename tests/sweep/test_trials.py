@@ -161,6 +161,7 @@ def test_names_are_short_safe_unique_and_free_of_order(settings, random):
     assert sorted(names(shuffled)) == sorted(found)
 
 
+@pytest.mark.slow
 def test_a_name_is_the_same_in_another_process():
     code = "from tests.sweep.trainers import *; print(sweep.trials(Train, [{'seed': 1, 'act': 'a'}])[0].name)"
     variables = os.environ | {"PYTHONHASHSEED": "7"}

@@ -16,6 +16,8 @@ from tests.faults import Trouble, striking
 from tests.run.stored import pairs, status
 from tests.sweep.trainers import Train
 
+pytestmark = pytest.mark.slow
+
 
 class Trainer:
     def __init__(self, before_return=lambda: None):

@@ -15,6 +15,8 @@ from tests.scripts import run_script
 from tests.sweep import trainers
 from tests.sweep.trainers import Train, acts, children, seeds_started, starts, train
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -36,6 +36,7 @@ def ids(points):
     return mark.kwargs["ids"]
 
 
+@pytest.mark.slow
 def test_importing_loads_no_heavy_package_and_not_the_run_side():
     code = "import sys, cfgutil.testing; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -74,6 +75,7 @@ class TestAPlainClass:
         assert tmp_path.is_dir()
 
 
+@pytest.mark.slow
 @generate([{"wrap": testing.jit, "traces": 1}, {"wrap": testing.no_jit, "traces": 2}])
 def test_jit_compiles_and_no_jit_does_not(wrap, traces):
     import jax.numpy as jnp
@@ -184,6 +186,7 @@ def test_ids_are_readable_and_hold_no_address(value, label):
     assert ids([{"v": value}]) == [f"v={label}"]
 
 
+@pytest.mark.slow
 def test_ids_name_jax_dtypes_and_functions():
     import jax
     import jax.numpy as jnp
@@ -273,6 +276,7 @@ def skip_reasons(point):
     return [reason for _, reason in run(Case).skipped]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("point", "reason"),
     [
@@ -286,6 +290,7 @@ def test_too_little_hardware_skips_and_says_how_much(point, reason):
     assert skip_reasons(point) == [reason]
 
 
+@pytest.mark.slow
 def test_enough_accelerators_let_the_test_run_unless_processes_would_share_tpus(monkeypatch):
     import jax
 

@@ -13,6 +13,8 @@ import pytest
 from cfgutil import testing
 from tests.processes import assert_all_end, wait_until
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 # A worker runs this line again when it imports the module, and keeps the main process's value.

@@ -19,6 +19,8 @@ from tests.trackers.setups import FILE_TRACKERS, VENDORS, log_media, tensorboard
 from tests.trackers.stores import mlflow_client, mlflow_runs, read, tensorboard_events
 from tests.trackers.test_catching_up import steps_in, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def quickly(monkeypatch):

@@ -14,6 +14,8 @@ from tests.scripts import run_script
 from tests.trackers.setups import FILE_TRACKERS, VENDORS, open_run, troubles
 from tests.trackers.stores import csv_table, read, tensorboard_rows
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parents[1] / "formats"
 
 # The trackers stop for good at the given step, so the kill finds them behind.

@@ -13,6 +13,8 @@ from tests.scripts import run_python
 from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, troubles
 from tests.trackers.stores import comet_archives, read
 
+pytestmark = pytest.mark.slow
+
 # Refuses, before anything is sent, what is not for loopback.
 LOOPBACK_ONLY = """
 import sys

@@ -14,6 +14,8 @@ from tests.scripts import run_script
 from tests.trackers.setups import LOADERS, fetch, tensorboard_server
 from tests.trackers.stores import comet_archives, mlflow_runs, wandb_records
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass(frozen=True)
 class Train:

@@ -14,6 +14,8 @@ import cfgutil
 from tests.scripts import run_python
 from tests.trackers.stores import READERS, read
 
+pytestmark = pytest.mark.slow
+
 TRACKERS = list(READERS)
 ODD_NAMES = [
     *("acc@5", "acc_5", "acc#5", "a b", "train/loss", "../up", "/root", "a//b", "a/./b", "end/", ".", "=1+1"),

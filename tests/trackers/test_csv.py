@@ -6,6 +6,8 @@ from tests.processes import wait_until
 from tests.trackers.setups import log_media, open_run, troubles
 from tests.trackers.stores import csv_table
 
+pytestmark = pytest.mark.slow
+
 
 def without_times(directory):
     return [[step, *cells] for step, _, *cells in csv_table(directory)]

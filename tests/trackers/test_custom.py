@@ -14,6 +14,8 @@ from cfgutil.trackers import Tracker
 from tests.trackers.setups import log_media, troubles
 from tests.trackers.stores import read
 
+pytestmark = pytest.mark.slow
+
 
 class ForAccelerate:
     """All that Accelerate asks of a `GeneralTracker`, and no base class of ours."""

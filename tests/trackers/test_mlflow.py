@@ -18,6 +18,8 @@ from tests.processes import wait_until
 from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, troubles
 from tests.trackers.stores import mlflow_client, mlflow_runs, read
 
+pytestmark = pytest.mark.slow
+
 
 def test_media_become_images_curves_and_artifacts(tmp_path, caplog):
     with open_run(tmp_path, "mlflow") as run:

@@ -14,6 +14,8 @@ from tests.trackers.setups import FILE_TRACKERS, PIXELS, VENDORS, free_port, log
 from tests.trackers.stores import csv_table, mlflow_client, mlflow_runs, read, wandb_records
 from tests.trackers.test_catching_up import FORMATS, steps_in, train
 
+pytestmark = pytest.mark.slow
+
 ALL = [*FILE_TRACKERS, *VENDORS]
 
 

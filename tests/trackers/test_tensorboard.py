@@ -12,6 +12,8 @@ from tests.run.trainers import Project
 from tests.trackers.setups import LOADERS, MATRIX, PIXELS, log_media, open_run, tensorboard_server, troubles
 from tests.trackers.stores import read, tensorboard_events
 
+pytestmark = pytest.mark.slow
+
 
 def test_media_are_tensorboards_own_kinds(tmp_path, caplog):
     from tensorboard.util.tensor_util import make_ndarray

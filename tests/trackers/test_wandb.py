@@ -15,6 +15,8 @@ from tests.scripts import run_script
 from tests.trackers.setups import MATRIX, PIXELS, log_media, open_run, troubles
 from tests.trackers.stores import read, wandb_records
 
+pytestmark = pytest.mark.slow
+
 
 def test_media_are_wandbs_own_kinds(tmp_path, caplog):
     with open_run(tmp_path, "wandb") as run:
