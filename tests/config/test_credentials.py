@@ -1,6 +1,7 @@
 """Secrets with no marker while a config is loaded, and `Public`."""
 
 import dataclasses
+import io
 import shutil
 import sys
 from pathlib import Path
@@ -92,6 +93,29 @@ def test_no_help_shows_a_credential(capsys):
         f"{capsys.readouterr()} {values.get_help()} {values.flags_into_string()} {cfgutil.json_schema(Train)}"
     )
     assert "postgres://me:***@host" in said and "hunter2" not in said
+
+
+@dataclasses.dataclass
+class Door:
+    pin: Annotated[str, cfgutil.Secret] = "0815"
+    codes: tuple[Annotated[str, cfgutil.Secret], ...] = ("0815",)
+
+
+@pytest.mark.parametrize("cls", [Train, dataclasses.make_dataclass("House", [("door", Door)])])
+def test_absls_help_as_xml_shows_no_secret(cls):
+    values = absl_flags.FlagValues()
+    cfgutil.DEFINE_dataclass("config", cls, flag_values=values)
+    if cls is Train:
+        values.set_default("config.api_key", "other-hunter2")
+    else:
+        values.set_default("config", {"door": {"pin": "0815"}})
+    absl_flags.DEFINE_alias("c", "config", flag_values=values)
+    values(["train.py", *["--config.lr=0.25", "--config.extra.hf_token=hunter2"] * (cls is Train)])
+    xml = io.StringIO()
+    values.write_help_in_xml_format(xml)
+    said = xml.getvalue() + values.get_help()
+    assert "hunter2" not in said and "0815" not in said
+    assert ("<current>0.25</current>" in said) == (cls is Train)
 
 
 class AsTuple(NamedTuple):

@@ -18,7 +18,9 @@ from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.errors import Problem, warn
 from cfgutil._schema.foreign import is_array
 from cfgutil._schema.given import ABSENT, Text
+from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.options import Option
+from cfgutil._support.text import MASK
 
 
 class _NoDefault(str):
@@ -62,10 +64,24 @@ class SettingFlag(flags.Flag[Any]):
     def serialize(self) -> str:
         return ""
 
+    def _serialize_value_for_xml(self, value: Any) -> Any:
+        """absl's `--helpxml` prints what this returns."""
+        return MASK if self._has_secret(value) else value
+
+    def _has_secret(self, value: object) -> bool:
+        from cfgutil._config.export.leaves import leaves_of
+        from cfgutil._schema.secrets import leads_to_secret
+
+        is_name = isinstance(value, (str, os.PathLike)) and "{" not in str(value)
+        if not is_name and leads_to_secret(self._node()):
+            return True
+        found = leaves_of({self.name.rpartition(".")[2]: value})
+        return any(leaf.is_left_out and not leaf.is_unwritable for leaf in found)
+
     def _set_default(self, value: Any) -> None:
         if self.family is not None:  # absl's own `__init__` sets None.
             self.family.set_default(self.name, self._default_settings(value))
-            self.default = self.default if self.is_withheld else value
+            self.default = self.default if self.is_withheld or self._has_secret(value) else value
 
     @property
     def value(self) -> Any:
@@ -96,6 +112,10 @@ class SettingFlag(flags.Flag[Any]):
 
     def _default_settings(self, value: Any) -> list[Setting]:
         raise NotImplementedError
+
+    def _node(self) -> Node:
+        root: Node = self.family.line.root
+        return root
 
     def _part_of(self, config: Any) -> Any:
         raise NotImplementedError
@@ -173,6 +193,9 @@ class FieldFlag(SettingFlag):
         from cfgutil._config.flags.help import type_of
 
         return type_of(self.option) if self.option else ""
+
+    def _node(self) -> Node:
+        return self.option.field.node if self.option else super()._node()
 
     def _set_by_set_default(self, option: Option) -> object:
         line = self.family.line

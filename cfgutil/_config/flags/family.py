@@ -149,6 +149,7 @@ class Family(flags.BooleanFlag):
                 aliases[name] = flag
                 alias.validators = list(dict.fromkeys([*alias.validators, *self.validators[:1]]))
                 alias.serialize = str  # type: ignore[method-assign]  # The config's own flag writes all of it.
+                alias._serialize_value_for_xml = flag._serialize_value_for_xml  # type: ignore[method-assign]
                 flag.aliases = [*flag.aliases, alias]
         self.aliases = aliases
         ALIASES_BY_CLASS[self.line.root.roots[0].cls] |= {name: flag.name for name, flag in aliases.items()}
