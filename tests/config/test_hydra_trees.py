@@ -11,6 +11,7 @@ from typing import Any
 import hydra
 import pytest
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 import cfgutil
@@ -45,6 +46,7 @@ FILES = {
     "conf/logger/csv.yaml": "csv: {every: 1}",
     "conf/logger/text.yaml": "text: {format: '\\${not} a reference'}",
     "conf/experiment/fast.yaml": "# @package _global_\ndefaults: [{override /env: pong}]\nlr: 0.1",
+    "conf/debug/level/high.yaml": "# @package _global_\nlr: 0.5",
 }
 
 
@@ -55,9 +57,17 @@ def tree(write):
 
 
 def by_hydra(*overrides, entry=ENTRY):
-    with warnings.catch_warnings(), hydra.initialize_config_dir(os.path.abspath("conf"), version_base=None):
-        warnings.simplefilter("ignore")
-        return OmegaConf.to_container(hydra.compose(Path(entry).name, list(overrides)), resolve=True)
+    with warnings.catch_warnings(action="ignore"), initialized("conf"):
+        composed = hydra.compose(Path(entry).stem, list(overrides), return_hydra_config=True)
+        HydraConfig.instance().set_config(composed)
+        return OmegaConf.to_container(
+            OmegaConf.masked_copy(composed, [key for key in composed if key != "hydra"]), resolve=True
+        )
+
+
+def initialized(folder):
+    with warnings.catch_warnings(action="ignore"):  # Each release of Hydra wants another `version_base`.
+        return hydra.initialize_config_dir(os.path.abspath(folder), version_base="1.3")
 
 
 def class_for(data):
@@ -93,6 +103,8 @@ def error_of(*sources):
         ("logger=csv", None),
         ("logger=[csv,text]", None),
         ("+experiment=fast", None),
+        ("+debug/level=high +experiment=fast", None),
+        ("+experiment=fast +debug/level=high", None),
         ("experiment=fast", "+experiment=fast"),
         ("experiment=fast env=cartpole", "+experiment=fast env=cartpole"),
     ],
@@ -109,6 +121,21 @@ def test_a_mapping_or_a_later_file_chooses_as_a_flag_does(tree, write):
     cls = class_for(expected)
     assert vars(cfgutil.load(cls, ENTRY, {"env": "pong", "actor": {"net": "cnn"}})) == expected
     assert vars(cfgutil.load(cls, ENTRY, write("{env: pong, actor.net: cnn}"))) == expected
+
+
+@pytest.mark.parametrize("choice", ["logger=csv", "logger=[csv,text]", "env=pong"])
+def test_references_to_hydras_choices_give_what_hydra_gives(tree, write, choice):
+    text = r"""
+        defaults: [{env: cartpole}, {logger: null}, {net@actor: mlp}]
+        seed: 0
+        name: ${hydra:job.config_name}-${hydra:runtime.choices.env}-${hydra:runtime.choices.net@actor}
+        loggers: ${hydra:runtime.choices.logger}
+        data: ${hydra:runtime.cwd}/data
+        literal: \${hydra:runtime.cwd}
+    """
+    write(text, ENTRY)
+    expected = by_hydra(choice)
+    assert vars(parse(class_for(expected), choice)) == expected
 
 
 @dataclass
@@ -242,10 +269,13 @@ def test_a_field_may_be_named_defaults_and_a_folder_may_be_named_like_a_field(tr
 def test_a_program_that_uses_hydra_keeps_its_own_and_its_schemas_count(small, write):
     ConfigStore.instance().store("stored", Env("stored"), group="env")
     write("mine: 1", "other/a.yaml")
-    with hydra.initialize_config_dir(os.path.abspath("other"), version_base="1.2"):
+    with initialized("other"):
+        hydra.version.VersionBase.instance().version_base = version = object()
         assert parse(Train, "env=stored").env == Env("stored")
+        assert hydra.version.getbase() is version
+    with initialized("other"):
+        parse(Train)
         assert hydra.compose("a") == {"mine": 1}
-        assert str(hydra.version.getbase()) == "1.2"
 
 
 UNDER_ABSL = """

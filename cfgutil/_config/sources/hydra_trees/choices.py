@@ -18,9 +18,11 @@ def compose_with(entry: str, given: Mapping[str, Option]) -> tuple[Composed, dic
     A choice may bring in further groups, so the outer ones are made first, until no more are found.
     """
     tree = Tree(entry)
-    items: dict[str, Option] = {}
+    keys: dict[str, str] = {}
     chosen: dict[str, Option] = {}
     while True:
+        # Of two groups that are added, the one that was given later wins.
+        items = {keys[path]: chosen[path] for path in given if path in chosen}
         waiting = [path for path in given if path not in chosen]
         failure = None
         try:
@@ -37,7 +39,7 @@ def compose_with(entry: str, given: Mapping[str, Option]) -> tuple[Composed, dic
         depth = min(map(_depth, found))
         for path, key in found.items():
             if _depth(path) == depth:
-                items[key] = chosen[path] = _option(tree, key, given[path])
+                keys[path], chosen[path] = key, _option(tree, key, given[path])
 
 
 def package_of(key: str) -> tuple[str, ...]:

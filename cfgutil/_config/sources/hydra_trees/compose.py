@@ -31,6 +31,9 @@ _PRIMARY = "_cfgutil_"
 _NONE_OF_HYDRAS = [{f"override hydra/{name_of(item)}": None} for item in HydraConf().defaults]
 """Hydra's launcher, logging and help are of no use here, and would take half of the time."""
 
+_VERSION: dict[str, Any] = {"version_base": None} if hydra.__version__.startswith("1.3.") else {}
+"""Hydra 1.3 warns without this argument, and later releases warn with it."""
+
 _LOCK = threading.Lock()  # Hydra's state is the process's.
 
 
@@ -53,11 +56,8 @@ def compose(tree: Tree, items: Mapping[str, Option], is_lenient: bool = False) -
     # An override must come last, and the entry's own list may end with some.
     added = sorted(items.items(), key=lambda item: item[0].startswith("override "))
     defaults = ["_self_", ENTRY, *({key: option} for key, option in added), *_NONE_OF_HYDRAS]
-    with _LOCK, _own_hydra():
+    with _LOCK, _own_hydra({"defaults": defaults, "hydra": {"searchpath": ["cfgutil://"]}}):
         _Source.tree, _Source.is_lenient, _Source.files = tree, is_lenient, []
-        ConfigStore.instance().store(
-            _PRIMARY, {"defaults": defaults, "hydra": {"searchpath": ["cfgutil://"]}}
-        )
         try:
             _check_options(tree, items)
             data: Any = OmegaConf.to_container(hydra.compose(_PRIMARY, return_hydra_config=True))
@@ -89,15 +89,17 @@ def _check_options(tree: Tree, items: Mapping[str, Option]) -> None:
 
 
 @contextlib.contextmanager
-def _own_hydra() -> Iterator[None]:
-    """A program that uses Hydra itself gets its instance and its version back afterwards."""
+def _own_hydra(primary: dict[str, Any]) -> Iterator[None]:
+    """A program that uses Hydra itself gets its instance, its store and its version back afterwards."""
     theirs, version = GlobalHydra.instance().hydra, VersionBase.instance().getbase()
     GlobalHydra.instance().clear()
     Plugins.instance().register(_Source)
+    ConfigStore.instance().store(_PRIMARY, primary)
     try:
-        with hydra.initialize(None, JobRuntime().get("name"), version_base=None):
+        with hydra.initialize(None, JobRuntime().get("name"), **_VERSION):
             yield
     finally:
+        del ConfigStore.instance().repo[f"{_PRIMARY}.yaml"]
         GlobalHydra.instance().hydra = theirs
         VersionBase.instance().version_base = version
 

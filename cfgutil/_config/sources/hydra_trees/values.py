@@ -8,6 +8,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from cfgutil._config.engine.data import Source
@@ -19,6 +20,9 @@ from cfgutil._config.sources.hydra_trees.compose import Composed, compose, group
 from cfgutil._config.sources.hydra_trees.tree import File
 from cfgutil._schema.given import ABSENT, NOT_GIVEN, Keys, Origin, Text
 from cfgutil._schema.syntax import paths
+from cfgutil._schema.syntax.references import escape
+
+_OF_HYDRA = re.compile(r"(?<!\$)\$\{\s*hydra\s*:\s*([^\s{}]+)\s*\}")
 
 
 class ComposedSource(Source):
@@ -26,6 +30,7 @@ class ComposedSource(Source):
         super().__init__("file", composed.tree.entry)
         self.composed = composed
         self.references = references
+        self._facts = _facts_of(composed)
         self._placed = [(file, keys) for file in reversed(composed.files) for keys in self._packages_of(file)]
         self.files = [(file.path, keys) for file, keys in self._placed]
         """Each file with the keys under which it went. Those that win come last."""
@@ -80,8 +85,23 @@ class ComposedSource(Source):
             return value
         if value == NOT_GIVEN:
             return ABSENT
-        text = _in_our_escapes(value, keys) if self.references else value
-        return Text(text, origin, is_quoted=True, references=self.references)
+        if not self.references:
+            return Text(value, origin, is_quoted=True)
+        lone = _OF_HYDRA.fullmatch(value)
+        if lone and not isinstance(fact := self._facts.get(lone[1], ""), str):
+            return self._written(fact, keys, origin)
+        text = _OF_HYDRA.sub(self._fact_as_text, _in_our_escapes(value, keys))
+        return Text(text, origin, is_quoted=True, references=True)
+
+    def _fact_as_text(self, match: re.Match[str]) -> str:
+        """Any other `${hydra:...}` stays, and is an error unless a later source replaces the value."""
+        return escape(str(self._facts[match[1]])) if match[1] in self._facts else match[0]
+
+
+def _facts_of(composed: Composed) -> dict[str, object]:
+    """What `${hydra:...}` can tell without a job that Hydra runs."""
+    choices = {f"runtime.choices.{key}": option for key, option in composed.choices.items()}
+    return {"runtime.cwd": os.getcwd(), "job.config_name": Path(composed.tree.entry).stem, **choices}
 
 
 def _in_our_escapes(text: str, keys: Keys) -> str:
