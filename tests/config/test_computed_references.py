@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 
 import cfgutil
 from tests.config.shapes import assert_same, flags, problems_of
@@ -170,3 +171,47 @@ def test_arithmetic_is_pythons(text):
         assert "zero" in problems_of(value_of, f"${{calc:{text}}}")["inner.value"]
     else:
         assert_same(value_of(f"${{calc:{text}}}"), expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "${inner.${name}}",
+        "${inner[${name}]}",
+        "${oc.select:inner.${name},1}",
+        "${oc.select:'inner.width',1}",
+        '${oc.select:"inner.${name}",1}',
+        "${oc.select:inner.no_${name},1}",
+        "${oc.env:OF_${name},unset}",
+        "${oc.env:'OF_width',unset}",
+    ],
+)
+def test_a_name_may_have_quotes_and_references_as_in_omegaconf(text, monkeypatch):
+    monkeypatch.setenv("OF_width", "set")
+    expected = OmegaConf.create({"name": "width", "inner": {"width": 8, "value": text}}).inner.value
+    assert flags(C, "name=width", f"inner.value={text}").inner.value == expected
+
+
+def test_names_may_not_nest_without_end():
+    assert "levels deep" in str(problems_of(flags, C, "name=" + "${a" * 150 + "}" * 150))
+
+
+@dataclass
+class Dated:
+    name: str = ""
+    stamp: Annotated[str, cfgutil.Incidental] = ""
+    logger: Annotated[Inner, cfgutil.Incidental] = field(default_factory=Inner)
+
+
+def test_the_time_is_one_for_a_config_and_leaves_its_fingerprint_alone():
+    before = datetime.datetime.now()
+    cfg = flags(Dated, "stamp=${now:%Y-%m-%d %H:%M:%S.%f}", "logger.value=${stamp}/${now:%f}")
+    assert before <= datetime.datetime.fromisoformat(cfg.stamp) <= datetime.datetime.now()
+    assert cfg.logger.value == f"{cfg.stamp}/{cfg.stamp[-6:]}"
+    assert cfgutil.fingerprint(cfg) == cfgutil.fingerprint(Dated())
+
+
+@pytest.mark.parametrize("text", ["${now:%H}", "a-${stamp}", "${logger.value}", "${oc.select:stamp,a}"])
+def test_a_setting_may_not_depend_on_the_time(text):
+    problems = problems_of(flags, Dated, "stamp=${now:%H}", "logger.value=${stamp}", f"name={text}")
+    assert problems.keys() == {"name"} and "cfgutil.Incidental" in str(problems["name"])

@@ -239,8 +239,8 @@ def test_hydras_own_settings_are_dropped_with_the_plugins_that_they_name(tree, w
             "defaults: [{env: pong}]\nhydra: {searchpath: [pkg://this]}",
             "has pkg://this, but a data file imports",
         ),
-        ("defaults: [{env: cartpole}]\nseed: ${now:%H}", "now"),
-        ("defaults: [{env: cartpole}]\nseed: ${hydra:job.num}", "hydra"),
+        ("defaults: [{env: cartpole}]\nseed: ${now:%H}", "cfgutil.Incidental"),
+        ("defaults: [{env: cartpole}]\nseed: ${hydra:job.num}", "needs a job that Hydra runs"),
     ],
 )
 def test_a_tree_that_cannot_be_loaded_says_why(tree, write, text, message):

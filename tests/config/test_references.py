@@ -71,7 +71,7 @@ def test_references(settings, changes, monkeypatch):
         ("${extra.lr}", "refers to no value"),
         ("${a..b}", "is not a path"),
         ("${name", "is not closed"),
-        ("${now:%Y}", "${now:...} is not supported"),
+        ("${eval:1}", "${eval:...} is not supported"),
         ("${env:NOT_SET}", "the environment variable NOT_SET is not set"),
         ("in ${opt}", "cannot be written as text"),
         ("${out}", "references form a cycle: out -> out"),

@@ -41,6 +41,7 @@ class Place:
         self.field = field
         self.inherited = inherited
         self.is_secret: bool = node.secret or (parent is not None and parent.is_secret)
+        self.is_incidental: bool = node.incidental or (parent is not None and parent.is_incidental)
         self._children: dict[object, Place] = {}
         self._owns_value = False
 

@@ -6,9 +6,11 @@ this raises `Blocked` with them, and is asked again once they are supplied.
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from cfgutil._config.engine.data import Failed, find_all, is_need
@@ -31,6 +33,14 @@ from cfgutil._support.text import did_you_mean, shown
 from cfgutil._support.trees import walk
 
 _AS_TEXT = "write $${ for a literal ${, or pass references=False"
+_OF_HYDRAS_JOB = (
+    "needs a job that Hydra runs; give this key a value in a later file or a flag. For an output folder,"
+    " use that of the Run. In a tree, runtime.choices, runtime.cwd and job.config_name work"
+)
+_DEPENDS_ON_TIME = (
+    "depends on ${now:...}, so each start would have another config and no run could go on;"
+    " mark the field as in Annotated[str, cfgutil.Incidental], or give it a fixed value"
+)
 _WIDEST = 1000
 _NO_TEXT = (Bool, Int, Float, Null, ListOf, DictOf, Section)
 
@@ -63,12 +73,15 @@ class Resolver:
         self._expansion = Expansion()
         self._built: dict[Place, object] = {}
         self._depth = 0
+        self._time = datetime.datetime.now()
+        self._timed: list[Keys] = []  # The places whose values depend on the time.
         self._functions = {
             "env": self._env,
             "oc.env": self._env,
             "oc.select": self._select,
             "format": self._format,
             "calc": self._calc,
+            "now": self._now,
         }
 
     def resolve(self, text: Text, node: Node, place: Place) -> object:
@@ -83,10 +96,7 @@ class Resolver:
 
     def _value_of(self, text: Text, place: Place) -> object:
         """A lone reference gives its value, with its type. Among other text, values are formatted."""
-        try:
-            pieces = list(references.split(text.value))
-        except ValueError as error:
-            raise _Unresolved(f"{error}; {_AS_TEXT}") from None
+        pieces = _pieces_of(text.value)
         origin = text.origin._replace(is_reused=True)
         if len(pieces) == 1 and isinstance(pieces[0], references.Reference):
             return self._follow(pieces[0], origin, place)
@@ -101,20 +111,59 @@ class Resolver:
         """What one reference stands for: `Kept` if it is built, and else `Text` or None."""
         call = re.match(r"\s*([\w.-]+)\s*:(.*)", reference, re.DOTALL)
         if call is None:
-            return Kept(self._build(reference, self._find(reference, place)))
+            return self._value_at(reference, origin, place)
+        if call[1] == "hydra":
+            raise _Unresolved(f"${{{reference}}} {_OF_HYDRAS_JOB}")
         if call[1] not in self._functions:
             known = f"only {', '.join(self._functions)}{did_you_mean(call[1], self._functions)}"
             raise _Unresolved(f"${{{call[1]}:...}} is not supported, {known}; {_AS_TEXT}")
+        with self._one_level_deeper(place):
+            return self._functions[call[1]](call[2], origin, place)
+
+    @contextlib.contextmanager
+    def _one_level_deeper(self, place: Place) -> Iterator[None]:
         if self._depth >= MAX_DEPTH:
             raise TooLarge(place.keys, f"references go more than {MAX_DEPTH} levels deep")
         self._depth += 1
         try:
-            return self._functions[call[1]](call[2], origin, place)
+            yield
         finally:
             self._depth -= 1
 
+    def _value_at(self, path: str, origin: Origin, place: Place) -> Kept:
+        target = self._find(self._name(path, origin, place), place)
+        value = self._build(path, target)
+        if any(keys[: len(target.keys)] == target.keys[: len(keys)] for keys in self._timed):
+            self._note_timed(place)
+        return Kept(value)
+
+    def _name(self, written: str, origin: Origin, place: Place) -> str:
+        """A path, a variable or a time's format. As in OmegaConf, it may have quotes and references."""
+        written = written.strip()
+        pieces = _pieces_of(written[1:-1] if _is_quoted(written) else written)
+        for index, piece in enumerate(pieces):
+            if isinstance(piece, references.Reference):
+                with self._one_level_deeper(place):
+                    pieces[index] = _formatted(piece, self._follow(piece, origin, place))
+        name = "".join(pieces)
+        self._expansion.count(place.keys, "" if name == written else name)
+        return name
+
+    def _now(self, arguments: str, origin: Origin, place: Place) -> object:
+        self._note_timed(place)
+        spec = self._name(arguments, origin, place)
+        if re.search(r"%\W*\d{3}", spec) or not spec.isprintable():  # A width could fill the memory.
+            raise _Unresolved(f"{shown(spec)} is no format of a time, as %Y-%m-%d is")
+        return Text(self._time.strftime(spec), origin, is_quoted=True)
+
+    def _note_timed(self, place: Place) -> None:
+        if not place.is_incidental:
+            raise _Unresolved(_DEPENDS_ON_TIME)
+        self._timed.append(place.keys)
+
     def _env(self, arguments: str, origin: Origin, place: Place) -> object:
-        name, default = references.split_argument(arguments)
+        written, default = references.split_argument(arguments)
+        name = self._name(written, origin, place)
         if name.isprintable() and name in os.environ:
             if variable_names_credential(name):
                 SECRETS.add_field(place.keys[-1], os.environ[name])
@@ -126,12 +175,13 @@ class Resolver:
 
     def _select(self, arguments: str, origin: Origin, place: Place) -> object:
         path, default = references.split_argument(arguments)
+        name = self._name(path, origin, place)
         try:
-            is_given = self._find(path, place).value is not ABSENT
+            is_given = self._find(name, place).value is not ABSENT
         except _NoValue:
             is_given = False
         if is_given:
-            return self._follow(path, origin, place)
+            return self._value_at(path, origin, place)
         return None if default is None else self._default(default, origin, place)
 
     def _format(self, arguments: str, origin: Origin, place: Place) -> object:
@@ -232,6 +282,13 @@ class Resolver:
             error.finding.level = "consequence"
             raise error
         return self._built[target]
+
+
+def _pieces_of(text: str) -> list[str]:
+    try:
+        return list(references.split(text))
+    except ValueError as error:
+        raise _Unresolved(f"{error}; {_AS_TEXT}") from None
 
 
 def _keys_of(reference: str, place: Place) -> Keys:
