@@ -63,6 +63,14 @@ def credentials_in(text: str) -> list[str]:
     return [text[start:end] for start, end in _spans(text)]
 
 
+def has_masked_credential(text: str) -> bool:
+    """Whether a mask stands where a credential would. Elsewhere, stars may be anything."""
+    if MASK not in text:
+        return False
+    stand_in = "\0"
+    return f"Bearer {MASK}" in text or stand_in in credentials_in(text.replace(MASK, stand_in))
+
+
 def without_credentials(text: str, *, is_code: bool = False, but: Container[str] = ()) -> str:
     """In code, what follows `api_key=` without quotes is a variable, and stays."""
     kept, position = [], 0

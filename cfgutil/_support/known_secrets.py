@@ -36,12 +36,14 @@ def _credentials_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
     """Each trial of a sweep asks, mostly with the same variables."""
     found = []
     for name, value in variables:
-        # Nobody has said that this program reads the variable, so a plain word in it is left alone.
-        is_key = names_credential(name) or (
-            variable_names_credential(name) and re.fullmatch(_KEY_LIKE, value)
-        )
-        found += [value] if is_key else credentials_in(value)
+        found += [value] if holds_key(name, value) else credentials_in(value)
     return [text for text in found if len(text) >= LONG]
+
+
+def holds_key(variable: str, value: str) -> bool:
+    """A plain word in a variable such as `SORT_KEY` is left alone."""
+    is_key_like = len(value) >= LONG and re.fullmatch(_KEY_LIKE, value) is not None
+    return names_credential(variable) or (is_key_like and variable_names_credential(variable))
 
 
 class KnownSecrets:

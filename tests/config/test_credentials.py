@@ -2,12 +2,14 @@
 
 import dataclasses
 import io
+import json
 import shutil
 import sys
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypedDict
 
 import pydantic
+import pydantic_settings
 import pytest
 from absl import flags as absl_flags
 
@@ -116,6 +118,40 @@ def test_absls_help_as_xml_shows_no_secret(cls):
     said = xml.getvalue() + values.get_help()
     assert "hunter2" not in said and "0815" not in said
     assert ("<current>0.25</current>" in said) == (cls is Train)
+
+
+@pytest.mark.parametrize(
+    "text", ["mysql://me:hunter3@h/db", "https://h/?a=1&api_key=hunter3", f"Bearer {KEY}"]
+)
+def test_masked_text_does_not_load_as_the_value(text, write):
+    data = cfgutil.to_dict(Train(header=text, db="", extra={"urls": [text]}))
+    for source in (data, write(json.dumps(data), "shown.json")):
+        with pytest.raises(cfgutil.ConfigError, match="in place of a secret") as caught:
+            cfgutil.load(Train, source)
+        assert [problem.path for problem in caught.value.problems] == ["header", "extra.urls[0]"]
+        assert cfgutil.load(Train, source, {"header": text, "extra": {}}).header == text
+
+
+@pytest.mark.parametrize("text", ["***", "a ***bold*** word", "rating=***", "https://h/***"])
+def test_other_stars_are_text(text):
+    assert cfgutil.load(Train, {"header": text}).header == text
+
+
+def test_what_pydantic_reads_as_a_secret_is_not_saved(write):
+    class Settings(pydantic_settings.BaseSettings, secrets_dir="mounted", env_file="keys.env"):
+        db: str = ""
+        vendor_token: str = ""
+        sort_key: str = ""
+        login: str = pydantic.Field("", alias="password")
+
+    write("hunter2-mounted", "mounted/db")
+    write("VENDOR_TOKEN=hunter2-dotted\nSORT_KEY=validation_loss", "keys.env")
+    cfg = cfgutil.load(Settings, {"password": "hunter2"})
+    assert cfg == Settings(password="hunter2") and cfg.db == "hunter2-mounted"
+    assert cfgutil.to_dict(cfg) == {"sort_key": "validation_loss"}
+    cfgutil.save(cfg, "saved.yaml")
+    assert "hunter2" not in Path("saved.yaml").read_text()
+    assert cfgutil.load(Settings, "saved.yaml", {"password": "hunter2"}) == cfg
 
 
 class AsTuple(NamedTuple):

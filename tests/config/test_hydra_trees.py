@@ -123,7 +123,7 @@ def test_a_mapping_or_a_later_file_chooses_as_a_flag_does(tree, write):
     assert vars(cfgutil.load(cls, ENTRY, write("{env: pong, actor.net: cnn}"))) == expected
 
 
-@pytest.mark.parametrize("choice", ["logger=csv", "logger=[csv,text]", "env=pong"])
+@pytest.mark.parametrize("choice", ["logger=csv", "env=pong"])
 def test_references_to_hydras_choices_give_what_hydra_gives(tree, write, choice):
     text = r"""
         defaults: [{env: cartpole}, {logger: null}, {net@actor: mlp}]

@@ -21,6 +21,8 @@ from pydantic.fields import FieldInfo
 from cfgutil._schema.classes.dataclass import Dataclass
 from cfgutil._schema.classes.kind import MISSING, Declared, Kind, Unbuilt, Values
 from cfgutil._schema.given import Keys
+from cfgutil._support.credentials import is_credential
+from cfgutil._support.known_secrets import SECRETS, holds_key
 
 _EARLY_VALIDATORS = (pydantic.BeforeValidator, pydantic.WrapValidator, pydantic.PlainValidator)
 
@@ -82,6 +84,8 @@ class _Pydantic(Kind):
             holder = given
             for key in outer:
                 holder = holder.setdefault(key, {})
+            if last != name and is_credential(last, value):  # Only the alias tells what the field holds.
+                SECRETS.add_field(name, str(value))
             holder[last] = self._as_data(name, _with_inputs(value))
         return given
 
@@ -178,12 +182,26 @@ class Settings(Model):
                 file_secret_settings=library.SecretsSettingsSource(self.cls),
             )
             names = {library.EnvSettingsSource: "environment", library.DotEnvSettingsSource: "the .env file"}
-            found = [
-                (names.get(type(source), type(source).__name__), source()) for source in reversed(sources)
-            ]
+            found = [(source, source()) for source in reversed(sources)]
+        for source, values in found:
+            self._remember_secrets(values, isinstance(source, library.SecretsSettingsSource))
         # The class itself decides what becomes of a variable that is no field.
         keys = {self.input_path(name)[0] for name in _fields_of(self.cls)} | _fields_of(self.cls).keys()
-        return [(name, {key: values[key] for key in keys & values.keys()}) for name, values in found]
+        return [
+            (
+                names.get(type(source), type(source).__name__),
+                {key: values[key] for key in keys & values.keys()},
+            )
+            for source, values in found
+        ]
+
+    def _remember_secrets(self, values: Values, are_all_secret: bool) -> None:
+        """What comes from `secrets_dir` is a secret, and so is what a variable such as `HUB_KEY` has."""
+        for name, info in _fields_of(self.cls).items():
+            for key in {name, *(path[0] for path in _alias_paths(info))} & values.keys():
+                variable = f"{self._settings.get('env_prefix', '')}{key}"
+                if isinstance(values[key], str) and (are_all_secret or holds_key(variable, values[key])):
+                    SECRETS.add_field(name, values[key])
 
     def builds_nested(self, other: Kind) -> bool:
         return super().builds_nested(other) and not isinstance(other, Settings)

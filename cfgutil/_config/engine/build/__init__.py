@@ -9,7 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from cfgutil._config.engine.build.containers import read_dict, read_list
-from cfgutil._config.engine.build.leaves import meaning, mismatch, read_anything, read_leaf, read_like
+from cfgutil._config.engine.build.leaves import (
+    about_masks,
+    meaning,
+    mismatch,
+    read_anything,
+    read_leaf,
+    read_like,
+)
 from cfgutil._config.engine.build.sections import build_section, read_field, read_other
 from cfgutil._config.engine.build.unions import read_union
 from cfgutil._config.engine.data import Draft, Failed, Typed
@@ -53,7 +60,7 @@ def build(
         value = build_section(builder, node, data, keys, None, inherited)
     else:
         value = builder.read(node, data, keys)
-    return value, builder.findings
+    return value, builder.findings + about_masks(data, keys)
 
 
 class Builder:
