@@ -16,7 +16,7 @@ from typing import Any
 from cfgutil._config.engine.data import Deferred, Failed, Layer, Source, Stack, find_all, is_need
 from cfgutil._config.engine.examples import is_ambiguous, plain_example, word_like
 from cfgutil._config.engine.findings import Finding
-from cfgutil._config.engine.merge import merge_all, unchanged
+from cfgutil._config.engine.merge import container_for, merge_all, unchanged
 from cfgutil._config.engine.normalise import normalise, normalise_as
 from cfgutil._config.engine.origins import givers, value_at
 from cfgutil._config.engine.places import Place
@@ -131,6 +131,7 @@ class _Supplier:
     ) -> object:
         """The draft of deferred mappings. Only the first source of a section may choose its class by keys."""
         mappings = [self._with_tags_resolved(mapping, place) for mapping in need.written]
+        container = container_for(place.node, under, mappings[0])
         if place.field and (under.value if type(under) is Kept else under) is None:
             # A section that is None is made anew, from its field's own default.
             under, may_switch = Place(place.node, ABSENT, field=place.field).default, self._strict
@@ -140,7 +141,8 @@ class _Supplier:
             choice = choose(place.node, [joined(each) for each in (mappings, *more)], under, may_switch)
         if isinstance(choice, Failed):
             return unchanged(place.node, under) if type(under) is Failed and _is_undecided(choice) else choice
-        layer = normalise_as(choice, place.node, Deferred(need.layer, mappings), place.keys)
+        node = place.node if choice else container
+        layer = normalise_as(choice, node, Deferred(need.layer, mappings), place.keys)
         is_by_single_flags = layer.source.kind == "flags" and all(type(each) is Patch for each in mappings)
         if choice and choice.remark and (choice.origin or is_by_single_flags):
             layer.findings.append(Finding(place.keys, choice.remark, "warning"))

@@ -109,6 +109,7 @@ def test_paths(path, value):
 
 
 @given(st.lists(st.tuples(PATHS, st.sampled_from(["=", "=", "+="]), FLAG_VALUES), max_size=4))
+@example([("mixed.0", "=", "name")])
 @example([("inner.inner.key", "=", "x")])
 @example([("key", "=", "momentum"), ("name", "=", "momentum")])
 def test_flag_values_and_references(settings):

@@ -502,11 +502,22 @@ def test_a_whole_number_that_equals_a_factorys_float_stays_whole():
         (dict[str, int] | dict[str, dict[str, int]], {"k": {"a": 1}}, "x.k.b", {"k": {"a": 1, "b": 2}}),
         (list[int] | list[dict[str, int]], [{"a": 1}], "x.0.b", [{"a": 1, "b": 2}]),
         (list[int] | list[list[int]], [[0, 1]], "x.0.1", [[0, 2]]),
+        (list[Opt] | dict[int, Sgd], [Opt(wd=1)], "x.0.lr", [Opt(2, 1)]),
+        (list[Sgd] | dict[int, Opt], {0: Opt(wd=1)}, "x.0.lr", {0: Opt(2, 1)}),
+        (list[int] | dict[int, Opt], [1, 1], "x.0", [2, 1]),
+        (list[Opt] | dict[int, int], {0: 1, 1: 1}, "x.0", {0: 2, 1: 1}),
     ],
 )
 def test_a_path_into_a_union_of_containers_keeps_the_other_parts(annotation, old, path, expected):
     assert flags(holding(annotation, factory=lambda: old), f"{path}=2").x == expected
     assert cfgutil.load(holding(annotation), {"x": old}, {path: 2}).x == expected
+
+
+@pytest.mark.parametrize("other", [None, Opt])
+@pytest.mark.parametrize("setting", ["x.0=name", "x.0._type_=Opt", "x.0.lr=1"])
+def test_what_suits_only_the_dict_of_a_union_is_a_problem_for_its_list(other, setting):
+    cls = holding(list[int] | dict[int, Opt] | other, factory=lambda: [1])
+    assert problems_of(flags, cls, setting)
 
 
 @dataclass(frozen=True)

@@ -133,10 +133,23 @@ def _edit(node: Node, old: Any, edit: Any) -> object:
         return _patch_dict(ANY.as_dict, {}, edit)  # The build will report that this is no dict.
     if held is not None and not isinstance(held, (Text, str, int, float, Draft)):
         return _failed(f"holds an instance of {type(held).__name__}, which has no entries; give it whole")
-    starts_at_zero = str(next(iter(edit), "")) == "0"
-    if node.as_list and (node.as_dict is None or starts_at_zero):
+    if node.as_list and (node.as_dict is None or _starts_at_zero(edit)):
         return _patch_list(node.as_list, BareList(), edit)
     return _patch_dict(node.as_dict or ANY.as_dict, {}, edit)
+
+
+def container_for(node: Node, old: Any, mapping: Any) -> Node:
+    """In a union of a list and a dict, the one that `mapping` is for if it is laid over `old`."""
+    if node.as_list is None or node.as_dict is None:
+        return node
+    held = old.value if type(old) in (Kept, Typed) else old
+    held = held if type(old) is Kept else _contents(node, held)
+    is_list = is_list_like(held) if _is_container(held) else _starts_at_zero(mapping)
+    return node.as_list if is_list and type(mapping) is Patch else node.as_dict
+
+
+def _starts_at_zero(patch: Any) -> bool:
+    return str(next(iter(patch), "")) == "0"
 
 
 def _is_container(value: object) -> bool:

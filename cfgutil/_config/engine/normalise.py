@@ -140,6 +140,10 @@ class _Normaliser:
     def _mappings(self, node: Node, mappings: list[Any], keys: Keys) -> object:
         section = node.as_section
         if section is None:
+            # Whether `x.0` is an item or an entry depends on what lies under it.
+            is_open = node.has_sections and node.as_list and node.as_dict and type(mappings[0]) is Patch
+            if is_open:
+                return self._need(Deferred(self._layer, mappings))
             return self.container(node, mappings[0], keys)
         entries = mappings[0] if len(mappings) == 1 else joined(mappings)
         has_tag = TAG in entries or HYDRA_TAG in entries

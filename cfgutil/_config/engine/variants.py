@@ -42,7 +42,9 @@ def choose(node: Node, mappings: Sequence[Any], under: object, may_switch: bool)
 
     With `may_switch`, keys that the current class lacks may choose another one.
     """
-    section: Any = node.as_section
+    section = node.as_section
+    if section is None:
+        return None
     entries, current = joined(mappings), _class_of(section, under)
     is_patch = all(type(mapping) is Patch for mapping in mappings)
     if _is_for_container(node, entries, is_patch, under, current) or not (current or section.variants()):
