@@ -17,6 +17,7 @@ import cfgutil
 from cfgutil import Builds, ConfigError
 from tests.config import targets
 from tests.scripts import run_python, run_script
+from tests.type_checkers import CHECKERS, type_errors
 
 ROOT = Path(__file__).parents[2]
 
@@ -177,6 +178,7 @@ def test_strings_resolve_in_the_targets_module_and_an_unknown_name_is_quiet():
     assert problems(cls, "width=wide", "norm=batch").keys() == {"width", "norm"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are deferred from Python 3.14 on")
 def test_deferred_annotations_may_name_what_is_not_defined():
     def target(width: int = 1, price: Missing | None = None, sizes: list[Missing] = ()): ...  # noqa: F821
@@ -514,6 +516,7 @@ def exported(module, *homes):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*optimistic_adam")
 def test_every_optimizer_of_optax_takes_the_same_step_as_when_it_is_called(tmp_path, capsys):
     import jax.numpy as jnp
@@ -539,6 +542,7 @@ def test_every_optimizer_of_optax_takes_the_same_step_as_when_it_is_called(tmp_p
         assert copy.deepcopy(cfg) == cfg
 
 
+@pytest.mark.slow
 def test_every_schedule_of_optax_is_built_from_flags(tmp_path):
     import optax
 
@@ -551,6 +555,7 @@ def test_every_schedule_of_optax_is_built_from_flags(tmp_path):
             assert cfg.build()(3) == target(**dataclasses.asdict(cfg))(3), name
 
 
+@pytest.mark.slow
 def test_optax_numbers_are_ints_or_floats_and_its_parts_nest():
     import jax.numpy as jnp
     import optax
@@ -579,6 +584,7 @@ def test_numpys_array_like_is_a_number_too():
     assert "scale" in problems(class_for(target), "scale=wide")
 
 
+@pytest.mark.slow
 def test_nnx_and_linen_layers_are_built_saved_and_hashed(tmp_path, capsys):
     from flax import linen, nnx
 
@@ -596,6 +602,7 @@ def test_nnx_and_linen_layers_are_built_saved_and_hashed(tmp_path, capsys):
                 assert help_of(cls, capsys)
 
 
+@pytest.mark.slow
 def test_a_layer_takes_dtypes_and_functions_by_name(capsys):
     import jax
     import jax.numpy as jnp
@@ -651,11 +658,13 @@ SWEEP = """
 """
 
 
+@pytest.mark.slow
 def test_a_sweep_sends_the_configs_to_its_workers(tmp_path):
     printed = run_script(tmp_path, SWEEP).stdout
     assert printed.count("[[-2.0], [-0.25, -0.25, -0.25]]") == 2
 
 
+@pytest.mark.slow
 def test_a_class_is_pickled_by_value_as_dask_does():
     from distributed.protocol.pickle import dumps
 
@@ -692,17 +701,15 @@ optim.lr.upper()
 """
 
 
-@pytest.mark.parametrize(
-    "checker", [["mypy", "--strict", "--follow-imports=silent"], ["pyright", "--pythonpath", sys.executable]]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("checker", CHECKERS)
 def test_type_checkers_know_the_bodys_fields_and_allow_the_others(checker, tmp_path):
     (tmp_path / "user.py").write_text(USER_CODE)
-    variables = {"MYPYPATH": str(ROOT), "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
-    done = run_python(tmp_path, "-m", *checker, "user.py", env=variables, check=False)
-    [error] = [line for line in done.stdout.splitlines() if "error:" in line]
+    [error] = type_errors(checker, tmp_path, "user.py")
     assert '"upper"' in error
 
 
+@pytest.mark.slow
 def test_a_default_that_holds_a_class_under_any_loads_back(tmp_path):
     from flax import nnx
 

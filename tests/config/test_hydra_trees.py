@@ -84,6 +84,7 @@ def error_of(*sources):
     return str(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ours", "hydras"),
     [
@@ -315,6 +316,7 @@ UNDER_ABSL = """
 """
 
 
+@pytest.mark.slow
 def test_under_absl_a_flag_chooses_and_only_a_tree_needs_the_extra(small, write, tmp_path):
     write("env: {name: plain}", "plain.yaml")
     printed = run_script(tmp_path, UNDER_ABSL).stdout

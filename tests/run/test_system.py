@@ -8,6 +8,8 @@ from cfgutil._run.pipeline import system
 from tests.run.stored import pairs
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_host_s_memory_is_logged_when_due_and_at_the_close(tmp_path, monkeypatch):
     with cfgutil.Run(tmp_path, system=True, console_secs=None) as run:

@@ -343,7 +343,9 @@ def test_a_torn_journal_is_put_right(tmp_path):
     assert states(tmp_path) == ["COMPLETE"] * 3
 
 
+@pytest.mark.filterwarnings("ignore:.*grace_period")
 def test_the_lock_of_a_killed_writer_is_broken(tmp_path, monkeypatch):
+    monkeypatch.setattr("cfgutil.sweep._search.journal._GRACE_SECS", 0.1)
     monkeypatch.chdir(tmp_path)
     run_search(Trainer(), "sweep", trials=1)
     Path("sweep/study.log.lock").symlink_to(tmp_path / "sweep/study.log")
