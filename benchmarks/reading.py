@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -87,12 +86,11 @@ def beside_tensorboard(rows: int = ROWS // 10) -> None:
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     def with_tensorboard() -> None:
-        events = EventAccumulator(str(event_file.parent), size_guidance={"scalars": 0}).Reload()
+        events = EventAccumulator(f"{directory}/tensorboard", size_guidance={"scalars": 0}).Reload()
         assert len(events.Scalars(METRIC)) == rows
 
     with tempfile.TemporaryDirectory() as directory:
         write_run(directory, range(rows), 20, trackers=["tensorboard"])
-        [event_file] = Path(directory).rglob("events.out.*")
         contenders = readers(directory, rows) | {"TensorBoard's EventAccumulator": with_tensorboard}
         report(f"CPU time to read {rows:,} rows of 20 floats", cpu_seconds(contenders, 3), base=POLARS)
 

@@ -156,13 +156,17 @@ class Reading:
         """Each metric's first and last point in these stretches."""
         from cfgutil._run.store.history.verdict import Sample
 
-        ends: dict[str, tuple[Sample, Sample]] = {}
+        def sample(stretch: Stretch, point: list[Any]) -> Sample:
+            row, step, stored = point
+            return Sample(self.cover().rows_of[stretch][row], step, row_format.decode(stored))
+
+        firsts: dict[str, tuple[Stretch, list[Any]]] = {}
+        lasts = {}
         for stretch, summary in zip(stretches, self._each(self._summary, stretches), strict=True):
-            rows = self.cover().rows_of[stretch]
-            for name, (_, *points) in summary.items():
-                first, last = (Sample(rows[at], step, row_format.decode(value)) for at, step, value in points)
-                ends[name] = (ends[name][0] if name in ends else first, last)
-        return ends
+            for name, (_, first, last) in summary.items():
+                firsts.setdefault(name, (stretch, first))
+                lasts[name] = (stretch, last)
+        return {name: (sample(*firsts[name]), sample(*lasts[name])) for name in firsts}
 
     def _each(self, read: Callable[[Stretch], T], stretches: Sequence[Stretch]) -> list[T]:
         return list(self._rows.folder.map(read, stretches))
