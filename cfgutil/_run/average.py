@@ -54,7 +54,8 @@ class Average(Accumulator):
         """Capture `values` as `run.log` does. With no `weight`, each element of an array counts once.
 
         An array of weights, such as a mask, lines up with the values' leading axes. A single weight is that
-        of an array's mean. A weight of zero leaves a value out, even a NaN.
+        of an array's mean. A weight of zero leaves a value out, even a NaN. One that is negative or not
+        finite makes the mean NaN.
         """
         if not is_nested(type(values)):
             raise TypeError(f'add takes values by name, as in {{"loss": loss}}; got {type(values).__name__}')
@@ -103,6 +104,8 @@ class _Addition:
     def __init__(self, values: Any, weight: Any) -> None:
         names, leaves = logged_leaves(values)
         weight = unlisted(weight)
+        if not (weight is None or isinstance(weight, int | float) or hasattr(weight, "shape")):
+            raise TypeError(f"a weight is a number or an array of numbers; got {shown(weight)}")
         weights = weight if getattr(weight, "shape", ()) else None
         _check_shapes(names, leaves, weights)
         places = _reduce_on_device(leaves, weights)
@@ -143,8 +146,6 @@ class _Addition:
                 total, weights = _sums_on_host(_as_numbers(value), 1.0 if self._weighs_means else weight)
         except Unloggable as error:
             return str(error)
-        if math.isnan(weights):
-            return "its weight is bad: expected finite numbers from 0 up"
         if self._weighs_means and weights:
             return total / weights * weight, weight
         return total, weights
@@ -270,9 +271,7 @@ def _as_numbers(value: Any) -> Any:
 
 
 def _checked_weight(weight: Any) -> Any:
-    """The elements of an array are checked as they are summed."""
+    """NaN stands for a number that is no weight. The elements of an array are checked as they are summed."""
     if isinstance(weight, Unloggable) or hasattr(weight, "shape"):
         return _as_numbers(weight)
-    if not isinstance(weight, int | float) or not 0 <= as_float(weight) < math.inf:
-        raise Unloggable(f"expected a finite number from 0 up, got {shown(weight)}")
-    return float(weight)
+    return float(weight) if 0 <= as_float(weight) < math.inf else math.nan

@@ -186,11 +186,6 @@ def test_add_waits_once_too_many_calls_are_pending(monkeypatch):
         (None, 1, "got NoneType"),
         (np.array(["a", "b"]), 1, "only numbers can be averaged"),
         (summary.collect(summary.histogram)("h", np.zeros(3))[1]["h"], 1, "got histogram"),
-        (1.0, -1, "its weight is bad: expected a finite number from 0 up, got -1"),
-        (1.0, math.nan, "got nan"),
-        (1.0, 10**400, "its weight is bad"),
-        (1.0, "2", "got '2'"),
-        (1.0, np.array([2, -1]), "its weight is bad: expected finite numbers from 0 up"),
     ],
 )
 def test_what_cannot_be_averaged_is_skipped_with_one_warning(caplog, value, weight, reason):
@@ -202,6 +197,21 @@ def test_what_cannot_be_averaged_is_skipped_with_one_warning(caplog, value, weig
         average.reset()
     (warning,) = caplog.messages
     assert warning.startswith("Skipping the metric 'x'") and reason in warning
+
+
+@pytest.mark.parametrize("weight", [-1, math.nan, 10**400, [2, -1], [1, math.inf]], ids=range(5))
+def test_a_bad_weight_makes_the_mean_nan_and_not_that_of_the_other_batches(weight):
+    import jax.numpy as jnp
+
+    average = cfgutil.Average()
+    average.add({"x": 4.0, "y": 4.0, "other": 4.0})
+    average.add({"x": 1.0, "y": jnp.ones(2)}, weight)
+    assert average.result() == pytest.approx({"x": math.nan, "y": math.nan, "other": 4.0}, nan_ok=True)
+
+
+def test_a_weight_that_is_no_number_is_refused():
+    with pytest.raises(TypeError, match="a weight is a number or an array of numbers; got '2'"):
+        cfgutil.Average().add({"x": 1.0}, "2")
 
 
 def test_a_run_warns_once_though_each_evaluation_has_a_new_average(tmp_path, caplog):
