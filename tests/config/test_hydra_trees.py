@@ -117,6 +117,24 @@ def test_a_tree_and_its_choices_give_what_hydra_gives(tree, ours, hydras):
     assert vars(parse(cls, *(f"--config.{word.lstrip('+')}" for word in ours.split()))) == expected
 
 
+@pytest.mark.parametrize(
+    ("default", "choice"),
+    [
+        ("{logger: [csv, text]}", "logger=csv"),
+        ("{logger: [csv, text]}", "logger=[text]"),
+        ("{logger: []}", "logger=[text,csv]"),
+        ("{logger@out: [csv]}", "logger@out=text"),
+        ("{logger: null}, {experiment: logged}", "logger=text"),
+        ("shared", "+logger=[csv,text]"),
+    ],
+)
+def test_a_group_with_several_files_is_chosen_as_in_hydra(tree, write, default, choice):
+    write("# @package _global_\ndefaults: [{override /logger: [csv]}]", "conf/experiment/logged.yaml")
+    write(f"defaults: [{default}]", ENTRY)
+    expected = by_hydra(choice)
+    assert vars(parse(class_for(expected), choice)) == expected
+
+
 def test_a_mapping_or_a_later_file_chooses_as_a_flag_does(tree, write):
     expected = by_hydra("env=pong", "net@actor.net=cnn")
     cls = class_for(expected)

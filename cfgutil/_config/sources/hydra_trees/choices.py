@@ -54,7 +54,8 @@ def _item_for(path: str, value: Option, tree: Tree, composed: Composed) -> str |
         if path == key or (package_of(key) and path == ".".join(package_of(key))):
             return f"override {key}"
     key = path if "@" in path else path.replace(".", "/")
-    is_new_group = isinstance(value, str) and tree.find(f"{group_of(key)}/{value}")
+    options = [value] if isinstance(value, str) else value or []
+    is_new_group = any(tree.find(f"{group_of(key)}/{option}") for option in options)
     return key if is_new_group and not _has_value(composed.data, path) else None
 
 

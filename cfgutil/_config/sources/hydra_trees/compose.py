@@ -43,7 +43,7 @@ class Composed(NamedTuple):
     """Plain data, with references and `???` still as text."""
 
     choices: dict[str, Option]
-    """The option of each group in the defaults lists, by `group` or `group@package`."""
+    """The option of each group in the defaults lists, by `group` or `group@package`. None for a list."""
 
     files: list[File]
 
@@ -67,7 +67,15 @@ def compose(tree: Tree, items: Mapping[str, Option], is_lenient: bool = False) -
             raise Unreadable(_explained(error, tree)) from None
         choices = data.pop("hydra")["runtime"]["choices"]
         groups = {key: option for key, option in choices.items() if not key.startswith("hydra/")}
-        return Composed(tree, data, groups, _Source.files)
+        lists = dict.fromkeys(key for file in _Source.files for key in _groups_with_lists(file))
+        return Composed(tree, data, lists | groups, _Source.files)
+
+
+def _groups_with_lists(file: File) -> Iterator[str]:
+    """Among its choices, Hydra leaves out a group of which several files are chosen."""
+    for item in file.data.get("defaults") or () if isinstance(file.data, dict) else ():
+        if isinstance(item, dict) and any(isinstance(option, list) for option in item.values()):
+            yield posixpath.join(file.group, name_of(item).rpartition(" ")[2]).lstrip("/")
 
 
 def group_of(key: str) -> str:
