@@ -476,11 +476,21 @@ def test_bad_input_gets_one_line_and_no_module(command, name, text, arguments, m
 
 
 def test_a_file_that_would_not_load_is_named(command):
-    write("c.yaml", "out: ${now:%H}\nsteps: 1")
+    write("c.yaml", "out: ${eval:1}\nsteps: 1")
     outcome = command("infer", "c.yaml")
     assert outcome.status == 1
     assert "    out: str\n" in outcome.out
     assert "c.yaml does not load as it is: out: " in outcome.err
+
+
+def test_what_depends_on_the_time_is_incidental(infer):
+    module = infer(
+        {"c.yaml": "{log: {name: 'a${now:%f}', every: 1}, out: 'o/${log.name}', tags: ['${out}']}"}
+    )
+    cfg, again = (cfgutil.load(module.Train, "c.yaml") for _ in range(2))
+    assert cfg.tags == [f"o/{cfg.log.name}"] and cfg.log.name[1:].isdecimal()
+    assert cfgutil.fingerprint(cfg) == cfgutil.fingerprint(again)
+    assert cfgutil.fingerprint(cfg) != cfgutil.fingerprint(cfgutil.override(cfg, {"log.every": 2}))
 
 
 def test_the_class_for_a_hydra_tree_takes_each_file_of_its_groups(infer, command):

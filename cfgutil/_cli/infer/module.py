@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from cfgutil._cli.infer.imports import Imports
 from cfgutil._cli.infer.leaves import ANY, CALLABLE, NUMPY_ARRAY, SPEC, TYPE, Name
 from cfgutil._cli.infer.naming import class_names, field_names
-from cfgutil._cli.infer.shapes import Container, Section, Shape
+from cfgutil._cli.infer.shapes import Container, Field, Section, Shape
 from cfgutil._cli.infer.values import Code, Unwritable, Values, call
 from cfgutil._schema.classes.dataclass import CONFIG_KEY
 from cfgutil._support.text import cut, printable
@@ -65,7 +65,7 @@ class _Writer:
 
     def _entry(self, section: Section, key: str) -> list[str]:
         field = section.fields[key]
-        annotation = self._annotation(field.shape)
+        annotation = self._marked(field, self._annotation(field.shape))
         if field.presence == "sometimes":
             annotation = f"{self.imports.short(Name('typing', 'NotRequired'))}[{annotation}]"
         return [f"{key}: {annotation}"]
@@ -85,10 +85,17 @@ class _Writer:
             annotation = f"{self.imports.short(Name('typing', 'Literal'))}[{section.tag.value!r}]"
         if default and _misleads_mypy(shape, default):
             default = call(self.imports.short(Name("typing", "cast")), repr(annotation), default.text)
+        annotation = self._marked(section.fields[key], annotation)
         assigned = self._assigned(default, None if name == key else key)
         # With another `#` in it, a comment could hold an order for a linter.
         comment = [f"# {cut(printable(remark), 80).replace('#', '').rstrip()}"] if remark else []
         return [*comment, f"{name}: {annotation} = {assigned}" if assigned else f"{name}: {annotation}"]
+
+    def _marked(self, field: Field, annotation: str) -> str:
+        if not field.is_incidental:
+            return annotation
+        marker = self.imports.dotted(Name("cfgutil", "Incidental"))
+        return f"{self.imports.short(Name('typing', 'Annotated'))}[{annotation}, {marker}]"
 
     def _default(self, section: Section, key: str) -> Code | None:
         field = section.fields[key]

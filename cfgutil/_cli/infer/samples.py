@@ -27,6 +27,9 @@ from cfgutil._schema.syntax import paths, scalars
 _UNKNOWN = "<a value that is not known yet>"
 """While references are resolved, this stands for a value that cannot be had."""
 
+_TIME = "<the time of the start>"
+"""And this for text with `${now:...}`, which shows what else depends on the time."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Unset:
@@ -34,6 +37,7 @@ class Unset:
 
     cls: type | None
     is_required: bool
+    is_timed: bool = False
 
 
 class Entries(dict[Any, Any]):
@@ -247,7 +251,7 @@ def _slots(holder: Any, above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
 
 def _is_open(value: object) -> bool:
     if isinstance(value, Text):
-        return re.search(r"\$\{\s*(oc\.)?env\s*:", value.value) is not None
+        return re.search(r"\$\{\s*(oc\.env|env|hydra)\s*:", value.value) is not None
     return isinstance(value, Unset) and value.is_required
 
 
@@ -258,7 +262,9 @@ def _resolve(entries: Entries) -> None:
         text, value = holder[keys[-1]].value, resolved
         for key in keys:
             value = _get(value, key)
-        if value is ABSENT or _UNKNOWN in repr(value):
+        if _TIME in repr(value):
+            value = Unset(str if isinstance(value, str) else None, is_required=True, is_timed=True)
+        elif value is ABSENT or _UNKNOWN in repr(value):
             is_lone = re.fullmatch(r"\$\{[^{}:]*\}", text)
             value = Unset(None if is_lone else str, is_required=True)
         holder[keys[-1]] = _plain(value)
@@ -284,6 +290,8 @@ def _resolved(entries: Entries) -> Any:
 
 
 def _for_engine(value: object, path: str, failed: set[str]) -> object:
+    if isinstance(value, Text) and re.search(r"(?<!\$)\$\{\s*now\s*:", value.value):
+        return _TIME
     if isinstance(value, Unset) or path in failed - {""}:
         return _UNKNOWN
     if isinstance(value, Entries):

@@ -19,6 +19,8 @@ _SETS = (set, frozenset)
 _TAG_KEYS = ("_target_", "class_path", "target", "type", "kind")
 """The keys with which other tools' files say what a mapping is."""
 
+Presence = Literal["always", "sometimes", "required"]
+
 
 @dataclasses.dataclass(frozen=True)
 class Shape:
@@ -40,8 +42,11 @@ class Container:
 @dataclasses.dataclass(frozen=True)
 class Field:
     shape: Shape
-    presence: Literal["always", "sometimes", "required"]
+    presence: Presence
     """Whether every sample has a value, some lack the key, or some leave the value to a flag."""
+
+    is_incidental: bool
+    """Whether a value depends on the time, which only an `Incidental` field may."""
 
 
 class Tag(NamedTuple):
@@ -137,11 +142,11 @@ class _Uniter:
         fields = {}
         for key, values in given.items():
             inner = place.field(key, is_collection)
-            if len(values) < len(mappings):
-                fields[key] = Field(self.shape(values if is_dict else [*values, None], inner), "sometimes")
-            else:
-                is_required = any(isinstance(value, Unset) and value.is_required for value in values)
-                fields[key] = Field(self.shape(values, inner), "required" if is_required else "always")
+            is_lacking = len(values) < len(mappings)
+            is_required = any(isinstance(value, Unset) and value.is_required for value in values)
+            shape = self.shape([*values, None] if is_lacking and not is_dict else values, inner)
+            presence: Presence = "sometimes" if is_lacking else "required" if is_required else "always"
+            fields[key] = Field(shape, presence, any(map(_is_timed, values)))
         docs = {key: doc for mapping in reversed(mappings) for key, doc in mapping.docs.items()}
         new = Section(fields, None if place.is_item or is_dict else mappings[0], tag, is_dict, docs)
         section = next((each for each in self.sections if each.also_serves(new, place)), new)
@@ -209,6 +214,15 @@ def is_field_name(key: str) -> bool:
 
 def _is_none(value: object) -> bool:
     return value is None or (isinstance(value, Unset) and not value.is_required)
+
+
+def _is_timed(value: object) -> bool:
+    """In a mapping that becomes a class, it is that class's field which is marked."""
+    if isinstance(value, Entries) and not value.has_names():
+        return any(map(_is_timed, value.values()))
+    if isinstance(value, list):
+        return any(map(_is_timed, value))
+    return isinstance(value, Unset) and value.is_timed
 
 
 def _has_parts(value: object) -> bool:
