@@ -75,9 +75,25 @@ def _visible_gpus() -> tuple[Any, list[Any]]:
         import pynvml
 
         pynvml.nvmlInit()
-        everything = ",".join(map(str, range(pynvml.nvmlDeviceGetCount())))
-        names = os.environ.get("CUDA_VISIBLE_DEVICES", everything).split(",")
-        by_index, by_uuid = pynvml.nvmlDeviceGetHandleByIndex, pynvml.nvmlDeviceGetHandleByUUID
-        return pynvml, [by_index(int(name)) if name.strip().isdecimal() else by_uuid(name) for name in names]
+        everything = list(map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())))
+        return pynvml, _chosen_among(everything, pynvml)
     except Exception:  # There is no nvidia-ml-py, no driver or no GPU.
         return None, []
+
+
+def _chosen_among(gpus: list[Any], nvml: Any) -> list[Any]:
+    """The GPUs that CUDA shows this process, in its order, as far as that can be told without starting it."""
+    by_uuid = {nvml.nvmlDeviceGetUUID(gpu): gpu for gpu in gpus}
+    # NVML counts by the bus, and CUDA by default puts the fastest first.
+    are_alike = len(set(map(nvml.nvmlDeviceGetName, gpus))) == 1
+    numbered = gpus if are_alike or os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" else []
+    if "CUDA_VISIBLE_DEVICES" not in os.environ:
+        return numbered
+    chosen = []
+    for name in map(str.strip, os.environ["CUDA_VISIBLE_DEVICES"].split(",")):
+        found = [gpu for uuid, gpu in by_uuid.items() if name and uuid.startswith(name)]
+        found = numbered[int(name) : int(name) + 1] if name.isdecimal() else found
+        if len(found) != 1:  # CUDA ignores such an entry, and all that follow it.
+            break
+        chosen += found
+    return chosen
