@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _LISTS = (list, tuple, BareList, EditedList)
 _DICTS = (dict, Patch, EditedDict)
+_NO_TEXT = PLAIN - {str}
 
 
 def meaning(node: Node, text: Text) -> object:
@@ -71,15 +72,15 @@ def read_like(builder: Builder, node: Like, value: object, keys: Keys) -> object
 
 def about_masks(data: Any, keys: Keys) -> list[Finding]:
     """`to_dict` and trackers show a URL without its password. Such text must not pass for the value."""
-    if type(data) in (Text, Typed):
-        return about_masks(data.value, keys)
-    if type(data) is str and has_masked_credential(data):
-        return [Finding(keys, f"has {MASK} in place of a secret; give the whole value again", "mismatch")]
     findings = []
     if isinstance(data, (dict, list, tuple)):
         for key, part in data.items() if isinstance(data, dict) else enumerate(data):
-            if type(part) not in PLAIN or (type(part) is str and MASK in part):
+            if type(part) not in _NO_TEXT and (type(part) is not str or MASK in part):
                 findings += about_masks(part, (*keys, key))
+    elif type(data) in (Text, Typed):
+        return about_masks(data.value, keys)
+    elif type(data) is str and has_masked_credential(data):
+        return [Finding(keys, f"has {MASK} in place of a secret; give the whole value again", "mismatch")]
     return findings
 
 
