@@ -152,8 +152,10 @@ def test_under_app_run_absls_own_names_are_left_to_it(tmp_path):
     argv = ["--config.seed=1", "--steps=2", "--config.log_dir=3", "--config.verbosity=4", "--config.help=5"]
     done = run_script(tmp_path, program, *argv)
     assert (done.stdout.split(), done.stderr) == (argv, "")
-    done = run_script(tmp_path, program, f"--log_dir={tmp_path}")
-    assert "--log_dir is absl's own flag; the config's field is --config.log_dir" in done.stderr
+    done = run_script(tmp_path, program, "--log_dir=3", check=False)
+    assert done.returncode and "absl has this flag too; write --config.log_dir for the field" in done.stderr
+    done = run_script(tmp_path, program, f"--log_dir={tmp_path}", "--config.log_dir=3")
+    assert (done.stdout.split(), done.stderr) == (["--config.log_dir=3"], "")
 
 
 @dataclass

@@ -13,7 +13,7 @@ from cfgutil._config.flags.argv import Argument, needs_value, read_argv
 from cfgutil._config.flags.command_line import ABSL_FLAGS, ALIASES_BY_CLASS, PRINT_HELP, CommandLine, Setting
 from cfgutil._config.stages import Loaded
 from cfgutil._schema.classes import is_config_class
-from cfgutil._schema.errors import ConfigError, Problem, warn
+from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.syntax.scalars import read_bool
 
 Turns = dict[int, Setting]
@@ -92,7 +92,7 @@ class Family(flags.BooleanFlag):
             from cfgutil._config.flags.leftovers import lost_words
 
             problems += lost_words(self.line, arguments, stops_at_a_word)
-            self._warn_of_hidden_fields({each.name for each in arguments})
+            problems += self._hidden_fields({each.name for each in arguments})
         self._misread = problems if ours or problems else None
 
     def check(self, prints: bool) -> bool:
@@ -163,10 +163,13 @@ class Family(flags.BooleanFlag):
                 )
                 yield Problem(self.line.path_in(name) or "", message, f"--{name}")
 
-    def _warn_of_hidden_fields(self, names: Collection[str]) -> None:
+    def _hidden_fields(self, names: Collection[str]) -> Iterator[Problem]:
+        """absl's own flags that may have been meant for the field of that name."""
         for name in () if self.line.prefix else ABSL_FLAGS.intersection(names, self.line.options):
-            if self.line.flag_for(name) not in names:
-                warn(f"--{name} is absl's own flag; the config's field is --{self.line.flag_for(name)}")
+            long = self.line.flag_for(name)
+            if long not in names:
+                message = f"absl has this flag too; write --{long} for the field, or both to set absl's"
+                yield Problem(name, message, f"--{name}")
 
 
 def excused_by(arguments: Sequence[Argument]) -> Collection[str]:
