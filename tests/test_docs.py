@@ -75,6 +75,7 @@ def follow(page, folder):
         assert text in printed
 
 
+@pytest.mark.slow
 def test_the_guides_and_the_recipes_work_in_one_folder(tmp_path):
     for page in GUIDES:
         follow(page, tmp_path)
@@ -83,11 +84,13 @@ def test_the_guides_and_the_recipes_work_in_one_folder(tmp_path):
     assert "error:mean" in (tmp_path / "results.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_steps_from_hydra_print_what_the_page_shows(tmp_path):
     follow(MIGRATION, tmp_path)
     assert "Updates in all." in (tmp_path / "schema.py").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page not in (*GUIDES, MIGRATION) and "```python" in page.read_text("utf-8")],
@@ -97,6 +100,7 @@ def test_the_code_on_a_page_runs(page, tmp_path):
     follow(page, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_examples_in_docstrings_run(tmp_path):
     assert "Failed example" not in run_script(tmp_path, DOCTESTS).stdout
 
