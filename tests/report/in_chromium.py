@@ -213,6 +213,15 @@ def test_groups_have_a_mean_and_a_band_and_the_failed_seed_keeps_its_record(visi
     assert "is in no mean" in page.locator("#table-note").inner_text()
 
 
+def test_a_group_s_only_point_has_an_error_bar_at_a_whole_step(visit, tmp_path):
+    for seed in range(3):
+        write_run(tmp_path / "runs" / str(seed), {"seed": seed}, score={300: 2.0 * seed})
+    found = chart(visit(tmp_path / "runs", over="seed"), "score")
+    assert found.evaluate("chart => [chart.data[0].y, chart.data[0].error_y.array]") == [[2], [2]]
+    assert found.locator(".errorbar path").count() == 1
+    assert found.locator(".xtick").all_text_contents() == ["299", "300", "301"]
+
+
 def test_images_and_text_follow_their_sliders_side_by_side(visit, tmp_path):
     for name, steps in (("long", (0, 10, 20)), ("short", (10,))):
         with cfgutil.Run(tmp_path / "runs" / name, console_secs=None) as run:

@@ -11,6 +11,7 @@ const MOST_METRIC_COLUMNS = 30;
 const MOST_TOOLTIP_ROWS = 10;
 const MOST_FAINT_LINES = 10;
 const MOST_FLATTENING = 5;
+const MOST_TICKS = 7;
 const FADED = 0.12;
 const RESTING_MS = 80; // A mouse that only passes over the rows redraws nothing.
 
@@ -160,7 +161,7 @@ function axis(more) {
 function plot(chart, traces, xaxis, yaxis) {
   const cursor = { showspikes: true, spikemode: "across", spikethickness: 1, spikedash: "solid" };
   const layout = {
-    xaxis: axis({ showline: true, nticks: 7, ...cursor, spikecolor: themeColor("faint"), ...xaxis }),
+    xaxis: axis({ showline: true, nticks: MOST_TICKS, ...cursor, spikecolor: themeColor("faint"), ...xaxis }),
     yaxis: axis(yaxis),
     margin: { l: 58, r: 14, t: 8, b: 26 }, // Fitting it to the labels would draw each chart twice.
     font: { family: "system-ui, sans-serif", size: 11, color: themeColor("faint") },
@@ -182,7 +183,10 @@ function plotOverSteps(chart, traces, lines, heights) {
   const isNew = !chart.lines;
   chart.lines = lines;
   const isLarge = lines.some((line) => line.y.some((y) => Math.abs(y) > 1000));
-  plot(chart, traces, { range: [from, to], autorange, exponentformat: "SI" },
+  const first = from ?? Math.min(...lines.map((line) => line.x[0]));
+  const last = to ?? Math.max(...lines.map((line) => line.x.at(-1)));
+  const wholeSteps = Math.abs(last - first) < MOST_TICKS && { dtick: 1 };
+  plot(chart, traces, { range: [from, to], autorange, exponentformat: "SI", ...wholeSteps },
     { type, range, autorange: !range, exponentformat: isLarge ? "SI" : "e", minorloglabels: "complete" });
   if (!isNew) return;
   chart.on("plotly_relayout", (change) => {
@@ -283,7 +287,8 @@ function lineOf({ series: number, arrays, nans }) {
   }
   const line = { series, nans, ...inView(all) };
   const deviation = (i) => (line.count[i] > 1 ? ` ± ${Number(line.std[i].toPrecision(2))}` : "");
-  line.textAt = (i) => numberText(line.y[i]) + (line.count ? `${deviation(i)} (n=${line.count[i]})` : "");
+  const fewer = (i) => (line.count[i] < series.runs.length ? ` (n=${line.count[i]})` : "");
+  line.textAt = (i) => numberText(line.y[i]) + (line.count ? deviation(i) + fewer(i) : "");
   return line;
 }
 
@@ -295,6 +300,7 @@ function tracesOf(line, number, lines) {
     const isCrowded = lines.length > 1 && x.length * lines.length > 3000;
     return [...faint, lineTrace(x, y, color, { meta: number, ...(isCrowded && { width: 1.1, opacity: 0.8 }) })];
   }
+  if (x.length === 1) return [lineTrace(x, y, color, { meta: number, error_y: { array: std, color, thickness: 1 } })];
   const only = (isKept) => y.map((value, i) => (isKept(i) ? value : NaN));
   const hasFewer = (i) => count[i] < runs.length;
   return [
