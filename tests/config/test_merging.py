@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import functools
 from dataclasses import InitVar, dataclass, field, make_dataclass
-from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 import pydantic
@@ -464,6 +464,17 @@ def test_from_dict_may_neither_ignore_a_key_nor_leave_a_value_ill_typed():
     assert problems_of(flags, cls, "x.lr=abc") == {"x.lr": "expected a float, got 'abc'"}
     assert problems_of(flags, cls, "x.lrr=5") == {"x.lrr": "unknown key; did you mean x.lr?"}
     assert "is ignored by Own.from_dict" in problems_of(flags, cls, "x.wd=5")["x.wd"]
+
+
+def test_what_from_dict_only_passes_on_is_still_checked():
+    class Sizes(TypedDict, total=False):
+        width: int
+
+    namespace = {"from_dict": classmethod(lambda cls, given: cls(**given))}
+    cls = holding(make_dataclass("Own", [("sizes", Sizes)], namespace=namespace))
+    assert flags(cls, "x.sizes.width=2").x.sizes == {"width": 2}
+    assert "did you mean x.sizes.width" in problems_of(flags, cls, "x.sizes.widht=2")["x.sizes.widht"]
+    assert "expected an int" in problems_of(flags, cls, "x.sizes.width=wide")["x.sizes.width"]
 
 
 def test_from_dict_gets_what_does_not_fit_as_it_was_given():

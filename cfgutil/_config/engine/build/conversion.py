@@ -96,8 +96,10 @@ class Conversion:
         keys = self._argument_of(doubt)
         is_checked = self._schema.kind.checks_types and not self._from_dict
         field = None if is_checked else self._schema.fields.get(keys[0])
-        if field and not field.node.holds(getattr(instance, field.name, ABSENT)):
-            return False
+        if field:
+            made = getattr(instance, field.name, ABSENT)
+            if not field.node.holds(made) or _is_passed_on(arguments, keys, made):
+                return False
         if doubt.level == "mismatch":
             return True
         # A class that has chosen the class of a section must have read each key of that section.
@@ -181,6 +183,12 @@ def uses_from_dict(draft: Draft, keys: Keys) -> bool:
 
 def _reads_own_text(field: Field) -> bool:
     return field.declared.converts and all(type(member) in _READ_ALIKE for member in field.node.members)
+
+
+def _is_passed_on(arguments: Values, keys: Keys, made: object) -> bool:
+    """Whether a part of an argument is still there, as it was, in what the class has made of that."""
+    given = value_at(arguments, keys)
+    return len(keys) > 1 and given is not ABSENT and same(given, value_at(made, keys[1:]))
 
 
 def _holder_of(arguments: Any, keys: Keys) -> Any:
