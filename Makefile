@@ -10,12 +10,13 @@ EXTRAS = flax,hydra,mlxu,tensorboard,wandb,comet,mlflow,dask,cloud,plot,report,p
 demo: $(VENV)/.demo
 	@$(BIN)/python examples/train_digits.py $(ARGS)
 
+# Many tests wait for a process or a server, so there is one more worker than CI has cores.
 test: lint
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal $(ARGS)
 
 # The tests again, in an environment of their own, with every dependency at its lower bound.
 test-lowest: $(VENV)/.lowest
-	$(VENV)/lowest/bin/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+	$(VENV)/lowest/bin/pytest --numprocesses=3 --dist=worksteal $(ARGS)
 
 test-torch: $(VENV)/.torch
 	$(BIN)/pytest tests/with_torch/suite.py $(ARGS)

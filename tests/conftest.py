@@ -1,6 +1,7 @@
 """Settings for the whole suite, made before any library is imported. Subprocesses inherit them."""
 
 import compileall
+import gc
 import os
 import signal
 from pathlib import Path
@@ -31,6 +32,9 @@ keep_clients_on_loopback()
 
 # The tests start a thousand processes. In each, the idle threads of NumPy's BLAS would spin at the import.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+# With JAX and the vendors loaded, the usual threshold has a tenth of the time go to looking for cycles.
+gc.set_threshold(20_000)
 
 # A shell starts a background job with Ctrl-C ignored, and the tests' own processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -137,6 +137,7 @@ def test_other_flags_keep_their_names():
     )
 
 
+@pytest.mark.slow
 def test_under_app_run_absls_own_names_are_left_to_it(tmp_path):
     program = """
         import dataclasses, cfgutil

@@ -15,6 +15,8 @@ from tests.run.devices import held, unready
 from tests.run.stored import pairs
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_name_has_its_own_weighted_mean():
     class Metrics(typing.NamedTuple):
@@ -38,7 +40,6 @@ def test_no_weight_leaves_a_value_out_and_any_weight_lets_a_nan_in(caplog):
     assert caplog.messages == []
 
 
-@pytest.mark.waits
 def test_a_million_additions_lose_nothing():
     values = np.random.default_rng(0).normal(1000, 1, 1_000_000).astype(np.float32)
     average = cfgutil.Average()
