@@ -210,7 +210,7 @@ def test_groups_have_a_mean_and_a_band_and_the_failed_seed_keeps_its_record(visi
     band = drawn(page, "loss", "trace.fill")[1]
     assert [band[0], band[-1]] == [[0, 10], [0, 8]]
     assert page.locator("#runs [data-status=failed]").count() == 1
-    assert "is in no mean" in page.locator("#table-note").inner_text()
+    assert "are in no mean" in page.locator("#table-note").inner_text()
 
 
 def test_a_group_s_only_point_has_an_error_bar_at_a_whole_step(visit, tmp_path):
