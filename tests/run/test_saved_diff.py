@@ -57,7 +57,7 @@ def test_there_is_none_if_nothing_has_changed_or_none_was_asked_for(script, capl
 
 
 def test_one_that_is_too_large_is_left_out_with_a_warning(script, caplog):
-    script.write_text("x\n" * 400_000)
+    script.write_text("#\n" * 400_000)
     attempt("run", save_diff=True)
     assert saved_diff("run") is None and "larger than 1 MiB" in caplog.text
 
