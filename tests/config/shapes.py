@@ -121,6 +121,11 @@ def flags(cls, *settings):
     return cfgutil.parse_args(cls, [f"--config.{setting}" for setting in settings])
 
 
+def reloaded(cfg, folder):
+    cfgutil.save(cfg, folder / "c.yaml")
+    return cfgutil.load(type(cfg), folder / "c.yaml")
+
+
 def problems_of(function, *args, **kwargs):
     """The messages, by path, of the `ConfigError` that the call must raise."""
     with pytest.raises(cfgutil.ConfigError) as caught:
