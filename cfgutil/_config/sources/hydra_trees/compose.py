@@ -53,14 +53,17 @@ def compose(tree: Tree, items: Mapping[str, Option], is_lenient: bool = False) -
 
     A lenient composition serves to learn the groups, and passes over one whose file is missing or not chosen.
     """
+    # From 1.4 on, `env: atari/pong` in a defaults list means the group `env/atari`. An argument does not.
+    nested = {key for key, option in items.items() if _overrides(key) and "/" in str(option)}
+    arguments = [f"{key.removeprefix('override ')}={items[key]!r}" for key in sorted(nested)]
     # An override must come last, and the entry's own list may end with some.
-    added = sorted(items.items(), key=lambda item: item[0].startswith("override "))
-    defaults = ["_self_", ENTRY, *({key: option} for key, option in added), *_NONE_OF_HYDRAS]
+    added = sorted((key for key in items if key not in nested), key=_overrides)
+    defaults = ["_self_", ENTRY, *({key: items[key]} for key in added), *_NONE_OF_HYDRAS]
     with _LOCK, _own_hydra({"defaults": defaults, "hydra": {"searchpath": ["cfgutil://"]}}):
         _Source.tree, _Source.is_lenient, _Source.files = tree, is_lenient, []
         try:
             _check_options(tree, items)
-            data: Any = OmegaConf.to_container(hydra.compose(_PRIMARY, return_hydra_config=True))
+            data: Any = OmegaConf.to_container(hydra.compose(_PRIMARY, arguments, return_hydra_config=True))
         except Unreadable:
             raise
         except Exception as error:  # For a bad tree Hydra raises errors of many classes.
@@ -69,6 +72,10 @@ def compose(tree: Tree, items: Mapping[str, Option], is_lenient: bool = False) -
         groups = {key: option for key, option in choices.items() if not key.startswith("hydra/")}
         lists = dict.fromkeys(key for file in _Source.files for key in _groups_with_lists(file))
         return Composed(tree, data, lists | groups, _Source.files)
+
+
+def _overrides(key: str) -> bool:
+    return key.startswith("override ")
 
 
 def _groups_with_lists(file: File) -> Iterator[str]:
@@ -169,7 +176,7 @@ class _Source(ConfigSource):
 
 
 def _as_optional(item: object) -> object:
-    if not isinstance(item, dict) or len(item) != 1 or name_of(item).startswith("override "):
+    if not isinstance(item, dict) or len(item) != 1 or _overrides(name_of(item)):
         return item
     [option] = item.values()
     return {f"optional {name_of(item)}": None if option == NOT_GIVEN else option}
