@@ -72,7 +72,8 @@ class ListOf(Node):
         self.cls = cls
         self._dump = dump
         self._verbatim_items = PLAIN.intersection(*(item.verbatim for item in items))
-        self.exact_items = PLAIN.intersection(*(item.exact for item in items))
+        # Each text is looked at, since it may hold a mask in place of a secret.
+        self.exact_items = PLAIN.intersection(*(item.exact for item in items)) - {str}
         self.make = make
         self.items = items
         self.fixed = fixed

@@ -9,14 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cfgutil._config.engine.build.containers import read_dict, read_list
-from cfgutil._config.engine.build.leaves import (
-    about_masks,
-    meaning,
-    mismatch,
-    read_anything,
-    read_leaf,
-    read_like,
-)
+from cfgutil._config.engine.build.leaves import meaning, mismatch, read_anything, read_leaf, read_like
 from cfgutil._config.engine.build.sections import build_section, read_field, read_other
 from cfgutil._config.engine.build.unions import read_union
 from cfgutil._config.engine.data import Draft, Failed, Typed
@@ -31,6 +24,8 @@ from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.nodes.unions import Union
 from cfgutil._schema.schema import Field
 from cfgutil._support.caching import cached
+from cfgutil._support.credentials import has_masked_credential
+from cfgutil._support.text import MASK
 
 _Reader = Callable[["Builder", Any, Any, Keys], object]
 _READERS: dict[type, _Reader] = {
@@ -60,7 +55,7 @@ def build(
         value = build_section(builder, node, data, keys, None, inherited)
     else:
         value = builder.read(node, data, keys)
-    return value, builder.findings + about_masks(data, keys)
+    return value, builder.findings
 
 
 class Builder:
@@ -88,6 +83,8 @@ class Builder:
         count = len(self.findings)
         if type(value) is Text:
             value = meaning(node, value)
+        if type(value) is str and MASK in value and has_masked_credential(value):
+            raise Mismatch(message=f"has {MASK} in place of a secret; give the whole value again")
         result = value if type(value) in node.exact else _reader_of(type(node))(self, node, value, keys)
         for bound in node.bounds:
             if len(self.findings) == count and not bound.admits(result):

@@ -44,7 +44,7 @@ def read_dict(builder: Builder, node: DictOf, value: Any, keys: Keys) -> object:
         key = written if type(written) in node.key.exact else _read_key(builder, node, written, keys)
         if key in entries:
             builder.findings.append(Finding((*keys, written), f"the key {shown(key)} is repeated"))
-        is_exact = type(item) in node.entry.exact
+        is_exact = type(item) in node.entry.exact and type(item) is not str
         entries[key] = item if is_exact else builder.read(node.entry, item, (*keys, written))
         if type(item) is Failed and item.findings[0].level == "unknown":
             del entries[key]

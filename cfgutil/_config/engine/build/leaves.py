@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from cfgutil._config.engine.build.containers import read_dict, read_list
-from cfgutil._config.engine.data import EditedDict, EditedList, Typed, parts_of
+from cfgutil._config.engine.data import EditedDict, EditedList, parts_of
 from cfgutil._config.engine.examples import is_ambiguous
 from cfgutil._config.engine.findings import Finding
 from cfgutil._schema.classes import is_config_object
@@ -14,9 +14,9 @@ from cfgutil._schema.compile import ANY
 from cfgutil._schema.foreign import is_configdict
 from cfgutil._schema.given import ABSENT, BareList, Keys, Patch, Text
 from cfgutil._schema.nodes.anything import Anything, ByExample, Like, Unknown
-from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
+from cfgutil._schema.nodes.node import Mismatch, Node
 from cfgutil._schema.syntax import scalars
-from cfgutil._support.credentials import has_masked_credential, names_credential
+from cfgutil._support.credentials import names_credential
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK, shown
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 _LISTS = (list, tuple, BareList, EditedList)
 _DICTS = (dict, Patch, EditedDict)
-_NO_TEXT = PLAIN - {str}
 
 
 def meaning(node: Node, text: Text) -> object:
@@ -68,20 +67,6 @@ def read_like(builder: Builder, node: Like, value: object, keys: Keys) -> object
         return None
     is_written = isinstance(value, str) or (isinstance(value, list) and node.like.wants_plain_data)
     return builder.convert(node.like if is_written else ANY, value, keys)
-
-
-def about_masks(data: Any, keys: Keys) -> list[Finding]:
-    """`to_dict` and trackers show a URL without its password. Such text must not pass for the value."""
-    findings = []
-    if isinstance(data, (dict, list, tuple)):
-        for key, part in data.items() if isinstance(data, dict) else enumerate(data):
-            if type(part) not in _NO_TEXT and (type(part) is not str or MASK in part):
-                findings += about_masks(part, (*keys, key))
-    elif type(data) in (Text, Typed):
-        return about_masks(data.value, keys)
-    elif type(data) is str and has_masked_credential(data):
-        return [Finding(keys, f"has {MASK} in place of a secret; give the whole value again", "mismatch")]
-    return findings
 
 
 def mismatch(node: Node, value: object, data: object, error: Mismatch, keys: Keys) -> Finding:

@@ -24,7 +24,7 @@ from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Field
 from cfgutil._schema.syntax import scalars
-from cfgutil._support.text import did_you_mean, shown, spelt
+from cfgutil._support.text import MASK, did_you_mean, shown, spelt
 
 if TYPE_CHECKING:
     from cfgutil._config.engine.build import Builder
@@ -52,7 +52,7 @@ def build_section(
         arguments = _with_extras(builder, section, draft, kept, keys)
     for name, inner in schema.fields.items():
         value = arguments.get(name, ABSENT)
-        if type(value) in inner.exact:
+        if type(value) in inner.exact and (type(value) is not str or MASK not in value):
             continue
         here = (*keys, name)
         if type(value) is Draft:
