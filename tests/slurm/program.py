@@ -47,6 +47,8 @@ def train(config, run):
         os.kill(os.getpid(), signal.SIGKILL)
     if config.act == "raise" and not (root / "mended").exists():
         raise ArithmeticError("diverged")
+    if config.act == "deaf":
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if config.act in ("defer", "exit") and (root / "hold").exists() and not start:
         return save_when_stopped(config, run)
     for step in range(start, config.steps):

@@ -220,6 +220,16 @@ def test_a_job_that_reaches_its_time_limit_is_requeued_with_or_without_a_warning
     assert logs(root).count("This job is out of time, and is requeued") == 2
 
 
+def test_a_limit_that_comes_soon_after_its_warning_leaves_time_to_requeue(root):
+    [job] = hold(root, seeds(1, act="deaf"), 1, slurm={"timeout_min": 60, "signal_delay_s": 1000})
+    output("scancel", "--signal=USR2", job)
+    wait_until(lambda: "Waiting for" in logs(root))
+    output("scancel", "--signal=TERM", job)
+    wait_for_the_queue()
+    assert statuses(root) == ["finished"]
+    assert notes(root, "starts") == [[0, 0, "0"], [0, 2, "1"]]
+
+
 def test_a_trial_that_gets_no_further_is_not_requeued_for_ever(root):
     [job] = hold(root, seeds(1, act="stall"), 1, slurm={"timeout_min": 30, "max_num_timeout": 0})
     output("scancel", "--signal=USR2", job)

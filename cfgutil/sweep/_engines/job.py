@@ -38,7 +38,7 @@ WARNING_SECS = 90
 _REQUEUE_SECS = 30
 _ASKING_SECS = 10
 # At the limit itself, SLURM by default follows SIGTERM with SIGKILL after 30 seconds.
-_UNWARNED_SECS = 15
+_AT_THE_LIMIT_SECS = 15
 _IMPORTING = "__mp_main__"
 
 
@@ -158,7 +158,7 @@ class Job:
         """A job that is out of time must live to requeue itself. Any other has until SLURM kills it."""
         if self._cause() != "time limit":
             return math.inf
-        return self._wind_up_secs if _warning() in self._signals() else _UNWARNED_SECS
+        return _AT_THE_LIMIT_SECS if signal.SIGTERM in self._signals() else self._wind_up_secs
 
     def _settle(self, queue: Queue, attempt: Attempt, outcome: Outcome) -> None:
         """Whatever the trial made of a signal, it has not failed. Only time limits count against it."""
