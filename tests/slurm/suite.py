@@ -342,6 +342,7 @@ def test_a_mistake_is_reported_at_once_and_nothing_is_queued(root, arguments, me
         ({"timeout_min": 5, "slurm_time": 9}, "twice, as timeout_min and as slurm_time"),
         ({"partition": "a", "slurm_partition": "b"}, "twice"),
         ({"mem_gb": 5, "additional_parameters": {"mem": "9G"}}, "twice, as mem_gb and as mem"),
+        ({"additional_parameters": {"clusters": "other"}}, "set the variable SLURM_CLUSTERS"),
         ({"array_parallelism": 1}, "jobs= says how many"),
         ({"comment": "two\nlines"}, "one line of text"),
         ({"max_num_timeout": "3"}, "must be an int from 0 up"),

@@ -207,7 +207,9 @@ def _ask_for_cause(*, is_warned: bool) -> Cause:
     columns = "--Format=State:|,Reason:|,PreemptTime:"
     command = ("squeue", "--noheader", "--all", "--states=all", f"--jobs={slurm.job_id()}", columns)
     try:
-        state, reason, preempted_at = slurm.ask(*command, seconds=_ASKING_SECS).strip().split("|")
+        # With SLURM_CLUSTERS, a line that names the cluster may come first.
+        *_, line = slurm.ask(*command, seconds=_ASKING_SECS).strip().splitlines()
+        state, reason, preempted_at = line.split("|")
     except (slurm.NoAnswer, ValueError):
         return "time limit" if is_warned else "ended"
     if state == "RUNNING":

@@ -25,7 +25,7 @@ from cfgutil.sweep._queues import MOST_STALLS
 
 _LOCK_SECS = 600.0
 _COMPLETING_SECS = 90.0
-_OWN_VARIABLES = ("SLURM_CONF", "SBATCH_", "SUBMITIT_PREEMPT_SIGNAL")
+_OWN_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SBATCH_", "SUBMITIT_PREEMPT_SIGNAL")
 # The warning of a time limit would kill a job for good while Python is starting. `job` copes without it.
 _IGNORING_THE_WARNING = """sh -c 'trap "" USR1 USR2; exec "$@"' sh"""
 

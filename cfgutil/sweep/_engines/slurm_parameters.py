@@ -105,6 +105,11 @@ def _refuse_unsupported(options: dict[str, Any]) -> None:
             )
     for name in options.keys() & {"array", "array_parallelism"}:
         raise ValueError(f"slurm cannot set {name}; jobs= says how many jobs run at a time")
+    for name in options.keys() & {"cluster", "clusters"}:
+        raise ValueError(
+            f"slurm cannot set {name}, since squeue would not find the jobs; set the variable SLURM_CLUSTERS,"
+            " which all of SLURM's commands read"
+        )
     if options.get("use_srun") is False:
         raise ValueError("use_srun cannot be False, since only a job's step is warned of the time limit")
     if options.get("no_requeue") or options.get("requeue") is False:
