@@ -148,7 +148,7 @@ def _checked_options(given: Mapping[str, Any] | None) -> dict[str, Any]:
     if given is not None and not hasattr(given, "items"):
         raise TypeError(f"run_options must be a dict of arguments for Run, got {type(given).__name__}")
     # Each run reads them anew, and an iterator would be empty after the first.
-    options = {
+    options: dict[str, Any] = {
         name: list(value) if isinstance(value, Iterator) else value for name, value in (given or {}).items()
     }
     for name in options:
