@@ -58,8 +58,9 @@ class _Feeder:
         return bool(self._pending)
 
     def wait(self) -> None:
+        """Only for a moment. A wait with no end misses a Ctrl-C that comes just as it begins."""
         with contextlib.suppress(Empty):
-            future = self._ended.get(timeout=_POLL_SECS if self._queue.is_adaptive else None)
+            future = self._ended.get(timeout=_POLL_SECS)
             self._settle(self._pending.pop(future), future)
 
     def withdraw(self) -> None:
