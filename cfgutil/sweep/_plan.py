@@ -116,7 +116,7 @@ class Plan:
 
 
 def check_count(name: str, count: Any) -> None:
-    if not hasattr(count, "__index__") or isinstance(count, bool) or getattr(count, "ndim", 0) or count < 1:
+    if not hasattr(count, "__index__") or isinstance(count, bool) or count < 1:
         raise ValueError(f"{name} must be an int from 1 up, got {count!r}")
 
 
@@ -125,8 +125,9 @@ def _check_flag(name: str, value: Any) -> None:
         raise TypeError(f"{name} must be True or False, got {shown(value)}")
 
 
-def _checked_root(directory: Any) -> Folder:
-    if not isinstance(directory, str | bytes | os.PathLike | Folder) or not directory:
+def _checked_root(directory: str | os.PathLike[str]) -> Folder:
+    is_path = isinstance(directory, str | bytes | os.PathLike | Folder)
+    if not is_path or not directory:
         raise TypeError(
             f"directory must be the path or the URL of the sweep's folder, got {shown(directory)}"
         )
