@@ -1,6 +1,15 @@
 import pytest
 
+from cfgutil._run.pipeline import feed
 from tests.trackers.setups import MlflowServer
+
+
+@pytest.fixture(autouse=True, scope="package")
+def _patience():
+    """On a busy machine, a vendor's first start may take longer than a run waits for a tracker."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(feed, "PATIENCE_SECS", 300.0)
+        yield
 
 
 @pytest.fixture(scope="session")
