@@ -6,7 +6,7 @@ Each name is imported on first use, so `import cfgutil` itself costs nothing.
 
 import time as _time
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _STARTED = _time.time() - _time.process_time()
 """About when the program began. A file that is older has not been edited since its import."""
