@@ -12,7 +12,7 @@ from cfgutil._code import files, live
 from cfgutil._code.reach import METHODS, Reach, parts_of
 from cfgutil._code.script import Script, digest_of_nodes
 from cfgutil._code.version import FUNCTION, Code, home
-from cfgutil._schema.deferred import without_partials
+from cfgutil._schema.signatures import without_partials
 from cfgutil._support.project import is_installed, is_of_project
 
 _before_sweep: dict[tuple[str, str], str] = {}

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterable
 
 from cfgutil._schema.classes.kind import Declared, Kind, Unbuilt, Values
 from cfgutil._schema.copying import state_of
-from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import means_no_default
 from cfgutil._schema.given import ABSENT, NOT_GIVEN, Kept
 from cfgutil._schema.nodes.containers import ListOf
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.sections import Section, is_concrete
+from cfgutil._schema.signatures import signature_of
 from cfgutil._schema.slips import slips_of
 
 

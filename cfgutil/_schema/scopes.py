@@ -17,9 +17,9 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 from cfgutil._schema import markers
-from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.given import ABSENT
 from cfgutil._schema.markers import Secret, Unresolved
+from cfgutil._schema.signatures import annotations_of
 from cfgutil._support.caching import cached
 
 _WELL_KNOWN = (typing, collections.abc, pathlib, markers)

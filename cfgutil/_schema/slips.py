@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.classes.kind import Declared
-from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.equality import same
+from cfgutil._schema.signatures import annotations_of
 from cfgutil._support.text import shown
 
 if TYPE_CHECKING:

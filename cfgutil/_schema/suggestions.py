@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.given import HYDRA_TAG, TAG, AnchorKey, Keys
 from cfgutil._schema.nodes.node import PLAIN
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.options import options_of
 from cfgutil._schema.schema import Schema
+from cfgutil._schema.signatures import annotations_of
 from cfgutil._schema.syntax import paths
 from cfgutil._support.text import closest
 

@@ -11,8 +11,8 @@ from cfgutil._config.builds.docs import Docstring
 from cfgutil._config.builds.fields import make_dataclass
 from cfgutil._config.builds.target import Target
 from cfgutil._schema.copying import copy_of, refilled
-from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.equality import same
+from cfgutil._schema.signatures import signature_of
 from cfgutil._support.text import did_you_mean, shown
 
 

@@ -13,7 +13,7 @@ from cfgutil._config.builds.target import Target
 from cfgutil._schema.classes import is_config_object, kind_of
 from cfgutil._schema.classes.kind import Declared
 from cfgutil._schema.copying import copy_of
-from cfgutil._schema.deferred import annotations_of, signature_of
+from cfgutil._schema.signatures import annotations_of, signature_of
 from cfgutil._support.text import did_you_mean
 
 _FROM_TARGET = "cfgutil.from_target"

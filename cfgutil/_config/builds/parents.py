@@ -10,7 +10,7 @@ import inspect
 import types
 from typing import Any, NamedTuple
 
-from cfgutil._schema.deferred import signature_of
+from cfgutil._schema.signatures import signature_of
 
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from cfgutil._config.builds.parents import signature_of_init
-from cfgutil._schema.deferred import annotations_of, signature_of, without_partials
 from cfgutil._schema.foreign import is_linen_module
+from cfgutil._schema.signatures import annotations_of, signature_of, without_partials
 from cfgutil._support.text import did_you_mean, shown
 
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)

@@ -12,13 +12,13 @@ from ml_collections import ConfigDict, FieldReference
 from cfgutil._schema.classes import is_config_class, is_config_object
 from cfgutil._schema.compile import ANY, node_of_parameter, root_of
 from cfgutil._schema.copying import copy_of
-from cfgutil._schema.deferred import signature_of, without_partials
 from cfgutil._schema.foreign import entries_of, is_all_none, is_linen_module, is_mapping, means_no_default
 from cfgutil._schema.given import ABSENT, TAG
 from cfgutil._schema.nodes.anything import ByExample
 from cfgutil._schema.nodes.node import PLAIN, Node
 from cfgutil._schema.nodes.sections import Section, is_concrete
 from cfgutil._schema.schema import Default, Field, Schema
+from cfgutil._schema.signatures import signature_of, without_partials
 from cfgutil._support.caching import cached
 from cfgutil._support.known_secrets import SECRETS
 

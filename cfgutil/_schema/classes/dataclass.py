@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from cfgutil._schema.classes.kind import Declared, Kind
-from cfgutil._schema.deferred import signature_of
 from cfgutil._schema.foreign import is_linen_module
+from cfgutil._schema.signatures import signature_of
 
 CONFIG_KEY = "config_key"
 """In a field's metadata, the key that files and flags may use, where Python allows no field of that name."""

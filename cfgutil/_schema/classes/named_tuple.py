@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cfgutil._schema.classes.kind import Declared, Kind, Values
-from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.given import ABSENT
+from cfgutil._schema.signatures import annotations_of
 
 
 class NamedTuple(Kind):

@@ -16,13 +16,13 @@ from cfgutil._config.engine.findings import Finding
 from cfgutil._schema.classes.kind import Values
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.copying import copy_of
-from cfgutil._schema.deferred import annotations_of
 from cfgutil._schema.equality import same
 from cfgutil._schema.given import ABSENT, BareKey, BareList, Kept, Keys, Patch, Text
 from cfgutil._schema.nodes.containers import is_list_like
 from cfgutil._schema.nodes.node import PLAIN, Mismatch, Node
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Field
+from cfgutil._schema.signatures import annotations_of
 from cfgutil._schema.syntax import scalars
 from cfgutil._support.text import MASK, did_you_mean, shown, spelt
 
