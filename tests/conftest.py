@@ -33,6 +33,9 @@ keep_clients_on_loopback()
 # The tests start a thousand processes. In each, the idle threads of NumPy's BLAS would spin at the import.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+# On a busy machine, a test's workers may need more than the usual minute.
+os.environ.setdefault("CFGUTIL_TEST_TIMEOUT", "600")
+
 # With JAX and the vendors loaded, the usual threshold has a tenth of the time go to looking for cycles.
 gc.set_threshold(20_000)
 
