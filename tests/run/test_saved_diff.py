@@ -68,3 +68,54 @@ def test_secrets_are_masked_line_by_line(script):
     script.write_text(f"key = '''{key}'''\n")
     attempt("run", save_diff=True)
     assert saved_diff("run").read_text().endswith("+key = '''***\n+***'''\n")
+
+
+def diff_of(script, name, lines):
+    script.with_name(name).write_text("".join(f"{line}\n" for line in lines))
+    git("add", name)
+    attempt(f"run-{name}", save_diff=True)
+    git("rm", "-qf", name)
+    return [line[1:] for line in saved_diff(f"run-{name}").read_text().splitlines()[-len(lines) :]]
+
+
+def test_credentials_in_files_that_the_program_never_read_are_masked(script):
+    files = {
+        "other.yaml": [
+            "wandb_api_key: {}",
+            "  password: {}  # Mine.",
+            "- hf_token:   '{}'",
+            "db: password: {}",
+        ],
+        "job.sh": ["export WANDB_API_KEY={}", "COMET_KEY={} python a.py", "train --api-key {} --lr=1"],
+        "setup.ini": ["password = {}", 'api_key     = "{}"'],
+        "other.py": ['api_key: str | None = "{}"', 'os.environ["WANDB_API_KEY"] = "{}"', "HUB_KEY = '{}'"],
+    }
+    for name, lines in files.items():
+        saved = diff_of(script, name, [line.format("0123abcd4567") for line in lines])
+        assert saved == [line.format("***") for line in lines]
+
+
+def test_what_only_stands_beside_a_credentials_name_stays(script):
+    files = {
+        "other.yaml": [
+            "api_key: ${env:KEY}",
+            "password: null",
+            "hf_token: ???",
+            "eos_token: end",
+            "password:",
+        ],
+        "job.sh": [
+            "API_KEY=$(cat key)",
+            "SORT_KEY=length",
+            "train --api-key --lr=1",
+            "echo the password is gone",
+        ],
+        "other.py": [
+            "api_key: str",
+            "api_key = args.key",
+            'def f(api_key: str, name="x"): ...',
+            'api_key = ""',
+        ],
+    }
+    for name, lines in files.items():
+        assert diff_of(script, name, lines) == lines

@@ -15,9 +15,9 @@ from typing import Any
 
 import cfgutil
 from cfgutil._code.version import Code, home, of_this_process
+from cfgutil._run.store.patches import without_secrets
 from cfgutil._support import jax_backend, slurm
 from cfgutil._support.context import setting
-from cfgutil._support.credentials import without_credentials
 from cfgutil._support.known_secrets import SECRETS
 from cfgutil._support.text import MASK
 
@@ -53,8 +53,7 @@ class Provenance:
         diff = _ask_git("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", self.git["commit"], "--")
         if diff is None:
             return None
-        text = SECRETS.masked_inside(diff.decode(errors="surrogateescape"))
-        return without_credentials(text, is_code=True).encode(errors="surrogateescape")
+        return without_secrets(diff.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     @functools.cached_property
     def versions(self) -> dict[str, str | None]:
