@@ -32,7 +32,7 @@ def check_stored(plan: Plan, names: Collection[str], *, statuses: Collection[str
     """Raise if any of these trials that has one of `statuses` is of other code, unless that is accepted."""
     today, other = _of_other_code(plan, names, statuses)
     if other and plan.accept_code not in (True, today.hash):
-        raise ValueError("\n".join(map(printable, _refusal(plan, today, other))))
+        raise ValueError("\n".join(map(printable, _refusal(plan, today, other, names))))
     for folder, attempt, code in other:
         accepted_code.accept(folder.run, attempt, code, today)
 
@@ -74,7 +74,7 @@ def _of_other_code(
     return today, [stored for stored in found if stored.code.changes(today)]
 
 
-def _refusal(plan: Plan, today: Code, other: list[_Stored]) -> list[str]:
+def _refusal(plan: Plan, today: Code, other: list[_Stored], names: Collection[str]) -> list[str]:
     changed = {key for stored in other for key in stored.code.changes(today)}
     count = "1 trial" if len(other) == 1 else f"{len(other):,} trials"
     lines = [f"{plan.root} holds {count} of other code: {listed([each.folder.name for each in other], 3)}"]
@@ -83,9 +83,12 @@ def _refusal(plan: Plan, today: Code, other: list[_Stored]) -> list[str]:
         lines.append(f"  {_other_function(then, today.digests[FUNCTION])}")
     if changed - {FUNCTION}:
         lines.append(f"  Changed since: {named(sorted(changed - {FUNCTION}))}")
+    rest = map(plan.folder, set(names) - {each.folder.name for each in other})
+    done = sum(outcome.is_done for outcome in plan.root.map(TrialFolder.outcome, list(rest)))
+    with_them = f" with the other {done:,} that {'has' if done == 1 else 'have'} ended," if done else ""
     return [
         *lines,
-        "Pass rerun=True to set them aside and run them again,",
+        f"Pass rerun=True to set them aside and run them again,{with_them}",
         f'or accept_code="{today.hash}" if the change does not affect their results.',
     ]
 

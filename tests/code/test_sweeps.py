@@ -40,6 +40,15 @@ def attempts(project):
     return [run.info["id"] for run in cfgutil.list_runs(project.folder / "runs")]
 
 
+def test_the_refusal_says_that_a_rerun_takes_the_trials_of_todays_code_too(project):
+    project.run()
+    project.edit("model", "SCALE * seed", "SCALE + seed")
+    project.edit("script", "[0, 1]", "[2, 3, 4]")
+    project.run()
+    project.edit("script", "[2, 3, 4]", "[0, 1, 2, 3, 4, 5]")
+    assert "run them again, with the other 3 that have ended,\n" in refusal(project)
+
+
 def test_a_bug_fix_stops_the_sweep_before_any_trial_and_names_the_file(project):
     assert project.run() == VALUES
     before = attempts(project)
