@@ -18,6 +18,7 @@ def plot(
     where: Texts = (),
     over: Texts = (),
     steps: str | slice | int | None = None,
+    cls: type | None = None,
     smooth: float = 0,
     x: str | None = None,
     log: bool = False,
@@ -36,7 +37,7 @@ def plot(
     check_ready(metrics := as_list(metrics), smooth)
     from cfgutil._charts.panels import draw
 
-    return draw(select(runs, where, over, steps), metrics, smooth, x, log)
+    return draw(select(runs, where, over, steps, cls), metrics, smooth, x, log)
 
 
 def check_ready(metrics: list[str], smooth: float) -> None:

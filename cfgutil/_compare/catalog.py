@@ -142,8 +142,11 @@ class Catalog:
         stem, suffix = (metric, f":{suffix}") if suffix in _STATISTICS and metric else (name, "")
         if suffix and any(self._has(kind, stem) for kind in self._names if kind != "metrics"):
             return f"; only a metric takes {suffix}, and {stem} is none"
-        if "metrics" in kinds and (having := [each for each in self.entries if stem in each.run.digests()]):
-            return f" in the steps {having[0].steps}"
+        left_out = {name for each in self.entries for name in each.run.digests()} - self._names[
+            "metrics"
+        ].keys()
+        if "metrics" in kinds and (stem in left_out or fnmatch.filter(left_out, stem)):
+            return f" in the steps {self.entries[0].steps}"
         known = [each for kind in kinds for each in self._names[kind]]
         # Someone who asks for `loss` most likely means `train/loss`, and for `lr`, `optim.lr`.
         longer = [each for each in known if stem in each.replace(".", "/").split("/")]

@@ -19,6 +19,7 @@ from cfgutil._compare.groups import (
     splitting,
     with_nesting,
 )
+from cfgutil._compare.parents import with_parents
 from cfgutil._compare.steps import ALL_STEPS, Steps
 from cfgutil._compare.versions import with_code
 from cfgutil._config.export.diff import differences
@@ -43,16 +44,17 @@ class Comparison:
         steps: Steps = ALL_STEPS,
     ) -> None:
         self.where = list(where)
-        found = within(found, steps)
+        found, self._of_parents = with_parents(within(found, steps))
         code = free_name("code", found)
         incidental = {path for entry in found for path in entry.incidental}
-        if over := list(over):
-            settings = Catalog(found).matching([name for name in over if name != code], "config")
-            ignored = {*over, *(setting.name for setting in settings), *incidental}
-            found = with_nesting(with_code(found, ignored), ignored)
+        over = list(over)
+        ignored = {*over, *self._paths(Catalog(found), [name for name in over if name != code]), *incidental}
+        found = with_code(found, ignored)
+        if over:
+            found = with_nesting(found, ignored)
         self.catalog = Catalog(found)
-        filters = [read_filter(text, self.catalog) for text in self.where]
-        self.over = [setting.name for setting in self.catalog.matching(over, "config")]
+        filters = [read_filter(text, self.catalog, code) for text in self.where]
+        self.over = self._paths(self.catalog, over)
         # A seed that was run again with other code is still that seed.
         self._seeds = [path for path in self.over if path != code] or self.over
         self._ignored = [*self.over, *incidental] if self.over else []
@@ -96,6 +98,11 @@ class Comparison:
         self.entries.sort(key=lambda entry: entry.status != "finished")
         self.groups.sort(key=lambda group: not any(entry.status == "finished" for entry in group.members))
 
+    def _paths(self, catalog: Catalog, over: Sequence[str]) -> list[str]:
+        """A mean over the seeds of branches is also one over the seeds of their parents."""
+        own = [setting.name for setting in catalog.matching(over, "config")]
+        return own + [name for name, path in self._of_parents.items() if path in own and name not in own]
+
     def _group(self, takes_any_status: bool) -> None:
         """Groups are made of all the runs, so that each knows how many of its own were left out."""
         selected = set(self.entries)
@@ -137,11 +144,12 @@ class Comparison:
         lacked = [
             path
             for path in (setting.name for setting in self.differing)
-            if distinct([entry for entry in given if path in entry.settings], [path]) == 1
+            if path not in self._of_parents
+            and distinct([entry for entry in given if path in entry.settings], [path]) == 1
         ]
         if lacked and len(alike(given, [*self._ignored, *lacked])) < len(alike(given, self._ignored)):
             logger.warning(
-                "some runs lack %s, which splits their groups; to join them, give --class",
+                "some runs lack %s, which splits their groups; to join them, give --class, or in Python cls",
                 listed(lacked),
             )
 

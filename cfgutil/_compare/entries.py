@@ -24,6 +24,8 @@ from cfgutil._run.read.stored_run import (
 from cfgutil._run.store import labels
 from cfgutil._run.store.digest import Digest
 from cfgutil._run.store.labels import Labels
+from cfgutil._support.credentials import names_credential
+from cfgutil._support.text import MASK
 
 if TYPE_CHECKING:
     from cfgutil._run.store.columns.curve import Curve
@@ -131,12 +133,22 @@ class Finder:
     def _settings(self, run: StoredRun) -> tuple[dict[str, Any], Collection[str]]:
         """All of them, and the paths of those that are incidental."""
         if self._cls is None or not run.config:
-            return run.settings(), ()
+            return _without_credentials(run.settings()), ()
         from cfgutil._config.export.compare import Record
 
         record = Record(f"{run.folder}/{run.config_name}", run.config_text(), self._cls)
         settings = record.settings | record.incidental
         return {path: setting.shown for path, setting in settings.items()}, list(record.incidental)
+
+
+def _without_credentials(settings: dict[str, Any]) -> dict[str, Any]:
+    """A run that was given a key has no such setting, so one with a blank there must not differ from it."""
+    blanks = (None, "", [], MASK)
+    return {
+        path: value
+        for path, value in settings.items()
+        if not (value in blanks and names_credential(path.rpartition(".")[2]))
+    }
 
 
 def within(entries: Sequence[Entry], steps: Steps) -> Sequence[Entry]:

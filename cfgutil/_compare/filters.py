@@ -25,8 +25,9 @@ _SIGNS = ("=", "!=", *_ORDERS)
 _MEANT = {"=>": ">=", "=<": "<=", "<>": "!=", "=!": "!=", "!==": "!=", "===": "="}
 _FORM = "write a name, one of = != < <= > >= and a value, in quotes for the shell, such as 'optim.lr<0.01'"
 _DATE = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d(:\d\d){0,2}Z?)?)?)?")
+_CODE = Quantity("run", "code")
 # A filter may give only the start of these: a day, or a short hash.
-_BY_THEIR_START = (STARTED, Quantity("run", "commit"), Quantity("run", "code"))
+_BY_THEIR_START = (STARTED, Quantity("run", "commit"), _CODE)
 _JOINED = re.compile(r"(\s(and|or)\s|[&|,;]).*[=<>]", re.IGNORECASE)
 
 
@@ -34,6 +35,8 @@ class Filter(NamedTuple):
     quantity: Quantity
     sign: str
     given: Text
+    is_version: bool = False
+    """Whether it is on the column that tells code apart. There a run also answers to its own hash."""
 
     def passes(self, entry: Entry) -> bool:
         """A run that lacks the quantity passes only `!=`."""
@@ -47,11 +50,14 @@ class Filter(NamedTuple):
         value = self.quantity.of(entry)
         if value is ABSENT:
             return []
+        if self.is_version:
+            return [self._start_of(each) for each in (value, _CODE.of(entry)) if isinstance(each, str)]
         if self.quantity in _BY_THEIR_START:
-            return [
-                self.given.value if self.given.value.startswith(value) else value[: len(self.given.value)]
-            ]
+            return [self._start_of(value)]
         return value.split(LABEL_SEPARATOR) if self.quantity == LABEL else [value]
+
+    def _start_of(self, value: str) -> str:
+        return self.given.value if self.given.value.startswith(value) else value[: len(self.given.value)]
 
     def _is_in_order(self, value: Any) -> bool:
         number = _number(self.given)
@@ -71,15 +77,18 @@ def readings(text: str) -> list[tuple[str, str, str]]:
     raise ValueError(f"cannot read the filter {text}; " + (f"did you mean {meant[0]}?" if meant else _FORM))
 
 
-def read_filter(text: str, catalog: Catalog) -> Filter:
-    """Raises `ValueError` for a filter that cannot mean what its writer wanted."""
+def read_filter(text: str, catalog: Catalog, code: str) -> Filter:
+    """Raises `ValueError` for a filter that cannot mean what its writer wanted.
+
+    `code` is the name of the setting that tells versions of the code apart.
+    """
     cuts = readings(text)
     for name, sign, value in reversed(cuts):
         found = catalog.exactly(name, *_KINDS)
         if len(found) > 1 and found[0].kind != "own":
             raise ValueError(f"{name} is a setting and a metric; write config.{name} or metrics.{name}")
         if found:
-            chosen = Filter(found[0], sign, _given(value))
+            chosen = Filter(found[0], sign, _given(value), found[0] == Quantity("config", code))
             if found[0] == STARTED:
                 chosen = chosen._replace(given=Text(chosen.given.value.replace(" ", "T"), is_quoted=True))
             _check(chosen, text, catalog)

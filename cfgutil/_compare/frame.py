@@ -25,11 +25,12 @@ def to_frame(
     where: str | Iterable[str] = (),
     over: str | Iterable[str] = (),
     steps: str | slice | int | None = None,
+    cls: type | None = None,
 ) -> pandas.DataFrame:
     """A row for each run in a folder or a list: `run`, `status`, every setting, and each metric's last value.
 
     With `history`, there is a row for each run and `step`. `where`, `over` and `steps` select and group as
-    the flags of `cfgutil runs` do. It needs the `[pandas]` extra.
+    the flags of `cfgutil runs` do, and `cls` is its `--class`. It needs the `[pandas]` extra.
 
     >>> import tempfile, cfgutil
     >>> root = tempfile.mkdtemp()
@@ -42,7 +43,7 @@ def to_frame(
     1  seed1  finished     1   1.5
     """
     require("pandas", extra="pandas")
-    comparison = select(runs, where, over, steps)
+    comparison = select(runs, where, over, steps, cls)
     catalog = comparison.catalog
     settings = [setting for setting in catalog.all("config") if setting.name not in comparison.over]
     settings += [

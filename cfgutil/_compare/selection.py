@@ -10,15 +10,21 @@ from cfgutil._compare.steps import read_steps
 from cfgutil._folders import Folder
 from cfgutil._run.read.saved_run import SavedRun, stored_run
 from cfgutil._run.read.stored_run import StoredRun, folder_or_attempt
+from cfgutil._schema.classes import is_config_class
+from cfgutil._support.text import shown
 
 Texts = str | Iterable[str]
 
 
-def select(runs: Any, where: Texts, over: Texts, steps: str | slice | int | None = None) -> Comparison:
+def select(
+    runs: Any, where: Texts, over: Texts, steps: str | slice | int | None, cls: type | None
+) -> Comparison:
+    if cls is not None and not is_config_class(cls):
+        raise TypeError(f"cls must be the class of the runs' configs; got {shown(cls)}")
     chosen_steps = read_steps(steps)
     is_several = isinstance(runs, Iterable) and not isinstance(runs, str | os.PathLike)
     sources = [_source(each) for each in (runs if is_several else [runs])]
-    return Comparison(Finder(sources).look(), as_list(where), as_list(over), chosen_steps)
+    return Comparison(Finder(sources, cls=cls).look(), as_list(where), as_list(over), chosen_steps)
 
 
 def as_list(given: Texts) -> list[str]:

@@ -1,4 +1,4 @@
-"""Telling runs of different code apart, so that no mean mixes them."""
+"""Telling runs of different code apart, so that no mean mixes them and no table hides it."""
 
 import dataclasses
 from collections.abc import Collection, Iterable, Sequence
@@ -25,7 +25,10 @@ def with_code(entries: Sequence[Entry], over: Collection[str]) -> list[Entry]:
     column = free_name("code", entries)
     given = sorted((entry for entry in entries if entry.settings), key=lambda entry: entry.started)
     alone = {entry: _version_of(entry, Code.read(entry.run.info.latest.code)) for entry in given}
-    if len(_merged(alone.values())) > 1:
+    is_one_version = len(_merged(alone.values())) < 2
+    if is_one_version and column not in over:
+        return list(entries)
+    if not is_one_version:
         # What was accepted costs a request to a bucket, so it is read only now.
         codes = {entry: accepted_code.code_of(entry.run.folder, entry.run.info.latest) for entry in given}
         alone = {entry: _version_of(entry, code) for entry, code in codes.items()}

@@ -29,7 +29,7 @@ from cfgutil._run.pipeline.rates import Rates, checked_amounts
 from cfgutil._run.pipeline.system import System
 from cfgutil._run.pipeline.writer import Writer
 from cfgutil._run.read.saved_run import SavedRun, stored_run
-from cfgutil._run.read.stored_run import open_stored
+from cfgutil._run.read.stored_run import StoredRun, open_stored
 from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.ending import Ending, is_in_a_handler
 from cfgutil._run.store.masked_command import masked_command
@@ -256,11 +256,15 @@ def _parent(given: Any) -> Parent | None:
     if given is None:
         return None
     if isinstance(given, SavedRun):
-        return Parent(stored_run(given).name, lambda: stored_run(given).rows)
+        return _as_parent(stored_run(given).name, lambda: stored_run(given))
     place = given.directory if isinstance(given, Run) else given
     if not isinstance(place, str | os.PathLike):
         raise TypeError(f"parent must be a saved run or its directory, got {shown(given)}")
-    return Parent(str(open_folder(place)), lambda: open_stored(place).rows)
+    return _as_parent(str(open_folder(place)), functools.cache(lambda: open_stored(place)))
+
+
+def _as_parent(name: str, stored: Callable[[], StoredRun]) -> Parent:
+    return Parent(name, lambda: stored().rows, lambda config: stored().settings_unlike(config))
 
 
 def _check_numbers(**numbers: Any) -> None:

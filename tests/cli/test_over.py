@@ -216,3 +216,23 @@ def test_many_settings_never_squeeze_a_number(command):
         write_run(f"runs/{number}", settings | {"seed": number}, loss=[0.0417 + number / 1000])
     table = command("runs", "runs", "--over", "seed").out
     assert "0.0422 ± 0.0007" in table and table.count("1.000123") == 6
+
+
+@pytest.mark.parametrize("blank", ["", None])
+def test_a_key_that_only_some_runs_were_given_splits_no_group(blank, command):
+    for seed, key in enumerate([blank, "a-key-for-the-tracker"]):
+        write_run(f"runs/{seed}", {"seed": seed, "tracker": {"api_key": key, "on": True}}, loss=[1.0])
+    outcome = command("runs", "runs", "--over", "seed")
+    assert (outcome.rows[0], outcome.rows[1][:3], outcome.err) == (
+        ["runs", "loss", "step"],
+        ["n=2", "of", "2"],
+        "",
+    )
+
+
+def test_a_glob_that_fits_only_outside_the_steps_is_told_so(command):
+    write_run("a", loss=[1.0, 2.0, 3.0], **{"val/acc": {2: 0.5}})
+    assert (
+        "no run has the metric val/* in the steps"
+        in command("runs", "a", "--steps", ":1", "--metric", "val/*").err
+    )

@@ -1,6 +1,7 @@
 """What a single run records of its code, and what tables make of that."""
 
 import ast
+import csv
 import json
 import signal
 from pathlib import Path
@@ -101,6 +102,19 @@ def test_a_mean_does_not_mix_code(mixed, capsys):
     assert table.split()[0] == "code"
     assert all(run.info["code"]["hash"] in table for run in cfgutil.list_runs(mixed.folder / "runs"))
     assert groups(mixed, "seed", "code") == ([3], False)
+
+
+def test_a_table_of_single_runs_shows_that_their_code_differs(mixed, capsys):
+    root = mixed.folder / "runs"
+    old, _, new = (run.info["code"]["hash"] for run in cfgutil.list_runs(root))
+    main(["runs", str(root), "--csv"])
+    assert [row["code"] for row in csv.DictReader(capsys.readouterr().out.splitlines())] == [old, old, new]
+    assert list(cfgutil.to_frame(root)["code"]) == [old, old, new]
+    for over, count in (((), 2), ("seed", 1)):
+        assert len(cfgutil.to_frame(root, where=f"code={old[:5]}", over=over)) == count
+    mixed.edit("script", "[2]", "[0, 1, 2]")
+    mixed.run(accept_code=True)
+    assert "code" not in cfgutil.to_frame(root)
 
 
 def test_accepted_code_is_one_group(mixed):

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import sys
 
@@ -124,3 +125,16 @@ def test_mistakes_say_what_to_do(uneven, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ModuleNotFoundError, match=r"\[pandas\]"):
         cfgutil.to_frame(tmp_path)
+
+
+def test_the_class_joins_runs_from_before_a_field_was_added(tmp_path):
+    today = dataclasses.make_dataclass("Train", [("seed", int, 0), ("clip", float, 1.0)])
+    write_run(tmp_path / "old", {"seed": 0}, loss=[1.0])
+    write_run(tmp_path / "new", today(seed=1), loss=[3.0])
+    assert list(cfgutil.to_frame(tmp_path, over="seed")["count"]) == [1, 1]
+    assert list(cfgutil.to_frame(tmp_path, over="seed", cls=today)["loss:mean"]) == [2.0]
+    [legend] = cfgutil.plot(tmp_path, "loss", over="seed", cls=today).legends
+    assert legend.get_texts()[0].get_text() == "n=2 of 2"
+    assert "n=2 of 2" in cfgutil.report(tmp_path, over="seed", cls=today).html
+    with pytest.raises(TypeError, match="cls must be the class"):
+        cfgutil.to_frame(tmp_path, cls=today())

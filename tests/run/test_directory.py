@@ -98,8 +98,8 @@ def test_a_restart_says_so_and_goes_on_from_the_last_step(tmp_path, caplog):
     attempt(tmp_path, (7, {"x": 1, "long": "y" * 200_000}), config=Train())
     attempt(tmp_path, (None, {"x": 2}), config=Train())
     assert caplog.messages == [
-        f"Continuing the run in {tmp_path}, which last logged step 7. It had finished; points that are"
-        f" abandoned now stay in {tmp_path}@1"
+        f"Continuing the run in {tmp_path}, which last logged step 7. It had finished, and stays"
+        f" as it was in {tmp_path}@1"
     ]
     assert pairs(tmp_path, "x") == [(7, 1), (8, 2)]
 

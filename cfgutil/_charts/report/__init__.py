@@ -41,10 +41,11 @@ def report(
     where: Texts = (),
     over: Texts = (),
     steps: str | slice | int | None = None,
+    cls: type | None = None,
 ) -> Report:
     """The page of `cfgutil report`, which shows itself in a notebook. With `path` it is written there too.
 
-    `runs`, `where`, `over` and `steps` are as for `to_frame`. It needs the `[report]` extra.
+    `runs`, `where`, `over`, `steps` and `cls` are as for `to_frame`. It needs the `[report]` extra.
 
     >>> import tempfile, cfgutil
     >>> root = tempfile.mkdtemp()
@@ -54,7 +55,7 @@ def report(
     '<!doctype html>'
     """
     check_ready(path)
-    return write(select(runs, where, over, steps), path)
+    return write(select(runs, where, over, steps, cls), path)
 
 
 def check_ready(path: str | os.PathLike[str] | None) -> None:

@@ -70,6 +70,17 @@ class StoredRun:
         is_older = self.info.latest.code is None
         return flattened(SECRETS.masked_data(self.config, is_message=False) if is_older else self.config)
 
+    def settings_unlike(self, config: Any) -> dict[str, Any]:
+        """Its value of each setting that tells it apart from `config`."""
+        if config is None or not self.config:
+            return {}
+        from cfgutil._config.export.compare import Record, Today
+
+        record = Record(f"{self.folder}/{self.config_name}", self.config_text(), config)
+        return {
+            path: old for path, (old, _) in record.changes(Today(config)).items() if path in record.settings
+        }
+
     def digests(self, on_progress: OnProgress = None) -> Digests:
         """What a table shows of each metric. No row is read if the run has kept that."""
         return self.reading.digests(on_progress)

@@ -16,6 +16,8 @@ class Parent(NamedTuple):
     name: str
     open: Callable[[], Rows]
     """It is called only for the first attempt, since a parent may be gone by the next."""
+    settings_unlike: Callable[[Any], dict[str, Any]]
+    """Its value of each setting that is different in a config."""
 
 
 class Opening(NamedTuple):

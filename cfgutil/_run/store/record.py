@@ -32,6 +32,8 @@ class AttemptRecord:
         if opening.config is not None:
             self._plan_config()
         facts = opening.about | self._provenance.describe()
+        if opening.parent is not None and earlier is None:
+            facts["parent_settings"] = opening.parent.settings_unlike(opening.config)
         self._own = AttemptInfo(id=attempt_id, status="running", started=run_info.now(), **facts)
         self._saved_own: AttemptInfo | None = None
         if opening.save_diff:
@@ -93,7 +95,7 @@ class AttemptRecord:
         if not self._opening.is_addition:
             if last_step is not None and self._earlier.status == "finished":
                 number = len(self._earlier.attempts)
-                sentences.append(f"It had finished; points that are abandoned now stay in {place}@{number}")
+                sentences.append(f"It had finished, and stays as it was in {place}@{number}")
             then = Code.read(self._earlier.latest.code)
             changed = then and then.changes(self._provenance.code().with_unloaded([then]))
             if changed:

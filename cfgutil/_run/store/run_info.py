@@ -38,6 +38,8 @@ class AttemptInfo:
     machine: dict[str, Any] | None = None
     environment: dict[str, Any] | None = None
     slurm: dict[str, Any] | None = None
+    parent_settings: dict[str, Any] | None = None
+    """In the first attempt of a branch, the parent's value of each setting that the branch changed."""
     config: str | None = None
     """The file that keeps this attempt's config, if the next attempt replaced it."""
     metrics_start: int | None = None
@@ -93,6 +95,12 @@ class RunInfo(NamedTuple):
     @property
     def status(self) -> str:
         return self.latest.status
+
+    @property
+    def ancestry(self) -> list[dict[str, Any]]:
+        """How its parent's settings differed from its own, then how the grandparent's did from those."""
+        attempts = reversed((*self.inherited, *self.attempts))
+        return [each.parent_settings for each in attempts if each.parent_settings is not None]
 
     def with_latest(self, attempt: AttemptInfo) -> Self:
         return self._replace(attempts=(*self.attempts[:-1], attempt))
