@@ -6,8 +6,11 @@ import functools
 import itertools
 from collections.abc import Iterable
 
+from cfgutil._console.logs import logger
 from cfgutil._folders import Folder
 from cfgutil._run.store.saved_config import Index, changes, folders_in, has_other_numbers
+from cfgutil._schema.given import NOT_GIVEN
+from cfgutil._support.text import listed, printable
 from cfgutil.sweep._folder import FILE, TrialFolder
 from cfgutil.sweep._plan import Plan
 from cfgutil.sweep._trials import Config, Trial
@@ -31,7 +34,31 @@ def placed(planned: list[Trial[Config]], root: Folder) -> list[Trial[Config]]:
         found.append(dataclasses.replace(trial, name=name))
     for trial in itertools.islice((trial for trial in found if trial.name in claims), 1):
         changes(root / trial.name, trial.config)  # It warns of what an older run has no record of.
+    _warn_of_lost_fields(found, root, set(present))
     return found
+
+
+def _warn_of_lost_fields(planned: list[Trial[Config]], root: Folder, present: set[str]) -> None:
+    """A field that was renamed or removed makes each point a new trial, which may cost days."""
+    new = {_without_digest(trial.name): trial for trial in planned if trial.name not in present}
+    unused = sorted(present - {trial.name for trial in planned})
+    name = next((name for name in unused if _without_digest(name) in new), None)
+    if name is None:
+        return
+    try:
+        found = changes(root / name, new[_without_digest(name)].config)
+    except (ValueError, OSError):
+        return
+    if found and all(now == NOT_GIVEN for _, now in found.values()):
+        message = (
+            "Earlier trials such as %s have %s, which the config now lacks, so their points run again."
+            " If a field was renamed, mark it with cfgutil.Renamed to keep them"
+        )
+        logger.warning(message, printable(name), printable(listed(list(found))))
+
+
+def _without_digest(name: str) -> str:
+    return name.rpartition("_")[0]
 
 
 def name_for(trial: Trial[Config], root: Folder, index: Index) -> str:
