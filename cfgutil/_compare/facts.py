@@ -24,7 +24,7 @@ def _duration(entry: Entry) -> float | None:
     seconds = None
     for attempt in entry.run.info.attempts:
         with contextlib.suppress(ValueError):  # It has no date, as it has yet to begin.
-            began = _seconds(attempt.started)
+            began = seconds_of(attempt.started)
             seconds = (seconds or 0) + max(0, (_end_of(attempt, entry) or began) - began)
     return seconds
 
@@ -32,14 +32,14 @@ def _duration(entry: Entry) -> float | None:
 def _end_of(attempt: AttemptInfo, entry: Entry) -> float | None:
     """An attempt that is live, or was killed, counts up to its last row."""
     if attempt.ended:
-        return _seconds(attempt.ended)
+        return seconds_of(attempt.ended)
     rows = entry.run.rows
     own = [span for span in rows.spans if span.hides][-len(rows.info.attempts) :]
     _, last_row = rows.whole_lines(own[rows.info.attempts.index(attempt)].end)
     return last_row["_time"] if last_row else None
 
 
-def _seconds(date: str | None) -> float:
+def seconds_of(date: str | None) -> float:
     return datetime.datetime.fromisoformat(date or "").timestamp()
 
 

@@ -51,13 +51,13 @@ class Filter(NamedTuple):
         if value is ABSENT:
             return []
         if self.is_version:
-            return [self._start_of(each) for each in (value, _CODE.of(entry)) if isinstance(each, str)]
+            hashes = (each for each in (value, _CODE.of(entry)) if isinstance(each, str))
+            return [each[: len(self.given.value)] for each in hashes]
         if self.quantity in _BY_THEIR_START:
-            return [self._start_of(value)]
+            return [
+                self.given.value if self.given.value.startswith(value) else value[: len(self.given.value)]
+            ]
         return value.split(LABEL_SEPARATOR) if self.quantity == LABEL else [value]
-
-    def _start_of(self, value: str) -> str:
-        return self.given.value if self.given.value.startswith(value) else value[: len(self.given.value)]
 
     def _is_in_order(self, value: Any) -> bool:
         number = _number(self.given)

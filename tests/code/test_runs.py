@@ -10,7 +10,10 @@ import pytest
 
 import cfgutil
 from cfgutil._cli import main
+from cfgutil._code.version import Code
+from cfgutil._run.store.surroundings import Provenance, sharing
 from cfgutil._support.python_source import digest_of, spelling
+from tests.cli.conftest import write_run
 from tests.code.projects import Project
 from tests.code.test_sweeps import hash_in, refusal
 from tests.scripts import run_python
@@ -115,6 +118,26 @@ def test_a_table_of_single_runs_shows_that_their_code_differs(mixed, capsys):
     mixed.edit("script", "[2]", "[0, 1, 2]")
     mixed.run(accept_code=True)
     assert "code" not in cfgutil.to_frame(root)
+
+
+def test_a_run_that_went_on_under_other_code_is_not_averaged_with_those_that_did_not(tmp_path):
+    def attempt(seed, version, steps):
+        code = Code({"model.py": version}, [])
+        with sharing(Provenance(lambda: code)):
+            ending = "finished" if 9 in steps else "failed"
+            write_run(tmp_path / str(seed), {"seed": seed}, ending, loss=dict.fromkeys(steps, 1.0))
+        return code.hash
+
+    old = attempt(0, "bug", range(6))
+    new = attempt(0, "fixed", range(4, 10))
+    attempt(1, "bug", range(6))
+    attempt(1, "fixed", range(10))  # It starts over.
+    for version, steps in (("fixed", range(6)), ("typo", []), ("fixed", range(4, 10))):
+        attempt(2, version, steps)
+    frame = cfgutil.to_frame(tmp_path, over="seed")
+    assert dict(zip(frame["code"], frame["count"], strict=True)) == {f"{old}+{new}": 1, new: 2}
+    assert list(cfgutil.to_frame(tmp_path, where=f"code={old}+{new}")["seed"]) == [0]
+    assert list(cfgutil.to_frame(tmp_path, over=["seed", "code"])["count"]) == [3]
 
 
 def test_accepted_code_is_one_group(mixed):
