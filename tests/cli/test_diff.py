@@ -2,6 +2,8 @@ import pytest
 
 from tests.cli.conftest import write_run
 
+pytestmark = pytest.mark.slow
+
 
 def test_two_files_differ_in_changed_added_and_removed_values(command, tmp_path):
     (tmp_path / "base.yaml").write_text("optim: {lr: 3e-4, wd: 0}\nseed: 1\ngone: null\n")

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 import cfgutil
 from tests.config.shapes import flags, holding, problems_of
 
+pytestmark = pytest.mark.slow
+
 
 class Model(pydantic.BaseModel):
     n: int = 1
@@ -56,7 +58,6 @@ def config_class(make, shape, n=1):
     return dataclasses.make_dataclass("C", [("lr", float, 0.1), ("x", annotation, default)]), other
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_it_counts_by_its_values_whether_or_not_it_is_the_default(make, shape, tmp_path):
     cls, other = config_class(make, shape)
@@ -67,7 +68,6 @@ def test_it_counts_by_its_values_whether_or_not_it_is_the_default(make, shape, t
         cfgutil.Run(tmp_path, config=edited())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_it_is_saved_and_loads_back_with_its_fingerprint(make, shape, tmp_path):
     cls, other = config_class(make, shape)
@@ -80,7 +80,6 @@ def test_it_is_saved_and_loads_back_with_its_fingerprint(make, shape, tmp_path):
     assert ((tmp_path / "c.yaml").read_text() == "lr: 0.1\n") == ("any" in shape)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_restart_notices_a_change_to_one_that_was_recorded(make, shape, tmp_path):
     cls, other = config_class(make, shape)
@@ -90,7 +89,6 @@ def test_a_restart_notices_a_change_to_one_that_was_recorded(make, shape, tmp_pa
         cfgutil.Run(tmp_path, config=cls())
 
 
-@pytest.mark.slow
 def test_one_that_takes_the_place_of_a_recorded_value_is_a_change(make, tmp_path):
     cls, other = config_class(make, "optional")
     cfgutil.Run(tmp_path, config=cls(x=None)).close()
@@ -107,7 +105,6 @@ def array_class(request):
     return jax.Array
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "numbers"),
     [("1,2.5", [1.0, 2.5]), ("[[1, 2], [3, 4]]", [[1, 2], [3, 4]]), ("[]", []), ("3", 3), ("[true]", [True])],
@@ -125,7 +122,6 @@ def test_an_array_is_read_from_lists_flags_and_files(array_class, text, numbers,
         assert cfgutil.diff(cfg, each) == {}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("text", ["a,b", "[[1], [1, 2]]", "{a: 1}", "None", "[1, null]"])
 def test_what_is_no_array_of_numbers_is_refused(array_class, text):
     assert "expected an array" in problems_of(flags, holding(array_class), f"x={text}")["x"]

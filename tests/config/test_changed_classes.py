@@ -12,6 +12,8 @@ import cfgutil
 from cfgutil import Incidental, Renamed, sweep
 from tests.config.shapes import flags, holding, problems_of, warned
 
+pytestmark = pytest.mark.slow
+
 
 class Mode(enum.Enum):
     AUTO = "auto"

@@ -20,6 +20,8 @@ from tests.config.shapes import holding
 from tests.run.stored import attempt, contents
 from tests.scripts import run_python
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-" + "Ab1" * 30
 
 

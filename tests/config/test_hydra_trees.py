@@ -17,6 +17,8 @@ from omegaconf import OmegaConf
 import cfgutil
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 ENTRY = "conf/train.yaml"
 FILES = {
     ENTRY: """
@@ -84,7 +86,6 @@ def error_of(*sources):
     return str(caught.value)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ours", "hydras"),
     [
@@ -334,7 +335,6 @@ UNDER_ABSL = """
 """
 
 
-@pytest.mark.slow
 def test_under_absl_a_flag_chooses_and_only_a_tree_needs_the_extra(small, write, tmp_path):
     write("env: {name: plain}", "plain.yaml")
     printed = run_script(tmp_path, UNDER_ABSL).stdout

@@ -17,6 +17,8 @@ from cfgutil import sweep
 from tests.config.shapes import holding, problems_of
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parents[1] / "formats"
 
 
@@ -102,7 +104,6 @@ MAKERS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("place", ["given", "default", "mapping"])
 @pytest.mark.parametrize("kind", MAKERS)
 def test_another_value_is_another_config_and_the_same_one_made_again_is_not(kind, place, tmp_path):
@@ -162,7 +163,6 @@ for rate in ({rates}):
 """
 
 
-@pytest.mark.slow
 def test_a_lambda_counts_by_its_source_and_its_globals_but_not_by_its_layout(tmp_path):
     def fingerprints(schedule, rates="0.1, 0.2"):
         return run_script(tmp_path, LAMBDAS.format(schedule=schedule, rates=rates)).stdout.split()
@@ -200,7 +200,6 @@ def test_a_renamed_field_keeps_its_note(tmp_path):
     cfgutil.Run(tmp_path, config=renamed(closure(1))).close()
 
 
-@pytest.mark.slow
 def test_a_run_with_a_config_of_format_2_continues(tmp_path):
     fields = [("lr", float), ("init", Callable), ("db", str), ("act", Callable, lambda x: x * 2)]
     cls = dataclasses.make_dataclass("C", fields)
@@ -225,7 +224,6 @@ def test_an_init_var_counts_wherever_the_instance_shows_it(attribute, tmp_path):
         cfgutil.Run(tmp_path / "run", config=cls(scale=3))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("library", [lambda: np, lambda: jax().numpy])
 def test_a_float32_from_an_array_is_its_shortest_decimal(library):
     rates = library().array([0.01, 0.3], "float32")

@@ -9,8 +9,9 @@ import cfgutil
 from tests.config.test_identity import MAKERS
 from tests.scripts import run_script
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 @pytest.mark.parametrize("kind", [kind for kind in MAKERS if kind not in ("mesh", "sharding")])
 def test_a_workers_copy_has_the_fingerprint_of_the_original(kind):
     config = {"x": MAKERS[kind](1)}
@@ -40,6 +41,5 @@ assert list(map(cfgutil.fingerprint, cloudpickle.loads(cloudpickle.dumps(configs
 """
 
 
-@pytest.mark.slow
 def test_functions_of_a_script_that_share_a_name_are_told_apart_there_and_in_a_worker(tmp_path):
     run_script(tmp_path, REDEFINED)

@@ -213,6 +213,7 @@ def test_no_library_is_imported_before_the_user_has_imported_it(tmp_path):
     assert run_script(tmp_path, source).stdout == "[]\n"
 
 
+@pytest.mark.slow
 def test_named_tuples_of_one_length_in_a_union_stay_apart(tmp_path):
     linear, cosine = (NamedTuple(name, [("steps", int)]) for name in ("Linear", "Cosine"))
     cls = holding(linear | cosine)

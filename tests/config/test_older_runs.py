@@ -14,6 +14,8 @@ from cfgutil import sweep
 from tests.config import older
 from tests.config.shapes import holding, problems_of
 
+pytestmark = pytest.mark.slow
+
 FORMATS = Path(__file__).parents[1] / "formats"
 
 

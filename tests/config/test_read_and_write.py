@@ -16,6 +16,8 @@ import cfgutil
 from tests.config.shapes import Opt, Train, flags, holding, problems_of
 from tests.scripts import run_python
 
+pytestmark = pytest.mark.slow
+
 SOURCES = [
     lambda write: argparse.Namespace(steps=3, opt=argparse.Namespace(lr=1.0), tags=["a"]),
     lambda write: OmegaConf.create({"steps": 3, "opt": {"lr": 1.0}, "tags": ["a"], "name": "???"}),
@@ -121,7 +123,6 @@ def test_save_is_quiet_about_the_documented_differences(tmp_path):
     assert cfgutil.load(C, tmp_path / "c.yaml", {"token": "t"}).out == "a"
 
 
-@pytest.mark.slow
 def test_a_pytree_loads_back(tmp_path):
     import jaxtyping
 
@@ -156,7 +157,6 @@ cfgutil.save(cfg, "by_evaluate.yaml")
 """
 
 
-@pytest.mark.slow
 def test_a_scripts_function_is_found_by_another_script_and_back(tmp_path):
     (tmp_path / "train.py").write_text(TRAIN)
     (tmp_path / "evaluate.py").write_text(EVALUATE)
@@ -183,7 +183,6 @@ def random_key():
     return jax.random.key(0)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("make", [Proxy, Scalar, random_key])
 @pytest.mark.parametrize("annotation", [Any, object | None, float, list[Any]])
 def test_an_odd_object_is_just_a_value_with_no_spelling(make, annotation, tmp_path):

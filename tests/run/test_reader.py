@@ -13,6 +13,8 @@ from cfgutil._run.read.stored_run import open_stored
 from cfgutil._run.store import rows as stream
 from tests.run.stored import pairs
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(__file__).parents[1] / "formats" / "run-1"
 SAMPLE_FILES = {path.relative_to(SAMPLE): path.read_bytes() for path in sorted(SAMPLE.rglob("*.*"))}
 

@@ -10,6 +10,8 @@ import cfgutil
 from cfgutil import run_directory, sweep
 from tests.run.stored import attempt
 
+pytestmark = pytest.mark.slow
+
 
 @dataclasses.dataclass(frozen=True)
 class Adam:
