@@ -142,8 +142,8 @@ class Finder:
 
 
 def _without_credentials(settings: dict[str, Any]) -> dict[str, Any]:
-    """A run that was given a key has no such setting, so one with a blank there must not differ from it."""
-    blanks = (None, "", [], MASK)
+    """A run that was given a key has no such setting, so a blank or a mask there must not differ from it."""
+    blanks: tuple[object, ...] = (None, "", [], MASK)
     return {
         path: value
         for path, value in settings.items()

@@ -24,7 +24,8 @@ def with_parents(entries: Sequence[Entry]) -> tuple[list[Entry], dict[str, str]]
         return ("run." if is_taken else "") + "parent." * generation + path
 
     def extended(entry: Entry) -> Entry:
-        added, then = {}, entry.settings
+        added: dict[str, Any] = {}
+        then = entry.settings
         for generation, settings in enumerate(entry.run.info.ancestry, 1):
             then = then | settings
             added |= {name(generation, path): then[path] for path in changed[generation] if path in then}

@@ -193,6 +193,8 @@ def test_a_public_value_is_a_setting_like_any_other(annotation, text, tmp_path, 
 def test_a_table_shows_a_public_value_and_masks_the_credential_of_an_older_run(tmp_path):
     attempt(tmp_path / "new", config=AsModel(password="open-sesame"))
     shutil.copytree(Path(__file__).parents[1] / "formats/run-1", tmp_path / "older")
-    (tmp_path / "older/config.yaml").write_text("password: hunter2")
+    (tmp_path / "older/config.yaml").write_text("password: hunter2\nseed: 1")
     table = run_python(tmp_path, "-m", "cfgutil", "runs", ".").stdout
-    assert "open-sesame" in table and "***" in table and "hunter2" not in table
+    assert "open-sesame" in table and "hunter2" not in table
+    record = run_python(tmp_path, "-m", "cfgutil", "show", "older").stdout
+    assert "***" in record and "hunter2" not in record
