@@ -162,8 +162,9 @@ class _Supplier:
 
     def _is_class_default(self, place: Place, under: object) -> bool:
         """Whether nobody has chosen what is here. What an instance holds may be somebody's choice."""
-        if under is not ABSENT:  # The items of a default list or dict are `Kept`.
-            return type(under) is Kept and self._top.inherited is ABSENT
+        if under is not ABSENT:  # A default dict's entry is like a field, but an index names one item.
+            is_item = place.parent is not None and isinstance(place.parent.value, list)
+            return type(under) is Kept and self._top.inherited is ABSENT and not is_item
         if place.field is None:
             return place.parent is not None
         return self._top.inherited is ABSENT or same(place.inherited, place.field.shown_default())
