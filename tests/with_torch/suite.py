@@ -52,11 +52,12 @@ TWO_RANKS = """
         whole = DTensor.from_local(torch.tensor(7.0), mesh, [Replicate()])
         rows = DTensor.from_local(torch.ones(2), mesh, [Shard(0)])
         with cfgutil.Run("run", console_secs=None) as run:
-            run.log({"partial": partial, "whole": whole, "full": partial.full_tensor()}, whole)
+            run.log({"whole": whole, "full": partial.full_tensor()}, whole)
             if rank == 0:
-                average = cfgutil.Average()
-                average.add({"mean": partial})
-                run.log(average, 7)
+                with pytest.raises(ValueError, match="'partial'.* full_tensor"):
+                    run.log({"partial": partial}, 7)
+                with pytest.raises(ValueError, match="'mean'.* full_tensor"):
+                    cfgutil.Average().add({"mean": partial})
                 cfgutil.log_metrics_to_console("alone", {"partial": partial, "whole": whole})
                 cfgutil.benchmark.get_benchmark_logger().log_metric("partial", partial)
                 with pytest.raises(ValueError, match="full_tensor"):
@@ -77,7 +78,7 @@ TWO_RANKS = """
 def test_the_process_group_gives_the_rank_and_rank_0_starts_no_collective(tmp_path):
     printed = run_script(tmp_path, TWO_RANKS, env={"GLOO_SOCKET_IFNAME": "lo"}).stdout
     assert printed.count("hello") == printed.count("This is rank 1 (from torch.distributed)") == 1
-    assert printed.count("call full_tensor() on every rank") == 3
+    assert printed.count("call full_tensor() on every rank") == 1
     assert "partial=<DTensor>\n    whole=7.000" in printed
     saved = cfgutil.read_run(tmp_path / "run")
     assert {tag: pairs(saved, tag) for tag in saved.tags} == {"whole": [(7, 7.0)], "full": [(7, 3.0)]}

@@ -155,6 +155,8 @@ class Capture:
             freezer = _freezer(kind)
             if freezer is Capture._freeze_jax:
                 array_kind = kind
+            elif freezer is Capture._freeze_torch:
+                _check_whole(self._names[place], value)
             self._values[place] = or_unloggable(freezer, self, place, value)
 
     def _copy_on_device(self) -> Copies | None:
@@ -278,6 +280,13 @@ def _find_freezer(kind: type) -> Callable[[Capture, int, Any], Any]:
 
 
 _freezer: Callable[[type], Any] = functools.lru_cache(maxsize=256)(_find_freezer)
+
+
+def _check_whole(name: object, tensor: Any) -> None:
+    try:
+        local_tensor(tensor)
+    except Unloggable as error:
+        raise ValueError(f"cannot log {name!r}: {error}") from None
 
 
 def _from_host(value: Any) -> Any:
