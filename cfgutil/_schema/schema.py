@@ -29,6 +29,7 @@ class Field:
         choices = declared.metadata.get("choices")
         self.choices = choices if isinstance(choices, Collection) and not isinstance(choices, str) else None
         self.exact = node.exact if self.choices is None else frozenset()
+        self.by_text = node.by_text if self.choices is None and not node.bounds else {}
         self.verbatim = frozenset() if node.secret else node.verbatim
         self.is_marked_required = means_no_default(declared.default)
         self.value = ABSENT if self.is_marked_required else declared.default

@@ -55,7 +55,9 @@ def build_section(
         if type(value) in inner.exact and (type(value) is not str or MASK not in value):
             continue
         here = (*keys, name)
-        if type(value) is Draft:
+        if type(value) is str and value in inner.by_text:
+            arguments[name] = inner.by_text[value]
+        elif type(value) is Draft:
             arguments[name] = build_section(builder, inner.node, value, here, inner, kept.get(name, ABSENT))
         elif value is not ABSENT:
             arguments[name] = read_field(builder, inner, value, here, kept.get(name, ABSENT))
