@@ -6,6 +6,7 @@ import re
 import tokenize
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -56,15 +57,16 @@ def _doc(comments: list[str]) -> str:
 
 
 def _yaml(text: str) -> tuple[dict[Keys, int], dict[int, str]]:
-    ends = {token.end_mark.line: token.end_mark.column for token in yaml.scan(text) if _has_text(token)}
+    spans = [(token.start_mark, token.end_mark) for token in yaml.scan(text)]
+    ends = {end.line: end.column for start, end in spans if start and end and _has_text(start, end)}
     lines = text.split("\n")
     rests = {line: "".join(lines[line : line + 1])[column:].strip() for line, column in ends.items()}
     beside = {line: rest for line, rest in rests.items() if rest.startswith("#")}
     return dict(_yaml_keys(yaml.compose(text), (), set())), beside
 
 
-def _has_text(token: yaml.Token) -> bool:
-    return bool(token.start_mark.index < token.end_mark.index and token.end_mark.column)
+def _has_text(start: Any, end: Any) -> bool:
+    return bool(start.index < end.index and end.column)
 
 
 def _yaml_keys(node: yaml.Node | None, above: Keys, seen: set[yaml.Node]) -> Iterator[tuple[Keys, int]]:

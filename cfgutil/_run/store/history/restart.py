@@ -153,7 +153,7 @@ def _has_led_to(dense: Clue, sparse: Clue) -> bool:
     """Whether `sparse` has only skipped steps that `dense` went through, as when evaluations became rarer."""
     return (
         len(dense.course.rows) > len(sparse.course.rows)
-        and dense.steps_until(sparse.row).max() >= sparse.kept_step
+        and int(dense.steps_until(sparse.row).max()) >= sparse.kept_step
         and dense.course.shares_axis(sparse.course)
     )
 
