@@ -103,7 +103,8 @@ def _by_its_steps(curve: Curve) -> pandas.Series:
 
     curve = curve.only(int, float, str)
     values = _series(curve.values.tolist()).array if curve.values.dtype == object else curve.values
-    series = pandas.Series(values, pandas.Index(curve.steps, copy=False), copy=False)
+    # Without its dtype, pandas 2 looks for dates among objects, and fails at a huge int.
+    series = pandas.Series(values, pandas.Index(curve.steps, copy=False), values.dtype, copy=False)
     return series if series.index.is_unique else series[~series.index.duplicated(keep="last")]
 
 

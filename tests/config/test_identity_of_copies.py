@@ -1,5 +1,6 @@
 """A config that is pickled for a worker is the same config there."""
 
+import importlib.metadata
 import runpy
 
 import cloudpickle
@@ -14,6 +15,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("kind", [kind for kind in MAKERS if kind not in ("mesh", "sharding")])
 def test_a_workers_copy_has_the_fingerprint_of_the_original(kind):
+    if kind == "key" and importlib.metadata.version("jax").startswith("0.8."):
+        pytest.skip("this JAX cannot pickle a random key")
     config = {"x": MAKERS[kind](1)}
     copy = cloudpickle.loads(cloudpickle.dumps(config))
     assert cfgutil.fingerprint(copy) == cfgutil.fingerprint(config)

@@ -23,17 +23,19 @@ def once_it_is_free(call: Callable[[], Any]) -> Any:
 
 
 def _is_outage(error: BaseException) -> bool:
-    from requests.exceptions import ChunkedEncodingError, ConnectionError, RetryError, Timeout
+    from requests.exceptions import ChunkedEncodingError, ConnectionError, Timeout
 
-    is_away = isinstance(error.__context__, (ChunkedEncodingError, ConnectionError, RetryError, Timeout))
+    is_away = isinstance(error.__context__, (ChunkedEncodingError, ConnectionError, Timeout))
     return is_away or _is_busy(error)
 
 
 def _is_busy(error: BaseException) -> bool:
-    """The client reports a status in one of three ways: for an upload, for a JSON body, and for any other."""
+    """The client tells a status in four ways: after its retries, for an upload, with JSON and without."""
     from mlflow.exceptions import RestException
-    from requests.exceptions import HTTPError
+    from requests.exceptions import HTTPError, RetryError
 
+    if isinstance(error.__context__, RetryError):
+        return True
     if isinstance(error, HTTPError):
         return error.response is not None and error.response.status_code in _BUSY
     if isinstance(error, RestException):
