@@ -4,9 +4,11 @@ import compileall
 import gc
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
+from absl import logging as absl_logging
 from hypothesis import HealthCheck, settings
 
 import cfgutil
@@ -38,6 +40,9 @@ os.environ.setdefault("CFGUTIL_TEST_TIMEOUT", "600")
 
 # With JAX and the vendors loaded, the usual threshold has a tenth of the time go to looking for cycles.
 gc.set_threshold(20_000)
+
+# Importing MLflow 3.9 closes every logging handler, and absl's would close pytest's capture with it.
+absl_logging.get_absl_handler().python_handler.setStream(sys.__stderr__)
 
 # A shell starts a background job with Ctrl-C ignored, and the tests' own processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
