@@ -29,7 +29,7 @@ test-gpu: $(VENV)/.gpu
 
 # It unpacks Debian's SLURM into $(VENV), and starts one node on loopback.
 test-slurm: $(VENV)/.dev
-	$(BIN)/pytest tests/slurm/suite.py tests/code/on_slurm.py $(ARGS)
+	$(BIN)/pytest tests/slurm/suite.py tests/code_version/on_slurm.py $(ARGS)
 
 # The report in a headless Chromium, and a notebook's calls in a Jupyter kernel.
 test-report: $(VENV)/.report chromium

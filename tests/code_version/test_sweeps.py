@@ -12,7 +12,7 @@ import pytest
 
 import cfgutil
 from cfgutil import sweep
-from tests.code.projects import SCRIPT, Project
+from tests.code_version.projects import SCRIPT, Project
 from tests.scripts import run_python
 from tests.sweep.trainers import Train
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.code.projects import Project
+from tests.code_version.projects import Project
 
 pytestmark = pytest.mark.slow
 

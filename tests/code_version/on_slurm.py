@@ -4,7 +4,7 @@ import pytest
 
 import cfgutil
 from cfgutil import sweep
-from tests.code.projects import Project
+from tests.code_version.projects import Project
 from tests.scripts import run_python
 from tests.slurm.cluster import output
 from tests.slurm.suite import daemons, queue, root, wait_for_the_queue  # noqa: F401

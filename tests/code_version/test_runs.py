@@ -14,8 +14,8 @@ from cfgutil._code.version import Code
 from cfgutil._run.store.surroundings import Provenance, sharing
 from cfgutil._support.python_source import digest_of, spelling
 from tests.cli.conftest import write_run
-from tests.code.projects import Project
-from tests.code.test_sweeps import hash_in, refusal
+from tests.code_version.projects import Project
+from tests.code_version.test_sweeps import hash_in, refusal
 from tests.scripts import run_python
 
 pytestmark = pytest.mark.slow
@@ -111,7 +111,9 @@ def test_a_table_of_single_runs_shows_that_their_code_differs(mixed, capsys):
     root = mixed.folder / "runs"
     old, _, new = (run.info["code"]["hash"] for run in cfgutil.list_runs(root))
     main(["runs", str(root), "--csv"])
-    assert [row["code"] for row in csv.DictReader(capsys.readouterr().out.splitlines())] == [old, old, new]
+    rows = csv.DictReader(capsys.readouterr().out.splitlines())
+    # A hash that happens to look like a number is marked as text.
+    assert [row["code"].removeprefix("'") for row in rows] == [old, old, new]
     assert list(cfgutil.to_frame(root)["code"]) == [old, old, new]
     for over, count in (((), 2), ("seed", 1)):
         assert len(cfgutil.to_frame(root, where=f"code={old[:5]}", over=over)) == count
