@@ -165,7 +165,7 @@ def test_the_commit_the_code_and_the_parent(command, sweep, tmp_path):
     )
     *_, d = table(command, "--metric", "parent", "--metric", "code")
     info = cfgutil.read_run("runs/d").info
-    assert (d["parent"], d["code"].removeprefix("'")) == (info["parent"], info["code"]["hash"])
+    assert (d["parent"], d["code"]) == (info["parent"], info["code"]["hash"])
 
 
 def test_a_setting_or_a_metric_keeps_its_name(command, tmp_path):
