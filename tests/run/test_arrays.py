@@ -15,7 +15,7 @@ from hypothesis.extra.numpy import arrays
 import cfgutil
 from cfgutil import summary, testing
 from cfgutil._run.pipeline import row_maker
-from tests.run.devices import held
+from tests.run.devices import unready
 from tests.run.stored import pairs, status
 from tests.run.test_log import rows
 
@@ -111,10 +111,10 @@ def test_stacked_steps_wait_for_no_device_and_survive_donation(run):
     spread = jax.jit(lambda x: (x * jnp.ones(2), (x * jnp.arange(2)).astype(int)))
     loss, steps = spread(jnp.float32(1))
     run.log({"loss": loss}, steps)
-    with held(3.0) as late:
-        loss, steps = spread(late)
-        run.log({"loss": loss}, steps)
-        assert not late.is_ready()
+    late = unready(3.0)
+    loss, steps = spread(late)
+    run.log({"loss": loss}, steps)
+    assert not late.is_ready()
     jax.jit(lambda *arrays: [x * 0 for x in arrays], donate_argnums=(0, 1))(loss, steps)
     assert rows(run)[2:] == [{"_step": 0, "loss": 3.0}, {"_step": 3, "loss": 3.0}]
 

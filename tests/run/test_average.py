@@ -11,7 +11,7 @@ import pytest
 import cfgutil
 from cfgutil import summary, testing
 from cfgutil._run import average as average_module
-from tests.run.devices import held, unready
+from tests.run.devices import unready
 from tests.run.stored import pairs
 from tests.scripts import run_script
 
@@ -158,7 +158,8 @@ def test_values_may_be_donated_or_changed_afterwards():
 
 def test_add_and_log_do_not_wait_and_log_takes_a_snapshot(tmp_path):
     average = cfgutil.Average()
-    with cfgutil.Run(tmp_path, console_secs=None) as run, held(3.0) as x:
+    with cfgutil.Run(tmp_path, console_secs=None) as run:
+        x = unready(3.0)
         average.add({"x": 1.0})
         average.add({"x": x})
         run.log({"eval": average, "other": 1}, 0)

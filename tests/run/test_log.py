@@ -20,7 +20,7 @@ from cfgutil._run.pipeline import backlog
 from cfgutil._run.pipeline.device import Copies
 from cfgutil._run.store.metrics_file import MetricsFile
 from tests.processes import wait_until
-from tests.run.devices import held
+from tests.run.devices import unready
 from tests.run.stored import pairs, strict_rows
 
 pytestmark = pytest.mark.slow
@@ -243,12 +243,12 @@ def test_log_does_not_wait_for_the_device_and_earlier_rows_do_not_either(run):
 
     run.log({"first": jnp.float32(1)})
     run.flush()
-    with held(500.0, length=5) as pending:
-        run.log({"ready": 1})
-        run.log({"late": pending})
-        assert not pending.is_ready()
-        wait_until(lambda: "ready" in cfgutil.read_run(run.directory).tags)
-        assert not pending.is_ready()
+    pending = unready(500.0, length=5)
+    run.log({"ready": 1})
+    run.log({"late": pending})
+    assert not pending.is_ready()
+    wait_until(lambda: "ready" in cfgutil.read_run(run.directory).tags)
+    assert not pending.is_ready()
     assert rows(run)[2] == {"_step": 2, "late": 500.0}
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import cfgutil
 from cfgutil import summary, sweep, testing
-from tests.run.devices import held
+from tests.run.devices import unready
 from tests.run.stored import attempt, pairs, status
 
 pytestmark = pytest.mark.slow
@@ -67,10 +67,10 @@ def test_flush_and_close_raise_too_and_name_the_first_of_stacked_steps(tmp_path,
 def test_it_waits_for_no_device():
     with cfgutil.Run(stop_on_nan=["loss"], console_secs=None) as run:
         run.log({"loss": jnp.float32(1)})
-        with held(1.0) as late:
-            for _ in range(12):
-                run.log({"loss": late})
-            assert not late.is_ready()
+        late = unready(1.0)
+        for _ in range(12):
+            run.log({"loss": late})
+        assert not late.is_ready()
 
 
 def test_a_trainer_may_catch_it_and_go_on_from_a_restart_s_default_step(tmp_path):
