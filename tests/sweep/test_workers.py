@@ -1,5 +1,6 @@
 """Sweeps with `workers=N`."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 import cfgutil
 from cfgutil import sweep
+from cfgutil.sweep._engines.workers import _Parent
 from tests.processes import assert_all_end, wait_until
 from tests.scripts import run_script
 from tests.sweep import trainers
@@ -127,3 +129,11 @@ def test_a_trial_whose_own_process_gets_sigterm_is_interrupted_to_every_reader(t
     [result] = sweep.run(lambda config, run: signal.raise_signal(15), Train, [{}], tmp_path, workers=1)
     [run], [stored] = cfgutil.list_runs(tmp_path), sweep.results(tmp_path)
     assert result.status == stored.status == run.info["status"] == "interrupted"
+
+
+def test_a_trial_that_returns_just_as_its_parent_is_killed_does_not_fail():
+    ours, theirs = multiprocessing.Pipe()
+    theirs.close()
+    with pytest.raises(BrokenPipeError):
+        ours.send("anything")
+    assert _Parent(ours).note_return() is None

@@ -253,14 +253,19 @@ class _Parent:
         threading.Thread(target=self._listen, name="cfgutil-parent", daemon=True).start()
 
     def is_hopeless(self, step: int, value: float) -> bool:
-        self._connection.send((step, value))
+        self._send((step, value))
         verdict = self._verdicts.get()
         if isinstance(verdict, RuntimeError):
             raise verdict
         return verdict
 
     def note_return(self) -> None:
-        self._connection.send(_RETURNED)
+        self._send(_RETURNED)
+
+    def _send(self, message: object) -> None:
+        # If the parent was killed, this process is about to be. That must not count as the trial's failure.
+        with contextlib.suppress(OSError):
+            self._connection.send(message)
 
     def _listen(self) -> None:
         with contextlib.suppress(EOFError, OSError):
