@@ -25,15 +25,17 @@ def inputs_of(
     name: str, nodes: list[ast.AST], script: Script, namespace: Mapping[str, Any]
 ) -> dict[str, Any]:
     """What the statements of the global `name` read of them, by the way it is written, as in `args.decay`."""
-    SECRETS.add_surroundings()
     others = (used_names(nodes) & namespace.keys()) - {name}
+    inputs = {other for other in others if _is_input(other, script)}
     found = {}
     for root, *attributes in _dotted_names(nodes):
-        if root in others and ("FLAGS" in (root, *attributes) or _is_input(root, script)):
+        if root in inputs or (root in others and "FLAGS" in (root, *attributes)):
             path, value = _followed(root, namespace[root], attributes)
             if is_config_object(value) or all(isinstance(part, _DATA) for part in walk(value)):
-                found[path] = SECRETS.masked_data(value)
-    return found
+                found[path] = value
+    if found:
+        SECRETS.add_surroundings()
+    return {path: SECRETS.masked_data(value) for path, value in found.items()}
 
 
 def _dotted_names(nodes: Iterable[ast.AST]) -> Iterator[list[str]]:
