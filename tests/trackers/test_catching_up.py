@@ -101,7 +101,8 @@ def test_after_a_kill_no_vendor_lacks_a_row(tmp_path, caplog):
 
 def test_no_draft_of_a_file_outlives_the_restart(tmp_path):
     train(tmp_path, FILE_TRACKERS, [0])
-    for folder in (".", ".positions", "tensorboard"):
+    for folder in (".", ".positions", "columns", "media", "tensorboard"):
+        (tmp_path / folder).mkdir(exist_ok=True)
         (tmp_path / folder / ".0123456789ab.tmp").write_text("half")
     train(tmp_path, FILE_TRACKERS, [1])
     assert not list(tmp_path.rglob("*.tmp"))

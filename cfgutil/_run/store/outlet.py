@@ -11,6 +11,7 @@ from pathlib import Path
 from cfgutil._folders import Folder, open_folder
 from cfgutil._run.store import pieces, row_format, run_info
 from cfgutil._run.store.claim import Claim
+from cfgutil._run.store.columns import shelf
 from cfgutil._run.store.metrics_file import MetricsFile
 from cfgutil._run.store.rows import Rows
 from cfgutil._run.store.run_info import AttemptInfo, RunInfo
@@ -64,7 +65,7 @@ class DiskOutlet(Outlet):
         self.local = path
         self._claim = claim
         self._checked_at = 0.0
-        remove_drafts(claim.folder, claim.folder / row_format.MEDIA)
+        remove_drafts(claim.folder, claim.folder / row_format.MEDIA, claim.folder / shelf.FOLDER)
         self.file = MetricsFile(path, _put_in_order(claim.folder, path, earlier))
 
     def check(self, *, thoroughly: bool = False) -> None:
