@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 from cfgutil._config.engine.data import Layer
+from cfgutil._config.formulas import keep_formulas
 from cfgutil._config.report import report
 from cfgutil._config.sources import environment_sources, object_source, read_sources
 from cfgutil._config.stages import Loaded, layer_of
@@ -34,7 +35,7 @@ def load(cls: type[T], *sources: Any, strict: bool = True, references: bool = Tr
 
 
 def override(cfg: T, *sources: Any) -> T:
-    """A copy of `cfg` with these changes. It shares nothing mutable with `cfg`.
+    """A copy of `cfg` with these changes, which its references follow. It shares nothing mutable with `cfg`.
 
     >>> import cfgutil, dataclasses
     >>> Train = dataclasses.make_dataclass("Train", [("steps", int, 100), ("lr", float, 0.1)])
@@ -99,6 +100,8 @@ def load_layers(
         loaded.findings += altered_in_runs(loaded)
     if problems or loaded.findings:
         report(loaded.merged.top, loaded.merged.layers, loaded.findings, problems, strict)
+    if loaded.formulas:
+        keep_formulas(loaded.config, loaded.formulas)
     if SECRETS.is_declared:
         from cfgutil._schema.secrets import remember_secrets
 

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from cfgutil._config.engine.data import Deferred, Failed, Layer, Source, Stack, find_all, is_need
+from cfgutil._config.engine.data import Deferred, Draft, Failed, Layer, Source, Stack, find_all, is_need
 from cfgutil._config.engine.examples import is_ambiguous, plain_example, word_like
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.merge import container_for, merge_all, unchanged
@@ -23,24 +23,28 @@ from cfgutil._config.engine.places import Place
 from cfgutil._config.engine.resolve import Blocked, Resolver
 from cfgutil._config.engine.resolve.expansion import TooLarge
 from cfgutil._config.engine.variants import choose, joined, tag_keys
+from cfgutil._config.formulas import Formula, formula_at
 from cfgutil._schema.compile import ANY
 from cfgutil._schema.equality import same
 from cfgutil._schema.foreign import entries_of
-from cfgutil._schema.given import ABSENT, MAX_DEPTH, Kept, Patch, Text
+from cfgutil._schema.given import ABSENT, MAX_DEPTH, Kept, Keys, Patch, Text
 from cfgutil._schema.nodes.node import Mismatch
 from cfgutil._schema.syntax import paths, scalars
 
 
-def supply_needs(top: Place, layers: list[Layer], strict: bool) -> None:
+def supply_needs(top: Place, layers: list[Layer], strict: bool) -> list[Formula]:
     """Change the data at `top` until it has no needs. What is read for that joins the `layers`."""
+    supplier = _Supplier(top, layers, strict)
     try:
-        _Supplier(top, layers, strict).settle(top)
+        supplier.settle(top)
     except TooLarge as error:
         top.set(Failed(Finding(error.keys, error.message)))
+    return list(supplier.formulas.values())
 
 
 class _Supplier:
     def __init__(self, top: Place, layers: list[Layer], strict: bool) -> None:
+        self.formulas: dict[Keys, Formula] = {}
         self._top = top
         self._layers = layers
         self._strict = strict
@@ -60,8 +64,12 @@ class _Supplier:
 
     def _supply(self, place: Place) -> None:
         """Take one step at a place, or supply what that step is blocked by."""
+        self._resolver.targets.clear()
         try:
-            place.set(self._merged_further(place))
+            value = self._merged_further(place)
+            if self._resolver.targets:
+                self._note_formula(place)
+            place.set(value)
         except Blocked as blocked:
             self._waiting.append(place)
             if len(self._waiting) > MAX_DEPTH:
@@ -73,6 +81,16 @@ class _Supplier:
                 if is_need(other.value):
                     self._supply(other)
             self._waiting.pop()
+
+    def _note_formula(self, place: Place) -> None:
+        """A reference anywhere in a list, a dict or another formula belongs to that whole field."""
+        field = self._top
+        for key in place.keys:
+            if type(field.value) is Draft and field.keys not in self.formulas:
+                field = field.child(key) or field
+        if field.keys not in self.formulas:
+            self.formulas[field.keys] = formula_at(field)
+        self.formulas[field.keys].targets.update(self._resolver.targets)
 
     def _cycle(self, start: Place) -> Failed:
         cycle = self._waiting[self._waiting.index(start) :]
@@ -171,7 +189,8 @@ class _Supplier:
 
     def _added(self, layer: Layer, named_by: Layer) -> object:
         """A layer comes just before the one that named it, whose own keys win."""
-        self._layers.insert(self._layers.index(named_by), layer)
+        is_of_this_load = named_by in self._layers  # A formula's is of an earlier one.
+        self._layers.insert(self._layers.index(named_by) if is_of_this_load else 0, layer)
         return layer.data
 
     def _read_like_replaced(self, place: Place) -> None:

@@ -11,6 +11,7 @@ from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.merge import merge_all
 from cfgutil._config.engine.normalise import normalise
 from cfgutil._config.engine.places import Place
+from cfgutil._config.formulas import Formula, with_formulas
 from cfgutil._schema.errors import ConfigError, Problem
 from cfgutil._schema.foreign import is_configdict
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, Keys
@@ -22,6 +23,8 @@ from cfgutil._schema.options import moves_in
 class Merged:
     """Layers on top of the instance `base`, if there is one, merged and ready to be built."""
 
+    formulas: Sequence[Formula] = ()
+
     def __init__(self, root: Node, base: object, layers: Sequence[Layer], strict: bool) -> None:
         self.layers = list(layers) or [normalise(root, Source("python", "", {}))]
         self.top = Place(root, merge_all(root, [layer.data for layer in self.layers]), inherited=base)
@@ -29,18 +32,20 @@ class Merged:
         if any(is_need(value) or is_ambiguous(value) for _, value in found):
             from cfgutil._config.needs import supply_needs
 
-            supply_needs(self.top, self.layers, strict)
+            self.formulas = supply_needs(self.top, self.layers, strict)
 
 
 class Loaded:
     """A config, with what it was built from. If one of the findings is fatal, the config is of no use."""
 
     def __init__(self, root: Node, base: object, layers: Sequence[Layer], strict: bool = True) -> None:
+        layers, untouched = with_formulas(base, layers)
         try:
             self.merged = _with_links_followed(Merged(root, base, layers, strict), layers, strict)
             self.config, findings = build(root, self.merged.top.value, strict, base)
         except RecursionError:
             raise _too_deep(root) from None
+        self.formulas = [*untouched, *self.merged.formulas]
         self.findings = [finding for layer in self.merged.layers for finding in layer.findings] + findings
 
     def origin(self, keys: Keys) -> str:

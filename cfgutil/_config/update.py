@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import types
-import weakref
 from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
@@ -12,6 +11,7 @@ from cfgutil._config.engine.build.sections import unknown_keys
 from cfgutil._config.engine.data import Draft, Source
 from cfgutil._config.engine.findings import Finding
 from cfgutil._config.engine.places import Place
+from cfgutil._config.formulas import formulas_of, keep_formulas
 from cfgutil._config.load import checked_instance, load_layers
 from cfgutil._config.report import report
 from cfgutil._config.sources import object_source
@@ -25,9 +25,10 @@ from cfgutil._schema.foreign import entries_of, is_mapping
 from cfgutil._schema.given import ABSENT, MAX_DEPTH, TAG, Patch
 from cfgutil._schema.nodes.sections import Section
 from cfgutil._schema.schema import Schema
+from cfgutil._support.identities import ByIdentity
 
-_BLANKS: dict[int, object] = {}
-"""The results of `dataclass_with_none` that are alive, by their ids."""
+_BLANKS: ByIdentity[None] = ByIdentity()
+"""The results of `dataclass_with_none`."""
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
     [given] = object_source(updates).values
     patch = _instance_patch(root, given, False) if is_config_object(given) else _patch(given)
     layers = [layer_of(root, Source("python", "", patch or Patch()))]
-    if id(obj) in _BLANKS:
+    if obj in _BLANKS:
         merged, findings = Merged(root, obj, layers, strict), list(layers[0].findings)
         updated = _filled(merged.top, obj, findings, strict)
         report(merged.top, merged.layers, findings, (), strict)
@@ -67,6 +68,7 @@ def update_dataclass(obj: Any, updates: Any, *, strict: bool = True) -> None:
             object.__delattr__(holder, name)
         else:
             store(holder, name, value)
+    keep_formulas(obj, formulas_of(updated))
 
 
 def dataclass_with_none(cls: type[T]) -> T:
@@ -91,17 +93,14 @@ def _blank(schema: Schema, within: tuple[Schema, ...]) -> object:
         inner = field.node.sole if type(field.node) is Section else None
         values[name] = _blank(inner, within) if inner and inner not in within else None
     instance = schema.kind.assemble(values)
-    try:
-        _BLANKS[id(instance)] = weakref.finalize(instance, _BLANKS.pop, id(instance), None)
-    except TypeError:  # A class with slots. Holding the instance keeps its id from being used again.
-        _BLANKS[id(instance)] = instance
+    _BLANKS[instance] = None
     return instance
 
 
 def _filled(place: Place, old: object, findings: list[Finding], strict: bool) -> object:
     """A copy of a blank instance with the values that are given. Its class's code does not run."""
     draft, section = place.value, place.node.as_section
-    if id(old) not in _BLANKS or type(draft) is not Draft or type(old) is not draft.schema.cls or not section:
+    if old not in _BLANKS or type(draft) is not Draft or type(old) is not draft.schema.cls or not section:
         value, found = place.build(strict)
         findings += found
         return value

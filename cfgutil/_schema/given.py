@@ -22,6 +22,9 @@ class Absent:
     def __repr__(self) -> str:
         return NOT_GIVEN
 
+    def __reduce__(self) -> str:
+        return "ABSENT"
+
 
 ABSENT: Final = Absent()
 

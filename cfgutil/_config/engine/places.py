@@ -36,6 +36,7 @@ class Place:
     ) -> None:
         self.node = node
         self.value: Any = value
+        self.given = value  # The value as it was put here, before any of its parts was replaced.
         self.parent = parent
         self.keys: Keys = (*parent.keys, key) if parent else ()
         self.field = field
@@ -47,7 +48,8 @@ class Place:
 
     def set(self, value: object) -> None:
         """Put another value here. What holds it is copied first, since a layer may be used again."""
-        self.value, self._children, self._owns_value = value, {}, False
+        self.value = self.given = value
+        self._children, self._owns_value = {}, False
         vars(self).pop("_inheritance", None)
         if self.parent:
             self.parent._own_value()[self.keys[-1]] = value

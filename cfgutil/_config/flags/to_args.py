@@ -15,6 +15,7 @@ from cfgutil._config.export.read_back import check_sources
 from cfgutil._config.export.views import dumped, map_text, plain
 from cfgutil._config.flags.argv import split_flag
 from cfgutil._config.flags.command_line import CommandLine, Setting, taken_in
+from cfgutil._config.formulas import following
 from cfgutil._config.load import checked_instance
 from cfgutil._config.stages import read_alone
 from cfgutil._schema.classes import is_config_class
@@ -70,7 +71,11 @@ class FlagWriter:
         """The flags that turn the line's default into `cfg`."""
         default = self._line.default
         old = default if is_config_class(type(default)) else self._line.root.roots[0].defaults()
-        return list(self._flags(dumped(old), dumped(cfg), ()))
+        before = dumped(old)
+        # What would follow a reference needs a flag to stay as it is.
+        for *above, name in following(old, cfg):
+            functools.reduce(operator.getitem, above, before)[name] = ABSENT
+        return list(self._flags(before, dumped(cfg), ()))
 
     def everything(self, cfg: object) -> list[str]:
         """The flags that give `cfg` whatever lies under them."""

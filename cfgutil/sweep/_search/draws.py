@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
+from cfgutil._config.formulas import Formula, formulas_of, keep_formulas
 from cfgutil._config.load import Template
 from cfgutil._points import Point, label
 from cfgutil._schema.presets import Preset, adopt_presets, all_presets
@@ -38,7 +39,9 @@ class Draws:
         self._labels = {path: _labels(search.space[path], plain) for path, plain in self._plain.items()}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SentSearch, (_presets_of_main(), *self._given)
+        search, base, sources = self._given
+        formulas = [formulas_of(each) for each in (base, *sources)]
+        return SentSearch, (_presets_of_main(), search, base, sources, formulas)
 
     def suggest(self, draw: Any) -> None:
         """Have Optuna fill in one of its trials. A parameter that the trial has already stays as it is."""
@@ -107,9 +110,12 @@ class SentSearch(NamedTuple):
     search: Search
     base: Any
     sources: list[Any]
+    formulas: list[list[Formula]]
 
     def draws(self) -> Draws:
         adopt_presets(self.presets)
+        for each, formulas in zip((self.base, *self.sources), self.formulas, strict=True):
+            keep_formulas(each, formulas)
         return Draws(self.search, self.base, self.sources)
 
 

@@ -68,6 +68,7 @@ class Resolver:
     """Resolves the references of one config, whose `top` is given."""
 
     def __init__(self, top: Place, strict: bool) -> None:
+        self.targets: list[Keys] = []  # What the references have looked for, until the caller clears it.
         self._top = top
         self._strict = strict
         self._expansion = Expansion()
@@ -234,6 +235,7 @@ class Resolver:
     def _find(self, reference: str, place: Place) -> Place:
         keys = _keys_of(reference, place)
         target = self._place_at(keys) or self._place_at(self._moved(keys))
+        self.targets.append(target.keys if target else keys)
         if target is None:
             raise _NoValue(f"${{{reference}}} refers to no value; {self._hint(keys)}{_AS_TEXT}")
         if target.is_secret and not place.is_secret:
