@@ -4,12 +4,18 @@ Each name is imported on first use, so `import cfgutil` itself costs nothing.
 `__init__.pyi` lists the same names for editors and type checkers.
 """
 
+import sys as _sys
 import time as _time
 
 __version__ = "0.3.0"
 
 _STARTED = _time.time() - _time.process_time()
 """About when the program began. A file that is older has not been edited since its import."""
+
+if _sys.version_info < (3, 12):
+    from cfgutil._support import exit_calls as _exit_calls
+
+    _exit_calls.wrap()
 
 _MODULES = {
     "_schema.compile": ("register_type",),

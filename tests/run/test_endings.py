@@ -79,6 +79,12 @@ def finish(process):
         ("start(); sys.exit(0)", 0, "finished"),
         ("start(); sys.exit(1)", 1, "failed"),
         ("start(); exit('diverged')", 1, "failed"),
+        ("start(); raise SystemExit(1)", 1, "failed"),
+        ("start(); raise SystemExit(0)", 0, "finished" if sys.version_info >= (3, 12) else "failed"),
+        ("sys.exit(start() and 1)", 1, "failed"),
+        ("sys.exit(start() and None)", 0, "finished"),
+        ("start()\ntry: sys.exit(0)\nexcept SystemExit: pass\nraise SystemExit(1)", 1, "failed"),
+        ("t = threading.Thread(target=start); t.start(); t.join(); raise SystemExit(1)", 1, "failed"),
         ("start()\ntry: sys.exit(1)\nfinally: pass", 1, "failed"),
         ("start()\ntry: sys.exit(1)\nexcept SystemExit: pass", 0, "finished"),
         ("start(); t = threading.Thread(target=sys.exit, args=(1,)); t.start(); t.join()", 0, "finished"),
@@ -105,6 +111,12 @@ def finish(process):
             0,
             "failed",
         ),
+        (
+            "import multiprocessing as m\n"
+            "m.get_context('fork').Process(target=lambda: (start(), 1 / 0)).start()",
+            0,
+            "failed",
+        ),
         ("import threading; threading.Thread(target=start).start()", 0, "finished"),
         ("import multiprocessing as m; m.get_context('fork').Process(target=start).start()", 0, "finished"),
     ],
@@ -115,6 +127,16 @@ def test_everything_is_written(launch, tmp_path, body, code, outcome):
     assert pairs(tmp_path / "run", "loss") == ALL_ROWS
     assert (tmp_path / "finished").read_text() == "x"
     assert out.endswith("loss=499\n")
+
+
+@pytest.mark.parametrize(("code", "outcome"), [(0, "finished"), (3, "failed")])
+@pytest.mark.parametrize("call", ["exit(main())", "from absl import app; app.run(main)"])
+def test_an_exit_that_was_looked_up_before_the_run_opened(tmp_path, call, code, outcome):
+    (tmp_path / "train.py").write_text(
+        f"from sys import exit{HEAD}def main(*_): start(); return {code}\n{call}"
+    )
+    process = subprocess.run([sys.executable, "-m", "train"], cwd=tmp_path, capture_output=True, check=False)
+    assert (process.returncode, status(tmp_path / "run")) == (code, outcome)
 
 
 def test_sigterm_in_a_busy_loop_keeps_every_row_whose_call_returned(launch, tmp_path):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from cfgutil._run.pipeline import signals
-from cfgutil._run.pipeline.exit_calls import ExitCalls
+from cfgutil._run.pipeline.exit_watch import ExitWatch
 from cfgutil._run.store.ending import Ending
 from cfgutil._support.patience import wait_for
 from cfgutil._support.processes import after_each_fork
@@ -36,7 +36,7 @@ def register(run: OpenRun) -> None:
     _open[run] = getattr(sys, "last_value", None)
     close_runs_first()
     CATCHER.catch()
-    _exit_calls.watch()
+    _exit_watch.start()
     process = sys.modules.get("multiprocessing.process")
     if process is not None and process.parent_process() is not None:
         from multiprocessing.util import Finalize
@@ -49,7 +49,7 @@ def unregister(run: OpenRun) -> None:
     _open.pop(run, None)
     if not _open:
         CATCHER.release()
-        _exit_calls.release()
+        _exit_watch.stop()
 
 
 @contextlib.contextmanager
@@ -79,7 +79,7 @@ def _close_at_exit() -> None:
     is_interactive = hasattr(sys, "ps1")
     # In a worker of `multiprocessing`, the exception is still under way.
     uncaught = None if is_interactive else sys.exception() or getattr(sys, "last_value", None)
-    by_exit = _exit_calls.ending()
+    by_exit = _exit_watch.ending()
     for run, known_at_start in list(_open.items()):
         has_crashed = uncaught is not None and uncaught is not known_at_start
         run.close_quietly(Ending.of(uncaught) if has_crashed else by_exit)
@@ -93,7 +93,7 @@ def _close_for_signal(name: str) -> None:
     wait_for(lambda: all(run.ended.is_set() for run in runs), _SIGTERM_SECS)
 
 
-_exit_calls = ExitCalls()
+_exit_watch = ExitWatch()
 CATCHER = signals.Catcher(_close_for_signal)
 look_for_signals = CATCHER.look
 
