@@ -119,6 +119,31 @@ def test_a_tree_and_its_choices_give_what_hydra_gives(tree, ours, hydras):
 
 
 @pytest.mark.parametrize(
+    "word",
+    [
+        "k={u:3}",
+        "k={deep:{a:5}}",
+        "+k={new:{a:1}}",
+        "k={}",
+        "k.deep={b:0}",
+        "k={u:{a:1}}",
+        "k={deep:4}",
+        "env={frames:3}",
+        "seed={a:1}",
+        "none={a:1}",
+        "k={rows:[{a:2}]}",
+        "+k.new={}",
+    ],
+)
+def test_a_mapping_with_no_dashes_merges_as_in_hydra(tree, write, word):
+    values = "seed: 1\nnone: null\nk: {u: 1, v: 2, deep: {a: 1, b: 2}, rows: [{a: 1, b: 1}]}"
+    write(f"defaults: [{{env: cartpole}}, _self_]\n{values}", ENTRY)
+    expected = by_hydra(word)
+    assert vars(parse(class_for(expected), word)) == expected
+    assert parse(class_for(expected), "--config.k={u:3}").k == {"u": 3}
+
+
+@pytest.mark.parametrize(
     ("default", "choice"),
     [
         ("{logger: [csv, text]}", "logger=csv"),

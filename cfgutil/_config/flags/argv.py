@@ -17,7 +17,7 @@ TakesValue = Callable[[str, str], bool]
 class Argument:
     """A flag with its value, or with no `name` a word that is no flag. `position` counts from 1."""
 
-    __slots__ = ("is_after_end", "is_bare", "is_detached", "is_ours", "name", "position", "value")
+    __slots__ = ("is_after_end", "is_bare", "is_detached", "is_ours", "merges", "name", "position", "value")
 
     def __init__(self, name: str, value: str | None, position: int, is_after_end: bool = False) -> None:
         self.name = name
@@ -27,6 +27,7 @@ class Argument:
         self.is_bare = value is None  # Whether it was written with no equals sign.
         self.is_ours = False
         self.is_detached = False  # Whether the value was the next word.
+        self.merges = False  # Whether a mapping in the value merges into a dict, as in Hydra.
 
 
 def read_argv(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -14,7 +15,7 @@ from cfgutil._config.stages import Loaded, layer_of
 from cfgutil._schema.classes import is_config_class
 from cfgutil._schema.compile import root_of
 from cfgutil._schema.errors import Problem
-from cfgutil._schema.given import Append, Kept, Keys, Origin, Text, patch_at
+from cfgutil._schema.given import Append, Kept, Keys, Origin, Patch, Text, patch_at
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.options import Option, nodes_along, options_of
 from cfgutil._schema.syntax import inline, paths
@@ -46,6 +47,8 @@ class Setting(NamedTuple):
     name: str
     value: object
     is_assigned: bool = False
+    merges: bool = False
+    """Whether a mapping in the text changes only the entries that it has, where it would replace a dict."""
 
 
 class CommandLine:
@@ -165,8 +168,17 @@ class CommandLine:
                 raise ValueError("+= takes text to parse; assign the whole list instead")
             return setting.value
         text = Text(str(setting.value), origin, is_flag=True, references=self.references)
+        if appends:
+            return Append(text)
+        if (
+            setting.merges
+            and text.value.startswith("{")
+            and all(map(_takes_keys, self.nodes_of(setting.name)))
+        ):
+            with contextlib.suppress(ValueError):  # The field's type will say what is wrong with it.
+                return _as_patch(inline.parse(text))
         if keys:
-            return Append(text) if appends else text
+            return text
         mapping = inline.parse(text)
         if not isinstance(mapping, dict):
             raise ValueError("expected one mapping")
@@ -193,6 +205,14 @@ def _is_inline(setting: Setting) -> bool:
     return (
         not setting.is_assigned and isinstance(value, str) and value.startswith("{") and value.endswith("}")
     )
+
+
+def _takes_keys(node: Node) -> bool:
+    return node.takes_dict or node.as_section is not None
+
+
+def _as_patch(value: object) -> object:
+    return Patch({key: _as_patch(item) for key, item in value.items()}) if isinstance(value, dict) else value
 
 
 def is_bool(node: Node) -> bool:

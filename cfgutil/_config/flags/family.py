@@ -63,7 +63,7 @@ class Family(flags.BooleanFlag):
         """Built once for each state of the flags, so the config is the same object every time it is read."""
         given = self.given if given is None else given
         # An instance that Python code has assigned to the whole config outweighs all that came before it.
-        whole = (turn for turn, (name, value, _) in given.items() if name == self.line.name)
+        whole = (turn for turn, setting in given.items() if setting.name == self.line.name)
         start = max((turn for turn in whole if is_config_class(type(given[turn].value))), default=0)
         turns = [turn for turn in given if turn >= start]
         state = (self.line, *self.defaults, *turns)

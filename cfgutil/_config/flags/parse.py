@@ -96,7 +96,7 @@ def _parse(line: CommandLine, argv: Sequence[str]) -> object:
         elif not argument.is_ours or argument.value is None:
             problems.append(_about(line, argument))
         elif argument.name != line.print_name:
-            settings.append(Setting(argument.name, argument.value))
+            settings.append(Setting(argument.name, argument.value, merges=argument.merges))
         elif argument.value.lower() in _ABSL_BOOLS:
             prints = _ABSL_BOOLS[argument.value.lower()]
         else:

@@ -38,7 +38,7 @@ def _without_dashes(line: CommandLine, argument: Argument) -> Argument:
         return argument
     name = start.lstrip("+")
     flag = Argument(name if line.owns(name) else f"{line.name}.{name}", value, argument.position)
-    flag.is_ours = True
+    flag.is_ours = flag.merges = True
     return flag
 
 
