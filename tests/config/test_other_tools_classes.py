@@ -123,6 +123,39 @@ def test_settings_take_the_environment_field_by_field_and_never_the_command_line
     assert "environment" in cfgutil.explain(Settings)["train.user"]
 
 
+@pytest.mark.parametrize("needs_seed", [False, True])
+def test_settings_read_the_variables_that_their_own_init_chooses(monkeypatch, needs_seed):
+    class Own(BaseSettings):
+        seed: int = 0
+        shards: int
+        hub_key: str = ""
+
+        def __init__(self, **values):
+            super().__init__(_env_prefix="P_", **values)
+
+    class Needy(Own):
+        def __init__(self, seed, **values):
+            super().__init__(seed=seed, **values)
+
+    for name, value in {"SHARDS": "1", "P_SHARDS": "2", "P_HUB_KEY": "a-long-key-12345"}.items():
+        monkeypatch.setenv(name, value)
+    cls = Needy if needs_seed else Own
+    assert cfgutil.load(cls, {"seed": 3}) == cls(seed=3)
+    assert cfgutil.to_dict(cfgutil.load(cls, {"seed": 3})) == {"seed": 3, "shards": 2}
+    assert "environment" in cfgutil.explain(cls, {"seed": 3})["shards"]
+
+
+def test_settings_whose_init_hides_their_variables_are_refused():
+    class Own(BaseSettings):
+        site: str
+
+        def __init__(self, **values):
+            super().__init__(_env_prefix=values["site"], **values)
+
+    with pytest.raises(cfgutil.ConfigError, match="before it reads the environment"):
+        cfgutil.load(Own, {"site": "a"})
+
+
 # Dataclasses
 
 

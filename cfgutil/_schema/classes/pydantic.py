@@ -20,6 +20,7 @@ from pydantic.fields import FieldInfo
 
 from cfgutil._schema.classes.dataclass import Dataclass
 from cfgutil._schema.classes.kind import MISSING, Declared, Kind, Unbuilt, Values
+from cfgutil._schema.classes.settings_sources import sources_of
 from cfgutil._schema.given import Keys
 from cfgutil._support.credentials import is_credential
 from cfgutil._support.known_secrets import SECRETS, holds_key
@@ -173,18 +174,12 @@ class Settings(Model):
 
     def environment(self) -> list[tuple[str, Values]]:
         library = sys.modules["pydantic_settings"]
+        names = {library.EnvSettingsSource: "environment", library.DotEnvSettingsSource: "the .env file"}
         with _no_arguments():
-            sources = self.cls.settings_customise_sources(
-                self.cls,
-                init_settings=library.InitSettingsSource(self.cls, {}),
-                env_settings=library.EnvSettingsSource(self.cls),
-                dotenv_settings=library.DotEnvSettingsSource(self.cls),
-                file_secret_settings=library.SecretsSettingsSource(self.cls),
-            )
-            names = {library.EnvSettingsSource: "environment", library.DotEnvSettingsSource: "the .env file"}
-            found = [(source, source()) for source in reversed(sources)]
+            found = [(source, source()) for source in reversed(sources_of(self.cls))]
         for source, values in found:
-            self._remember_secrets(values, isinstance(source, library.SecretsSettingsSource))
+            prefix = getattr(source, "env_prefix", "")
+            self._remember_secrets(values, prefix, isinstance(source, library.SecretsSettingsSource))
         # The class itself decides what becomes of a variable that is no field.
         keys = {self.input_path(name)[0] for name in _fields_of(self.cls)} | _fields_of(self.cls).keys()
         return [
@@ -195,12 +190,11 @@ class Settings(Model):
             for source, values in found
         ]
 
-    def _remember_secrets(self, values: Values, are_all_secret: bool) -> None:
+    def _remember_secrets(self, values: Values, prefix: str, are_all_secret: bool) -> None:
         """What comes from `secrets_dir` is a secret, and so is what a variable such as `HUB_KEY` has."""
         for name, info in _fields_of(self.cls).items():
             for key in {name, *(path[0] for path in _alias_paths(info))} & values.keys():
-                variable = f"{self._settings.get('env_prefix', '')}{key}"
-                if isinstance(values[key], str) and (are_all_secret or holds_key(variable, values[key])):
+                if isinstance(values[key], str) and (are_all_secret or holds_key(prefix + key, values[key])):
                     SECRETS.add_field(name, values[key])
 
     def builds_nested(self, other: Kind) -> bool:
