@@ -68,6 +68,11 @@ def node_for(annotation: Any) -> Node:
     return _Compiler(None).node(annotation)
 
 
+def known_schemas() -> list[Schema]:
+    """Those of the config classes that this process has met."""
+    return [schema for schema in list(_SCHEMAS.values()) if is_config_class(schema.cls)]
+
+
 def node_of_parameter(function: object, annotation: object, default: object) -> Node:
     return _Compiler(function, default=default).field_node(annotation)
 

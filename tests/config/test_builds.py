@@ -434,6 +434,30 @@ def test_each_target_gets_the_arguments_that_its_class_excludes():
     assert Adam().build() == ("adam", 0.1, 0.9, None, False)
 
 
+def test_an_argument_must_be_for_a_class_that_the_field_allows():
+    def target(warmup=0, decay=0, shards=0):
+        return warmup, decay, shards
+
+    class Plain(Builds, target=target, exclude=["warmup"]): ...
+
+    class Decaying(Builds, target=lambda span: span, exclude=["span"]): ...
+
+    class Scheduled(Builds, target=anything):
+        rates: list[float | Decaying] = field(default_factory=list)
+
+    class Unrelated(Builds, target=lambda hosts: hosts, exclude=["hosts"]): ...
+
+    @dataclass
+    class Holder:
+        optim: Plain | Scheduled = Plain()
+        data: Unrelated = Unrelated()
+
+    optim = cfgutil.load(Holder).optim
+    assert optim.build(warmup=1, span=2) == (1, 0, 0)
+    with pytest.raises(TypeError, match="got hosts, which nothing takes"):
+        optim.build(hosts=2)
+
+
 def test_configs_in_lists_and_dicts_are_built():
     class Many(Builds, target=anything):
         parts: dict[str, tuple[Cosine | int, ...]] = {"a": (Cosine(), 1)}  # noqa: RUF012

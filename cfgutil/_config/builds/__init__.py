@@ -7,6 +7,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from cfgutil._config.builds.alternatives import alternatives_to
 from cfgutil._config.builds.docs import Docstring
 from cfgutil._config.builds.fields import make_dataclass
 from cfgutil._config.builds.target import Target
@@ -131,15 +132,8 @@ def _taken_by(config: Builds) -> set[str]:
     return {name for each in _configs_in(config) for name in _arguments_of(type(each))}
 
 
-def _taken_by_subclasses(cls: type[Builds]) -> set[str]:
-    return _arguments_of(cls).union(*map(_taken_by_subclasses, cls.__subclasses__()))
-
-
 def _check_unused(config: Builds, given: Mapping[str, object]) -> None:
-    """An argument that this config does not take may be meant for another class that its field allows.
-
-    A config does not know which field holds it, so any of the program's `Builds` classes counts.
-    """
+    """An argument that this config does not take may be meant for another class that its field allows."""
     taken = _taken_by(config)
     for name in sorted(given.keys() - taken):
         owners = [type(each).__name__ for each in _configs_in(config) if name in _values(each)]
@@ -147,7 +141,7 @@ def _check_unused(config: Builds, given: Mapping[str, object]) -> None:
             raise TypeError(
                 f"build() got {name}, a field of {owners[0]}; set it in the config, or exclude it"
             )
-        if name not in _taken_by_subclasses(Builds):
+        if not any(name in _arguments_of(cls) for cls in alternatives_to(type(config), Builds)):
             hint = (
                 did_you_mean(name, sorted(taken)) or "; remove it, or exclude it in the class that needs it"
             )
