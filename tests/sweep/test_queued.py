@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -79,6 +81,37 @@ def test_a_damaged_or_older_list_shows_nothing_and_stops_no_submission(root, tex
     (root / ".slurm/1/trials.json").write_text(text)
     assert statuses(root) == ["finished"]
     assert sweep.submit(train, Train, POINTS, root) == ["7"]
+
+
+def files_with(root, secret):
+    paths = (path for path in root.glob(".slurm/*/*") if path.is_file())
+    return sorted(path for path in paths if secret.encode() in path.read_bytes())
+
+
+def test_a_secret_stays_only_while_a_job_needs_it_and_only_for_its_owner(root, tmp_path, monkeypatch):
+    secret = "a-long-key-12345"
+    monkeypatch.setattr(sys, "argv", ["sweep.py", f"--api_key={secret}"])
+    command(tmp_path, "squeue", "")
+    sweep.submit(train, Train, [{"seed": 2}, {"seed": 3}], root, jobs=2)
+    first, second = files_with(root, secret)
+    assert not (first.stat().st_mode | first.parent.stat().st_mode) & 0o077
+
+    call = f"pickle.load(open({str(first.parent / '7_0_submitted.pkl')!r}, 'rb')).function()"
+    subprocess.run([sys.executable, "-c", f"import pickle; {call}; {call}"], check=True)
+    assert statuses(root) == ["finished"] * 3
+    assert files_with(root, secret) == [second]
+
+    command(tmp_path, "squeue", f"echo 7_1 PENDING {second.parent.resolve()}/script.sh")
+    assert sweep.submit(train, Train, [{"seed": 2}], root) == [] and second.exists()
+    command(tmp_path, "squeue", "")
+    assert sweep.submit(train, Train, [{"seed": 2}], root) == [] and not second.exists()
+
+
+def test_a_submission_that_slurm_refuses_leaves_no_work_behind(root, tmp_path):
+    command(tmp_path, "sbatch", "exit 1")
+    with pytest.raises(RuntimeError, match="SLURM refused"):
+        sweep.submit(train, Train, [{"seed": 2}], root)
+    assert not list(root.glob(".slurm/2/work*"))
 
 
 def test_any_run_in_a_job_records_that_job(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import math
 import os
+import pickle
 import runpy
 import signal
 import site
@@ -32,7 +33,6 @@ from cfgutil.sweep._search.draws import SentSearch
 from cfgutil.sweep._search.queue import SearchQueue
 from cfgutil.sweep._trials import Trial
 
-WORK = "work.pickle"
 WARNING_SECS = 90
 """How long before a time limit submitit asks for the warning, unless it is told otherwise."""
 _REQUEUE_SECS = 30
@@ -112,11 +112,9 @@ Cause = Literal["time limit", "grace time", "ended"]
 
 
 class Job:
-    def __init__(
-        self, submission: Path, program: Program, most_stalls: int, warning_secs: int, log_suffix: str
-    ) -> None:
-        self._submission = submission
-        self._program = program
+    def __init__(self, work: Path, most_stalls: int, warning_secs: int, log_suffix: str) -> None:
+        """`work` is this job's own name for the file with the `Program` and the packed sweep."""
+        self._work = work
         self._most_stalls = most_stalls
         self._wind_up_secs = max(warning_secs, WARNING_SECS) - _REQUEUE_SECS
         self._log_suffix = log_suffix
@@ -125,11 +123,28 @@ class Job:
 
     def run(self) -> None:
         self._listen()
-        os.environ[slurm.LOG_VARIABLE] = str(self._submission / f"{slurm.job_id()}_0_log{self._log_suffix}")
+        os.environ[slurm.LOG_VARIABLE] = str(
+            self._work.with_name(f"{slurm.job_id()}_0_log{self._log_suffix}")
+        )
+        try:
+            self._run_trials()
+        finally:
+            if not self._signals():  # The file has secrets, and only a job that is requeued needs it again.
+                self._work.unlink(missing_ok=True)
+        if self._signals() and self._cause() != "ended":
+            reason = "is out of time" if self._cause() == "time limit" else "was preempted"
+            say(f"This job {reason}, and is requeued")
+            slurm.ask("scontrol", "requeue", str(slurm.job_id()), seconds=patience.SECS)
+
+    def _run_trials(self) -> None:
+        if not self._work.exists():
+            say("This job has already ended once; call submit again for any trials that are left")
+            return
         with contextlib.closing(Reservations(self._most_stalls)) as reservations:
             with slots.without_accelerators():
-                self._program.restore()
-                plan, work = parcel.unpack((self._submission / WORK).read_bytes())
+                program, packed = pickle.loads(self._work.read_bytes())
+                program.restore()
+                plan, work = parcel.unpack(packed)
                 self._listen()  # The script may have installed handlers, which are meant for its trials.
                 queue = _queue_of(plan, work, reservations)
             workers.supervise(
@@ -139,10 +154,6 @@ class Job:
                 is_stopped=lambda: bool(self._signals()),
                 grace_secs=self._grace_secs,
             )
-        if self._signals() and self._cause() != "ended":
-            reason = "is out of time" if self._cause() == "time limit" else "was preempted"
-            say(f"This job {reason}, and is requeued")
-            slurm.ask("scontrol", "requeue", str(slurm.job_id()), seconds=patience.SECS)
 
     def _listen(self) -> None:
         """submitit's own handlers ignore SIGTERM, and stop requeueing after three time limits."""

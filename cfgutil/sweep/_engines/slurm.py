@@ -5,6 +5,7 @@ Each call that submits gets a numbered folder in `.slurm`, with what its jobs ar
 
 import contextlib
 import os
+import pickle
 import shlex
 import shutil
 import sys
@@ -85,33 +86,45 @@ class Cluster:
         after: list[LiveJob],
     ) -> list[str]:
         """Submit `now` jobs, and `later` more that wait for the jobs `after`. Return all their ids."""
+        self._remove_work_of_ended(after)
         if not now and not later:
             return []
         numbers = [int(name) for name in self._folder.list().folders if name.isdecimal()]
         folder = self._path / str(max(numbers, default=0) + 1)
         folder.mkdir(mode=0o700)  # The configs in it are whole, with their secrets.
-        (folder / job.WORK).write_bytes(work)
         queued.write_list(folder, listed)
         arrays = sorted({each.id.partition("_")[0] for each in after})
         dependencies = [self._parameters.get("dependency"), ":".join(["afterany", *arrays])]
         waiting = {"dependency": ",".join(filter(None, dependencies))}
         program = self._program.copied(folder / "code", self._loaded, apart=self._path.parent)
-        return self._submit_array(folder, program, now, {}) + self._submit_array(
-            folder, program, later, waiting
-        )
+        names = [folder / f"work-{number}.pickle" for number in range(now + later)]
+        _write_under_each(names, pickle.dumps((program, work)))
+        ids: list[str] = []
+        try:
+            ids += self._submit_array(folder, names[:now], {})
+            ids += self._submit_array(folder, names[now:], waiting)
+        finally:
+            for refused in names[len(ids) :]:
+                refused.unlink()
+        return ids
 
-    def _submit_array(
-        self, folder: Path, program: job.Program, count: int, more: dict[str, Any]
-    ) -> list[str]:
-        if not count:
+    def _remove_work_of_ended(self, live: list[LiveJob]) -> None:
+        """A job that was cancelled or killed has left its own."""
+        needed = {each.folder for each in live}
+        for work in self._path.glob("*/work*.pickle"):
+            if work.parent not in needed:
+                work.unlink(missing_ok=True)
+
+    def _submit_array(self, folder: Path, works: list[Path], more: dict[str, Any]) -> list[str]:
+        if not works:
             return []
-        executor = self._executor(folder, {"array_parallelism": count} | self._parameters | more)
+        executor = self._executor(folder, {"array_parallelism": len(works)} | self._parameters | more)
         warning_secs = int(self._parameters.get("signal_delay_s", job.WARNING_SECS))
         log_suffix = ".out" if self._parameters.get("stderr_to_stdout") else ".err"
-        work = job.Job(folder, program, self._most_stalls, warning_secs, log_suffix)
+        calls = [job.Job(work, self._most_stalls, warning_secs, log_suffix).run for work in works]
         try:
             with self._outside_any_job(), slurm_parameters.winning_over_variables(self._parameters):
-                return [str(each.job_id) for each in executor.submit_array([work.run] * count)]
+                return [str(each.job_id) for each in executor.submit_array(calls)]
         except self._submitit.core.utils.FailedJobError as error:
             raise RuntimeError(f"SLURM refused the sweep's jobs: {str(error).strip()}") from None
 
@@ -131,3 +144,13 @@ class Cluster:
         except (NameError, AssertionError, TypeError) as error:
             raise ValueError(f"submitit does not take these slurm parameters: {error}") from None
         return executor
+
+
+def _write_under_each(names: list[Path], data: bytes) -> None:
+    """The names are links to one file, which is gone once each job has removed its own."""
+    for name in names:
+        try:
+            name.hardlink_to(names[0])
+        except OSError:  # It is the first, or the file system has no links.
+            name.touch(mode=0o600)
+            name.write_bytes(data)
