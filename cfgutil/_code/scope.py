@@ -5,10 +5,10 @@ import functools
 import itertools
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from cfgutil._code import files, live
+from cfgutil._code import files, flags, live
 from cfgutil._code.reach import METHODS, Reach, parts_of
 from cfgutil._code.script import Script, digest_of_nodes
 from cfgutil._code.version import FUNCTION, Code, home
@@ -22,11 +22,14 @@ _before_sweep: dict[tuple[str, str], str] = {}
 class Scope:
     """It is plain data, and goes along with a trial to whichever process runs that."""
 
-    def __init__(self, fn: Any, configs: Iterable[Any]) -> None:
+    def __init__(self, fn: Any, configs: Collection[Any]) -> None:
         self._package = _installed_package(fn)
         self._module = _starting_module()
         self._parts, self._written, met = self._reach(fn, configs)
         loaded = self.files()
+        # The values are taken now, since a trial may assign to a flag.
+        self._flags = flags.digests(set(map(type, configs)))
+        self._modules_flags = flags.defined_by(loaded)
         self.outdated = _outdated(loaded, met)
         """The modules whose files no longer say what this process would run."""
         self._known = files.known_digests()
@@ -48,7 +51,10 @@ class Scope:
             files.adopt(self._known)
             is_copied = copies_main and self._module == "__main__"
             parts = self._parts if is_copied else self._parts | self._edited_parts()
-            self._latest = (modules, Code.of(self.files().values(), parts))
+            loaded = self.files().values()
+            read = self._modules_flags | flags.named_in(loaded)
+            settings = {key: self._flags[key] for key in sorted(read & self._flags.keys())}
+            self._latest = (modules, Code.of(loaded, parts | settings))
         return self._latest[1]
 
     @contextlib.contextmanager

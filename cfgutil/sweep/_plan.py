@@ -79,7 +79,7 @@ class Plan:
         self.copies_main = False
         """Whether other processes get what `__main__` defines as copies, because they cannot import it."""
 
-    def find_code(self, configs: Iterable[Any]) -> None:
+    def find_code(self, configs: list[Any]) -> None:
         """Call this once the configs are known, since they may hold functions too."""
         self.scope = Scope(self.fn, configs)
         self.provenance = Provenance(functools.partial(self.scope.code, copies_main=self.copies_main))

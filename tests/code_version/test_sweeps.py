@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from absl import flags
 
 import cfgutil
 from cfgutil import sweep
@@ -148,6 +149,39 @@ def test_a_setting_from_outside_counts_by_its_value_if_a_trial_reads_it(project,
         assert project.run() == VALUES
     monkeypatch.setenv("WORDS", "--offset=11 --seeds=0,1")
     assert f"Changed since: {named} (its value)\n" in refusal(project)
+
+
+READERS = {
+    "defines it": ("", "HELD = flags.DEFINE_integer('scale', 0, '', flag_values=flags.FLAGS)", "HELD.value"),
+    "names it": ("flags.DEFINE_integer('scale', 0, '', flag_values=flags.FLAGS)", "", "flags.FLAGS.scale"),
+}
+
+
+@pytest.mark.parametrize(
+    ("reader", "is_lazy"), [("defines it", False), ("names it", False), ("names it", True)]
+)
+def test_a_flag_counts_by_its_value_if_a_module_reads_it(project, monkeypatch, reader, is_lazy):
+    in_script, in_model, expression = READERS[reader]
+    project.edit("model", "SCALE = 2", f"from absl import flags\n{in_model}")
+    project.edit("model", "SCALE * seed", f"{expression} * seed")
+    others = "flags.DEFINE_string('seeds', '', '', flag_values=flags.FLAGS)"
+    others += "\nflags.FLAGS(['', *os.environ['WORDS'].split()])"
+    project.edit(
+        "script", "OFFSET = 10", f"OFFSET = 10\nimport os\nfrom absl import flags\n{in_script}\n{others}"
+    )
+    if is_lazy:
+        project.edit("script", "import model\n", "")
+        project.edit("script", "assert STARTED", "import model")
+
+    def start_with(words):
+        monkeypatch.setenv("WORDS", words)
+        monkeypatch.setattr(flags, "FLAGS", flags.FlagValues())
+
+    for words in ("--scale=2 --seeds=0", "--scale=2 --seeds=0,1"):
+        start_with(words)
+        assert project.run() == VALUES
+    start_with("--scale=3")
+    assert "Changed since: --scale\n" in refusal(project)
 
 
 @pytest.mark.parametrize("variable", ["MY_API_KEY", "SLURM_TMPDIR"])
