@@ -17,7 +17,7 @@ from cfgutil._support.trees import walk
 
 _FROM_OUTSIDE = {"argv", "environ", "getenv", "parse_args", "parse_known_args", "cli"}
 # These variables say where a job runs, and a requeued job must find its trials.
-_OF_THE_JOB = ("SLURM_", "CUDA_", "CFGUTIL_", "HOSTNAME", "TMPDIR")
+OF_THE_JOB = ("SLURM_", "PBS_", "LSB_", "SGE_", "OMPI_", "MASTER_", "CUDA_", "CFGUTIL_", "HOSTNAME", "TMPDIR")
 _DATA = (type(None), int, float, str, enum.Enum, os.PathLike, list, tuple, dict, set, range)
 
 
@@ -54,7 +54,7 @@ def _is_input(name: str, script: Script) -> bool:
     """Whether its statements look outside, themselves or in the script's functions that they call."""
     nodes = list(script.nodes(name))
     texts = (str(part.value) for node in nodes for part in ast.walk(node) if isinstance(part, ast.Constant))
-    if any(text.startswith(_OF_THE_JOB) for text in texts):
+    if any(text.startswith(OF_THE_JOB) for text in texts):
         return False
     for node in nodes:
         called = (each for used in used_names([node]) for each in script.nodes(used))

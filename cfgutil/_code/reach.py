@@ -5,6 +5,7 @@ Each global name that is reached gets a digest. In a script that is of the state
 counts by its value too. A notebook has no such source, and there every name counts by its value.
 """
 
+import ast
 import dataclasses
 import functools
 import linecache
@@ -14,7 +15,7 @@ import types
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from cfgutil._code import live
+from cfgutil._code import live, settings
 from cfgutil._code.inputs import inputs_of
 from cfgutil._code.script import Script, attributes_read, digest_of_nodes, used_names
 from cfgutil._schema import descriptions
@@ -31,6 +32,7 @@ VALUE = " (its value)"
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, bytes, range})
 _DEEPEST = 20
+_DEFINITIONS = python_source.Function | ast.ClassDef
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 
 
@@ -43,6 +45,8 @@ class Reach:
         """The same, of the script's statements alone."""
         self.met: list[Any] = []
         """The functions and classes on the way, whichever file they are of."""
+        self.settings: set[str] = set()
+        """The flags and variables that the functions on the way read for themselves."""
         self._module = module
         self._globals = live.own_attributes(sys.modules.get(module))
         self._script = script
@@ -143,6 +147,7 @@ class Reach:
         self._entered = entered
 
     def _add_inputs(self, name: str, nodes: list[Any], script: Script) -> None:
+        self.settings |= settings.read_by(node for node in nodes if isinstance(node, _DEFINITIONS))
         for path, value in inputs_of(name, nodes, script, self._globals).items():
             self.digests[f"{self._module}:{path}{VALUE}"] = digest_of(self.describe(value))
 
@@ -164,6 +169,7 @@ class Reach:
         else:
             held += cells.values()
             text = digest_of_nodes([definition]) if definition else repr(instructions(code))
+            self.settings |= settings.read_by([definition] if definition else [])
         for name in sorted(names):
             self._add(name, function.__globals__)
         return self._held(text, *held)

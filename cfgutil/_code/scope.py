@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from cfgutil._code import files, flags, live
+from cfgutil._code import files, live, settings
 from cfgutil._code.reach import METHODS, Reach, parts_of
 from cfgutil._code.script import Script, digest_of_nodes
 from cfgutil._code.version import FUNCTION, Code, home
@@ -25,12 +25,12 @@ class Scope:
     def __init__(self, fn: Any, configs: Collection[Any]) -> None:
         self._package = _installed_package(fn)
         self._module = _starting_module()
-        self._parts, self._written, met = self._reach(fn, configs)
+        self._parts, reach = self._reach(fn, configs)
+        self._written = reach.written
         loaded = self.files()
-        # The values are taken now, since a trial may assign to a flag.
-        self._flags = flags.digests(set(map(type, configs)))
-        self._modules_flags = flags.defined_by(loaded)
-        self.outdated = _outdated(loaded, met)
+        self._settings = settings.Settings(set(map(type, configs)))
+        self._read = reach.settings | settings.defined_by(loaded)
+        self.outdated = _outdated(loaded, reach.met)
         """The modules whose files no longer say what this process would run."""
         self._known = files.known_digests()
         self._script_digest = getattr(files.loaded().get(self._module), "digest", None)
@@ -52,9 +52,8 @@ class Scope:
             is_copied = copies_main and self._module == "__main__"
             parts = self._parts if is_copied else self._parts | self._edited_parts()
             loaded = self.files().values()
-            read = self._modules_flags | flags.named_in(loaded)
-            settings = {key: self._flags[key] for key in sorted(read & self._flags.keys())}
-            self._latest = (modules, Code.of(loaded, parts | settings))
+            read = self._read.union(*(settings.read_in_file(file.source) for file in loaded))
+            self._latest = (modules, Code.of(loaded, parts | self._settings.digests(read)))
         return self._latest[1]
 
     @contextlib.contextmanager
@@ -68,7 +67,7 @@ class Scope:
                 changed = (key for key in self._parts if after.get(key, self._parts[key]) != self._parts[key])
                 _before_sweep.update({(key, after[key]): self._parts[key] for key in changed})
 
-    def _reach(self, fn: Any, configs: Iterable[Any]) -> tuple[dict[str, str], dict[str, str], list[Any]]:
+    def _reach(self, fn: Any, configs: Iterable[Any]) -> tuple[dict[str, str], Reach]:
         classes, others = parts_of(configs)
         reach = Reach(self._module, self._script(), home(), classes)
         function = reach.describe(fn)
@@ -79,7 +78,7 @@ class Scope:
                 reach.add_registered(value)
         parts = {FUNCTION: function} | dict(sorted(reach.digests.items()))
         parts = {key: _before_sweep.get((key, digest), digest) for key, digest in parts.items()}
-        return parts, reach.written, reach.met
+        return parts, reach
 
     def _script(self) -> Script | None:
         file = files.loaded().get(self._module)

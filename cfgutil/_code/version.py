@@ -5,13 +5,14 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
-from cfgutil._code import files, flags, live
+from cfgutil._code import files, live
+from cfgutil._code.settings import Settings
 from cfgutil._support.project import is_of_project
 from cfgutil._support.python_source import digest_of
 from cfgutil._support.text import listed
 
 FUNCTION = "function"
-"""The key of a sweep's function. Any other is a file, a `--flag`, or `module:name` for a script's part."""
+"""The key of a sweep's function. Any other is a file, a setting, or `module:name` for a script's part."""
 
 _DIGITS = 6
 
@@ -59,14 +60,14 @@ class Code(NamedTuple):
         return type(self)(self.digests | earlier.digests, sorted({*self.folders, *earlier.folders}))
 
     def with_unloaded(self, earlier: Iterable["Code"]) -> Self:
-        """With the files and flags that `earlier` has and this process has yet to meet, as they are now."""
+        """With the files and settings that `earlier` has and this process has not met, as they are now."""
         keys: set[str] = set()
         folders: set[str] = set()
         for code in earlier:
             keys.update(code.digests.keys() - self.digests.keys())
             folders.update(code.folders)
         roots = [*sys.path, *(os.path.join(home(), folder) for folder in sorted(folders))]
-        found = {key: digest for key, digest in flags.digests().items() if key in keys}
+        found = Settings().digests(keys)
         for name in (key for key in keys if key.endswith(".py")):
             digests = (files.digest_today(os.path.join(root, name)) for root in roots)
             if digest := next(filter(None, digests), None):

@@ -116,12 +116,12 @@ def test_an_edit_of_what_the_function_reaches_is_named(project, named):
 
 ARGUMENTS = """
 import argparse
-def parsed():
+def parsed(words):
     parser = argparse.ArgumentParser()
     parser.add_argument("--offset")
     parser.add_argument("--seeds")
-    return parser.parse_args(os.environ["WORDS"].split())
-args = parsed()
+    return parser.parse_args(words.split())
+args = parsed(os.environ["WORDS"])
 args.seeds = args.seeds.split(",")
 """
 FLAGS = """
@@ -182,6 +182,27 @@ def test_a_flag_counts_by_its_value_if_a_module_reads_it(project, monkeypatch, r
         assert project.run() == VALUES
     start_with("--scale=3")
     assert "Changed since: --scale\n" in refusal(project)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "reading"),
+    [
+        ("model", "SCALE = 2", "SCALE = 2 + int(os.environ.get('MORE', 0))"),
+        ("model", "SCALE * seed", "SCALE * seed + ('MORE' in os.environ)"),
+        ("script", "value + OFFSET", "value + OFFSET + int(__import__('os').getenv('MORE', 0))"),
+    ],
+)
+def test_a_variable_counts_wherever_it_is_read(project, monkeypatch, file, old, reading):
+    project.edit(file, old, reading)
+    project.edit("model", "import os", "import os\nos.getenv('USER'), os.environ['MY_API_KEY']")
+    project.edit("script", "return 1", "return __import__('os').environ['UNREACHED']")
+    monkeypatch.delenv("MORE", raising=False)
+    for value in ("first-12345", "second-12345"):
+        for variable in ("USER", "MY_API_KEY", "UNREACHED"):
+            monkeypatch.setenv(variable, value)
+        assert project.run() == VALUES
+    monkeypatch.setenv("MORE", "1")
+    assert "Changed since: $MORE\n" in refusal(project)
 
 
 @pytest.mark.parametrize("variable", ["MY_API_KEY", "SLURM_TMPDIR"])

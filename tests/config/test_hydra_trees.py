@@ -143,6 +143,23 @@ def test_a_mapping_with_no_dashes_merges_as_in_hydra(tree, write, word):
     assert parse(class_for(expected), "--config.k={u:3}").k == {"u": 3}
 
 
+@pytest.mark.parametrize("text", ["007", "1e3", "true", "null", "no", "a,b", "[1]", "{a: 1}", "'a'", ""])
+def test_a_variable_with_no_type_is_text_as_in_hydra(tree, write, monkeypatch, text):
+    monkeypatch.setenv("GIVEN", text)
+    values = "a: ${oc.env:GIVEN}\nb: ${oc.env:CFGUTIL_UNSET,4}\nc: ${oc.env:CFGUTIL_UNSET,null}"
+    write(f"defaults: [_self_]\n{values}", ENTRY)
+    assert vars(parse(class_for("abc"))) == by_hydra() == {"a": text, "b": "4", "c": None}
+
+
+def test_a_variable_is_read_by_its_fields_type(write, monkeypatch):
+    monkeypatch.setenv("GIVEN", "1")
+    types = {"a": int, "b": float | None, "c": bool, "d": Path, "e": list[int]}
+    values = "".join(f"{name}: ${{oc.env:GIVEN}}\n" for name in types)
+    write(f"defaults: [_self_]\n{values}f: ${{calc:${{oc.env:GIVEN}} + 1}}", ENTRY)
+    cfg = parse(dataclasses.make_dataclass("Top", [*types.items(), ("f", int)]))
+    assert list(vars(cfg).values()) == [1, 1.0, True, Path("1"), [1], 2]
+
+
 @pytest.mark.parametrize(
     ("default", "choice"),
     [

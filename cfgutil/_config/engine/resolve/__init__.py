@@ -78,7 +78,7 @@ class Resolver:
         self._timed: list[Keys] = []  # The places whose values depend on the time.
         self._functions = {
             "env": self._env,
-            "oc.env": self._env,
+            "oc.env": self._env_as_text,
             "oc.select": self._select,
             "format": self._format,
             "calc": self._calc,
@@ -174,6 +174,11 @@ class Resolver:
             raise _Unresolved(message, masked=message)
         return self._default(default, origin, place)
 
+    def _env_as_text(self, arguments: str, origin: Origin, place: Place) -> object:
+        """As in OmegaConf, it stays text wherever text will do."""
+        value = self._env(arguments, origin, place)
+        return Text(value.value, origin, is_quoted=True, is_flag=True) if type(value) is Text else value
+
     def _select(self, arguments: str, origin: Origin, place: Place) -> object:
         path, default = references.split_argument(arguments)
         name = self._name(path, origin, place)
@@ -219,7 +224,7 @@ class Resolver:
         value: Any = self._follow(reference, origin, place)
         if type(value) is not Text:
             return None if value is None else as_python(value.value)
-        if value.is_quoted and not reference.lstrip().startswith("format"):
+        if value.is_quoted and not reference.lstrip().startswith(("format", "oc.env")):
             return value.value
         readings = (scalars.read_digits(value.value), scalars.read_float(value.value), value.value)
         return next(reading for reading in readings if reading is not None)
