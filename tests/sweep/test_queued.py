@@ -83,6 +83,13 @@ def test_a_damaged_or_older_list_shows_nothing_and_stops_no_submission(root, tex
     assert sweep.submit(train, Train, POINTS, root) == ["7"]
 
 
+def run_job(submission):
+    """The first job of a submission."""
+    call = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb')).function()"
+    words = [sys.executable, "-c", call, min(submission.glob("*_submitted.pkl"))]
+    return subprocess.run(words, capture_output=True, text=True, check=False)
+
+
 def files_with(root, secret):
     paths = (path for path in root.glob(".slurm/*/*") if path.is_file())
     return sorted(path for path in paths if secret.encode() in path.read_bytes())
@@ -96,8 +103,8 @@ def test_a_secret_stays_only_while_a_job_needs_it_and_only_for_its_owner(root, t
     first, second = files_with(root, secret)
     assert not (first.stat().st_mode | first.parent.stat().st_mode) & 0o077
 
-    call = f"pickle.load(open({str(first.parent / '7_0_submitted.pkl')!r}, 'rb')).function()"
-    subprocess.run([sys.executable, "-c", f"import pickle; {call}; {call}"], check=True)
+    run_job(first.parent).check_returncode()
+    run_job(first.parent).check_returncode()  # As when somebody requeues it afterwards.
     assert statuses(root) == ["finished"] * 3
     assert files_with(root, secret) == [second]
 
@@ -105,6 +112,20 @@ def test_a_secret_stays_only_while_a_job_needs_it_and_only_for_its_owner(root, t
     assert sweep.submit(train, Train, [{"seed": 2}], root) == [] and second.exists()
     command(tmp_path, "squeue", "")
     assert sweep.submit(train, Train, [{"seed": 2}], root) == [] and not second.exists()
+
+
+def test_a_search_whose_file_was_edited_while_its_job_waited_is_refused(root, tmp_path):
+    source = tmp_path / "base.yaml"
+    source.write_text("optim: {lr: 0.5}")
+    search = sweep.search({"seed": [0, 1]}, metric="loss", trials=1)
+    sweep.submit(train, Train, search, tmp_path / "search", sources=[source])
+    source.write_text("optim: {lr: 0.25}")
+    assert (
+        "gave another config when this search was submitted" in run_job(tmp_path / "search/.slurm/1").stderr
+    )
+    sweep.submit(train, Train, search, tmp_path / "search", sources=[source])
+    run_job(tmp_path / "search/.slurm/2").check_returncode()
+    assert [result.trial.config["optim"]["lr"] for result in sweep.results(tmp_path / "search")] == [0.25]
 
 
 def test_a_submission_that_slurm_refuses_leaves_no_work_behind(root, tmp_path):

@@ -12,7 +12,7 @@ from cfgutil._config.load import Template
 from cfgutil._points import Point, label
 from cfgutil._schema.presets import Preset, adopt_presets, all_presets
 from cfgutil._support.floats import shortest_float32
-from cfgutil._support.text import MASK
+from cfgutil._support.text import MASK, listed
 from cfgutil.sweep._search.space import Float32s, Search
 from cfgutil.sweep._search.variants import Variants
 from cfgutil.sweep._trials import Trial, build_trials, listed_sources, plain_value
@@ -41,7 +41,7 @@ class Draws:
     def __reduce__(self) -> tuple[Any, ...]:
         search, base, sources = self._given
         formulas = [formulas_of(each) for each in (base, *sources)]
-        return SentSearch, (_presets_of_main(), search, base, sources, formulas)
+        return SentSearch, (_presets_of_main(), search, base, sources, formulas, self.samples[0].name)
 
     def suggest(self, draw: Any) -> None:
         """Have Optuna fill in one of its trials. A parameter that the trial has already stays as it is."""
@@ -111,12 +111,21 @@ class SentSearch(NamedTuple):
     base: Any
     sources: list[Any]
     formulas: list[list[Formula]]
+    first_sample: str
+    """Its name, which ends in the fingerprint of its config."""
 
     def draws(self) -> Draws:
         adopt_presets(self.presets)
         for each, formulas in zip((self.base, *self.sources), self.formulas, strict=True):
             keep_formulas(each, formulas)
-        return Draws(self.search, self.base, self.sources)
+        draws = Draws(self.search, self.base, self.sources)
+        files = [str(each) for each in self.sources if isinstance(each, str | os.PathLike)]
+        if files and draws.samples[0].name != self.first_sample:
+            raise RuntimeError(
+                f"{listed(files)} gave another config when this search was submitted; undo the edit if it is"
+                " not meant for this search, and submit again"
+            )
+        return draws
 
 
 def _choice(axis: list[Any], index: int) -> Any:
