@@ -5,11 +5,13 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from cfgutil._code.files import File
 from cfgutil._code.inputs import OF_THE_JOB
 from cfgutil._schema.descriptions import describe
+from cfgutil._support.credentials import names_credential
 from cfgutil._support.known_secrets import SECRETS, holds_key
 from cfgutil._support.python_source import digest_of, parse
 
@@ -23,8 +25,7 @@ class Settings:
         """A flag whose value is of one of these classes gives the trials' config, and does not count."""
         flags = _parsed_flags()
         counted = (flags[name] for name in flags or () if _counts(flags[name], config_classes))
-        # `describe` knows a credential by the name that it stands under.
-        values = {f"--{flag.name}": describe({flag.name: flag.value}) for flag in counted}
+        values = {f"--{flag.name}": describe(flag.value) for flag in counted}
         values |= {f"${name}": repr(text) for name, text in os.environ.items() if not holds_key(name, text)}
         self._digests = {key: digest_of(SECRETS.masked(value)) for key, value in values.items()}
 
@@ -34,9 +35,15 @@ class Settings:
         return {key: self._digests.get(key, "unset") for key in known}
 
 
-def defined_by(modules: Iterable[str]) -> set[str]:
+def defined_by(modules: Mapping[str, File]) -> set[str]:
+    """A config's flags are filed under the script, for its help, so their holders are looked for too."""
     flags = _parsed_flags()
-    return {f"--{flag.name}" for module in modules if flags for flag in flags.get_flags_for_module(module)}
+    if flags is None:
+        return set()
+    found = [flag for module in modules for flag in flags.get_flags_for_module(module)]
+    values = [value for file in modules.values() for value in list(file.namespace.values())]
+    found += [value for value in values if issubclass(type(value), sys.modules["absl.flags"].FlagHolder)]
+    return {f"--{each.name}" for each in found}
 
 
 @functools.cache
@@ -82,4 +89,4 @@ def _counts(flag: Any, config_classes: Collection[type]) -> bool:
     """The flag of a config's field is a part of the whole config's value."""
     family = getattr(flag, "family", None)
     is_field = family is not None and flag.name != family.line.name
-    return not is_field and type(flag.value) not in config_classes
+    return not (is_field or names_credential(flag.name) or type(flag.value) in config_classes)

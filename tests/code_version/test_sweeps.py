@@ -151,6 +151,11 @@ def test_a_setting_from_outside_counts_by_its_value_if_a_trial_reads_it(project,
     assert f"Changed since: {named} (its value)\n" in refusal(project)
 
 
+def start_with(words, monkeypatch):
+    monkeypatch.setenv("WORDS", words)
+    monkeypatch.setattr(flags, "FLAGS", flags.FlagValues())
+
+
 READERS = {
     "defines it": ("", "HELD = flags.DEFINE_integer('scale', 0, '', flag_values=flags.FLAGS)", "HELD.value"),
     "names it": ("flags.DEFINE_integer('scale', 0, '', flag_values=flags.FLAGS)", "", "flags.FLAGS.scale"),
@@ -173,15 +178,38 @@ def test_a_flag_counts_by_its_value_if_a_module_reads_it(project, monkeypatch, r
         project.edit("script", "import model\n", "")
         project.edit("script", "assert STARTED", "import model")
 
-    def start_with(words):
-        monkeypatch.setenv("WORDS", words)
-        monkeypatch.setattr(flags, "FLAGS", flags.FlagValues())
-
     for words in ("--scale=2 --seeds=0", "--scale=2 --seeds=0,1"):
-        start_with(words)
+        start_with(words, monkeypatch)
         assert project.run() == VALUES
-    start_with("--scale=3")
+    start_with("--scale=3", monkeypatch)
     assert "Changed since: --scale\n" in refusal(project)
+
+
+CONFIGS_AS_FLAGS = """
+import dataclasses, cfgutil
+from absl import flags
+from ml_collections import config_flags
+Train = dataclasses.make_dataclass("Train", [("seed", int, 0)])
+Data = dataclasses.make_dataclass("Data", [("size", int, 0)])
+CONFIG = cfgutil.DEFINE_dataclass("config", Train, flag_values=flags.FLAGS)
+DATA = cfgutil.DEFINE_dataclass("data", Data, flag_values=flags.FLAGS)
+config_flags.DEFINE_config_file("stock", flag_values=flags.FLAGS)
+flags.DEFINE_string("api_key", "", "", flag_values=flags.FLAGS)
+"""
+
+
+def test_a_flag_is_no_code_if_it_gives_the_trials_config_or_a_credential(project, monkeypatch):
+    project.edit("model", "SCALE = 2", f"SCALE = 2{CONFIGS_AS_FLAGS}")
+    project.edit("script", "sweep.run(train, Train,", "sweep.run(train, model.Train,")
+    project.edit("script", " + config.shift()", "")
+    project.edit(
+        "script", "OFFSET = 10", "OFFSET = 10\nmodel.flags.FLAGS(['', *model.os.environ['WORDS'].split()])"
+    )
+    for words in ("--config.seed=1 --api_key=first", "--config.seed=2 --api_key=second"):
+        start_with(words, monkeypatch)
+        assert project.run() == VALUES
+    start_with("--data.size=1", monkeypatch)
+    assert "Changed since: --data\n" in refusal(project)
 
 
 @pytest.mark.parametrize(
