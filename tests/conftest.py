@@ -1,6 +1,7 @@
 """Settings for the whole suite, made before any library is imported. Subprocesses inherit them."""
 
 import compileall
+import functools
 import gc
 import os
 import signal
@@ -12,7 +13,9 @@ from absl import logging as absl_logging
 from hypothesis import HealthCheck, settings
 
 import cfgutil
+from cfgutil._code.version import home
 from cfgutil._config.flags.command_line import ALIASES_BY_CLASS
+from cfgutil._run.store import surroundings
 from cfgutil._support.known_secrets import SECRETS
 from tests.buckets import anywhere, bucket, gcs, keep_clients_on_loopback, s3  # noqa: F401
 
@@ -57,6 +60,28 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "usual"))
 def pytest_sessionstart():
     """Where Python is told to write no bytecode, each process would compile the package for itself."""
     compileall.compile_dir(Path(cfgutil.__file__).parent, quiet=2)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ask_git_once_about_this_checkout(pytestconfig):
+    """No test changes it, and thousands of runs are opened in it. About any other folder, git is asked."""
+    ask = surroundings._ask_git
+    ask_once = functools.cache(ask)
+
+    def ask_git(*arguments):
+        return (ask_once if home() == str(pytestconfig.rootpath) else ask)(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(surroundings, "_ask_git", ask_git)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def do_not_wait_for_the_disk():
+    """Only a power cut would show the difference. The processes that the tests start do wait."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)  # This too fails for a file that is not open.
+        yield
 
 
 @pytest.fixture(autouse=True)

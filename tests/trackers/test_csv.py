@@ -84,7 +84,7 @@ def test_options_are_reported_since_it_has_none(tmp_path, caplog):
 TEXT = st.text("a\",\r\n';=\ufeff é", min_size=1, max_size=5)
 
 
-@settings(max_examples=min(settings().max_examples, 2000))  # Each row opens a run, which waits for the disk.
+@settings(max_examples=min(settings().max_examples, 2000))  # Each row opens a run.
 @given(st.lists(st.dictionaries(TEXT, TEXT, min_size=1, max_size=3), min_size=1, max_size=3))
 def test_any_text_comes_back_across_restarts(tmp_path_factory, rows):
     directory = tmp_path_factory.mktemp("csv")
