@@ -527,6 +527,7 @@ def as_written(value):
     return list(map(as_written, value)) if isinstance(value, list) else value
 
 
+@pytest.mark.hypothesis
 def test_any_files_load_with_their_own_values_into_a_module_that_passes_the_linters(infer):
     @settings(max_examples=min(settings().max_examples, 2000))
     @given(st.lists(st.dictionaries(KEYS, VALUES, max_size=4), min_size=1, max_size=3), st.booleans())
