@@ -1,5 +1,6 @@
 """`resume`, `rerun`, `run_options`, `timeout` and `results`, on each engine."""
 
+import contextlib
 import dataclasses
 import multiprocessing
 import signal
@@ -11,20 +12,31 @@ import pytest
 
 import cfgutil
 from cfgutil import sweep
+from cfgutil.sweep._engines import workers
 from tests.processes import assert_all_end
+from tests.sweep.clock import WhileAsleep
 from tests.sweep.trainers import Optim, Train, acts, children, go_on, seeds_started, starts, steps_from, train
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(params=["here", "workers", "threads", "pool"])
-def engine(request):
-    if request.param in ("here", "workers"):
-        yield {"workers": 2} if request.param == "workers" else {}
+ENGINES = ["here", "workers", "threads", "pool"]
+
+
+@contextlib.contextmanager
+def started(name, initializer=None):
+    if name in ("here", "workers"):
+        yield {"workers": 2} if name == "workers" else {}
         return
     spawn = multiprocessing.get_context("spawn")
-    with ThreadPoolExecutor(2) if request.param == "threads" else ProcessPoolExecutor(2, spawn) as executor:
-        yield {"executor": executor}
+    with ThreadPoolExecutor(2) if name == "threads" else ProcessPoolExecutor(2, spawn, initializer) as pool:
+        yield {"executor": pool}
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    with started(request.param) as engine:
+        yield engine
 
 
 def statuses(results):
@@ -66,9 +78,13 @@ def test_a_rerun_that_is_refused_sets_nothing_aside(tmp_path):
     assert statuses(sweep.results(tmp_path)) == ["finished"]
 
 
-def test_a_timeout_ends_its_trial_and_what_that_started(tmp_path, engine):
-    slow, quick = sweep.run(train, Train, acts("sleep", "return"), tmp_path, timeout=3, **engine)
-    assert (slow.status, slow.error, quick.value) == ("failed", "the trial timed out after 3 seconds", 10)
+@pytest.mark.parametrize("name", ENGINES)
+def test_a_timeout_ends_its_trial_and_what_that_started(tmp_path, name, monkeypatch):
+    clock = WhileAsleep(tmp_path, others=0 if name == "here" else 1)
+    monkeypatch.setattr(workers, "time", clock)
+    with started(name, clock.install) as engine:
+        slow, quick = sweep.run(train, Train, acts("sleep", "return"), tmp_path, timeout=0.2, **engine)
+    assert (slow.status, slow.error, quick.value) == ("failed", "the trial timed out after 0.2 seconds", 10)
     assert cfgutil.read_run(tmp_path / slow.trial.name).info["status"] == "failed"
     assert_all_end([pid for _, pid in starts(tmp_path)] + children(tmp_path))
     assert "unflushed" in cfgutil.read_run(tmp_path / slow.trial.name).tags

@@ -1,6 +1,7 @@
 """Configs and trial functions, in a module that worker processes can import."""
 
 import dataclasses
+import json
 import os
 import signal
 import subprocess
@@ -39,6 +40,11 @@ def starts(directory):
 
 def seeds_started(directory):
     return sorted(seed for seed, _ in starts(directory))
+
+
+def count_finished(directory):
+    records = Path(directory).glob("*/trial.json")
+    return [json.loads(path.read_text())["status"] for path in records].count("finished")
 
 
 def train(config, run):
