@@ -55,11 +55,20 @@ _digests: dict[str, str] = {}
 
 def loaded(package: str | None = None) -> dict[str, File]:
     """By module, the files outside the standard library and site-packages, and those of `package`."""
+    return _files_of(sys.modules.copy(), package)
+
+
+def of_module(module: str) -> File | None:
+    """One entry of `loaded`, without a look at the thousands of other modules."""
+    return _files_of({module: sys.modules.get(module)}, None).get(module)
+
+
+def _files_of(modules: Mapping[str, object], package: str | None) -> dict[str, File]:
     found = {}
-    for module, content in sys.modules.copy().items():
+    for module, content in modules.items():
         namespace = live.own_attributes(content)
         path = namespace.get("__file__")
-        if type(path) is str and (is_of_project(path) or module.partition(".")[0] == package):
+        if type(path) is str and (is_of_project(path) or (package and module.partition(".")[0] == package)):
             is_code = (path.endswith(".py") or module in MAIN) and not module.startswith(_CONFIG_FILES)
             found[module] = _as_loaded(module, path, namespace) if is_code else None
     return {module: file for module, file in found.items() if file}

@@ -33,7 +33,7 @@ class Scope:
         self.outdated = _outdated(loaded, reach.met)
         """The modules whose files no longer say what this process would run."""
         self._known = files.known_digests()
-        self._script_digest = getattr(files.loaded().get(self._module), "digest", None)
+        self._script_digest = getattr(files.of_module(self._module), "digest", None)
         self._latest: tuple[int, Code] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,12 +81,12 @@ class Scope:
         return parts, reach
 
     def _script(self) -> Script | None:
-        file = files.loaded().get(self._module)
+        file = files.of_module(self._module)
         return _parsed(file.source) if file and file.source is not None else None
 
     def _edited_parts(self) -> dict[str, str]:
         """A worker imports the script when it starts, which may be after an edit."""
-        file = files.loaded().get(self._module)
+        file = files.of_module(self._module)
         if file is None or file.digest == self._script_digest:
             return {}
         script = self._script()
@@ -107,11 +107,11 @@ def _starting_module() -> str:
     script = live.path_of("__main__")
     if script is not None and is_of_project(script):
         return "__main__"
-    own = {*files.loaded(), *(["__main__"] if script is None else [])}
-    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
+    callers = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe())]
+    own = {*filter(files.of_module, callers), *(["__main__"] if script is None else [])}
     from_first_own = itertools.dropwhile(lambda name: name not in own, callers)
     nearest = list(itertools.takewhile(own.__contains__, from_first_own))
-    return str(nearest[-1]) if nearest and "__main__" not in nearest else "__main__"
+    return nearest[-1] if nearest and "__main__" not in nearest else "__main__"
 
 
 def _installed_package(fn: Any) -> str | None:
