@@ -130,38 +130,47 @@ class Entries(TypedDict, total=False):
 
 
 class Shape(NamedTuple):
-    """A generated class, and the values that each of its paths may be given."""
+    """A generated class, and the paths that may be given."""
 
     cls: type
-    paths: dict[str, st.SearchStrategy]
+    paths: tuple[str, ...]
 
 
 @st.composite
-def shapes(draw, makers=MAKERS, codes=(*ORDINARY, scales), depth=2):
-    fields = {key: (hint, None) for key, (hint, _, _) in LEAVES.items()}
-    paths = {key: values for key, (_, _, values) in LEAVES.items()}
-    for key in draw(st.sets(st.sampled_from(["inner", "maybe"]))) if depth else ():
-        inner = draw(shapes(makers, codes, depth - 1))
-        make = draw(st.sampled_from([inner.cls, functools.partial(inner.cls, steps=20)]))
-        fields[key] = (inner.cls, make) if key == "inner" else (inner.cls | None, lambda: None)
-        paths |= {f"{key}.{path}": values for path, values in inner.paths.items()}
-    if makers is MAKERS and draw(st.booleans()):
-        fields |= {"pair": (Pair, Pair), "entries": (Entries, dict)}
-        paths |= {"pair.steps": paths["steps"], "entries.name": paths["name"]}
+def shapes(draw, makers=MAKERS, codes=(*ORDINARY, scales), depth=2, place=""):
+    keys = sorted(draw(st.sets(st.sampled_from(["inner", "maybe"])))) if depth else ()
+    sections = [(key, draw(shapes(makers, codes, depth - 1, key)), draw(st.booleans())) for key in keys]
+    has_records = makers is MAKERS and draw(st.booleans())
     make, code = draw(st.sampled_from(makers)), draw(st.sampled_from(codes))
-    return Shape(make(f"Law{next(_NUMBERS)}", fields, code), paths)
+    return _shape(make, code, tuple(sections), has_records, place)
 
 
-def values_for(shape):
+@functools.cache
+def _shape(make, code, sections, has_records, place):
+    """To make a class takes longer than to test it, so each is made once for each `place` that it has."""
+    fields = {key: (hint, None) for key, (hint, _, _) in LEAVES.items()}
+    paths = list(LEAVES)
+    for key, inner, has_own_default in sections:
+        default = functools.partial(inner.cls, steps=20) if has_own_default else inner.cls
+        fields[key] = (inner.cls, default) if key == "inner" else (inner.cls | None, lambda: None)
+        paths += [f"{key}.{path}" for path in inner.paths]
+    if has_records:
+        fields |= {"pair": (Pair, Pair), "entries": (Entries, dict)}
+        paths += ["pair.steps", "entries.name"]
+    return Shape(make(f"Law{next(_NUMBERS)}", fields, code), tuple(sorted(paths)))
+
+
+@st.composite
+def values_for(draw, paths):
     """Dotted paths with their values."""
-    chosen = st.lists(st.sampled_from(sorted(shape.paths)), max_size=4, unique=True)
-    return chosen.flatmap(lambda paths: st.fixed_dictionaries({path: shape.paths[path] for path in paths}))
+    chosen = draw(st.lists(st.sampled_from(paths), max_size=4, unique=True))
+    return {path: draw(LEAVES[path.rpartition(".")[2]][2]) for path in chosen}
 
 
-def cases(count, **options):
-    return shapes(**options).flatmap(
-        lambda shape: st.tuples(st.just(shape.cls), *[values_for(shape)] * count)
-    )
+@st.composite
+def cases(draw, count, **options):
+    cls, paths = draw(shapes(**options))
+    return cls, *(draw(values_for(paths)) for _ in range(count))
 
 
 def nested(flat):
@@ -304,7 +313,7 @@ def _doubles(self):
 @st.composite
 def models(draw):
     """A model with a section, a union that has a tag and one that has none, and data for them."""
-    inner, one, other = (draw(shapes(PYDANTIC, depth=0)) for _ in range(3))
+    inner, one, other = (draw(shapes(PYDANTIC, depth=0, place=place)) for place in range(3))
     validators = {"double": pydantic.model_validator(mode="after")(_doubles)}
     fields = ({"kind": (Literal[kind], kind), "lr": (float, 1.0)} for kind in "ab")
     tagged = [
@@ -326,9 +335,9 @@ def models(draw):
     cls.unused = unused
     parts = {
         "steps": LEAVES["steps"][2],
-        "inner": values_for(inner),
+        "inner": values_for(inner.paths),
         "tagged": st.fixed_dictionaries({"kind": st.sampled_from("ab")}, optional={"lr": LEAVES["lr"][2]}),
-        "either": values_for(one),
+        "either": values_for(one.paths),
         "listed": st.just("[2]"),
         "loose": _WORDS | st.lists(st.integers(), max_size=2),
     }
