@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import sqlite3
-import tempfile
+import uuid
 from pathlib import Path
 
 from cfgutil._support.atomic import draft_name, write_atomically
@@ -45,10 +45,11 @@ def create(path: Path) -> None:
 
 @functools.cache
 def _empty() -> bytes:
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "empty.db")
-        require("mlflow", extra="mlflow").MlflowClient(uri_of(path))
-        return path.read_bytes()
+    """It is made in memory, since on a disk each of MLflow's hundreds of changes would wait for a sync."""
+    name = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    with contextlib.closing(sqlite3.connect(name, uri=True)) as store:
+        require("mlflow", extra="mlflow").MlflowClient(f"sqlite:///{name}&uri=true")
+        return store.serialize()
 
 
 def point_artifacts_at(path: Path, root: str) -> None:
