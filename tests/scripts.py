@@ -5,6 +5,17 @@ import subprocess
 import sys
 import textwrap
 
+# An example is run for what it logs, and optimising its machine code would take longer than running that.
+QUICK_COMPILES = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+
+
+def sharing_compiles(folder):
+    """Variables for processes that run one after another. JAX does not lock the files that it keeps there."""
+    return QUICK_COMPILES | {
+        "JAX_COMPILATION_CACHE_DIR": str(folder),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+
 
 def run_python(folder, *arguments, env=None, check=True):
     done = subprocess.run(

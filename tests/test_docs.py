@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripts import run_script
+from tests.scripts import QUICK_COMPILES, run_script
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -30,6 +30,12 @@ DOCTESTS = """
     assert sum(result.attempted for result in results) > 50
     raise SystemExit(sum(result.failed for result in results))
 """
+
+
+@pytest.fixture(autouse=True)
+def _quick_compiles(monkeypatch):
+    for name, value in QUICK_COMPILES.items():
+        monkeypatch.setenv(name, value)
 
 
 def write(path, text):

@@ -8,7 +8,7 @@ import pytest
 
 import cfgutil
 from cfgutil import sweep
-from tests.scripts import run_python, run_script
+from tests.scripts import run_python, run_script, sharing_compiles
 
 pytestmark = pytest.mark.slow
 
@@ -40,11 +40,7 @@ KILLED_AT_A_STEP = """
 
 @pytest.fixture(scope="module")
 def env(tmp_path_factory):
-    """Compiling takes most of the time, so the processes share what they have compiled."""
-    return {
-        "JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiled")),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
+    return sharing_compiles(tmp_path_factory.mktemp("compiled"))
 
 
 @pytest.fixture(scope="module")
@@ -103,8 +99,7 @@ def test_killed_twice_it_ends_as_an_unbroken_run_and_is_evaluated(place, unbroke
 
 def test_the_search_scores_each_trial_by_its_validation_loss(tmp_path, env):
     flags = ["--config=debug", "--config.optim.learning_rate.warmup_steps=1", "--config.steps=10"]
-    quickly = env | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    run_python(tmp_path, EXAMPLE / "search.py", *flags, "--trials=2", env=quickly)
+    run_python(tmp_path, EXAMPLE / "search.py", *flags, "--trials=2", env=env)
     results = sweep.results(tmp_path / "runs/lm-search")
     assert len(results) == 2 and {result.status for result in results} <= {"finished", "pruned"}
     for result in results:

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -11,7 +10,7 @@ import pytest
 
 import cfgutil
 from tests.processes import wait_until
-from tests.scripts import run_script
+from tests.scripts import QUICK_COMPILES, run_python, run_script
 from tests.trackers.setups import fetch, free_port, serving
 
 pytestmark = pytest.mark.slow
@@ -20,8 +19,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def train(folder, *flags):
-    command = [sys.executable, EXAMPLES / "train_digits.py", *flags]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    return run_python(folder, EXAMPLES / "train_digits.py", *flags, env=QUICK_COMPILES, check=False)
 
 
 def test_it_learns_and_tensorboard_serves_what_it_logged(tmp_path):

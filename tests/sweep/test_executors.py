@@ -5,8 +5,6 @@ import multiprocessing
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
@@ -19,7 +17,18 @@ from distributed import Client, KilledWorker, LocalCluster
 import cfgutil
 from cfgutil import sweep
 from tests.processes import wait_until
-from tests.sweep.trainers import Train, acts, children, go_on, seeds_started, starts, steps_from, train
+from tests.scripts import QUICK_COMPILES, run_python
+from tests.sweep.trainers import (
+    Train,
+    acts,
+    children,
+    count_finished,
+    go_on,
+    seeds_started,
+    starts,
+    steps_from,
+    train,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +40,7 @@ def statuses(results):
 def test_results_are_in_order_although_trials_end_in_another(tmp_path):
     def later_first(config, run):
         if config.seed == 0:
-            wait_until(lambda: list(tmp_path.glob("*/trial.json")))
+            wait_until(lambda: count_finished(tmp_path))
         return config.seed
 
     with ThreadPoolExecutor(2) as executor:
@@ -104,10 +113,16 @@ def test_ctrl_c_withdraws_the_trials_that_have_not_begun(tmp_path):
     assert seeds_started(tmp_path) == [0]
 
 
+DASK = {
+    "distributed.scheduler.allowed-failures": 1,
+    "distributed.worker.profile.enabled": False,  # Each process would sample itself 100 times a second.
+}
+
+
 @contextlib.contextmanager
 def dask_client(workers, **variables):
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        dask.config.set(DASK),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -179,12 +194,11 @@ def test_a_dask_client_is_not_taken_for_its_executor(tmp_path, client):
         sweep.run(train, Train, [{}], tmp_path, executor=client)
 
 
-def test_the_digits_example_prints_the_best_trial_of_a_dask_sweep(tmp_path, client):
+def test_the_digits_example_prints_the_best_trial_of_a_dask_sweep(tmp_path):
     script = Path(__file__).parents[2] / "examples" / "07_sweep_digits.py"
-    flags = ["--config.steps=30", "--lrs=1e-7,1e-2", "--widths=32", f"--scheduler={client.scheduler.address}"]
-    done = subprocess.run(
-        [sys.executable, script, *flags], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    flags = ["--config.steps=30", "--lrs=1e-7,1e-2", "--widths=32"]
+    with dask_client(workers=1, **QUICK_COMPILES) as client:
+        done = run_python(tmp_path, script, *flags, f"--scheduler={client.scheduler.address}")
     assert "2 finished, 0 failed" in done.stderr
     assert done.stdout.startswith("Best trial: lr-0.01_width-32_")
 
@@ -195,8 +209,10 @@ def test_a_trial_moves_when_its_dask_worker_is_retired(tmp_path):
         running = background.submit(sweep.run, train, Train, acts("sleep once"), tmp_path, executor=executor)
         wait_until(lambda: starts(tmp_path))
         os.kill(*children(tmp_path), signal.SIGKILL)
-        client.retire_workers([address for address, tasks in client.processing().items() if tasks])
-        [result] = running.result(timeout=300)
+        # The old process holds the trial's folder until Dask gives up on its return, and kills it.
+        with dask.config.set({"distributed.deploy.lost-worker-timeout": "1s"}):
+            client.retire_workers([address for address, tasks in client.processing().items() if tasks])
+            [result] = running.result(timeout=300)
     assert result.error is None
     assert cfgutil.read_run(tmp_path / result.trial.name).tags == ["attempt2"]
 
