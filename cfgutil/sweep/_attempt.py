@@ -9,7 +9,9 @@ from typing import Any, Protocol, cast
 from cfgutil._console.callers import on_behalf_of
 from cfgutil._console.handlers import naming_trial
 from cfgutil._run.live_run import LiveRun
+from cfgutil._run.pipeline.exits import CATCHER
 from cfgutil._run.pipeline.pending import PENDING
+from cfgutil._run.pipeline.signals import on_main_thread
 from cfgutil._run.run import Run, live_run
 from cfgutil._run.store import surroundings
 from cfgutil._run.store.claim import Busy, Claim, Lost
@@ -27,6 +29,10 @@ Course = Generator[Run, Any, Outcome]
 
 It yields the open run, unless it ends before that. It is then given what the function returned or raised.
 """
+
+_MAY_HAVE_STOPPED_EARLY = (
+    "the trial returned after a signal to stop, so it may not be done; if it is, call run.close('finished')"
+)
 
 
 class Pruned(BaseException):
@@ -178,6 +184,7 @@ class Attempt:
         live = live_run(run)
         for metric in self._judge.watched if self._judge else ():
             live.watch(metric, functools.partial(_prune_if_hopeless, supervisor or self))
+        stop_requests = CATCHER.stop_requests()
         try:
             value = yield run
         except Pruned:
@@ -201,6 +208,9 @@ class Attempt:
             return Outcome("interrupted", error="the trial closed its run as interrupted")
         if live.writer.ending and live.status == "failed":
             return _outcome.failed(live.writer.ending.traceback or "the trial closed its run as failed")
+        # The trainer has handled the signal itself, which only the main thread can.
+        if live.status == "running" and on_main_thread() and CATCHER.stop_requests() > stop_requests:
+            return Outcome("interrupted", error=_MAY_HAVE_STOPPED_EARLY)
         return _outcome.finished(value)
 
     def _close(self, live: LiveRun, outcome: Outcome) -> None:

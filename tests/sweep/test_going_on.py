@@ -112,6 +112,31 @@ def test_a_trial_that_closes_its_run_as_interrupted_has_not_finished(tmp_path, a
     assert statuses(sweep.run(train, Train, [{}], tmp_path)) == ["finished"]
 
 
+@pytest.mark.parametrize(
+    ("number", "says_it_is_done", "status"),
+    [
+        (signal.SIGTERM, False, "interrupted"),
+        (signal.SIGINT, False, "interrupted"),
+        (signal.SIGTERM, True, "finished"),
+        (signal.SIGUSR2, False, "finished"),
+    ],
+)
+def test_a_trial_that_handles_a_signal_to_stop_and_returns_has_not_finished(
+    tmp_path, number, says_it_is_done, status
+):
+    def stops_early(config, run):
+        if config.seed == 0:
+            earlier = signal.signal(number, lambda *_: None)
+            signal.raise_signal(number)
+            signal.signal(number, earlier)
+        if says_it_is_done:
+            run.close("finished")
+
+    results = sweep.run(stops_early, Train, sweep.combine(seed=[0, 1]), tmp_path)
+    assert statuses(results) == statuses(sweep.results(tmp_path)) == [status, "finished"]
+    assert cfgutil.read_run(tmp_path / results[0].trial.name).info["status"] == status
+
+
 @pytest.mark.parametrize("handler", [lambda number, frame: sys.exit(3), lambda *_: sys.exit(3)])
 def test_an_exit_from_a_signals_handler_ends_the_sweep_and_not_just_the_trial(tmp_path, handler):
     earlier = signal.signal(signal.SIGUSR2, handler)

@@ -65,6 +65,14 @@ def test_sigterm_to_a_sweep_reaches_its_trials(tmp_path, engine, capsys):
     assert_they_go_on(tmp_path, count)
 
 
+def test_a_worker_s_trial_that_breaks_off_on_its_own_handler_goes_on_later(tmp_path, capsys):
+    with start(tmp_path, "workers=1", act="break") as process:
+        wait_until(lambda: starts(tmp_path))
+        process.terminate()
+    assert_saved_and_interrupted(tmp_path, 1, capsys)
+    assert_they_go_on(tmp_path, 1, act="break")
+
+
 def test_ctrl_c_lets_workers_save(tmp_path, capsys):
     with start(tmp_path, "workers=2") as process:
         wait_until(lambda: len(starts(tmp_path)) == 2)

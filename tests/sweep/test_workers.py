@@ -37,6 +37,13 @@ def test_each_fault_fails_its_own_trial_and_the_others_finish(tmp_path, monkeypa
     assert cfgutil.read_run(tmp_path / results[1].trial.name).info["status"] == "interrupted"
 
 
+def test_a_thread_that_keeps_a_finished_trial_alive_is_ended_with_a_word(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr("cfgutil.sweep._engines.workers._EXIT_SECS", 0)
+    [result] = sweep.run(train, Train, acts("linger"), tmp_path, workers=1)
+    assert result.status == "finished"
+    assert f"{result.trial.name} has returned, but left a thread running" in capfd.readouterr().err
+
+
 def test_just_that_many_trials_run_at_a_time(tmp_path):
     results = sweep.run(trainers.count_company, Train, sweep.combine(seed=range(4)), tmp_path, workers=2)
     assert max(result.value for result in results) == 2

@@ -72,6 +72,7 @@ _ACTS = {
     "return": lambda: None,
     "abandon": lambda: None,
     "raise": _raise,
+    "linger": lambda: threading.Thread(target=time.sleep, args=[600]).start(),
     "leak": lambda: threading.Thread(target=time.sleep, args=[600]).start() or _raise(),
     "exit": lambda: sys.exit(0),
     "_exit": lambda: os._exit(3),
@@ -141,6 +142,11 @@ def save_when_stopped(config, run):
         time.sleep(0.6)
         checkpoint.touch()
 
+    if config.act == "break":
+        arrivals = []
+        signal.signal(signal.SIGTERM, lambda number, frame: arrivals.append(number))
+        wait_for(lambda: arrivals)
+        return save()
     if config.act == "exit":
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(1))
         try:

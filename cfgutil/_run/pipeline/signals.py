@@ -41,6 +41,8 @@ class Catcher:
         self.is_ending = False
         self._has_main_thread = False
         self._last_sigterm = -math.inf
+        self._stop_requests = 0
+        self._reading = threading.RLock()
         self._last_words = last_words
         self._usual_handler: int | None = None
         self._pipe: tuple[int, int] | None = None
@@ -52,9 +54,9 @@ class Catcher:
 
     def catch(self) -> None:
         """Take the signals that nothing else handles or ignores. Only the main thread can."""
-        free = [number for number in _NUMBERS if _c_handler(number) is None]
-        if not free or not on_main_thread():
+        if not on_main_thread():
             return
+        free = [number for number in _NUMBERS if _c_handler(number) is None]
         has_pipe = os.name == "posix" and self._connect_pipe()
         for number in free:
             signal.signal(number, self._on_signal)
@@ -63,7 +65,8 @@ class Catcher:
                 _set_c_handler(number, _our_c_handler())
 
     def release(self) -> None:
-        if self.is_ending or self._usual_handler is None or not on_main_thread():
+        has_caught = self._usual_handler is not None or self._pipe is not None
+        if self.is_ending or not has_caught or not on_main_thread():
             return
         for number in _NUMBERS:
             is_ours = _c_handler(number) in (self._usual_handler, _our_c_handler())
@@ -79,6 +82,12 @@ class Catcher:
                 self._last_sigterm = time.monotonic()
             if number in _NUMBERS and _c_handler(number) == _our_c_handler():
                 self._end_in_background(number)
+
+    def stop_requests(self) -> int:
+        """How often one of our signals or Ctrl-C has come while a run was open, whoever has handled it."""
+        with self._reading:
+            self.look()
+            return self._stop_requests
 
     def pass_on_sigterm(self) -> None:
         """Give this process SIGTERM, unless it has just had one. A program's own handler would run twice."""
@@ -119,9 +128,17 @@ class Catcher:
         return _replace_wakeup_fd(-1, self._pipe[1]) in (-1, self._pipe[1])
 
     def _arrived(self) -> bytes:
-        with contextlib.suppress(OSError):
-            return os.read(self._pipe[0], 1 << 16) if self._pipe else b""
-        return b""
+        # It does not wait for the lock, since a handler may have stopped the main thread while that has it.
+        if self._pipe is None or not self._reading.acquire(blocking=False):
+            return b""
+        try:
+            numbers = os.read(self._pipe[0], 1 << 16)
+            self._stop_requests += sum(number in (*_NUMBERS, signal.SIGINT) for number in numbers)
+            return numbers
+        except OSError:
+            return b""
+        finally:
+            self._reading.release()
 
     def _hold(self) -> None:
         """A child that was signalled before it had let go of the pipe would end its parent."""
@@ -135,6 +152,7 @@ class Catcher:
         self.is_ending = self._has_main_thread = False
         self.release()
         self._pipe = None
+        self._reading = threading.RLock()
         self.holds.clear()
         self._resume()
 

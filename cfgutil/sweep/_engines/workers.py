@@ -161,6 +161,8 @@ class Worker:
         """Once the process has ended, or has taken too long to, clear up after it and return the outcome."""
         if self.is_alive():
             return None
+        if self._sent and self._sent.is_done and self._process.is_alive():
+            say(f"{self.attempt.name} has returned, but left a thread running, which is now ended")
         self.kill()
         outcome = self._sent or self.attempt.stored_or(
             _outcome.lost(f"the trial's process {describe_exit(self._process.exitcode or 0)}")
