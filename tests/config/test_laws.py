@@ -250,6 +250,14 @@ def test_filling_in_a_value_is_no_reason_to_refuse(case):
     assert outcome(lambda: sweep.trials(cfg, [second])[0].config) == expected
 
 
+def test_a_model_may_fill_in_a_section_that_fills_in_its_own():
+    shape = _shape(_model, None, (), False, "inner")
+    for _ in range(2):
+        shape = _shape(_model, fills_a_section, (("inner", shape, False),), False, "inner")
+    for change in ({"inner.color": "g"}, {"steps": 7}, {"inner.steps": 7}):
+        assert cfgutil.override(cfgutil.load(shape.cls), change) == cfgutil.load(shape.cls, change)
+
+
 def _looks_filled(cls, cfg, given_values):
     """A value that is just what the class would fill in counts as filled, and then follows a change."""
     for path in given_values:

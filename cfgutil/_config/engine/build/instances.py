@@ -32,12 +32,17 @@ def arguments_of(schema: Schema, base: Any, changed: Container[object]) -> Value
     if not schema.kind.runs_code:
         return arguments
     for name in schema.kind.unset(base):
-        # A list or dict that nobody has set may still have been changed in place.
-        if name in arguments and (arguments[name].__hash__ or same(arguments[name], _default(schema, name))):
+        if name in arguments and not _was_changed(schema, name, arguments[name]):
             del arguments[name]
     for name in schema.nested.keys() & arguments.keys():
         arguments[name] = _unbuilt(schema.nested[name], arguments[name])
     return _Search(schema, base, changed).narrowed(arguments) if arguments or schema.init_vars else arguments
+
+
+def _was_changed(schema: Schema, name: str, value: object) -> bool:
+    """What nobody has set may have been changed in place, or by `object.__setattr__` in a parent's code."""
+    is_made_anew = schema.fields[name].value is ABSENT and value.__hash__ is not None
+    return not is_made_anew and not same(value, _default(schema, name))
 
 
 def _default(schema: Schema, name: str) -> object:
