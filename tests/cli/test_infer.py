@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import cfgutil
@@ -530,6 +530,7 @@ def as_written(value):
 @pytest.mark.hypothesis
 def test_any_files_load_with_their_own_values_into_a_module_that_passes_the_linters(infer):
     @settings(max_examples=min(settings().max_examples, 2000))
+    @example([{"a": [True, []], "data": [{"a": 1}]}, {"a": None, "data": None}], False)
     @given(st.lists(st.dictionaries(KEYS, VALUES, max_size=4), min_size=1, max_size=3), st.booleans())
     def check(configs, is_python):
         extension = "py" if is_python else "yaml"

@@ -153,11 +153,15 @@ class _Writer:
 def _misleads_mypy(shape: Shape, default: Code) -> bool:
     """In a field that is a union, mypy types a factory's list or dict by its items alone."""
     is_container = not default.is_constant and default.text[0] in "[{(" and default.text not in _EMPTY
-    if not (is_container and len(shape.members) > 1):
+    if not (is_container and _is_union(shape)):
         return False
     parts = [part for member in shape.members if isinstance(member, Container) for part in member.parts]
-    has_union = any(len(part.members) + part.is_nullable > 1 for part in parts)
-    return has_union or any(not isinstance(member, Name) for part in parts for member in part.members)
+    is_nested = any(isinstance(member, Container) for part in parts for member in part.members)
+    return is_nested or any(map(_is_union, parts))
+
+
+def _is_union(shape: Shape) -> bool:
+    return len(shape.members) + shape.is_nullable > 1
 
 
 def _docstring(doc: str) -> list[str]:
