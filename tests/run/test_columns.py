@@ -23,7 +23,7 @@ from cfgutil._folders.disk import Disk
 from cfgutil._metrics.row import Row
 from cfgutil._run.read.stored_run import open_stored
 from cfgutil._run.store import row_format, surroundings
-from cfgutil._run.store.columns import shelf, stretch
+from cfgutil._run.store.columns import keeper, shelf, stretch
 from cfgutil._run.store.directory import Directory
 from cfgutil._run.store.ending import Ending
 from cfgutil._run.store.opening import Opening
@@ -44,6 +44,7 @@ def shorten(patch):
     patch.setattr(shelf, "SMALL_BYTES", 1)
     patch.setattr(stretch, "FULL_BYTES", 300)
     patch.setattr(stretch, "_BYTES_FOR_A_NAME", 0)
+    patch.setattr(keeper, "_MOST_UNSAVED", math.inf)  # These come faster than a busy machine saves them.
     patch.setattr(surroundings.Provenance, "git", None)
 
 
@@ -85,6 +86,27 @@ def test_a_closed_run_is_read_without_its_rows(anywhere, short, monkeypatch):
     monkeypatch.delattr("cfgutil._run.store.rows.Rows.between")
     assert answers(anywhere) == expected
     assert pairs(anywhere, "tokens") == [(step, step * 8) for step in range(30)]
+
+
+def test_stretches_do_not_pile_up_while_saving_hangs_and_are_made_at_the_close(tmp_path, short, monkeypatch):
+    is_back, waiting, save = threading.Event(), [], shelf.save
+
+    def save_once_back(*arguments):
+        waiting.append(arguments)
+        is_back.wait()
+        save(*arguments)
+
+    monkeypatch.setattr(keeper, "_MOST_UNSAVED", 2)
+    monkeypatch.setattr(shelf, "save", save_once_back)
+    with cfgutil.Run(tmp_path, console_secs=None) as run:
+        for step in range(50):
+            run.log({"loss": step}, step)
+            run.flush()
+        count = len(waiting)
+        is_back.set()
+    assert count <= 2 < len(files(tmp_path, ".npy"))
+    forbid_parsing(monkeypatch)
+    assert pairs(tmp_path, "loss") == [(step, step) for step in range(50)]
 
 
 def test_arrays_are_the_points_of_the_series(tmp_path):

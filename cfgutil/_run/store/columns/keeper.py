@@ -10,9 +10,15 @@ from cfgutil._run.store.columns import shelf
 from cfgutil._run.store.columns.stretch import Builder, Stretch
 from cfgutil._run.store.row_format import Record
 
+# Behind a bucket that does not answer, each further stretch would stay in memory.
+_MOST_UNSAVED = 3
+
 
 class Keeper:
-    """A full stretch is packed and saved by a thread of its own, so that no row waits for that."""
+    """A full stretch is packed and saved by a thread of its own, so that no row waits for that.
+
+    One that gets no thread is dropped, and a reading parses its rows.
+    """
 
     def __init__(self, folder: Folder, attempt_id: str, start: int) -> None:
         self._folder = folder
@@ -26,8 +32,9 @@ class Keeper:
         if self._builder.is_full:
             full, self._builder = self._builder, Builder(self._builder.end)
             self._threads = [thread for thread in self._threads if thread.is_alive()]
-            with contextlib.suppress(RuntimeError):  # No thread starts at exit. A reading parses those rows.
-                self._threads.append(start_thread("cfgutil-columns", self._keep, full))
+            if len(self._threads) < _MOST_UNSAVED:
+                with contextlib.suppress(RuntimeError):  # No thread starts at exit.
+                    self._threads.append(start_thread("cfgutil-columns", self._keep, full))
 
     def finish(self) -> list[Stretch]:
         """The attempt's stretches. The last one has yet to be saved."""
