@@ -50,8 +50,10 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.bench chromium
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# The classes that a test generates can take gigabytes, so each test has a process of its own.
 fuzz: $(VENV)/.dev
-	HYPOTHESIS_PROFILE=long $(BIN)/pytest --numprocesses=2 -m hypothesis $(ARGS)
+	$(BIN)/pytest --collect-only --quiet -m hypothesis $(ARGS) > $(VENV)/fuzz.txt
+	grep :: $(VENV)/fuzz.txt | HYPOTHESIS_PROFILE=long xargs -n 1 -P 2 $(BIN)/pytest --quiet
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(ARGS)

@@ -1,4 +1,4 @@
-"""The report: one HTML file with the runs' data, plotly's script and our own, `page.js`."""
+"""The report: one HTML file with the runs' data, plotly's script and our own."""
 
 import collections
 import dataclasses
@@ -18,6 +18,7 @@ from cfgutil._folders import open_folder
 from cfgutil._support.extras import require
 from cfgutil._support.text import encodable
 
+_SCRIPTS = ("common", "table", "axes", "curves", "media", "page")
 _FRAME_STYLE = "width: 100%; height: 800px; border: 1px solid #8884; border-radius: 8px"
 
 
@@ -79,7 +80,7 @@ def write(
         style=_file("page.css"),
         data=data.replace("<", r"\u003c"),  # So that no name can end the element that holds the data.
         plotly=get_plotlyjs(),
-        script=_file("page.js"),
+        script="\n".join(_file(f"script/{name}.js") for name in _SCRIPTS),
     )
     if path is not None:
         target = open_folder(path)
