@@ -633,3 +633,23 @@ def test_a_misspelt_key_of_a_configdict_in_a_model_is_a_problem():
     default = pydantic.Field(default_factory=lambda: ConfigDict({"width": 1}))
     cls = pydantic.create_model("C", __config__={"arbitrary_types_allowed": True}, x=(ConfigDict, default))
     assert "did you mean width" in problems_of(flags, cls, "x.widht=2")["x.widht"]
+
+
+ONE, OTHER = (make_dataclass(name, [("x", int)]) for name in ("One", "Other"))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "own", "inherited", "flag", "expected"),
+    [
+        (list[str], ["own"], ["a"], "+=b", ["a", "b"]),
+        (dict[str, int], {"own": 0}, {"a": 1}, ".b=2", {"a": 1, "b": 2}),
+        (ONE | OTHER, ONE(1), OTHER(1), ".x=5", OTHER(5)),
+        (Any, True, "text", "=no", "no"),
+    ],
+)
+def test_a_change_to_a_section_s_only_field_starts_from_that_section_s_default(
+    annotation, own, inherited, flag, expected
+):
+    section = holding(annotation, factory=lambda: own)
+    cls = holding(section, factory=lambda: section(inherited))
+    assert cfgutil.parse_args(cls, [f"--config.x.x{flag}"]).x.x == expected

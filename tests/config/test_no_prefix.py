@@ -208,6 +208,11 @@ def test_to_args_starts_from_a_base():
     assert "an instance of Job" in problems_of(cfgutil.to_args, cfg, base=Train())[""]
 
 
+def test_to_args_replaces_text_of_no_type_by_none():
+    cls = holding(Any, "text")
+    assert cfgutil.parse_args(cls, cfgutil.to_args(cls(None))) == cls(None)
+
+
 @given(sections(KINDS).flatmap(lambda kind: st.tuples(kind.values, kind.values)), st.booleans())
 def test_to_args_turns_any_base_into_any_config(pair, prefix):
     base, cfg = pair

@@ -119,7 +119,8 @@ class FlagWriter:
     def _text(self, node: Node, data: object) -> str | None:
         """What follows the equals sign, if one line can hold it. Text has quotes only where it needs them."""
         if data is None:
-            return "None" if _reads_as(node, "None", None) else "null"
+            # Where there is no type, `None` would be text if it replaced text.
+            return "None" if not node.is_untyped and _reads_as(node, "None", None) else "null"
         if isinstance(data, float) and node.placeholder is float:
             return repr(data)
         if not isinstance(data, str):

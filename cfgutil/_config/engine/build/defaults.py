@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
-from cfgutil._config.engine.data import Draft, Failed, new_draft
+from cfgutil._config.engine.data import Deferred, Draft, Failed, Stack, new_draft
+from cfgutil._config.engine.examples import is_ambiguous
 from cfgutil._config.engine.findings import Finding, missing
 from cfgutil._schema.classes import is_config_object
 from cfgutil._schema.foreign import means_no_default
-from cfgutil._schema.given import ABSENT, Kept, Keys
+from cfgutil._schema.given import ABSENT, Absent, Append, Kept, Keys, Patch, Text
 from cfgutil._schema.nodes.node import Node
 from cfgutil._schema.schema import Field, Schema
 from cfgutil._support.text import describe_error
+
+_LEANING_ON_A_DEFAULT = frozenset({Absent, Append, Deferred, Patch, Stack})
 
 
 class FailedDefault(Exception):
@@ -63,8 +66,11 @@ def gives_everything(draft: Draft) -> bool:
     schema = draft.schema
     if draft.keys() != schema.fields.keys() or schema.kind.keeps_unknown_keys or schema.prefers_defaults:
         return False
-    for value in draft.values():
-        if value is ABSENT or (type(value) is Draft and not gives_everything(value)):
+    for name, value in draft.items():
+        kind = type(value)
+        if kind in _LEANING_ON_A_DEFAULT or (kind is Draft and not gives_everything(value)):
+            return False
+        if kind is Text and schema.fields[name].node.is_untyped and is_ambiguous(value):
             return False
     return True
 
