@@ -653,3 +653,12 @@ def test_a_change_to_a_section_s_only_field_starts_from_that_section_s_default(
     section = holding(annotation, factory=lambda: own)
     cls = holding(section, factory=lambda: section(inherited))
     assert cfgutil.parse_args(cls, [f"--config.x.x{flag}"]).x.x == expected
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("annotation", "key"), [(list[Opt | Sgd], 0), (dict[str, Opt | Sgd], "a")])
+def test_a_section_in_a_list_or_dict_takes_its_class_and_its_keys_in_any_order(annotation, key, order):
+    cls = holding(annotation, factory=lambda: {key: Opt()} if key else [Opt()])
+    argv = [f"--config.x.{key}=Sgd", f"--config.x.{key}.momentum=0.5"][::order]
+    assert cfgutil.parse_args(cls, argv).x[key] == Sgd(0.5)
+    assert problems_of(cfgutil.parse_args, cls, [f"--config.x.{key}.lr=1", f"--config.x.{key}=Sgd"][::order])

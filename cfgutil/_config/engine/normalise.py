@@ -6,6 +6,7 @@ names and tags are gone. What depends on another layer, or on another source, is
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
@@ -100,7 +101,7 @@ class _Normaliser:
             rest.append(value)
         mappings = [each for each in rest if node.as_section and _has_keys(each)]
         others = [each for each in rest if not (node.as_section and _has_keys(each))]
-        stack = Stack(self.value(node, each, keys) for each in (*names, *others))
+        stack = Stack(self._in_turn(node, [*names, *others], keys))
         if mappings:
             stack.append(self._mappings(node, mappings, keys))
         return self._need(stack) if len(stack) > 1 else next(iter(stack), ABSENT)
@@ -136,6 +137,19 @@ class _Normaliser:
         for key, item in parts.items():
             parts[key] = self.value(node.as_dict.entry, item, (*keys, key))
         return parts
+
+    def _in_turn(self, node: Node, values: list[Any], keys: Keys) -> Iterator[object]:
+        """Patches that follow each other are one, so that a section in a list or dict sees all its flags."""
+        may_join = node.has_sections and (node.as_list is None) != (node.as_dict is None)
+        for are_patches, run in itertools.groupby(values, lambda each: may_join and type(each) is Patch):
+            if not are_patches:
+                yield from (self.value(node, each, keys) for each in run)
+                continue
+            parts: dict[object, list[object]] = {}
+            for key, item in (pair for patch in run for pair in patch.items()):
+                parts.setdefault(key, []).append(item)
+            patch = {key: self.values(node.part(key) or ANY, parts[key], (*keys, key)) for key in parts}
+            yield self._need(Patch(patch))
 
     def _mappings(self, node: Node, mappings: list[Any], keys: Keys) -> object:
         section = node.as_section
