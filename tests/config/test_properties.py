@@ -13,11 +13,12 @@ from typing import Any, Literal, NamedTuple
 import jsonschema
 import yaml
 from absl import flags
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import cfgutil
-from tests.config.shapes import OBJECT_MAKERS, RECORD_MAKERS, REQUIRED, Color
+from cfgutil._config.export.views import flattened
+from tests.config.shapes import OBJECT_MAKERS, RECORD_MAKERS, REQUIRED, Color, holding
 
 AWKWARD = [
     *(
@@ -191,8 +192,14 @@ def outcome(function, *arguments):
     return result, [str(warning.message) for warning in caught]
 
 
+@example(holding(str)("???"))
 @given(CONFIGS)
 def test_through_plain_data(cfg):
-    assert (
-        cfgutil.load(type(cfg), json.loads(json.dumps(cfgutil.to_dict(cfg)))) == cfgutil.override(cfg) == cfg
-    )
+    data = json.dumps(cfgutil.to_dict(cfg))
+    assert cfgutil.load(type(cfg), json.loads(data)) == cfg
+    try:
+        assert cfgutil.override(cfg) == cfg
+    except cfgutil.ConfigError as error:
+        # In an instance, as in OmegaConf, this text leaves a field with no default to be given.
+        held = flattened(json.loads(data))
+        assert all(held[each.path] == "???" and "is missing" in each.message for each in error.problems)

@@ -409,3 +409,12 @@ def test_settings_take_from_the_environment_what_no_source_gives(monkeypatch):
     assert problems_of(flags, C) == {"shards": "is missing; give an int"}
     monkeypatch.setenv("CFGUTIL_TEST_SHARDS", "5")
     assert (flags(C).shards, flags(C, "shards=6").shards) == (5, 6)
+
+
+def test_a_class_that_is_named_or_held_stays_though_another_of_its_union_fits_the_data_better():
+    painted = pydantic.create_model("Painted", color=(Color, ...), shines=(bool, False))
+    worded = pydantic.create_model("Worded", color=(str, ...))
+    cls = pydantic.create_model("Top", x=(painted | worded, ...))
+    expected = cls(x=painted(color=Color.GREEN))
+    assert cfgutil.override(cls(x=painted(color=Color.RED)), {"x.color": "GREEN"}) == expected
+    assert cfgutil.load(cls, {"x": {"_type_": "Painted", "color": "GREEN"}}) == expected

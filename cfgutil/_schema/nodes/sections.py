@@ -163,8 +163,11 @@ class Section(Node):
             map(is_protocol, self._declared)
         )
 
-    def unbuilt(self, schema: Schema, arguments: Values) -> Unbuilt | None:
-        """The arguments for the parent's class to construct from, if it would arrive at this class."""
+    def unbuilt(self, schema: Schema, arguments: Values, is_settled: bool) -> Unbuilt | None:
+        """The arguments for the parent's class to construct from, if it would arrive at this class.
+
+        Among several that fit, the parent may choose for itself, unless the class `is_settled`.
+        """
         if not self.is_built_by_parent or schema not in self.roots:
             return None
         if self.sole:
@@ -173,8 +176,9 @@ class Section(Node):
         for key, choices in self.tag_fields().items():
             for literal in (literal for literal, owner in choices if owner is schema):
                 tags[key] = schema.fields[key].value if schema.fields[key].has_default else literal.options[0]
-        first = next(root for root in self.roots if root is schema or all(map(root.knows, arguments)))
-        return Unbuilt(schema.kind, tags | arguments) if tags or first is schema else None
+        first, *others = (root for root in self.roots if root is schema or all(map(root.knows, arguments)))
+        arrives = first is schema and not (others and is_settled)
+        return Unbuilt(schema.kind, tags | arguments) if tags or arrives else None
 
     def variants(self) -> list[Schema]:
         """The classes that this section may be, now."""

@@ -42,12 +42,12 @@ class Conversion:
         self._from_dict = draft.schema.from_dict if uses_from_dict(draft, keys) else None
         self._takes_any_key = draft.schema.kind.checks_types or self._from_dict is not None
 
-    def instance(self, section: Section, arguments: Values) -> object:
+    def instance(self, section: Section, arguments: Values, has_its_class: bool) -> object:
         builder, schema = self._builder, self._schema
         findings = builder.findings[self._since :]
         if schema.kind.checks_types:
             arguments |= dict(self._unread_text())
-        unbuilt = None if self._from_dict else section.unbuilt(schema, arguments)
+        unbuilt = None if self._from_dict else section.unbuilt(schema, arguments, has_its_class)
         if unbuilt is not None:
             self._check_computed_alone(arguments)
             return unbuilt

@@ -63,7 +63,7 @@ def _unbuilt(node: Node, value: Any) -> object:
         return value
     schema = section.schema_of(type(value))
     try:
-        unbuilt = section.unbuilt(schema, arguments_of(schema, value, ()))
+        unbuilt = section.unbuilt(schema, arguments_of(schema, value, ()), is_settled=True)
     except Unrecoverable:  # Its parent may have changed it, and may well take it as it is.
         return value
     return value if unbuilt is None else unbuilt

@@ -72,7 +72,8 @@ def build_section(
         given = {*draft, *(name for name in kept if schema.is_set(name, kept[name]))}
         builder.findings += about_slips(schema, given, keys)
     if schema.kind.converts or (schema.from_dict and uses_from_dict(draft, keys)):
-        return Conversion(builder, draft, keys, since).instance(section, arguments)
+        has_its_class = draft.named_by is not None or schema.is_class_of(inherited)
+        return Conversion(builder, draft, keys, since).instance(section, arguments, has_its_class)
     return construct(builder, draft, arguments, kept, keys, since)
 
 
