@@ -17,7 +17,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import cfgutil
-from cfgutil._config.export.views import flattened
 from tests.config.shapes import OBJECT_MAKERS, RECORD_MAKERS, REQUIRED, Color, holding
 
 AWKWARD = [
@@ -195,11 +194,15 @@ def outcome(function, *arguments):
 @example(holding(str)("???"))
 @given(CONFIGS)
 def test_through_plain_data(cfg):
-    data = json.dumps(cfgutil.to_dict(cfg))
-    assert cfgutil.load(type(cfg), json.loads(data)) == cfg
+    assert cfgutil.load(type(cfg), json.loads(json.dumps(cfgutil.to_dict(cfg)))) == cfg
     try:
         assert cfgutil.override(cfg) == cfg
     except cfgutil.ConfigError as error:
         # In an instance, as in OmegaConf, this text leaves a field with no default to be given.
-        held = flattened(json.loads(data))
-        assert all(held[each.path] == "???" and "is missing" in each.message for each in error.problems)
+        for problem in error.problems:
+            assert functools.reduce(part_of, problem.path.split("."), cfg) == "???"
+            assert "is missing" in problem.message
+
+
+def part_of(section, name):
+    return section[name] if isinstance(section, dict) else getattr(section, name)
